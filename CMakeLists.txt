@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.21)
+project(
+  softnorm
+  VERSION 0.1.0
+  DESCRIPTION "Softmax variants and normalization kernels for CPU inference"
+  LANGUAGES CXX)
+
+option(SOFTNORM_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
+option(SOFTNORM_INSTALL_DISPATCH "Build and install softnorm::dispatch too" ON)
+option(SOFTNORM_FETCH "Fetch a pinned release of a dependency that is not found" ON)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+softnorm_need(xsimd)
+
+add_library(softnorm INTERFACE)
+add_library(softnorm::softnorm ALIAS softnorm)
+target_include_directories(softnorm INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(softnorm INTERFACE cxx_std_17)
+target_link_libraries(softnorm INTERFACE $<BUILD_INTERFACE:xsimd>)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/developer.cmake)
+endif()
+include(cmake/dispatch.cmake)
+if(SOFTNORM_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+  if(SOFTNORM_EXAMPLES)
+    add_subdirectory(examples)
+  endif()
+  if(SOFTNORM_BENCHMARKS)
+    add_subdirectory(bench)
+  endif()
+endif()

@@ -1,0 +1,37 @@
+# A relocatable install for find_package and pkg-config, and the CPack packages of it.
+include(CMakePackageConfigHelpers)
+set(softnorm_config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/softnorm)
+
+set(softnorm_installed softnorm)
+if(SOFTNORM_INSTALL_DISPATCH)
+  list(APPEND softnorm_installed softnorm_dispatch)
+endif()
+install(TARGETS ${softnorm_installed} EXPORT softnorm-targets)
+install(EXPORT softnorm-targets NAMESPACE softnorm:: DESTINATION ${softnorm_config_dir})
+install(DIRECTORY include/softnorm TYPE INCLUDE)
+install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/softnorm)
+
+# Every release keeps the programs of all earlier ones working.
+write_basic_package_version_file(softnorm-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/softnorm-config.cmake ${PROJECT_BINARY_DIR}/softnorm-config-version.cmake
+        DESTINATION ${softnorm_config_dir})
+
+file(RELATIVE_PATH softnorm_pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+foreach(target IN LISTS softnorm_installed)
+  string(REPLACE "_" "-" module ${target})
+  configure_file(cmake/${module}.pc.in ${module}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_CONTACT "The softnorm authors")
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  set(CPACK_DEBIAN_PACKAGE_NAME libsoftnorm-dev)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libxsimd-dev (>= 8.1)")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_SOURCE_IGNORE_FILES "/\\\\.git/" "/build/")
+  include(CPack)
+endif()

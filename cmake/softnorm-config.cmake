@@ -1,0 +1,23 @@
+# Gives softnorm::softnorm and, if it was installed, softnorm::dispatch. Only the first needs xsimd:
+# find_package(softnorm COMPONENTS dispatch) does without it.
+if(NOT TARGET xsimd)
+  find_package(xsimd CONFIG QUIET)
+endif()
+if(NOT TARGET xsimd AND NOT softnorm_FIND_COMPONENTS STREQUAL "dispatch")
+  set(softnorm_FOUND FALSE)
+  set(softnorm_NOT_FOUND_MESSAGE
+      "softnorm needs xsimd 8.1 or newer: install libxsimd-dev (Debian) or xsimd (conda-forge).")
+  return()
+endif()
+
+include("${CMAKE_CURRENT_LIST_DIR}/softnorm-targets.cmake")
+if(TARGET xsimd)
+  set_target_properties(softnorm::softnorm PROPERTIES INTERFACE_LINK_LIBRARIES xsimd)
+endif()
+
+foreach(softnorm_component IN LISTS softnorm_FIND_COMPONENTS)
+  if(NOT TARGET softnorm::${softnorm_component} AND softnorm_FIND_REQUIRED_${softnorm_component})
+    set(softnorm_FOUND FALSE)
+    set(softnorm_NOT_FOUND_MESSAGE "This install has no softnorm::${softnorm_component}.")
+  endif()
+endforeach()

@@ -1,0 +1,88 @@
+// Element types, named at run time.
+#pragma once
+
+#include <softnorm/core/half.hpp>
+
+namespace softnorm::detail {
+
+// clang-format off
+enum class element : std::uint8_t {
+  none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, long_double
+};
+// clang-format on
+
+}  // namespace softnorm::detail
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class Host>
+constexpr element classify() {
+  using T = typename element_traits<Host>::type;
+  static_assert(sizeof(T) == sizeof(Host), "element_traits must name a type of the same size");
+  if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
+    const int first = static_cast<int>(std::is_signed_v<T> ? element::i8 : element::u8);
+    return static_cast<element>(first + (sizeof(T) == 8 ? 3 : static_cast<int>(sizeof(T) / 2)));
+  }
+  if (std::is_same_v<T, float>) return element::f32;
+  if (std::is_same_v<T, double>) return element::f64;
+  if (std::is_same_v<T, f16>) return element::f16;
+  if (std::is_same_v<T, bf16>) return element::bf16;
+  return std::is_same_v<T, long double> ? element::long_double : element::none;
+}
+
+template <class T>
+inline constexpr element element_of = classify<std::remove_cv_t<T>>();
+
+SOFTNORM_INLINE index size_of(element type) {
+  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, sizeof(0.0L)};
+  return sizes[static_cast<int>(type)];
+}
+
+inline const char* name_of(element type) {
+  static constexpr const char* names[] = {
+      "absent",   "float",    "double", "f16",     "bf16",    "uint8_t or bool", "uint16_t",
+      "uint32_t", "uint64_t", "int8_t", "int16_t", "int32_t", "int64_t",         "long double"};
+  return names[static_cast<int>(type)];
+}
+
+template <class T>
+double load_as_double(const void* address) {
+  return static_cast<double>(load_unaligned<T>(address));
+}
+
+inline double load_number(const void* address, element type) {
+  // clang-format off
+  switch (type) {
+    case element::f32: return load_as_double<float>(address);
+    case element::f64: return load_as_double<double>(address);
+    case element::f16: return static_cast<double>(widen_f16(load_unaligned<std::uint16_t>(address)));
+    case element::bf16: return static_cast<double>(widen_bf16(load_unaligned<std::uint16_t>(address)));
+    case element::u8: return load_as_double<std::uint8_t>(address);
+    case element::u16: return load_as_double<std::uint16_t>(address);
+    case element::u32: return load_as_double<std::uint32_t>(address);
+    case element::u64: return load_as_double<std::uint64_t>(address);
+    case element::i8: return load_as_double<std::int8_t>(address);
+    case element::i16: return load_as_double<std::int16_t>(address);
+    case element::i32: return load_as_double<std::int32_t>(address);
+    case element::i64: return load_as_double<std::int64_t>(address);
+    default: return load_as_double<long double>(address);
+  }
+  // clang-format on
+}
+
+// Stores to any type that an output may have: a real, an index or a flag.
+inline void store_number(void* address, element type, double value) {
+  // clang-format off
+  switch (type) {
+    case element::f32: return store_unaligned(address, static_cast<float>(value));
+    case element::f16: return store_unaligned(address, narrow_f16(static_cast<float>(value)));
+    case element::bf16: return store_unaligned(address, narrow_bf16(static_cast<float>(value)));
+    case element::u8: return store_unaligned(address, static_cast<std::uint8_t>(value));
+    case element::i32: return store_unaligned(address, static_cast<std::int32_t>(value));
+    case element::i64: return store_unaligned(address, static_cast<std::int64_t>(value));
+    default: return store_unaligned(address, value);
+  }
+  // clang-format on
+}
+
+SOFTNORM_END

@@ -1,0 +1,69 @@
+// Lends the host's threads to a call. The library starts none of its own.
+#pragma once
+
+#include <softnorm/core/view.hpp>
+
+namespace softnorm {
+
+/// A piece of a kernel's work. It is cheap to copy, and calling it never throws.
+class task {
+ public:
+  using function = void (*)(const void* context, std::int64_t number);
+
+  SOFTNORM_INLINE task(function work, const void* context) : work_(work), context_(context) {}
+  SOFTNORM_INLINE void operator()(std::int64_t number) const { work_(context_, number); }
+
+ private:
+  function work_;
+  const void* context_;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class Run>
+void run_stored(const void* stored, index count, task work) {
+  // A copy, because `run` may be mutable while threads share the options that hold it.
+  Run run = *static_cast<const Run*>(stored);
+  run(count, work);
+}
+
+SOFTNORM_END
+
+namespace softnorm {
+
+/// `run(count, task)` must call `task(i)` once for each i in [0, count), in any order and on any
+/// threads, and return when all are done. The default executor keeps to the calling thread.
+class executor {
+ public:
+  SOFTNORM_INLINE constexpr executor() {}  // NOLINT(modernize-use-equals-default): it must inline
+
+  template <class Run>
+  SOFTNORM_INLINE executor(detail::integer workers, Run run)
+      : workers_(workers), call_(&detail::run_stored<Run>) {
+    static_assert(std::is_trivially_copyable_v<Run> && sizeof(Run) <= sizeof stored_ &&
+                      alignof(Run) <= alignof(double),
+                  "an executor's run must be trivially copyable and at most 32 bytes: capture a "
+                  "pointer or reference to the pool");
+    if (workers_ < 1) {
+      detail::fail("executor", "workers must be at least 1, but is %lld",
+                   detail::printable(workers_));
+    }
+    std::memcpy(stored_, static_cast<const void*>(&run), sizeof run);
+  }
+
+  SOFTNORM_INLINE std::int64_t workers() const { return call_ != nullptr ? workers_ : 1; }
+
+  SOFTNORM_INLINE void operator()(std::int64_t count, task work) const {
+    if (call_ != nullptr) return call_(stored_, count, work);
+    for (std::int64_t number = 0; number < count; ++number) work(number);
+  }
+
+ private:
+  std::int64_t workers_ = 0;
+  void (*call_)(const void*, std::int64_t, task) = nullptr;
+  alignas(double) unsigned char stored_[32] = {};
+};
+
+}  // namespace softnorm

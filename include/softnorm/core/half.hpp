@@ -1,0 +1,85 @@
+// The two 16-bit storage types.
+#pragma once
+
+#include <softnorm/core/scalar.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+inline float widen_f16(std::uint16_t half) {
+  const std::uint32_t sign = (half & 0x8000U) << 16U;
+  const std::uint32_t size = half & 0x7FFFU;
+  if (size >= 0x7C00U) return bit_cast<float>(sign | 0x7F800000U | size << 13U);
+  if (size >= 0x0400U) return bit_cast<float>(sign | ((size << 13U) + 0x38000000U));
+  return bit_cast<float>(sign | bit_cast<std::uint32_t>(static_cast<float>(size) * 0x1p-24F));
+}
+
+// Drops the low `count` bits, to nearest even. A carry into the exponent is the right result.
+inline std::uint32_t round_off(std::uint32_t bits, std::uint32_t count) {
+  return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1U)) >> count;
+}
+
+inline std::uint16_t narrow_f16(float value) {
+  const auto bits = bit_cast<std::uint32_t>(value);
+  const std::uint32_t size = bits & 0x7FFFFFFFU;
+  std::uint32_t half = 0;
+  if (size > 0x7F800000U) {
+    half = 0x7E00U | (size >> 13U & 0x3FFU);
+  } else if (size >= 0x38800000U) {
+    half = lesser(round_off(size - 0x38000000U, 13), 0x7C00U);
+  } else if (size >= 0x33000000U) {
+    half = round_off((size & 0x7FFFFFU) | 0x800000U, 126 - (size >> 23U));
+  }
+  return static_cast<std::uint16_t>((bits >> 16U & 0x8000U) | half);
+}
+
+inline float widen_bf16(std::uint16_t half) { return bit_cast<float>(std::uint32_t{half} << 16U); }
+
+inline std::uint16_t narrow_bf16(float value) {
+  const auto bits = bit_cast<std::uint32_t>(value);
+  const bool nan = (bits & 0x7FFFFFFFU) > 0x7F800000U;
+  return static_cast<std::uint16_t>(nan ? bits >> 16U | 0x40U : round_off(bits, 16));
+}
+
+SOFTNORM_END
+
+namespace softnorm {
+
+/// IEEE binary16. Conversion from `float` rounds to nearest even and keeps NaN.
+struct f16 {
+  std::uint16_t bits;
+
+  f16() = default;
+  SOFTNORM_INLINE explicit f16(float value) : bits(detail::narrow_f16(value)) {}
+  SOFTNORM_INLINE explicit operator float() const { return detail::widen_f16(bits); }
+};
+
+/// bfloat16, the upper half of a `float`. It converts as `f16` does.
+struct bf16 {
+  std::uint16_t bits;
+
+  bf16() = default;
+  SOFTNORM_INLINE explicit bf16(float value) : bits(detail::narrow_bf16(value)) {}
+  SOFTNORM_INLINE explicit operator float() const { return detail::widen_bf16(bits); }
+};
+
+/// Registers a host's own half type:
+///   template <> struct softnorm::element_traits<my_half> { using type = softnorm::f16; };
+template <class T>
+struct element_traits {
+  using type = T;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Presents raw 16-bit storage as `f16` or `bf16`. Kernels only ever copy its bytes.
+template <class Half, class Storage>
+auto* as(Storage* storage) {
+  static_assert(std::is_same_v<Half, f16> || std::is_same_v<Half, bf16>,
+                "softnorm::as gives f16 or bf16");
+  static_assert(sizeof(Storage) == 2, "softnorm::as takes a pointer to 16-bit storage");
+  return reinterpret_cast<std::conditional_t<std::is_const_v<Storage>, const Half, Half>*>(storage);
+}
+
+SOFTNORM_END

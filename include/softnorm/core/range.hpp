@@ -1,0 +1,84 @@
+// The columns of each row that take part: causal, windowed, padded or explicit.
+#pragma once
+
+#include <softnorm/core/row_value.hpp>
+
+namespace softnorm {
+namespace detail {
+
+enum class range_kind : std::uint8_t { whole, causal, between };
+
+}  // namespace detail
+
+/// Made by `causal`, `window`, `lengths` or `between`. The default is the whole row.
+struct range {
+  SOFTNORM_INLINE constexpr range() {}  // NOLINT(modernize-use-equals-default): it must inline
+
+  SOFTNORM_INLINE constexpr range(detail::range_kind kind, row_value first, row_value second)
+      : detail_first(first), detail_second(second), detail_kind(kind) {}
+
+  // Not part of the interface: the window's size and the offset, or the two bounds.
+  row_value detail_first;
+  row_value detail_second;
+  detail::range_kind detail_kind = detail::range_kind::whole;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+struct interval {
+  index begin;
+  index end;
+
+  index size() const { return end - begin; }
+};
+
+SOFTNORM_INLINE bool is_given(const range& columns) {
+  return columns.detail_kind != range_kind::whole;
+}
+
+inline interval columns_at(const range& columns, place at, index rows, index cols) {
+  if (!is_given(columns)) return {0, cols};
+  const auto bound = [=](const row_value& value) {
+    return static_cast<index>(clamp(value_at(value, at, rows), -0x1p61, 0x1p61));
+  };
+  const row_value& first = columns.detail_first;
+  const row_value& second = columns.detail_second;
+  index begin = 0;
+  index end = 0;
+  if (columns.detail_kind == range_kind::causal) {
+    end = at.row + 1 + (is_given(second) ? bound(second) : cols - rows);
+    if (is_given(first)) begin = end - bound(first);
+  } else {
+    begin = bound(first);
+    end = bound(second);
+  }
+  begin = clamp<index>(begin, 0, cols);
+  end = clamp(end, begin, cols);
+  return begin == end ? interval{0, 0} : interval{begin, end};
+}
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Row i sees the columns <= i + offset. The default offset is cols - rows, as with a KV cache.
+inline range causal(const row_value& offset = {}) {
+  return {detail::range_kind::causal, {}, offset};
+}
+
+/// The last `size` of the columns that `causal(offset)` gives.
+inline range window(const row_value& size, const row_value& offset = {}) {
+  return {detail::range_kind::causal, size, offset};
+}
+
+/// The columns from `begin` up to, but without, `end`.
+inline range between(const row_value& begin, const row_value& end) {
+  return {detail::range_kind::between, begin, end};
+}
+
+/// The first `count` columns.
+inline range lengths(const row_value& count) { return between(0, count); }
+
+SOFTNORM_END

@@ -1,0 +1,127 @@
+// Parameters that are one number, or one number for each row or group.
+#pragma once
+
+#include <softnorm/core/tensor.hpp>
+
+namespace softnorm::detail {
+
+template <class T>
+inline constexpr bool is_half = std::is_same_v<typename element_traits<T>::type, f16> ||
+                                std::is_same_v<typename element_traits<T>::type, bf16>;
+
+// Takes any arithmetic or half type without a narrowing error, inside braces too.
+struct number {
+  double value;
+
+  template <class T, require<std::is_arithmetic_v<T>> = 0>
+  SOFTNORM_INLINE constexpr number(T scalar) : value(static_cast<double>(scalar)) {}
+  template <class T, require<is_half<T>> = 0>
+  SOFTNORM_INLINE number(T half) : value(load_number(&half, element_of<T>)) {}
+  SOFTNORM_INLINE constexpr operator double() const { return value; }
+};
+
+enum class spread : std::uint8_t { absent, constant, per_row, per_group };
+
+}  // namespace softnorm::detail
+
+namespace softnorm {
+
+/// A number, `per_row(values)` or `per_group(values)`. It copies a number and refers to an array.
+struct row_value {
+  SOFTNORM_INLINE constexpr row_value() {}  // NOLINT(modernize-use-equals-default): it must inline
+
+  template <class T, detail::require<std::is_arithmetic_v<T> || detail::is_half<T>> = 0>
+  SOFTNORM_INLINE constexpr row_value(T scalar)
+      : detail_constant(detail::number(scalar)), detail_spread(detail::spread::constant) {}
+
+  // Not part of the interface: read through detail::value_at.
+  double detail_constant = 0;
+  const char* detail_data = nullptr;
+  std::int64_t detail_count = 0;
+  std::int64_t detail_stride = 0;
+  detail::element detail_type = detail::element::none;
+  detail::spread detail_spread = detail::spread::absent;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+// Rewrites an array as one row of all its elements. False if they are not evenly spaced.
+inline bool flatten(tensor& array) {
+  if (array.groups < 0 || array.rows < 0 || array.cols < 0) return false;
+  const pair<index> outer[] = {{array.rows, array.row_stride}, {array.groups, array.group_stride}};
+  for (const pair<index>& dimension : outer) {
+    if (array.cols == 1) {
+      array.col_stride = dimension.second;
+    } else if (dimension.first > 1 &&
+               dimension.second != wrapping_product(array.cols, array.col_stride)) {
+      return false;
+    }
+    array.cols = wrapping_product(array.cols, dimension.first);
+  }
+  array.groups = array.rows = 1;
+  array.group_stride = array.row_stride = 0;
+  return true;
+}
+
+inline row_value spread_over(const char* name, spread kind, tensor values) {
+  if (!flatten(values)) fail(name, "values must have sizes >= 0 and be evenly spaced in memory");
+  row_value result;
+  result.detail_data = values.data;
+  result.detail_count = values.cols;
+  result.detail_stride = values.col_stride;
+  result.detail_type = values.type;
+  result.detail_spread = kind;
+  return result;
+}
+
+SOFTNORM_INLINE bool is_given(const row_value& value) {
+  return value.detail_spread != spread::absent;
+}
+
+SOFTNORM_INLINE bool is_constant(const row_value& value) {
+  return value.detail_spread == spread::constant;
+}
+
+SOFTNORM_INLINE bool equals(const row_value& value, double constant) {
+  return is_constant(value) && value.detail_constant == constant;
+}
+
+inline tensor array_of(const row_value& value) {
+  tensor array;
+  array.data = const_cast<char*>(value.detail_data);
+  array.groups = array.rows = 1;
+  array.cols = value.detail_count;
+  array.col_stride = value.detail_stride;
+  array.type = value.detail_type;
+  return array;
+}
+
+SOFTNORM_NOINLINE inline double look_up(const row_value& value, place at, index rows) {
+  const index position = value.detail_spread == spread::per_group ? at.group
+                         : value.detail_count == rows             ? at.row
+                                                                  : at.group * rows + at.row;
+  return line_of(array_of(value), {}).get(position);
+}
+
+// The value for one row of a view that has `rows` rows in each group.
+SOFTNORM_INLINE double value_at(const row_value& value, place at, index rows) {
+  return is_constant(value) ? value.detail_constant : look_up(value, at, rows);
+}
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// One value for each row: `rows` of them, shared by the groups, or `groups * rows`.
+inline row_value per_row(const detail::operand& values) {
+  return detail::spread_over("per_row", detail::spread::per_row, values);
+}
+
+/// One value for each group, such as an attention head.
+inline row_value per_group(const detail::operand& values) {
+  return detail::spread_over("per_group", detail::spread::per_group, values);
+}
+
+SOFTNORM_END

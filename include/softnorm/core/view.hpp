@@ -1,0 +1,140 @@
+// Views of the caller's memory: groups x rows x cols, with strides in elements.
+#pragma once
+
+#include <softnorm/core/error.hpp>
+#include <softnorm/core/scalar.hpp>
+
+namespace softnorm {
+namespace detail {
+
+// Takes any integer type without a narrowing error, inside braces too.
+struct integer {
+  index value;
+
+  template <class T, require<std::is_integral_v<T> || std::is_enum_v<T>> = 0>
+  SOFTNORM_INLINE constexpr integer(T number) : value(static_cast<index>(number)) {}
+  SOFTNORM_INLINE constexpr operator index() const { return value; }
+};
+
+struct triple {
+  integer group, row, col;
+};
+
+// Sizes that overflow wrap here, and the kernel that gets the view refuses them.
+SOFTNORM_INLINE constexpr index wrapping_product(index a, index b) {
+  return static_cast<index>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+}
+
+}  // namespace detail
+
+/// A kernel works on each row of a view. `T` is const for an input that is read only.
+template <class T>
+struct view {
+  T* data = nullptr;
+  std::int64_t groups = 0, rows = 0, cols = 0;
+  std::int64_t group_stride = 0, row_stride = 0, col_stride = 0;
+
+  SOFTNORM_INLINE constexpr view() {}  // NOLINT(modernize-use-equals-default): it must inline
+
+  SOFTNORM_INLINE constexpr view(T* pointer, detail::triple shape, detail::triple strides)
+      : data(pointer),
+        groups(shape.group),
+        rows(shape.row),
+        cols(shape.col),
+        group_stride(strides.group),
+        row_stride(strides.row),
+        col_stride(strides.col) {}
+
+  SOFTNORM_INLINE constexpr view(T* pointer, detail::triple shape)
+      : view(pointer, shape, {detail::wrapping_product(shape.row, shape.col), shape.col, 1}) {}
+
+  template <class Mutable, detail::require<std::is_same_v<const Mutable, T>> = 0>
+  SOFTNORM_INLINE constexpr view(const view<Mutable>& other)
+      : view(other.data, {other.groups, other.rows, other.cols},
+             {other.group_stride, other.row_stride, other.col_stride}) {}
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T, class Dimensions>
+view<T> view_along(T* data, const Dimensions& dimensions, index axis) {
+  index rank = 0;
+  for ([[maybe_unused]] const auto& dimension : dimensions) ++rank;
+  if (axis < -rank || axis >= rank) {
+    fail("along", "axis is %lld, but the rank is %lld", printable(axis), printable(rank));
+  }
+  if (axis < 0) axis += rank;
+
+  index before = 1;
+  index length = 1;
+  index after = 1;
+  index position = 0;
+  double elements = 1;
+  for (const auto& dimension : dimensions) {
+    const auto size = static_cast<index>(dimension);
+    elements *= static_cast<double>(greater<index>(size, 1));
+    if (size < 0 || elements >= 0x1p62) {
+      fail("along", "dimension %lld is %lld, which is negative or overflows the size",
+           printable(position), printable(size));
+    }
+    (position < axis ? before : position == axis ? length : after) *= size;
+    ++position;
+  }
+  return {data, {before, after, length}, {length * after, 1, after}};
+}
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// One row of `count` elements.
+template <class T>
+constexpr view<T> row(T* data, detail::integer count) {
+  return {data, {1, 1, count}};
+}
+
+/// A matrix whose rows start `row_stride` elements apart.
+template <class T>
+constexpr view<T> rows(T* data, detail::integer count, detail::integer cols,
+                       detail::integer row_stride) {
+  return {data, {1, count, cols}, {0, row_stride, 1}};
+}
+
+/// A dense matrix.
+template <class T>
+constexpr view<T> rows(T* data, detail::integer count, detail::integer cols) {
+  return {data, {1, count, cols}};
+}
+
+/// One axis of a dense tensor; a negative one counts from the end. Earlier dimensions become
+/// groups, and later ones rows.
+template <class T, std::size_t Rank>
+view<T> along(T* data, const detail::integer (&dimensions)[Rank], detail::integer axis) {
+  return detail::view_along(data, dimensions, axis);
+}
+
+/// The same, for dimensions in a container.
+template <class T, class Dimensions>
+view<T> along(T* data, const Dimensions& dimensions, detail::integer axis) {
+  return detail::view_along(data, dimensions, axis);
+}
+
+/// An NCHW tensor for the channel norms, as samples x channels x positions.
+template <class T>
+constexpr view<T> channels_first(T* data, detail::integer samples, detail::integer channels,
+                                 detail::integer positions) {
+  return {data, {samples, channels, positions}};
+}
+
+/// An NHWC tensor for the channel norms, also as samples x channels x positions.
+template <class T>
+constexpr view<T> channels_last(T* data, detail::integer samples, detail::integer channels,
+                                detail::integer positions) {
+  return {data,
+          {samples, channels, positions},
+          {detail::wrapping_product(channels, positions), 1, channels}};
+}
+
+SOFTNORM_END

@@ -1,0 +1,36 @@
+// Every kernel, for the backend that this file's flags select. The dispatch library holds one
+// object of it for each backend, or one for each backend and SOFTNORM_COMPUTE_TYPE.
+#undef SOFTNORM_DISPATCH
+#define SOFTNORM_COMPILING_BACKEND
+
+#define SOFTNORM_EXPORT_AS(kernel, T)                                                             \
+  template <>                                                                                     \
+  struct softnorm::detail::kernel_with<softnorm::detail::fnv1a(softnorm::detail::kernel::name),   \
+                                       T> {                                                       \
+    using type = kernel;                                                                          \
+  };                                                                                              \
+  template struct softnorm::detail::compiled<                                                     \
+      softnorm::detail::fnv1a(softnorm::detail::kernel::name), T, softnorm::detail::this_backend, \
+      softnorm::detail::signature_of<softnorm::detail::kernel>>;
+
+#ifdef SOFTNORM_COMPUTE_TYPE
+#define SOFTNORM_EXPORT(kernel) SOFTNORM_EXPORT_AS(kernel, SOFTNORM_COMPUTE_TYPE)
+#else
+#define SOFTNORM_EXPORT(kernel) SOFTNORM_EXPORT_AS(kernel, float) SOFTNORM_EXPORT_AS(kernel, double)
+#endif
+
+#include <softnorm/simd/backend.hpp>
+
+namespace softnorm::detail {
+
+template <std::uint64_t Key, class T>
+struct kernel_with;
+
+template <std::uint64_t Key, class T, int Backend, class... Arguments>
+void compiled<Key, T, Backend, void(Arguments...)>::run(Arguments... arguments) {
+  kernel_with<Key, T>::type::template run<T>(arguments...);
+}
+
+}  // namespace softnorm::detail
+
+#include <softnorm/softnorm.hpp>

@@ -1,0 +1,24 @@
+// Lends oneTBB's threads to a call.
+#pragma once
+
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <softnorm/core/executor.hpp>
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// The threads of whichever arena makes the call.
+inline executor tbb_executor() {
+  return {tbb::this_task_arena::max_concurrency(),
+          [](std::int64_t count, task work) { tbb::parallel_for(std::int64_t{0}, count, work); }};
+}
+
+/// The threads of `arena`, which must outlive the executor.
+inline executor tbb_executor(tbb::task_arena& arena) {
+  return {arena.max_concurrency(), [&arena](std::int64_t count, task work) {
+            arena.execute([&] { tbb::parallel_for(std::int64_t{0}, count, work); });
+          }};
+}
+
+SOFTNORM_END

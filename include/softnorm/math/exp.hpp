@@ -1,0 +1,100 @@
+// The exponential. tests/math.cpp holds the bounds; a slow test sweeps every float.
+#pragma once
+
+#include <softnorm/math/polynomial.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// x = k ln 2 + rest, with an integer k and |rest| <= ln(2) / 2.
+template <class T>
+struct reduced_argument {
+  vec<T> tagged;  // rounder + k
+  vec<T> k;
+  vec<T> rest;
+
+  // `rounder` is format<T>::rounder plus the exponent field that k = 0 should get.
+  SOFTNORM_INLINE reduced_argument(vec<T> x, vec<T> rounder)
+      : tagged(fma(x, format<T>::log2_e, rounder)),
+        k(tagged - rounder),
+        rest(fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x))) {}
+
+  // The power of two with that exponent field, and +0 if the field is 0.
+  SOFTNORM_INLINE vec<T> power() const {
+    return vec<T>::from_bits(tagged.bits() << format<T>::mantissa_bits);
+  }
+
+  // gain * e^rest
+  SOFTNORM_INLINE vec<T> mantissa(T gain = 1) const {
+    return fma(fma(polynomial(rest, coefficients<T>::exp, gain), rest, gain), rest, gain);
+  }
+};
+
+template <class T>
+inline constexpr T unshifted = format<T>::rounder + format<T>::exponent_bias;
+
+// 2^k for an integer k <= 127 (1023), and +0 where that is not a normal number.
+template <class T>
+SOFTNORM_INLINE vec<T> power_of_two(vec<T> k) {
+  const vec<T> tagged = at_least(k, -format<T>::exponent_bias) + unshifted<T>;
+  return vec<T>::from_bits(tagged.bits() << format<T>::mantissa_bits);
+}
+
+// e^x for x <= 88 (709), within 1.3 ULP; +0 where it is not a normal number.
+template <class T>
+SOFTNORM_INLINE vec<T> exp_bounded(vec<T> x) {
+  const reduced_argument<T> parts(at_least(x, format<T>::least_exp), unshifted<T>);
+  return zero_where(x < format<T>::least_exp, parts.mantissa() * parts.power());
+}
+
+// The same for any x.
+template <class T>
+SOFTNORM_INLINE vec<T> exp(vec<T> x) {
+  // The largest results need 2^128 (2^1024), so positive arguments leave a factor of 2 for last.
+  const vec<T> held_back = zero_where(x < T{1}, vec<T>(1));
+  const vec<T> clamped = at_most(at_least(x, format<T>::least_exp), is_float<T> ? 89 : 710);
+  const reduced_argument<T> parts(clamped, unshifted<T> - held_back);
+  return zero_where(x < format<T>::least_exp,
+                    parts.mantissa() * parts.power() * (held_back + T{1}));
+}
+
+// e^x - 1 for |x| <= 80, within 2 ULP.
+template <class T>
+SOFTNORM_INLINE vec<T> expm1_bounded(vec<T> x) {
+  const reduced_argument<T> parts(x, unshifted<T>);
+  const vec<T> r = parts.rest;
+  const vec<T> power = parts.power();
+  return fma(power, fma(polynomial(r, coefficients<T>::exp), r * r, r), power - T{1});
+}
+
+// e^z times a constant that brings e^top to about 2^33. The constant goes into the exponent, so
+// nothing is lost to rounding z - top. Lanes may have different tops, which must be finite.
+template <class T>
+class shifted_exp {
+ public:
+  shifted_exp() = default;
+
+  SOFTNORM_INLINE explicit shifted_exp(vec<T> top)
+      : origin_(zero_where(abs(top) < exact_from, top)) {
+    const vec<T> k = fma(top - origin_, format<T>::log2_e, format<T>::rounder) - format<T>::rounder;
+    rounder_ = (unshifted<T> + headroom) - k;
+    floor_ = (k - (format<T>::exponent_bias + headroom)) * format<T>::ln2;
+  }
+
+  // Within 1.3 ULP for z <= top + 40. Never subnormal: +0 far below the top, and for -inf.
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
+    const reduced_argument<T> parts(at_least(z - origin_, floor_), rounder_);
+    return parts.mantissa(2) * parts.power();
+  }
+
+ private:
+  // From here on z - top is exact for every z whose result is not 0 (Sterbenz's lemma).
+  static constexpr T exact_from = is_float<T> ? 256 : 2048;
+  // Keeps each term that matters normal, and each sum of them finite.
+  static constexpr T headroom = 32;
+
+  vec<T> origin_;
+  vec<T> rounder_;
+  vec<T> floor_;
+};
+
+SOFTNORM_END

@@ -1,0 +1,30 @@
+// The weight and bias of a norm on their own.
+#pragma once
+
+#include <softnorm/row/norm_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct affine_kernel {
+  static constexpr const char* name = "affine";
+
+  template <class T>
+  static void run(const input& x, const output& y, const norm_options& o) {
+    norm_call<T>(name, x, y, o).each_row([](norm_row<T>& row) { map(row.y, unchanged, row.x); });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// y = x (weight + weight_offset) + bias, as in FiLM and SPADE. The product and the sum are each
+/// rounded at most once.
+template <class Array>
+void affine(const Array& x, const detail::output& y, const norm_options& o = {}) {
+  detail::kernel_for<detail::affine_kernel>(x)(x, y, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(affine_kernel)

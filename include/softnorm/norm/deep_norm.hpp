@@ -1,0 +1,40 @@
+// LayerNorm after a weighted residual, which keeps very deep networks stable.
+#pragma once
+
+#include <softnorm/row/norm_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct deep_norm_kernel {
+  static constexpr const char* name = "deep_norm";
+
+  template <class T>
+  static void run(const input& x, const input& residual, const output& y, const row_value& alpha,
+                  number eps, const norm_options& o) {
+    norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
+    call.reads("residual", residual);
+    call.expect("alpha", alpha, any_finite<T>);
+    call.expect("eps", eps, non_negative<T>);
+    call.each_row([&](norm_row<T>& row) {
+      const stored<T> skipped = row.of(residual);
+      auto sum = derive([by = call.value_of(alpha, row)](vec<T> v, vec<T> r) { return v + r * by; },
+                        row.x, skipped);
+      call.template write_standardized<true>(row, sum, eps);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// `layer_norm` of x + alpha residual, each step rounded to the compute type (Wang et al., 2022).
+template <class Array>
+void deep_norm(const Array& x, const detail::input& residual, const detail::output& y,
+               const row_value& alpha, detail::number eps, const norm_options& o = {}) {
+  detail::kernel_for<detail::deep_norm_kernel>(x)(x, residual, y, alpha, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(deep_norm_kernel)

@@ -1,0 +1,43 @@
+// Dynamic erf, which stands in for a norm without any statistics.
+#pragma once
+
+#include <softnorm/math/sigmoidal.hpp>
+#include <softnorm/row/norm_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct derf_kernel {
+  static constexpr const char* name = "derf";
+
+  template <class T>
+  static void run(const input& x, const output& y, const row_value& alpha, const row_value& shift,
+                  const norm_options& o) {
+    norm_call<T> call(name, x, y, o);
+    call.expect("alpha", alpha, any_finite<T>);
+    call.expect("shift", shift, any_finite<T>);
+    call.each_row([&](norm_row<T>& row) {
+      map(
+          row.y,
+          [by = call.value_of(alpha, row), on = call.value_of(shift, row)](vec<T> v) {
+            return erf(v * by + on);
+          },
+          row.x);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// erf(alpha x + shift) (Chen et al., 2025). Within 4 ULP for the argument as rounded after each
+/// step, and never outside [-1, 1].
+template <class Array>
+void derf(const Array& x, const detail::output& y, const row_value& alpha, const row_value& shift,
+          const norm_options& o = {}) {
+  detail::kernel_for<detail::derf_kernel>(x)(x, y, alpha, shift, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(derf_kernel)

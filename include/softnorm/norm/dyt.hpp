@@ -1,0 +1,37 @@
+// Dynamic tanh, which stands in for a norm without any statistics.
+#pragma once
+
+#include <softnorm/math/sigmoidal.hpp>
+#include <softnorm/row/norm_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct dyt_kernel {
+  static constexpr const char* name = "dyt";
+
+  template <class T>
+  static void run(const input& x, const output& y, const row_value& alpha, const norm_options& o) {
+    norm_call<T> call(name, x, y, o);
+    call.expect("alpha", alpha, any_finite<T>);
+    call.each_row([&](norm_row<T>& row) {
+      map(
+          row.y, [by = call.value_of(alpha, row)](vec<T> v) { return tanh(v * by); }, row.x);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// tanh(alpha x) (Zhu et al., 2025). Within 4 ULP for the rounded argument, and never outside [-1,
+/// 1].
+template <class Array>
+void dyt(const Array& x, const detail::output& y, const row_value& alpha,
+         const norm_options& o = {}) {
+  detail::kernel_for<detail::dyt_kernel>(x)(x, y, alpha, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(dyt_kernel)

@@ -1,0 +1,49 @@
+// The step of a normalized transformer, along the unit sphere.
+#pragma once
+
+#include <softnorm/row/norm_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct ngpt_update_kernel {
+  static constexpr const char* name = "ngpt_update";
+
+  template <class T>
+  static void run(const input& x, const input& block, const output& y, const input& alpha,
+                  const norm_options& o) {
+    norm_call<T> call(name, x, y, o);
+    call.reads("block", block);
+    call.broadcasts("alpha", alpha);
+    call.each_row([&](norm_row<T>& row) {
+      const auto unit = [](const source<T>& values) {
+        const moments<T> m = moments_of<false>(values, 0);
+        return m.dividing_by(m.norm(values.size)).function();
+      };
+      const stored<T> proposed = row.of(block);
+      const stored<T> rates = row.of(alpha);
+      auto moved = derive(
+          [from = unit(row.x), to = unit(proposed)](vec<T> h, vec<T> b, vec<T> rate) {
+            return fma(abs(rate), to(b) - from(h), from(h));
+          },
+          row.x, proposed, rates);
+      call.write_unit_length(row, moved, 0);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// N(a + |alpha| (b - a)), where N scales to unit length, a = N(x) and b = N(block) (Loshchilov et
+/// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x (|a| + |b|) / the last
+/// norm.
+template <class Array>
+void ngpt_update(const Array& x, const detail::input& block, const detail::output& y,
+                 const detail::input& alpha, const norm_options& o = {}) {
+  detail::kernel_for<detail::ngpt_update_kernel>(x)(x, block, y, alpha, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(ngpt_update_kernel)

@@ -1,0 +1,41 @@
+// The activation of self-normalizing networks.
+#pragma once
+
+#include <softnorm/math/exp.hpp>
+#include <softnorm/row/norm_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct selu_kernel {
+  static constexpr const char* name = "selu";
+
+  template <class T>
+  static void run(const input& x, const output& y, const norm_options& o) {
+    constexpr double scale = 1.0507009873554804934;
+    constexpr double alpha = 1.6732632423543772848;
+    norm_call<T>(name, x, y, o).each_row([](norm_row<T>& row) {
+      // From -40 down, e^x - 1 rounds to -1.
+      map(
+          row.y,
+          [](vec<T> v) {
+            return select(v > T{0}, v * T(scale),
+                          expm1_bounded(at_most(at_least(v, -40), 0)) * T(scale * alpha));
+          },
+          row.x);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// 1.0507 x above 0, and 1.7581 (e^x - 1) below (Klambauer et al., 2017). Within 4 ULP.
+template <class Array>
+void selu(const Array& x, const detail::output& y, const norm_options& o = {}) {
+  detail::kernel_for<detail::selu_kernel>(x)(x, y, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(selu_kernel)

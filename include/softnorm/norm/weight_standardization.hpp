@@ -1,0 +1,37 @@
+// Scaled weight standardization, for networks without norms.
+#pragma once
+
+#include <softnorm/row/norm_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct weight_standardization_kernel {
+  static constexpr const char* name = "weight_standardization";
+
+  template <class T>
+  static void run(const input& x, const output& y, number eps, const norm_options& o) {
+    const norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
+    call.expect("eps", eps, non_negative<T>);
+    call.each_row([&](norm_row<T>& row) {
+      row.hold_if_short(row.x);
+      const moments<T> m = moments_of<true>(row.x, 0);
+      call.write_divided(row, row.x, m, m.norm(x.cols), std::sqrt(eps.value));
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// (x - mean) / sqrt(max(n variance, eps)), with a row for each output channel (Brock et al.,
+/// 2021). eps is a floor, 1e-4 in the paper. Within 4 epsilon x max(1 / sqrt(n), |result|).
+template <class Array>
+void weight_standardization(const Array& x, const detail::output& y, detail::number eps,
+                            const norm_options& o = {}) {
+  detail::kernel_for<detail::weight_standardization_kernel>(x)(x, y, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(weight_standardization_kernel)

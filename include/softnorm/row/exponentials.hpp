@@ -1,0 +1,258 @@
+// Sums of exponentials, and the weights that come of them.
+#pragma once
+
+#include <softnorm/row/score_call.hpp>
+#include <softnorm/row/selection.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Divides non-negative terms by their sum. What would be subnormal becomes +0 before the
+// multiplication, which some CPUs would otherwise take a hundred cycles over.
+template <class T>
+class normalizer {
+ public:
+  normalizer() = default;
+
+  // A sum that is exactly a T is usually that of one term or of a few ties; dividing then gives
+  // exactly 1 or 0.5, as people expect. For one register of terms it is also the quickest way.
+  SOFTNORM_INLINE normalizer(double sum, index count)
+      : divides_(count <= vec<T>::size || static_cast<double>(static_cast<T>(sum)) == sum),
+        factor_(static_cast<T>(divides_ ? sum : 1 / sum)),
+        least_(least_of(static_cast<T>(sum))) {}
+
+  // With a sum for each lane.
+  SOFTNORM_INLINE explicit normalizer(vec<T> sums)
+      : divides_(true), factor_(sums), least_(least_of(sums)) {}
+
+  SOFTNORM_INLINE vec<T> operator()(vec<T> term) const {
+    term = zero_where(term < least_, term);
+    return divides_ ? term / factor_ : term * factor_;
+  }
+
+ private:
+  // A little under the smallest normal, so that rounding never zeroes a normal result.
+  static SOFTNORM_INLINE vec<T> least_of(vec<T> sums) {
+    return sums * T(0.99) * smallest_normal<T>;
+  }
+
+  bool divides_;
+  vec<T> factor_;
+  vec<T> least_;
+};
+
+// e^(z - top) for z <= top, exactly 1 at the top, without rounding the difference.
+template <class T>
+class relative_exp {
+ public:
+  SOFTNORM_INLINE explicit relative_exp(vec<T> top) : exp_(top), unit_(exp_(top)) {}
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const { return unit_(exp_(z)); }
+
+ private:
+  shifted_exp<T> exp_;
+  normalizer<T> unit_;
+};
+
+// e^(factor (z - top)) for z <= top and factor >= 0. The two roundings of the argument cost up to
+// |argument| ULP, which only small results have.
+template <class T>
+class tempered_exp {
+ public:
+  tempered_exp(T top, double factor)
+      : top_(top), factor_(static_cast<T>(clamp<double>(factor, 0, largest<T>))) {}
+
+  SOFTNORM_INLINE vec<T> argument(vec<T> z) const {
+    return at_least(z - top_, -largest<T>) * factor_;
+  }
+
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
+    return zero_where(is_excluded(z), exp_bounded(argument(z)));
+  }
+
+ private:
+  vec<T> top_;
+  vec<T> factor_;
+};
+
+// The sum of shifted_exp(reference) over some scores.
+template <class T>
+struct exp_sum {
+  T top = -infinity<T>;        // the largest score; if it is not finite, the rest means nothing
+  T reference = -infinity<T>;  // at most `slack` below the top
+  total sum;
+
+  // The reference follows the top only in steps of this size, so that the sum is seldom rescaled.
+  static constexpr T slack = 8;
+
+  shifted_exp<T> exp() const { return shifted_exp<T>(reference); }
+
+  // What turns a sum about `from` into one about `to`: a power of two, unless they are large.
+  static SOFTNORM_NOINLINE double factor(T from, T to) {
+    if (from == -infinity<T>) return 0;
+    return double{shifted_exp<T>(to)(from).front()} / double{shifted_exp<T>(from)(from).front()};
+  }
+
+  static exp_sum merge(const exp_sum& a, const exp_sum& b) {
+    exp_sum both{greatest<T>::merge(a.top, b.top), greater(a.reference, b.reference), {}};
+    if (!is_finite(both.top)) return both;
+    const auto moved = [&](const exp_sum& part) {
+      const double by = factor(part.reference, both.reference);
+      return total{part.sum.high * by, part.sum.low * by};
+    };
+    both.sum = moved(a) + moved(b);
+    return both;
+  }
+
+  SOFTNORM_NOINLINE exp_sum with_sink(T sink) const {
+    if (sink == -infinity<T>) return *this;
+    return merge(*this, {sink, sink, {double{shifted_exp<T>(sink)(sink).front()}, 0}});
+  }
+
+  // The sum of e^(z - top), which is at least 1.
+  double relative() const { return sum / double{exp()(top).front()}; }
+
+  SOFTNORM_NOINLINE double logsumexp() const {
+    return is_finite(top) ? double{top} + std::log(relative()) : double{top};
+  }
+};
+
+// The online algorithm (Milakov and Gimelshein, 2018) by blocks: one pass finds the top and the
+// sum together, and rescales the sum when a block raises the top. Blocks also go to `best`.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN exp_sum<T> sum_online(const source<T>& z, index begin, index end,
+                                                         shortlist<T>* best) {
+  exp_sum<T> state;
+  shifted_exp<T> exp(T{0});
+  both<sum<T>, greatest<T, false>> running;
+  const auto flush = [&] {
+    state.sum = state.sum + running.first.result();
+    running.first = {};
+  };
+  each_block(z, begin, end, [&](index at, const T* values, index count) {
+    if (best != nullptr) best->consider(at, values, count);
+    // Try the block with the reference as it is; only one that rises well above it is done again.
+    for (bool raise = state.reference == -infinity<T>;; raise = true) {
+      if (raise) {
+        const T top = reduce_arrays<greatest<T>>(count, no_writer<T>{}, unchanged, values).result();
+        flush();
+        state = exp_sum<T>::merge(state, {top, top, {}});
+        if (!is_finite(state.top)) return state.top == -infinity<T>;
+        exp = state.exp();
+      }
+      auto tried = running;
+      const no_writer<T> ahead{z.direct != nullptr ? lookahead<T>::of(values, block_size<T>)
+                                                   : lookahead<T>{}};
+      run_loop(
+          count, tried, ahead,
+          [=](vec<T> v) {
+            return pair<vec<T>>{exp(v), v};
+          },
+          values);
+      if (raise || !any(~(tried.second.lanes() - state.reference <= exp_sum<T>::slack))) {
+        running = tried;
+        return true;
+      }
+    }
+  });
+  flush();
+  state.top = is_nan(state.sum.high) ? not_a_number<T>
+                                     : greatest<T>::merge(state.top, running.second.result());
+  return state;
+}
+
+// With a shortlist, which needs the blocks in order, the row is not split among threads.
+template <class T>
+exp_sum<T> sum_online(const source<T>& z, shortlist<T>* best = nullptr) {
+  const auto part = [&](index begin, index end) { return sum_online(z, begin, end, best); };
+  if (z.size <= task_elements) return part(0, z.size);
+  return reduce_segments<exp_sum<T>>(z.size, best == nullptr ? z.threads : nullptr, part,
+                                     exp_sum<T>::merge);
+}
+
+// The parts of ln sum e^z = top + ln(1 + rest). Keeping the top's own 1 out of the sum is what
+// makes a log-probability near 0 accurate.
+template <class T>
+struct log_sum {
+  T top;
+  double excess;  // ln(1 + rest)
+
+  double logsumexp() const { return double{top} + excess; }
+
+  // The terms below the top, and 1 for each that equals it.
+  static SOFTNORM_INLINE auto terms(vec<T> top, const shifted_exp<T>& exp) {
+    return [=](vec<T> z) {
+      return pair<vec<T>>{zero_where(z == top, exp(z)), indicator(z == top)};
+    };
+  }
+
+  // `top` includes the sink.
+  static SOFTNORM_INLINE log_sum from(T top, T sink, const shifted_exp<T>& exp,
+                                      const pair<total>& sums) {
+    double below = sums.first;
+    double ties = sums.second;
+    if (sink == top) {
+      ties += 1;
+    } else if (sink > -infinity<T>) {
+      below += double{exp(sink).front()};
+    }
+    return {top, std::log1p(below / double{exp(top).front()} + (ties - 1))};
+  }
+
+  // The log-probability of z. The two terms have one sign, so nothing cancels.
+  SOFTNORM_INLINE auto log_probability() const {
+    return [top_ = vec<T>(top), excess_ = vec<T>(static_cast<T>(excess))](vec<T> z) {
+      return (z - top_) - excess_;
+    };
+  }
+};
+
+// `top` is the largest score of z.
+template <class T>
+log_sum<T> log_sum_of(const source<T>& z, T top, T sink = -infinity<T>) {
+  top = greatest<T>::merge(top, sink);
+  if (!is_finite(top)) return {top, 0};
+  const shifted_exp<T> exp(top);
+  return log_sum<T>::from(top, sink, exp, fold<both<sum<T>>>(log_sum<T>::terms(top, exp), z));
+}
+
+template <class T>
+log_sum<T> log_sum_of(score_row<T>& z) {
+  const T top = z.centre();
+  return log_sum_of<T>(z, top, z.sink);
+}
+
+template <class T>
+SOFTNORM_NOINLINE double normalize_terms(source<T>& terms, const target<T>& y, double extra) {
+  row_cache<T> cache;
+  if (y.is_direct()) {
+    terms.hold(y.direct());
+  } else {
+    cache.hold_if_short(terms);
+  }
+  const double whole = sum_of(unchanged, terms) + extra;
+  if (whole == 0) {
+    y.fill(0);
+  } else {
+    map(y.cached(), normalizer<T>(whole, terms.size), terms);
+  }
+  return whole;
+}
+
+// Writes f(z) / sum(f(z)) for f >= 0, with `extra` added to the sum, which it returns. A sum of 0
+// gives zeros. The terms wait in y or on the stack, and are computed again if neither can be.
+template <class T, class Function>
+double write_normalized(const source<T>& z, const target<T>& y, const Function& f,
+                        double extra = 0) {
+  auto terms = derive(f, z);
+  return normalize_terms<T>(terms, y, extra);
+}
+
+// For weights that sum to 1 but do not ignore a shift: deals with a row that has a NaN, nothing
+// live, or scores of +inf, which share the mass. False if the row is none of those.
+template <class T>
+bool write_if_extreme(const source<T>& z, const target<T>& y, T top) {
+  if (top != infinity<T>) return write_if_degenerate(z, y, top);
+  write_normalized(z, y, [](vec<T> v) { return indicator(v == infinity<T>); });
+  return true;
+}
+
+SOFTNORM_END

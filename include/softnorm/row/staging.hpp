@@ -1,0 +1,137 @@
+// Moves blocks between a line of any type and stride and an array of the compute type.
+#pragma once
+
+#include <softnorm/row/loop.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Stored elements are only ever touched as bytes, through these two.
+template <class Stored>
+void gather(const char* from, index stride, index count, void* to) {
+  constexpr index bytes = sizeof(Stored);
+  if (stride == 1) {
+    std::memmove(to, from, static_cast<std::size_t>(count * bytes));
+    return;
+  }
+  for (index i = 0; i < count; ++i) {
+    std::memcpy(static_cast<char*>(to) + i * bytes, from + i * stride * bytes, bytes);
+  }
+}
+
+template <class Stored>
+void scatter(const void* from, index count, char* to, index stride) {
+  constexpr index bytes = sizeof(Stored);
+  if (stride == 1) return gather<Stored>(static_cast<const char*>(from), 1, count, to);
+  for (index i = 0; i < count; ++i) {
+    std::memcpy(to + i * stride * bytes, static_cast<const char*>(from) + i * bytes, bytes);
+  }
+}
+
+// The register of floats, by a name that depends on T.
+template <class T>
+using float_vec = vec<std::conditional_t<sizeof(T) != 0, float, T>>;
+
+template <class Stored, class T>
+void read_narrow(const line& from, index count, T* to) {
+  constexpr index width = float_vec<T>::size;
+  const auto convert = [](const void* stored, T* converted) {
+    float_vec<T> lanes;
+    load_as(Stored{}, stored, lanes);
+    if constexpr (is_float<T>) {
+      lanes.store(converted);
+    } else {
+      widen(lanes).first.store(converted);
+      widen(lanes).second.store(converted + width / 2);
+    }
+  };
+  const char* data = from.data;
+  index done = 0;
+  if (from.stride == 1) {
+    for (; done + width <= count; done += width)
+      convert(data + done * index{sizeof(Stored)}, to + done);
+    if (done < count && done > 0) return convert(from.at(count - width), to + count - width);
+  }
+  for (; done < count; done += width) {
+    const index lanes = lesser(width, count - done);
+    Stored stored[width] = {};
+    T converted[width];
+    gather<Stored>(from.at(done), from.stride, lanes, stored);
+    convert(stored, converted);
+    gather<T>(reinterpret_cast<const char*>(converted), 1, lanes, to + done);
+  }
+}
+
+template <class Stored, class T>
+void write_narrow(const T* from, index count, const line& to) {
+  constexpr index width = vec<T>::size;
+  char* data = to.data;
+  index done = 0;
+  if (to.stride == 1) {
+    for (; done + width <= count; done += width) {
+      store_as(Stored{}, data + done * index{sizeof(Stored)}, vec<T>::load(from + done));
+    }
+    if (done < count && done > 0) {
+      return store_as(Stored{}, to.at(count - width), vec<T>::load(from + count - width));
+    }
+  }
+  for (; done < count; done += width) {
+    const index lanes = lesser(width, count - done);
+    Stored stored[width];
+    store_as(Stored{}, stored, vec<T>::load_first(from + done, lanes));
+    scatter<Stored>(stored, lanes, to.at(done), to.stride);
+  }
+}
+
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void fill_array(T* to, index count, T value) {
+  const vec<T> lanes = value;
+  index done = 0;
+  for (; done + vec<T>::size <= count; done += vec<T>::size) lanes.store(to + done);
+  if (done < count) lanes.store_first(to + done, count - done);
+}
+
+template <class T>
+SOFTNORM_NOINLINE void read_line(const line& from, index count, T* to) {
+  if (count == 0) return;
+  if (from.stride == 0) return fill_array(to, count, static_cast<T>(from.get(0)));
+  if (from.type == element::u8) return read_narrow<std::uint8_t>(from, count, to);
+  if constexpr (is_float<T>) {
+    if (from.type == element::f16) return read_narrow<f16>(from, count, to);
+    if (from.type == element::bf16) return read_narrow<bf16>(from, count, to);
+  }
+  gather<T>(from.data, from.stride, count, to);
+}
+
+// The first `count` elements of a line: where they lie if possible, and otherwise in `buffer`.
+template <class T>
+SOFTNORM_INLINE const T* borrow_line(const line& from, index count, T* buffer) {
+  if (const T* array = from.as_array<T>(count)) return array;
+  read_line(from, count, buffer);
+  return buffer;
+}
+
+template <class T>
+SOFTNORM_NOINLINE void write_line(const T* from, index count, const line& to) {
+  if (count == 0) return;
+  if constexpr (is_float<T>) {
+    if (to.type == element::f16) return write_narrow<f16>(from, count, to);
+    if (to.type == element::bf16) return write_narrow<bf16>(from, count, to);
+  }
+  scatter<T>(from, count, to.data, to.stride);
+}
+
+template <class T>
+SOFTNORM_NOINLINE void fill_line(const line& to, index count, T value) {
+  if (count == 0) return;
+  if (value == 0 && to.stride == 1) {
+    std::memset(to.data, 0, static_cast<std::size_t>(count * size_of(to.type)));
+    return;
+  }
+  T block[block_size<T>];
+  fill_array(block, lesser(count, block_size<T>), value);
+  for (index done = 0; done < count; done += block_size<T>) {
+    write_line(block, lesser(block_size<T>, count - done), to.from(done));
+  }
+}
+
+SOFTNORM_END

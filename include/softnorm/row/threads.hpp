@@ -1,0 +1,72 @@
+// Shares work among the host's threads, in pieces that never change a result.
+#pragma once
+
+#include <softnorm/core/executor.hpp>
+#include <softnorm/core/tensor.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// A task of fewer elements costs more to hand over than to do.
+inline constexpr index task_elements = 16384;
+
+// Calls work(i) for each i in [0, count), on this thread if `threads` is null.
+inline void each_task(const executor* threads, index count, function_ref<void(index)> work) {
+  if (threads == nullptr || count < 2) {
+    for (index number = 0; number < count; ++number) work(number);
+    return;
+  }
+  const auto call = [](const void* erased, index number) {
+    (*static_cast<const function_ref<void(index)>*>(erased))(number);
+  };
+  (*threads)(count, task(call, &work));
+}
+
+// A long row is reduced segment by segment. The cut depends on its length alone, so that the
+// number of threads cannot change the order of a sum.
+inline constexpr index most_segments = 32;
+
+inline index segment_length(index size) {
+  return round_up(divide_up(size, most_segments), task_elements);
+}
+
+// Calls part(begin, end) for each segment, and combines the results in order with `merge`.
+template <class Result>
+Result reduce_segments(index size, const executor* threads, function_ref<Result(index, index)> part,
+                       Result (*merge)(const Result&, const Result&)) {
+  const index length = segment_length(size);
+  const index count = divide_up(size, length);
+  Result results[most_segments] = {};
+  each_task(threads, count, [&](index segment) {
+    results[segment] = part(segment * length, lesser(size, (segment + 1) * length));
+  });
+  for (index segment = 1; segment < count; ++segment)
+    results[0] = merge(results[0], results[segment]);
+  return results[0];
+}
+
+// Calls work(first, last, split) on runs that cover [0, count) items of `cost` elements each.
+// `split` is not null when the items are few and long, and each should use the threads itself.
+template <class Work>
+void share_out(const executor& threads, index count, index cost, const Work& work) {
+  const index workers = lesser<index>(threads.workers(), 4096);
+  if (workers < 2 || count * cost < 2 * task_elements) return work(0, count, nullptr);
+  if (count < 4 * workers && count % workers != 0 && cost >= 4 * task_elements) {
+    return work(0, count, &threads);
+  }
+  // Several tasks for each worker even out their speeds.
+  const index each = divide_up(count, lesser(8 * workers, count * cost / task_elements));
+  each_task(&threads, divide_up(count, each), [&](index number) {
+    work(number * each, lesser(count, (number + 1) * each), nullptr);
+  });
+}
+
+// The place of row `number`, counting through the groups.
+inline place place_of(index number, index rows) {
+  return number < rows || rows == 0 ? place{0, number} : place{number / rows, number % rows};
+}
+
+SOFTNORM_INLINE place next_place(place at, index rows) {
+  return at.row + 1 < rows ? place{at.group, at.row + 1} : place{at.group + 1, 0};
+}
+
+SOFTNORM_END

@@ -1,0 +1,75 @@
+// Arithmetic sampling: sequences that are each a fair draw, and spread out as a set.
+#pragma once
+
+#include <softnorm/sampling/distribution.hpp>
+#include <softnorm/sampling/philox.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+inline void expect_doubles(const char* kernel, const tensor& codes) {
+  if (codes.type != element::f64)
+    fail(kernel, "codes is %s, but must be double", name_of(codes.type));
+}
+
+struct arithmetic_codes_kernel {
+  static constexpr const char* name = "arithmetic_codes";
+
+  template <class T>
+  static void run(const output& codes, rng& r) {
+    expect_doubles(name, codes);
+    const checked_call call(name, "codes", codes, true);
+    const row_steps steps(r, codes);
+    const auto apart = static_cast<T>(codes.cols + 1);
+    for (index row = 0; row < call.row_count() && codes.cols > 0; ++row) {
+      const place at = place_of(row, codes.rows);
+      const auto code = [apart, u = static_cast<T>(uniform_of(steps.at(at)))](vec<T> number) {
+        const vec<T> sum = number / apart + u;
+        return select(sum < T{1}, sum, sum - T{1});
+      };
+      map(target<T>(line_of(codes, at), codes.cols), code,
+          counting_from<T>(1, codes.cols, nullptr));
+    }
+  }
+};
+
+struct arithmetic_sample_kernel {
+  static constexpr const char* name = "arithmetic_sample";
+
+  template <class T>
+  static void run(const input& x, const output& indices, const output& codes,
+                  const sampling_options& o) {
+    drawing_call<T> call(name, x, indices, o);
+    expect_doubles(name, codes);
+    const tensor uniforms = call.checks().writes_each_row("codes", codes, 1, contents::numbers);
+    call.checks().expect_each("codes", uniforms, uniform_draw);
+    call.each_row([&](const distribution<T>& logits, place at) {
+      const draw drawn = logits.invert(line_of(uniforms, at).get(0));
+      if (drawn.column >= 0) report(uniforms, at, drawn.rest);
+      return drawn.column;
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Fills each row of N doubles with (i / (N + 1) + u) mod 1 for i from 1, with one uniform u.
+template <class Array>
+void arithmetic_codes(Array&& codes, rng& r) {
+  detail::kernel_for<detail::arithmetic_codes_kernel>(codes)(codes, r);
+}
+
+/// One step of decoding (Vilnis et al., 2023): `sample` for each row at its own code, which then
+/// becomes its place within the drawn token's share. Each step uses up -log2(p) of a code's 53
+/// bits.
+template <class Array>
+void arithmetic_sample(const Array& x, const detail::output& indices, const detail::output& codes,
+                       const sampling_options& o = {}) {
+  detail::kernel_for<detail::arithmetic_sample_kernel>(x)(x, indices, codes, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(arithmetic_codes_kernel)
+SOFTNORM_EXPORT(arithmetic_sample_kernel)

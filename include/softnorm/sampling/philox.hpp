@@ -1,0 +1,102 @@
+// Philox4x32-10 (Salmon et al., 2011), a generator whose every word can be computed on its own.
+#pragma once
+
+#include <softnorm/row/passes.hpp>
+
+namespace softnorm {
+
+/// Each row of a call uses one step, so a batch equals its rows called in turn. Word j of a row,
+/// counted from the start of its range, is word j % 4 of the block whose key is `seed` and whose
+/// counter has j / 4 in its low half and `step` in its high half.
+struct rng {
+  std::uint64_t seed;
+  std::uint64_t step;
+
+  SOFTNORM_INLINE constexpr explicit rng(detail::integer key = 0, detail::integer first_step = 0)
+      : seed(static_cast<std::uint64_t>(key.value)),
+        step(static_cast<std::uint64_t>(first_step.value)) {}
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+inline constexpr std::uint64_t low_half = 0xFFFFFFFFU;
+
+SOFTNORM_INLINE std::uint64_t multiply_low_halves(std::uint64_t a, std::uint64_t b) {
+  return (a & low_half) * (b & low_half);
+}
+
+// The block for each counter in `low`: words 0 and 1, then 2 and 3. `Word` is one 64-bit integer
+// or a register of them. Between rounds only the low halves count, so nothing needs shuffling.
+template <class Word>
+SOFTNORM_INLINE pair<Word> philox(Word low, const rng& r) {
+  Word c0 = low;
+  Word c1 = low >> 32;
+  Word c2 = r.step;
+  Word c3 = r.step >> 32U;
+  std::uint64_t k0 = r.seed;
+  std::uint64_t k1 = r.seed >> 32U;
+  unroll<10>([&](index /*round*/) {
+    const Word a = multiply_low_halves(c0, Word(0xD2511F53U));
+    const Word b = multiply_low_halves(c2, Word(0xCD9E8D57U));
+    c0 = (b >> 32) ^ (c1 ^ k0);
+    c1 = b;
+    c2 = (a >> 32) ^ (c3 ^ k1);
+    c3 = a;
+    k0 += 0x9E3779B9U;
+    k1 += 0xBB67AE85U;
+  });
+  return {(c0 & low_half) | (c1 << 32), (c2 & low_half) | (c3 << 32)};
+}
+
+// Takes a step for each row of a call, and gives each row its own.
+class row_steps {
+ public:
+  row_steps(rng& r, const tensor& x) : first_(r), rows_(x.rows) {
+    r.step += static_cast<std::uint64_t>(x.groups * x.rows);
+  }
+
+  rng at(place where) const {
+    return rng(first_.seed,
+               first_.step + static_cast<std::uint64_t>(where.group * rows_ + where.row));
+  }
+
+ private:
+  rng first_;
+  index rows_;
+};
+
+// The top 53 bits of words 1 and 0, as a number in [0, 1).
+inline double uniform_of(const rng& r) {
+  return static_cast<double>(philox(std::uint64_t{0}, r).first >> 11U) * 0x1p-53;
+}
+
+// Room for a block of words, with the few before and after that whole registers bring along.
+template <class T>
+class random_words {
+ public:
+  // Words [begin, begin + count) of a row, followed by a register's worth of others.
+  SOFTNORM_INLINE const std::int32_t* make(const rng& r, index begin, index count) {
+    using words = typename vec<T>::words;
+    constexpr index blocks = words::size;
+    // Crossing two registers takes the even lanes first, so those get the lower counters.
+    std::uint64_t order[blocks];
+    for (index lane = 0; lane < blocks; ++lane)
+      order[lane] = static_cast<std::uint64_t>(lane / 2 + lane % 2 * blocks / 2);
+    words counters = words::load(order) + static_cast<std::uint64_t>(begin / 4);
+    for (index done = 0; done < round_up(count, vec<T>::size) + begin % 4; done += 4 * blocks) {
+      pair<words> block = philox(counters, r);
+      words::template cross<1>(block.first, block.second);
+      store_unaligned(values_ + done, block.first);
+      store_unaligned(values_ + done + 2 * blocks, block.second);
+      counters = counters + std::uint64_t{blocks};
+    }
+    return values_ + begin % 4;
+  }
+
+ private:
+  alignas(64) std::int32_t values_[block_size<T> + 32];
+};
+
+SOFTNORM_END

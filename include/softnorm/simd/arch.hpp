@@ -1,0 +1,87 @@
+// Includes xsimd, gives it an architecture tag of our own, and hides its version.
+#pragma once
+
+#include <softnorm/simd/backend.hpp>
+
+#pragma push_macro("min")
+#pragma push_macro("max")
+#pragma push_macro("small")
+#pragma push_macro("near")
+#pragma push_macro("far")
+#undef min
+#undef max
+#undef small
+#undef near
+#undef far
+
+#include <xsimd/xsimd.hpp>
+
+#if XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR < 801
+#error "softnorm needs xsimd 8.1 or newer"
+#endif
+
+SOFTNORM_BEGIN_DETAIL
+
+#if defined(SOFTNORM_AVX512)
+using xsimd_arch = xsimd::avx512bw;
+#elif defined(SOFTNORM_AVX2)
+using xsimd_arch = xsimd::fma3<xsimd::avx2>;  // plain avx2 does not fuse multiply-add
+#elif defined(SOFTNORM_SSE2)
+using xsimd_arch = xsimd::sse2;
+#else
+using xsimd_arch = xsimd::neon64;
+#endif
+
+// As a template argument this puts our flag-specific namespace into the name of each xsimd
+// function that we call, so that unoptimised files built with other flags share none of them.
+struct arch : xsimd_arch {};
+
+// Both return `value` where it is NaN. x86 returns its second operand then, and xsimd 14 swapped
+// the operands; NEON returns NaN from either side.
+template <class Batch>
+SOFTNORM_INLINE Batch max_keeping_nan(const Batch& value, const Batch& bound) {
+  return XSIMD_VERSION_MAJOR >= 14 ? xsimd::max(value, bound) : xsimd::max(bound, value);
+}
+
+template <class Batch>
+SOFTNORM_INLINE Batch min_keeping_nan(const Batch& value, const Batch& bound) {
+  return XSIMD_VERSION_MAJOR >= 14 ? xsimd::min(value, bound) : xsimd::min(bound, value);
+}
+
+SOFTNORM_END
+
+#pragma pop_macro("far")
+#pragma pop_macro("near")
+#pragma pop_macro("small")
+#pragma pop_macro("max")
+#pragma pop_macro("min")
+
+namespace xsimd::types {
+
+template <class T>
+struct simd_register<T, softnorm::detail::arch> {
+  using register_type = typename simd_register<T, softnorm::detail::xsimd_arch>::register_type;
+  register_type data;
+  SOFTNORM_INLINE operator register_type() const noexcept { return data; }
+};
+
+template <class T>
+struct has_simd_register<T, softnorm::detail::arch>
+    : has_simd_register<T, softnorm::detail::xsimd_arch> {};
+
+#if defined(SOFTNORM_AVX512)
+template <class T>
+struct get_bool_simd_register<T, softnorm::detail::arch> {
+  struct type {
+    using register_type = typename simd_avx512_bool_register<T>::register_type;
+    register_type data;
+    SOFTNORM_INLINE operator register_type() const noexcept { return data; }
+  };
+};
+#elif defined(SOFTNORM_NEON)
+template <class T>
+struct get_bool_simd_register<T, softnorm::detail::arch>
+    : detail::neon_bool_simd_register<T, softnorm::detail::arch> {};
+#endif
+
+}  // namespace xsimd::types

@@ -1,0 +1,147 @@
+// What xsimd lacks, for AVX-512 F, BW, DQ and VL. sse2.hpp describes the functions.
+#pragma once
+
+#include <softnorm/simd/arch.hpp>
+
+#ifdef SOFTNORM_AVX512
+#define SOFTNORM_HARDWARE_F16 1
+
+SOFTNORM_BEGIN_DETAIL
+namespace isa {
+
+inline constexpr bool has_fma = true;
+
+// Zero-masked forms with every lane on stand for the plain ones below: those start from an
+// undefined register, of which GCC 12 warns in the host's build.
+inline constexpr __mmask16 all16 = 0xFFFF;
+inline constexpr __mmask8 all8 = 0xFF;
+
+template <class Mask>
+SOFTNORM_INLINE Mask first_lanes(index count) {
+  return static_cast<Mask>((1U << static_cast<unsigned>(count)) - 1);
+}
+
+SOFTNORM_INLINE __m512 load_first(const float* from, index count) {
+  return _mm512_maskz_loadu_ps(first_lanes<__mmask16>(count), from);
+}
+
+SOFTNORM_INLINE __m512d load_first(const double* from, index count) {
+  return _mm512_maskz_loadu_pd(first_lanes<__mmask8>(count), from);
+}
+
+SOFTNORM_INLINE void store_first(float* to, __m512 v, index count) {
+  _mm512_mask_storeu_ps(to, first_lanes<__mmask16>(count), v);
+}
+
+SOFTNORM_INLINE void store_first(double* to, __m512d v, index count) {
+  _mm512_mask_storeu_pd(to, first_lanes<__mmask8>(count), v);
+}
+
+SOFTNORM_INLINE void stream(float* to, __m512 v) { _mm512_stream_ps(to, v); }
+SOFTNORM_INLINE void stream(double* to, __m512d v) { _mm512_stream_pd(to, v); }
+SOFTNORM_INLINE void fence() { _mm_sfence(); }
+SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_HINT_T0); }
+
+template <int Bytes>
+SOFTNORM_INLINE __m512 exchange(__m512 v) {
+  if constexpr (Bytes >= 16)
+    return _mm512_maskz_shuffle_f32x4(all16, v, v, Bytes == 16 ? 0xB1 : 0x4E);
+  return _mm512_maskz_shuffle_ps(all16, v, v, Bytes == 4 ? 0xB1 : 0x4E);
+}
+
+// The lanes of the second of each two runs of `Bytes` bytes.
+template <int Bytes>
+inline constexpr __mmask16 second_lanes = Bytes == 4    ? 0xAAAA
+                                          : Bytes == 8  ? 0xCCCC
+                                          : Bytes == 16 ? 0xF0F0
+                                                        : 0xFF00;
+
+template <int Bytes>
+SOFTNORM_INLINE __m512 exchange_into(__m512 kept, __mmask16 lanes, __m512 v) {
+  if constexpr (Bytes >= 16)
+    return _mm512_mask_shuffle_f32x4(kept, lanes, v, v, Bytes == 16 ? 0xB1 : 0x4E);
+  return _mm512_mask_shuffle_ps(kept, lanes, v, v, Bytes == 4 ? 0xB1 : 0x4E);
+}
+
+template <int Bytes>
+SOFTNORM_INLINE __m512 first_runs(__m512 a, __m512 b) {
+  return exchange_into<Bytes>(a, second_lanes<Bytes>, b);
+}
+
+template <int Bytes>
+SOFTNORM_INLINE __m512 second_runs(__m512 a, __m512 b) {
+  return exchange_into<Bytes>(b, static_cast<__mmask16>(~second_lanes<Bytes>), a);
+}
+
+SOFTNORM_INLINE unsigned lane_bits(unsigned m) { return m; }
+SOFTNORM_INLINE __mmask16 unordered(__m512 a, __m512 b) {
+  return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
+}
+SOFTNORM_INLINE __mmask8 unordered(__m512d a, __m512d b) {
+  return _mm512_cmp_pd_mask(a, b, _CMP_UNORD_Q);
+}
+
+// In a register first: the form that compresses into memory is microcoded on Zen 4.
+SOFTNORM_INLINE index compress(float* to, __m512 v, __mmask16 chosen) {
+  _mm512_storeu_ps(to, _mm512_maskz_compress_ps(chosen, v));
+  return _mm_popcnt_u32(chosen);
+}
+
+SOFTNORM_INLINE index compress(double* to, __m512d v, __mmask8 chosen) {
+  _mm512_storeu_pd(to, _mm512_maskz_compress_pd(chosen, v));
+  return _mm_popcnt_u32(chosen);
+}
+
+SOFTNORM_INLINE __m512d widen_low(__m512 v) {
+  return _mm512_maskz_cvtps_pd(all8, _mm512_maskz_extractf32x8_ps(all8, v, 0));
+}
+
+SOFTNORM_INLINE __m512d widen_high(__m512 v) {
+  return _mm512_maskz_cvtps_pd(all8, _mm512_maskz_extractf32x8_ps(all8, v, 1));
+}
+
+SOFTNORM_INLINE __m512 narrow(__m512d low, __m512d high) {
+  return _mm512_maskz_insertf32x8(all16, _mm512_castps256_ps512(_mm512_maskz_cvtpd_ps(all8, low)),
+                                  _mm512_maskz_cvtpd_ps(all8, high), 1);
+}
+
+SOFTNORM_INLINE __m256i load_32_bytes(const void* from) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+}
+
+SOFTNORM_INLINE __m512i load_u16(const void* from) {
+  return _mm512_maskz_cvtepu16_epi32(all16, load_32_bytes(from));
+}
+
+SOFTNORM_INLINE __m512i load_u8(const void* from) {
+  return _mm512_maskz_cvtepu8_epi32(all16, load_unaligned<__m128i>(from));
+}
+
+SOFTNORM_INLINE void store_u16(void* to, __m512i v) {
+  _mm256_storeu_si256(static_cast<__m256i*>(to), _mm512_maskz_cvtepi32_epi16(all16, v));
+}
+
+SOFTNORM_INLINE __m512 load_i32(const std::int32_t* from, float /*as*/) {
+  return _mm512_maskz_cvtepi32_ps(all16, _mm512_loadu_si512(from));
+}
+
+SOFTNORM_INLINE __m512d load_i32(const std::int32_t* from, double /*as*/) {
+  return _mm512_maskz_cvtepi32_pd(all8, load_32_bytes(from));
+}
+
+SOFTNORM_INLINE __m512i multiply_low_halves(__m512i a, __m512i b) {
+  return _mm512_maskz_mul_epu32(all8, a, b);
+}
+
+SOFTNORM_INLINE __m512 load_f16(const void* from) {
+  return _mm512_maskz_cvtph_ps(all16, load_32_bytes(from));
+}
+
+SOFTNORM_INLINE void store_f16(void* to, __m512 v) {
+  _mm256_storeu_si256(static_cast<__m256i*>(to),
+                      _mm512_maskz_cvtps_ph(all16, v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+}  // namespace isa
+SOFTNORM_END
+#endif

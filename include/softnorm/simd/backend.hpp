@@ -1,0 +1,47 @@
+// Chooses the best backend that the including file's flags allow.
+#pragma once
+
+#include <softnorm/core/bind.hpp>
+
+// MSVC has no macros for FMA and F16C; /arch:AVX2 implies both.
+#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#define SOFTNORM_AVX512 1
+#define SOFTNORM_BACKEND_NAME "avx512"
+#elif defined(__AVX2__) && (defined(__FMA__) || defined(_MSC_VER))
+#define SOFTNORM_AVX2 1
+#define SOFTNORM_BACKEND_NAME "avx2"
+#elif defined(__SSE2__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define SOFTNORM_SSE2 1
+#define SOFTNORM_BACKEND_NAME "sse2"
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define SOFTNORM_NEON 1
+#define SOFTNORM_BACKEND_NAME "neon"
+#else
+#error "softnorm needs x86 with SSE2, or 64-bit Arm"
+#endif
+
+SOFTNORM_BEGIN_DETAIL
+
+// This file's place among the dispatch library's backends.
+#if defined(SOFTNORM_AVX512)
+inline constexpr int this_backend = 2;
+#elif defined(SOFTNORM_AVX2)
+inline constexpr int this_backend = 1;
+#else
+inline constexpr int this_backend = 0;
+#endif
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// "avx512", "avx2", "sse2" or "neon": the backend that this file's calls run on.
+inline const char* backend() {
+#ifdef SOFTNORM_DISPATCH
+  return detail::active_backend_name();
+#else
+  return SOFTNORM_BACKEND_NAME;
+#endif
+}
+
+SOFTNORM_END

@@ -1,0 +1,74 @@
+// Conversions between a register of float and the other element types.
+#pragma once
+
+#include <softnorm/simd/vec.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+using floats = vec<float>;
+using float_bits = vec<std::uint32_t>;
+
+SOFTNORM_INLINE pair<vec<double>> widen(floats v) {
+  using batch = vec<double>::batch;
+  return {vec<double>(batch(isa::widen_low(v.raw.data))),
+          vec<double>(batch(isa::widen_high(v.raw.data)))};
+}
+
+SOFTNORM_INLINE floats narrow(vec<double> low, vec<double> high) {
+  return floats(floats::batch(isa::narrow(low.raw.data, high.raw.data)));
+}
+
+// Each `load_as` fills `v` from a register's worth of elements, and each `store_as` is its inverse.
+SOFTNORM_INLINE void load_as(std::uint8_t /*type*/, const void* from, floats& v) {
+  const float_bits bytes(float_bits::batch(isa::load_u8(from)));
+  v = floats::from_bits(bytes | 0x4B000000U) - 0x1p23F;
+}
+
+SOFTNORM_INLINE void load_as(bf16 /*type*/, const void* from, floats& v) {
+  v = floats::from_bits(float_bits(float_bits::batch(isa::load_u16(from))) << 16);
+}
+
+SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats v) {
+  const float_bits bits = v.bits();
+  const floats rounded = floats::from_bits(bits + 0x7FFFU + ((bits >> 16) & 1U));
+  // Rounding could carry a NaN's payload into infinity or the sign.
+  const floats result = select(either_nan(v, v), floats::from_bits(bits | 0x400000U), rounded);
+  isa::store_u16(to, (result.bits() >> 16).raw.data);
+}
+
+#ifdef SOFTNORM_HARDWARE_F16
+
+SOFTNORM_INLINE void load_as(f16 /*type*/, const void* from, floats& v) {
+  v = floats(floats::batch(isa::load_f16(from)));
+}
+
+SOFTNORM_INLINE void store_as(f16 /*type*/, void* to, floats v) { isa::store_f16(to, v.raw.data); }
+
+#else
+
+SOFTNORM_INLINE void load_as(f16 /*type*/, const void* from, floats& v) {
+  const float_bits half(float_bits::batch(isa::load_u16(from)));
+  const float_bits rebiased = ((half & 0x7FFFU) << 13) + 0x38000000U;
+  const floats normal = floats::from_bits(rebiased);
+  // Read as normal, a subnormal half v comes out as 2^-15 + v / 2.
+  const floats size =
+      select(normal < 0x1p-14F, (normal + normal) - 0x1p-14F,
+             select(normal < 0x1p16F, normal, floats::from_bits(rebiased | 0x7F800000U)));
+  v = with_sign(size, floats::from_bits(half << 16));
+}
+
+SOFTNORM_INLINE void store_as(f16 /*type*/, void* to, floats v) {
+  const floats size = at_most(abs(v), 0x1p16F);
+  const float_bits bits = size.bits();
+  const float_bits normal = (bits - 0x38000000U + 0xFFFU + ((bits >> 13) & 1U)) >> 13;
+  // The last bit of 0.5 is worth a subnormal half's, so the addition rounds as we need.
+  const float_bits subnormal = (size + 0.5F).bits() - 0x3F000000U;
+  const floats half =
+      select(either_nan(v, v), floats::from_bits(float_bits(0x7E00U)),
+             select(size < 0x1p-14F, floats::from_bits(subnormal), floats::from_bits(normal)));
+  isa::store_u16(to, (half.bits() | ((v.bits() >> 16) & 0x8000U)).raw.data);
+}
+
+#endif
+
+SOFTNORM_END

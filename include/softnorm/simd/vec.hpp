@@ -1,0 +1,195 @@
+// One register of T, and the operations that the rest of the library may use on it.
+#pragma once
+
+#include <softnorm/simd/avx2.hpp>
+#include <softnorm/simd/avx512.hpp>
+#include <softnorm/simd/neon.hpp>
+#include <softnorm/simd/sse2.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+struct mask {
+  xsimd::batch_bool<T, arch> raw;
+
+  // Bit i is lane i.
+  SOFTNORM_INLINE unsigned bits() const { return isa::lane_bits(raw.data); }
+
+  friend SOFTNORM_INLINE mask operator&(mask a, mask b) { return {a.raw & b.raw}; }
+  friend SOFTNORM_INLINE mask operator|(mask a, mask b) { return {a.raw | b.raw}; }
+  friend SOFTNORM_INLINE mask operator~(mask a) { return {~a.raw}; }
+  friend SOFTNORM_INLINE bool any(mask a) { return a.bits() != 0; }
+  friend SOFTNORM_INLINE vec<T> select(mask chosen, vec<T> a, vec<T> b) {
+    return vec<T>(xsimd::select(chosen.raw, a.raw, b.raw));
+  }
+};
+
+template <class T>
+inline constexpr T lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+template <class T>
+struct vec {
+  using batch = xsimd::batch<T, arch>;
+  // Other registers, by names that depend on T; see simd.hpp.
+  using wide = vec<double>;
+  using words = vec<std::uint64_t>;
+  using integers = vec<bits_of<T>>;
+  static constexpr index size = batch::size;
+
+  batch raw;
+
+  vec() = default;
+  SOFTNORM_INLINE vec(T value) : raw(value) {}
+  SOFTNORM_INLINE explicit vec(const batch& lanes) : raw(lanes) {}
+
+  static SOFTNORM_INLINE vec load(const T* from) { return vec(batch::load_unaligned(from)); }
+  SOFTNORM_INLINE void store(T* to) const { raw.store_unaligned(to); }
+
+  // The first `count` lanes, 1 <= count <= size. No other memory is touched; loads fill with 0.
+  static SOFTNORM_INLINE vec load_first(const T* from, index count) {
+    return vec(batch(isa::load_first(from, count)));
+  }
+  SOFTNORM_INLINE void store_first(T* to, index count) const {
+    isa::store_first(to, raw.data, count);
+  }
+  static SOFTNORM_INLINE mask<T> first(index count) { return ramp() < static_cast<T>(count); }
+  static SOFTNORM_INLINE vec ramp() { return load(lane_numbers<T>); }
+
+  static SOFTNORM_INLINE vec load_integers(const std::int32_t* from) {
+    return vec(batch(isa::load_i32(from, T{})));
+  }
+
+  // Bypasses the cache. `to` is aligned to the register, and a fence follows the last of these.
+  SOFTNORM_INLINE void stream(T* to) const { isa::stream(to, raw.data); }
+  static SOFTNORM_INLINE void fence() { isa::fence(); }
+  static SOFTNORM_INLINE void prefetch(std::uintptr_t address) {
+    isa::prefetch(bit_cast<const char*>(address));
+  }
+
+  template <class Other>
+  static SOFTNORM_INLINE vec from_bits(vec<Other> other) {
+    typename batch::register_type lanes;
+    std::memcpy(&lanes, &other.raw.data, sizeof lanes);
+    return vec(batch(lanes));
+  }
+  SOFTNORM_INLINE integers bits() const { return integers::from_bits(*this); }
+
+  // Swaps the second of each two runs of `Lanes` lanes in `a` with the first in `b`: one step of a
+  // transposition.
+  template <index Lanes>
+  static SOFTNORM_INLINE void cross(vec& a, vec& b) {
+    using floats = vec<std::conditional_t<Lanes != 0, float, T>>;
+    using lanes = typename floats::batch;
+    const auto from_a = floats::from_bits(a).raw.data;
+    const auto from_b = floats::from_bits(b).raw.data;
+    a = from_bits(floats(lanes(isa::first_runs<Lanes * sizeof(T)>(from_a, from_b))));
+    b = from_bits(floats(lanes(isa::second_runs<Lanes * sizeof(T)>(from_a, from_b))));
+  }
+
+  SOFTNORM_INLINE T front() const { return load_unaligned<T>(&raw.data); }
+
+  friend SOFTNORM_INLINE vec operator+(vec a, vec b) { return vec(a.raw + b.raw); }
+  friend SOFTNORM_INLINE vec operator-(vec a, vec b) { return vec(a.raw - b.raw); }
+  friend SOFTNORM_INLINE vec operator/(vec a, vec b) { return vec(a.raw / b.raw); }
+  friend SOFTNORM_INLINE vec operator-(vec a) { return vec(-a.raw); }
+
+  // Always rounded. GCC would otherwise fuse it into a later sum, in some copies of a loop only.
+  friend SOFTNORM_INLINE vec operator*(vec a, vec b) {
+    auto product = (a.raw * b.raw).data;
+#if defined(__GNUC__) && defined(SOFTNORM_NEON)
+    __asm__("" : "+w"(product));
+#elif defined(__GNUC__)
+    __asm__("" : "+v"(product));
+#endif
+    return vec(batch(product));
+  }
+
+  // a * b + c, with one rounding where the backend can.
+  friend SOFTNORM_INLINE vec fma(vec a, vec b, vec c) {
+    if constexpr (isa::has_fma) return vec(xsimd::fma(a.raw, b.raw, c.raw));
+    return a * b + c;
+  }
+
+  friend SOFTNORM_INLINE vec operator&(vec a, vec b) { return vec(a.raw & b.raw); }
+  friend SOFTNORM_INLINE vec operator|(vec a, vec b) { return vec(a.raw | b.raw); }
+  friend SOFTNORM_INLINE vec operator^(vec a, vec b) { return vec(a.raw ^ b.raw); }
+  friend SOFTNORM_INLINE vec operator<<(vec a, int count) { return vec(a.raw << count); }
+  friend SOFTNORM_INLINE vec operator>>(vec a, int count) { return vec(a.raw >> count); }
+
+  // All are false for NaN.
+  friend SOFTNORM_INLINE mask<T> operator<(vec a, vec b) { return {a.raw < b.raw}; }
+  friend SOFTNORM_INLINE mask<T> operator<=(vec a, vec b) { return {a.raw <= b.raw}; }
+  friend SOFTNORM_INLINE mask<T> operator>(vec a, vec b) { return b < a; }
+  friend SOFTNORM_INLINE mask<T> operator>=(vec a, vec b) { return b <= a; }
+  friend SOFTNORM_INLINE mask<T> operator==(vec a, vec b) { return {a.raw == b.raw}; }
+  friend SOFTNORM_INLINE mask<T> either_nan(vec a, vec b) {
+    return {xsimd::batch_bool<T, arch>(isa::unordered(a.raw.data, b.raw.data))};
+  }
+
+  friend SOFTNORM_INLINE vec zero_where(mask<T> chosen, vec a) {
+#ifdef SOFTNORM_AVX512
+    return select(chosen, T{0}, a);
+#else
+    typename batch::register_type ones;
+    std::memcpy(&ones, &chosen.raw.data, sizeof ones);
+    return vec(a.raw & ~batch(ones));
+#endif
+  }
+
+  // A NaN `value` comes through; a NaN `bound` may not.
+  friend SOFTNORM_INLINE vec at_least(vec value, vec bound) {
+    return vec(max_keeping_nan(value.raw, bound.raw));
+  }
+  friend SOFTNORM_INLINE vec at_most(vec value, vec bound) {
+    return vec(min_keeping_nan(value.raw, bound.raw));
+  }
+
+  friend SOFTNORM_INLINE vec abs(vec a) { return vec(xsimd::abs(a.raw)); }
+  friend SOFTNORM_INLINE vec sqrt(vec a) { return vec(xsimd::sqrt(a.raw)); }
+};
+
+// `size`, which is not negative, with the sign of `sign`.
+template <class T>
+SOFTNORM_INLINE vec<T> with_sign(vec<T> size, vec<T> sign) {
+  return size | (sign & T{-0.0});
+}
+
+// Swaps each run of `Lanes` lanes with its neighbour.
+template <index Lanes, class T>
+SOFTNORM_INLINE vec<T> exchange(vec<T> v) {
+  const auto lanes = isa::exchange<Lanes * sizeof(T)>(vec<float>::from_bits(v).raw.data);
+  return vec<T>::from_bits(vec<float>(vec<float>::batch(lanes)));
+}
+
+// Combines the lanes, lane i with lane i + size / 2 first. Every lane gets the result.
+template <class T, class Combine, index Lanes = vec<T>::size / 2>
+SOFTNORM_INLINE vec<T> fold_lanes(vec<T> v, Combine combine) {
+  v = combine(v, exchange<Lanes>(v));
+  if constexpr (Lanes > 1) v = fold_lanes<T, Combine, Lanes / 2>(v, combine);
+  return v;
+}
+
+// Stores the chosen lanes side by side and returns their number. May write a whole register.
+template <class T>
+SOFTNORM_INLINE index compress(T* to, vec<T> v, mask<T> chosen) {
+#if defined(SOFTNORM_AVX512) || defined(SOFTNORM_AVX2)
+  return isa::compress(to, v.raw.data, chosen.raw.data);
+#else
+  T lanes[vec<T>::size];
+  v.store(lanes);
+  const unsigned bits = chosen.bits();
+  index count = 0;
+  for (unsigned lane = 0; lane < vec<T>::size; ++lane) {
+    to[count] = lanes[lane];
+    count += bits >> lane & 1U;
+  }
+  return count;
+#endif
+}
+
+SOFTNORM_INLINE vec<std::uint64_t> multiply_low_halves(vec<std::uint64_t> a, vec<std::uint64_t> b) {
+  using words = vec<std::uint64_t>;
+  return words(words::batch(isa::multiply_low_halves(a.raw.data, b.raw.data)));
+}
+
+SOFTNORM_END

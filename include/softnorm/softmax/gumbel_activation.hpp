@@ -1,0 +1,33 @@
+// The Gumbel distribution function, as an activation for rare classes.
+#pragma once
+
+#include <softnorm/row/score_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct gumbel_activation_kernel {
+  static constexpr const char* name = "gumbel_activation";
+
+  template <class T>
+  static void run(const input& x, const output& y, const score_options& o) {
+    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
+      // The result is 0 from -7 down, in double too.
+      map(
+          out, [](vec<T> v) { return exp_bounded(-exp_bounded(at_most(-v, 7))); }, z);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// y = e^(-e^-z) (Alexandridis et al., 2022). Within 4 + 3 |ln y| ULP.
+template <class Array>
+void gumbel_activation(const Array& x, const detail::output& y, const score_options& o = {}) {
+  detail::kernel_for<detail::gumbel_activation_kernel>(x)(x, y, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(gumbel_activation_kernel)

@@ -1,0 +1,121 @@
+// Inverted softmax, which normalizes each gallery item over a bank of stored queries.
+#pragma once
+
+#include <softnorm/row/score_call.hpp>
+
+namespace softnorm {
+
+/// What is kept of a bank's similarities B to the gallery, which are bank queries x items.
+struct bank {
+  detail::number beta = 20;     ///< the inverse temperature
+  detail::operand logsumexp{};  ///< for each item, ln sum over the bank of e^(beta B)
+  detail::operand active{};     ///< of bool or uint8_t: the items that a bank query ranks first
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+void check_bank(score_call<T>& call, const bank& stored_queries) {
+  call.expect("beta", stored_queries.beta, positive<T>);
+  if (!stored_queries.logsumexp.present()) fail(call.kernel(), "the bank's logsumexp is absent");
+  call.broadcasts("the bank's logsumexp", stored_queries.logsumexp);
+  call.broadcasts("the bank's active set", stored_queries.active, contents::flags);
+}
+
+template <class T>
+void run_inverted(score_call<T>& call, const bank& first, const bank* second) {
+  check_bank(call, first);
+  if (second != nullptr) check_bank(call, *second);
+  const bank& other = second != nullptr ? *second : first;
+  call.each_row([&](score_row<T>& z, const target<T>& y) {
+    index best = 0;
+    if (first.active.present() || other.active.present()) {
+      const T top = z.peak();
+      if (write_if_degenerate<T>(z, y, top)) return;
+      best = find_nth<T>(z, top, 1);
+    }
+    const auto inverts = [&](const bank& b) {
+      return !b.active.present() || z.slice(b.active).get(best) != 0;
+    };
+    const bool by_first = inverts(first);
+    const bool by_second = second != nullptr && inverts(other);
+    const unsigned raw = (by_first ? 0U : 1U) + (by_second || second == nullptr ? 0U : 1U);
+    // The exponents are added, since either factor alone may be out of range.
+    const auto weight = [=, a = static_cast<T>(first.beta), b = static_cast<T>(other.beta)](
+                            vec<T> v, vec<T> log_a, vec<T> log_b) {
+      const vec<T> inverted =
+          exp((by_first ? fma(v, a, -log_a) : T{0}) + (by_second ? fma(v, b, -log_b) : T{0}));
+      return zero_where(is_excluded(v), raw == 0 ? inverted : inverted * integer_power(v, raw));
+    };
+    map(y, weight, z, stored<T>(z.slice(first.logsumexp), z.size),
+        stored<T>(z.slice(other.logsumexp), z.size));
+  });
+}
+
+struct inverted_softmax_kernel {
+  static constexpr const char* name = "inverted_softmax";
+
+  template <class T>
+  static void run(const input& x, const output& y, const bank& queries, const score_options& o) {
+    score_call<T> call(name, x, y, o);
+    call.refuse("active", queries.active.present());
+    run_inverted(call, queries, nullptr);
+  }
+};
+
+struct dynamic_inverted_softmax_kernel {
+  static constexpr const char* name = "dynamic_inverted_softmax";
+
+  template <class T>
+  static void run(const input& x, const output& y, const bank& queries, const score_options& o) {
+    score_call<T> call(name, x, y, o);
+    if (!queries.active.present()) fail(name, "the bank's active set is absent");
+    run_inverted(call, queries, nullptr);
+  }
+};
+
+struct dual_inverted_softmax_kernel {
+  static constexpr const char* name = "dual_inverted_softmax";
+
+  template <class T>
+  static void run(const input& x, const output& y, const bank& queries, const bank& gallery,
+                  const score_options& o) {
+    score_call<T> call(name, x, y, o);
+    run_inverted(call, queries, &gallery);
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// y = e^(beta z) / sum over the bank of e^(beta B), which demotes the gallery items that are close
+/// to everything (Smith et al., 2017). Within 4 + 2 |ln y| ULP, and 2 |beta z| more without FMA.
+template <class Array>
+void inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
+                      const score_options& o = {}) {
+  detail::kernel_for<detail::inverted_softmax_kernel>(x)(x, y, queries, o);
+}
+
+/// `inverted_softmax` for a row whose best item is in the bank's active set, and z itself for any
+/// other (Bogolin et al., 2022).
+template <class Array>
+void dynamic_inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
+                              const score_options& o = {}) {
+  detail::kernel_for<detail::dynamic_inverted_softmax_kernel>(x)(x, y, queries, o);
+}
+
+/// The product of the results for two banks (Wang et al., 2023). One with an active set is dynamic.
+template <class Array>
+void dual_inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
+                           const bank& gallery, const score_options& o = {}) {
+  detail::kernel_for<detail::dual_inverted_softmax_kernel>(x)(x, y, queries, gallery, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(inverted_softmax_kernel)
+SOFTNORM_EXPORT(dynamic_inverted_softmax_kernel)
+SOFTNORM_EXPORT(dual_inverted_softmax_kernel)

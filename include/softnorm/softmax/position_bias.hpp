@@ -1,0 +1,145 @@
+// Biases that depend on the distance from query to key, as a table and never as a matrix.
+#pragma once
+
+#include <softnorm/row/score_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+inline void expect_odd_width(const char* name, index cols) {
+  if (cols % 2 == 0 && cols != 0)
+    fail(name, "table must have 2 reach + 1 columns, but has %lld", printable(cols));
+}
+
+// Writes make(head)(distance from the middle column) to each row.
+template <class T, class Make>
+void write_by_distance(const checked_call& call, const Make& make) {
+  const tensor& table = call.x();
+  expect_odd_width(call.kernel(), table.cols);
+  for (index head = 0; head < call.row_count() && table.cols > 0; ++head) {
+    const place at = place_of(head, table.rows);
+    map(
+        target<T>(line_of(table, at), table.cols),
+        [bias = make(at)](vec<T> offset) { return bias(abs(offset)); },
+        counting_from<T>(-(table.cols / 2), table.cols, nullptr));
+  }
+}
+
+// A geometric series over the largest power of two of the heads; the rest fall between its terms.
+inline double alibi_slope(index head, index heads) {
+  index regular = 1;
+  while (2 * regular <= heads) regular *= 2;
+  const index eighths = head < regular ? 8 * (head + 1) : 8 * (head - regular) + 4;
+  return std::exp2(-static_cast<double>(eighths) / static_cast<double>(regular));
+}
+
+struct alibi_kernel {
+  static constexpr const char* name = "alibi";
+
+  template <class T>
+  static void run(const output& table) {
+    const checked_call call(name, "table", table, true);
+    const index heads = call.row_count();
+    write_by_distance<T>(call, [=](place at) {
+      return [slope = static_cast<T>(-alibi_slope(at.group * table.rows + at.row, heads))](
+                 vec<T> distance) { return distance * slope; };
+    });
+  }
+};
+
+struct kerple_log_kernel {
+  static constexpr const char* name = "kerple_log";
+
+  template <class T>
+  static void run(const output& table, const row_value& factor, const row_value& rate) {
+    checked_call call(name, "table", table, true);
+    call.expect("factor", factor, non_negative<T>);
+    call.expect("rate", rate, {0, 0x1p64, "in [0, 2^64]"});
+    write_by_distance<T>(call, [&](place at) {
+      return [by = static_cast<T>(-value_at(factor, at, table.rows)),
+              a = static_cast<T>(value_at(rate, at, table.rows))](vec<T> distance) {
+        return log1p(distance * a) * by;
+      };
+    });
+  }
+};
+
+struct kerple_power_kernel {
+  static constexpr const char* name = "kerple_power";
+
+  template <class T>
+  static void run(const output& table, const row_value& factor, const row_value& exponent) {
+    checked_call call(name, "table", table, true);
+    call.expect("factor", factor, non_negative<T>);
+    call.expect("exponent", exponent, {DBL_MIN, 2, "in (0, 2]"});
+    write_by_distance<T>(call, [&](place at) {
+      return [by = static_cast<T>(-value_at(factor, at, table.rows)),
+              p = static_cast<T>(value_at(exponent, at, table.rows))](vec<T> distance) {
+        return zero_where(distance == T{0}, exp_bounded(log_normal(at_least(distance, 1)) * p)) *
+               by;
+      };
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Fills a table of heads x (2 reach + 1) with ALiBi's bias (Press et al., 2022): column c holds
+/// -slope |c - reach|. Within 2 ULP. `by_distance` makes a bias operand of it.
+template <class Array>
+void alibi(Array&& table) {
+  detail::kernel_for<detail::alibi_kernel>(table)(table);
+}
+
+/// The same table with KERPLE's -factor ln(1 + rate distance) (Chi et al., 2022). Within 6 ULP.
+template <class Array>
+void kerple_log(Array&& table, const row_value& factor, const row_value& rate) {
+  detail::kernel_for<detail::kerple_log_kernel>(table)(table, factor, rate);
+}
+
+/// The same table with KERPLE's -factor distance^exponent. Within 4 + 4 exponent ln(distance) ULP.
+template <class Array>
+void kerple_power(Array&& table, const row_value& factor, const row_value& exponent) {
+  detail::kernel_for<detail::kerple_power_kernel>(table)(table, factor, exponent);
+}
+
+/// The heads x queries x keys bias that a table holds, where query i is at position i + offset.
+/// Each row starts one column before the last, so nothing is copied.
+template <class Array, class = std::enable_if_t<detail::outlives<Array>>>
+auto by_distance(Array&& table, detail::integer queries, detail::integer keys,
+                 detail::integer offset) {
+  using detail::printable;
+  const view<const detail::value_of<Array>> all = detail::view_of(table);
+  const std::int64_t reach = all.cols / 2;
+  detail::expect_odd_width("by_distance", all.cols);
+  if (all.groups != 1 && all.rows != 1) {
+    detail::fail("by_distance",
+                 "table must have one row for each head, but has %lld groups of %lld",
+                 printable(all.groups), printable(all.rows));
+  }
+  const bool empty = queries == 0 || keys == 0;
+  if (queries < 0 || keys < 0 ||
+      (!empty && (all.cols <= 0 || offset < -reach || offset > reach ||
+                  queries - 1 > reach - offset || keys - 1 > reach + offset))) {
+    detail::fail("by_distance",
+                 "%lld queries from %lld and %lld keys need more than the table's reach of %lld",
+                 printable(queries), printable(offset), printable(keys), printable(reach));
+  }
+  return decltype(all)(
+      empty ? all.data : all.data + (reach - offset) * all.col_stride,
+      {all.groups * all.rows, queries, keys},
+      {all.groups == 1 ? all.row_stride : all.group_stride, -all.col_stride, all.col_stride});
+}
+
+/// The same with the queries at the last positions, as `causal()` has them.
+template <class Array, class = std::enable_if_t<detail::outlives<Array>>>
+auto by_distance(Array&& table, detail::integer queries, detail::integer keys) {
+  return by_distance(table, queries, keys, queries < 0 || keys < 0 ? 0 : keys - queries);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(alibi_kernel)
+SOFTNORM_EXPORT(kerple_log_kernel)
+SOFTNORM_EXPORT(kerple_power_kernel)

@@ -1,0 +1,79 @@
+// Length-scaled softplus attention, and its re-weighting.
+#pragma once
+
+#include <softnorm/row/contenders.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct softplus_attention_kernel {
+  static constexpr const char* name = "softplus_attention";
+
+  template <class T>
+  static void run(const input& x, const output& y, number head_dim, const score_options& o) {
+    const score_call<T> call(name, x, y, o);
+    call.expect("head_dim", head_dim, counting);
+    call.each_row([&](score_row<T>& z, const target<T>& out) {
+      const T top = z.peak();
+      if (write_if_extreme<T>(z, out, top)) return;
+      const double factor = std::log(head_dim.value) * std::log(z.count_live());
+      // Far below 0 softplus is the exponential, whose terms could all underflow.
+      if (factor * double{top} < -40) {
+        write_normalized<T>(z, out, tempered_exp<T>(top, factor));
+        return;
+      }
+      // Far above it is linear, so a smaller factor changes nothing and keeps the sum finite.
+      const auto by = static_cast<T>(top > 0 ? lesser(factor, 0x1p70 / double{top}) : factor);
+      write_normalized<T>(z, out,
+                          [=](vec<T> v) { return zero_where(is_excluded(v), softplus(v * by)); });
+    });
+  }
+};
+
+struct softplus_attention_reweight_kernel {
+  static constexpr const char* name = "softplus_attention_reweight";
+
+  template <class T>
+  static void run(const input& x, const output& y, number power, const row_value& shift,
+                  const score_options& o) {
+    score_call<T> call(name, x, y, o);
+    call.expect("power", power, {1, 1024, "an integer in [1, 1024]", true});
+    call.expect("shift", shift, non_negative<T>);
+    call.each_row([&](score_row<T>& z, const target<T>& out) {
+      const T top = z.peak();
+      if (write_if_extreme<T>(z, out, top)) return;
+      const double least = z.value_of(shift) / z.count_live();
+      const auto margin = margin_within<T>(-least);
+      const T widest = margin(top).front();
+      const auto term = [=, times = static_cast<unsigned>(power)](vec<T> v) {
+        return widest > 0 ? integer_power(margin(v) / widest, times) : indicator(v == top);
+      };
+      write_normalized<T>(z, out, term);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// y = a / sum a with a = softplus(ln(head_dim) ln(n) z), for cosine scores z (Gao and Spratling,
+/// 2025). Within (8 + 3 |the largest argument|) epsilon x the largest y.
+template <class Array>
+void softplus_attention(const Array& x, const detail::output& y, detail::number head_dim,
+                        const score_options& o = {}) {
+  detail::kernel_for<detail::softplus_attention_kernel>(x)(x, y, head_dim, o);
+}
+
+/// Sharpens weights z: y = w / sum w with w = max(n z - shift, 0)^power. The paper has power 15,
+/// and shift 1 except in the first three rows, where it is 0. If every w is 0, the largest z share
+/// the mass. Within (4 + 4 power) epsilon x the largest y, for z well above shift / n.
+template <class Array>
+void softplus_attention_reweight(const Array& x, const detail::output& y, detail::number power,
+                                 const row_value& shift, const score_options& o = {}) {
+  detail::kernel_for<detail::softplus_attention_reweight_kernel>(x)(x, y, power, shift, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(softplus_attention_kernel)
+SOFTNORM_EXPORT(softplus_attention_reweight_kernel)

@@ -1,0 +1,39 @@
+// Softmax over the k largest scores, as a full row.
+#pragma once
+
+#include <softnorm/row/cut.hpp>
+#include <softnorm/softmax/three_pass.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct sparse_softmax_kernel {
+  static constexpr const char* name = "sparse_softmax";
+
+  template <class T>
+  static void run(const input& x, const output& y, const row_value& k, const score_options& o) {
+    score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
+    call.expect("k", k, counting);
+    call.each_row([&](score_row<T>& z, const target<T>& out) {
+      const T top = z.centre();
+      survivors<T> best(z);
+      if (is_finite(top)) best.raise(cut_by_count<T>(z, top, z.value_of(k)));
+      softmax_by_reloading<T>(call, z, best, out, top);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Softmax over the k largest scores and 0 elsewhere (Sun et al., 2021), within 8 ULP. Ties go to
+/// the lower index, and k >= n is plain softmax.
+template <class Array>
+void sparse_softmax(const Array& x, const detail::output& y, const row_value& k,
+                    const score_options& o = {}) {
+  detail::kernel_for<detail::sparse_softmax_kernel>(x)(x, y, k, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(sparse_softmax_kernel)

@@ -1,0 +1,76 @@
+// Scalable softmax, whose sharpness grows with the length of the row.
+#pragma once
+
+#include <softnorm/row/exponentials.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_value& s,
+               const row_value& b, const score_options& o) {
+  score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
+  call.expect("s", s, any_finite<T>);
+  call.expect("b", b, any_finite<T>);
+  call.each_row([&](score_row<T>& z, const target<T>& out) {
+    // The sink is not multiplied, so it stays out of the shift.
+    const double sink = z.sink;
+    z.sink = -infinity<T>;
+    const double factor = z.value_of(s) * std::log(greater(z.count_live(), 1.0)) + z.value_of(b);
+    if (factor < 0) z.multiply(-1);
+    const T top = z.centre();
+    if (write_if_degenerate<T>(z, out, top))
+      return call.report_logsumexp(z.at, is_nan(top) ? top : sink);
+
+    const bool infinite = z.has_infinite_origin();
+    const double shift = infinite      ? z.origin()
+                         : factor == 0 ? 0
+                                       : magnitude(factor) * (z.origin() + double{top});
+    const double extra = sink == -infinity<double> ? 0 : sink == shift ? 1 : std::exp(sink - shift);
+    const double whole =
+        write_normalized<T>(z, out, tempered_exp<T>(top, infinite ? 1 : magnitude(factor)), extra);
+    call.report_logsumexp(z.at, extra > 1 ? sink - std::log(is_finite(extra) ? extra / whole : 1)
+                                          : shift + std::log(whole));
+  });
+}
+
+struct ssmax_kernel {
+  static constexpr const char* name = "ssmax";
+
+  template <class T>
+  static void run(const input& x, const output& y, const row_value& s, const score_options& o) {
+    run_ssmax<T>(name, x, y, s, 0, o);
+  }
+};
+
+struct ssmax_biased_kernel {
+  static constexpr const char* name = "ssmax_biased";
+
+  template <class T>
+  static void run(const input& x, const output& y, const row_value& s, const row_value& b,
+                  const score_options& o) {
+    run_ssmax<T>(name, x, y, s, b, o);
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// y = softmax(s ln(n) z), with n live scores (Nakanishi, 2025). Within 8 + 3 |ln y| ULP.
+template <class Array>
+void ssmax(const Array& x, const detail::output& y, const row_value& s,
+           const score_options& o = {}) {
+  detail::kernel_for<detail::ssmax_kernel>(x)(x, y, s, o);
+}
+
+/// y = softmax((s ln(n) + b) z), to the same bound.
+template <class Array>
+void ssmax_biased(const Array& x, const detail::output& y, const row_value& s, const row_value& b,
+                  const score_options& o = {}) {
+  detail::kernel_for<detail::ssmax_biased_kernel>(x)(x, y, s, b, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(ssmax_kernel)
+SOFTNORM_EXPORT(ssmax_biased_kernel)

@@ -1,0 +1,195 @@
+// The running state of a softmax whose row arrives in blocks: tiled attention, sharded
+// vocabularies.
+#pragma once
+
+#include <softnorm/row/exponentials.hpp>
+
+namespace softnorm {
+
+template <class T>
+struct softmax_state;
+
+namespace detail {
+
+// A state's numbers, whatever its type.
+struct state_numbers {
+  double top;
+  double sum;
+};
+
+// An array of states, as the two arrays of their fields.
+struct state_array {
+  tensor tops;
+  tensor sums;
+
+  template <class Array, require<!std::is_const_v<value_of<Array>> && outlives<Array>> = 0>
+  SOFTNORM_INLINE state_array(Array&& array)
+      : tops(field<decltype(value_of<Array>::max)>(detail::view_of(array),
+                                                   offsetof(value_of<Array>, max))),
+        sums(field<double>(detail::view_of(array), offsetof(value_of<Array>, sum))) {}
+
+ private:
+  template <class Field, class T>
+  static SOFTNORM_INLINE tensor field(const view<softmax_state<T>>& states, std::size_t offset) {
+    constexpr index apart = sizeof(softmax_state<T>) / sizeof(Field);
+    char* first = states.data == nullptr ? nullptr : reinterpret_cast<char*>(states.data) + offset;
+    return tensor(view<Field>(
+        reinterpret_cast<Field*>(first), {states.groups, states.rows, states.cols},
+        {wrapping_product(states.group_stride, apart), wrapping_product(states.row_stride, apart),
+         wrapping_product(states.col_stride, apart)}));
+  }
+};
+
+}  // namespace detail
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+// e^(from - to) for from <= to, and exactly 1 if they are equal, infinite ones too.
+inline double rescaling(double from, double to) {
+  if (from == to) return 1;
+  double lost = 0;
+  add_exactly(from, lost, -to);
+  const double factor = std::exp(from);
+  return is_finite(from) ? std::fma(factor, lost, factor) : factor;
+}
+
+inline double log_of(const state_numbers& state) { return state.top + std::log(state.sum); }
+
+// Moves `state` to a top of at least `top`, and returns the factor for what it has summed so far.
+inline double raise_state(state_numbers& state, double top) {
+  top = is_nan(top) ? top : greater(state.top, top);
+  const double factor = rescaling(state.top, top);
+  state = {top, state.sum * factor};
+  return factor;
+}
+
+// Writes e^(z - top) if there is a `y`, and returns the sum.
+template <class T>
+double add_block(const source<T>& z, const target<T>* y, T top) {
+  const auto add = [&](const auto& weight) -> double {
+    return y != nullptr ? sweep<sum<T>>(y->cached(), weight, z) : fold<sum<T>>(weight, z);
+  };
+  if (is_finite(top)) return add(relative_exp<T>(top));
+  const T live = is_nan(top) ? top : 0;
+  return add([=](vec<T> v) { return zero_where(is_excluded(v), select(v == top, 1, live)); });
+}
+
+struct softmax_update_kernel {
+  static constexpr const char* name = "softmax_update";
+
+  template <class T>
+  static void run(const input& x, const output& weights, const state_array& states,
+                  const output& factors, const score_options& o) {
+    score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
+    call.refuse("sink", is_given(o.sink));
+    if (o.range.detail_kind == range_kind::causal && !is_given(o.range.detail_second)) {
+      fail(name, "range needs its offset, since columns count from the block's start");
+    }
+    if (weights.present()) call.writes_rows("weights", weights);
+    const tensor tops = call.writes_each_row("states", states.tops);
+    const tensor sums = call.writes_each_row("states", states.sums, 1, contents::numbers);
+    const tensor scales = call.writes_each_row("factors", factors);
+    call.each_row([&](score_row<T>& z, const target<T>& y) {
+      state_numbers state{line_of(tops, z.at).get(0), line_of(sums, z.at).get(0)};
+      report(scales, z.at, raise_state(state, z.peak()));
+      state.sum += add_block<T>(z, weights.present() ? &y : nullptr, static_cast<T>(state.top));
+      report(tops, z.at, state.top);
+      report(sums, z.at, state.sum);
+      if (call.wants_logsumexp()) call.report_logsumexp(z.at, log_of(state));
+    });
+  }
+};
+
+// A kernel, small as it is, so that a host built with -ffast-math never tests for infinity itself.
+struct merge_kernel {
+  static constexpr const char* name = "merge";
+
+  template <class T>
+  static void run(state_numbers& a, state_numbers b, double& a_factor, double& b_factor) {
+    a_factor = raise_state(a, b.top);
+    b_factor = raise_state(b, a.top);
+    if (b.top != -infinity<double>) a.sum += b.sum;
+  }
+};
+
+SOFTNORM_END
+
+namespace softnorm {
+
+/// `T` is the compute type. Weights are within 8 ULP. Columns count from each block's start, so a
+/// sink, and a range without its offset, are refused. A score that overflows T counts as the
+/// largest finite one, since `max` must hold it.
+template <class T>
+struct softmax_state {
+  static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>,
+                "a softmax_state is of float or double");
+
+  T max = -detail::infinity<T>;  ///< the largest z so far
+  double sum = 0;                ///< the sum of e^(z - max)
+
+  /// Writes weights = e^(z - max) for one row, after raising `max`. Returns the factor by which to
+  /// multiply whatever was made from earlier weights: 1 if `max` is unchanged.
+  template <class Array>
+  SOFTNORM_INLINE T update(const Array& block, const detail::output& weights,
+                           const score_options& o = {}) {
+    T factor = 1;
+    detail::kernel_for<detail::softmax_update_kernel>(block)(block, weights, row(this, 1),
+                                                             row(&factor, 1), o);
+    return factor;
+  }
+
+  /// The same without the weights.
+  template <class Array>
+  SOFTNORM_INLINE T observe(const Array& block, const score_options& o = {}) {
+    return update(block, {}, o);
+  }
+
+  /// Counts one more logit, which has no weight, and returns a factor as `update` does.
+  SOFTNORM_INLINE T add_sink(detail::number logit) {
+    detail::state_numbers both{max, sum};
+    double factors[2];
+    detail::entry_point<detail::merge_kernel, T>()(both, {static_cast<T>(logit), 1}, factors[0],
+                                                   factors[1]);
+    *this = {static_cast<T>(both.top), both.sum};
+    return static_cast<T>(factors[0]);
+  }
+
+  /// ln sum e^z, and -inf before anything live was seen.
+  SOFTNORM_INLINE T logsumexp() const { return static_cast<T>(detail::log_of({max, sum})); }
+};
+
+/// What `merge` returns.
+template <class T>
+struct merged_states {
+  softmax_state<T> state;
+  T first_factor;   ///< for whatever was made from the first state's weights
+  T second_factor;  ///< and the second's
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// `softmax_state::update` for each row of a tile. `states` and `factors` have one value a row.
+template <class Array>
+void softmax_update(const Array& tile, const detail::output& weights,
+                    const detail::state_array& states, const detail::output& factors,
+                    const score_options& o = {}) {
+  detail::kernel_for<detail::softmax_update_kernel>(tile)(tile, weights, states, factors, o);
+}
+
+/// The state of two parts of a row together.
+template <class T>
+merged_states<T> merge(const softmax_state<T>& a, const softmax_state<T>& b) {
+  detail::state_numbers both{a.max, a.sum};
+  double factors[2];
+  detail::entry_point<detail::merge_kernel, T>()(both, {b.max, b.sum}, factors[0], factors[1]);
+  return {
+      {static_cast<T>(both.top), both.sum}, static_cast<T>(factors[0]), static_cast<T>(factors[1])};
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(softmax_update_kernel)
+SOFTNORM_EXPORT(merge_kernel)

@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder. Sourcing it moves to the project's root.
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+root=$PWD
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+say() { printf '== %s\n' "$*" >&2; }
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+# Installs those of the Debian packages that are absent; returns 1 where that cannot be done.
+try_packages() {
+  local package missing=() as_root=()
+  command -v apt-get >/dev/null || return 1
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  say "installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_packages() { try_packages "$@" || die "this needs the Debian packages: $*"; }
+
+need_build_tools() {
+  command -v cmake >/dev/null || need_packages cmake
+  command -v "${CXX:-c++}" >/dev/null || need_packages g++
+  command -v make >/dev/null || need_packages make
+}
+
+# want_library CMAKE_NAME DEBIAN_NAME: uses what is there, or Debian's, or leaves it to CMake.
+want_library() {
+  local probe found=0
+  probe=$(mktemp -d)
+  printf 'cmake_minimum_required(VERSION 3.21)\nproject(probe CXX)\nfind_package(%s CONFIG REQUIRED)\n' \
+    "$1" >"$probe/CMakeLists.txt"
+  cmake -S "$probe" -B "$probe/build" >/dev/null 2>&1 && found=1
+  rm -rf "$probe"
+  ((found)) && return
+  say "$1 was not found"
+  try_packages "$2" || say "$2 cannot be installed here, so CMake will fetch a pinned release"
+}
+
+# conda_env NAME PACKAGE...: prints the prefix of an environment with those conda-forge packages.
+conda_env() {
+  local prefix=${SOFTNORM_ENVS:-$root/build/envs}/$1
+  shift
+  if [[ $(cat "$prefix/.packages" 2>/dev/null) != "$*" ]]; then
+    command -v micromamba >/dev/null || die "this needs micromamba, to install from conda-forge: $*"
+    say "installing $* from conda-forge"
+    rm -rf "$prefix"
+    micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2 || die "could not install $*"
+    echo "$*" >"$prefix/.packages"
+  fi
+  echo "$prefix"
+}
+
+# Prints the Python that has PyTorch, transformers and the other peers.
+peer_python() {
+  local prefix
+  prefix=$(conda_env python python=3.12 pytorch-cpu transformers onnxruntime onnx \
+    matplotlib-base numpy safetensors pip) || exit
+  "$prefix/bin/python" -m pip install -q --root-user-action=ignore --no-deps entmax >&2 || exit
+  echo "$prefix/bin/python"
+}
+
+# build PRESET TARGET...
+build() {
+  local preset=$1
+  shift
+  cmake --preset "$preset" --log-level=WARNING >/dev/null
+  cmake --build --preset "$preset" -j "$jobs" --target "$@" >&2
+}
