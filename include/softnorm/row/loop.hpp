@@ -136,12 +136,13 @@ struct affine_writer {
   }
 };
 
-inline constexpr struct {
+struct identity {
   template <class Value>
   SOFTNORM_INLINE Value operator()(Value value) const {
     return value;
   }
-} unchanged;
+};
+inline constexpr identity unchanged;
 
 // Gives f(in[i]...) to the reducer and the writer, for each i in [0, count). In the tail, the
 // lanes past the end hold 0 on the way in and are ignored on the way out.

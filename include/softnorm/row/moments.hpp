@@ -80,8 +80,8 @@ struct moments {
   // of a constant row, and gives zeros.
   SOFTNORM_INLINE standardizer<T> dividing_by(double spread) const {
     const double factor = spread == 0 ? 0 : 1 / spread;
-    // Shrinking by more than 4 is only needed for squares, and would flush a row's small values.
-    const double back = about.scale < 1 ? 0.25 / double{about.scale} : 1;
+    // Shrinking as far as the squares need would flush small values; this keeps the factor normal.
+    const double back = about.scale < 1 ? 0x1p-30 / double{about.scale} : 1;
     return {
         {static_cast<T>(double{about.scale} * back), static_cast<T>(double{about.pivot} * back)},
         static_cast<T>(lesser(factor / back, double{largest<T>})),
@@ -114,7 +114,8 @@ SOFTNORM_NOINLINE moments<T> refine(moments<T> m, double count, double eps,
     }
     m = moments<T>::from(next, sums_in(next), 1 / count);
   }
-  m.variance = is_finite(m.variance) ? greater(m.variance, 0.0) : not_a_number<double>;
+  if (!is_finite(m.variance)) return {{}, not_a_number<double>, not_a_number<double>};
+  m.variance = greater(m.variance, 0.0);
   return m;
 }
 

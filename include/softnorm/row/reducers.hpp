@@ -40,12 +40,13 @@ struct no_reduction {
   static result_type merge(const result_type& a, const result_type& /*b*/) { return a; }
 };
 
-inline constexpr struct {
+struct addition_of_values {
   template <class Value>
   SOFTNORM_INLINE Value operator()(Value a, Value b) const {
     return a + b;
   }
-} plus;
+};
+inline constexpr addition_of_values plus;
 
 // No term meets more than three roundings in T: floats then go into doubles, and doubles into
 // a compensated pair.

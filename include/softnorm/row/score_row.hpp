@@ -95,8 +95,8 @@ class score_row final : public source<T> {
     return recentre_extreme();
   }
 
-  // What centre() took from each score.
-  double origin() const { return origin_.to_double(); }
+  // What centre() took from each score, times `factor`.
+  double origin(T factor = 1) const { return (origin_ * factor).to_double(); }
 
   bool has_infinite_origin() const { return !origin_.finite(); }
 
@@ -129,7 +129,9 @@ class score_row final : public source<T> {
     unbounded<T> z = unbounded<T>(static_cast<T>(x_.get(position))) * scale_;
     if (cap_ != 0) z = capped(static_cast<T>(z.to_double())).front();
     if (has_bias()) z = z + unbounded<T>(static_cast<T>(bias_.get(position))) * bias_scale_;
-    return z * gain_;
+    z = z * gain_;
+    // A negative factor can make -inf of +inf, which would read as excluded.
+    return z.is_negative_infinity() ? -largest<T> : z;
   }
 
   SOFTNORM_INLINE vec<T> capped(vec<T> z) const { return tanh(z / cap_) * cap_; }
@@ -153,7 +155,6 @@ class score_row final : public source<T> {
     for (index position = 0; position < this->size; ++position) {
       if (!excludes(position) && (exact(position) - origin_).positive()) origin_ = exact(position);
     }
-    if (!origin_.finite() && !origin_.positive()) origin_ = {};
     if (sink > -infinity<T>) sink = (unbounded<T>(sink) - origin_).within(largest<T>);
     shifted_ = true;
     limit_ = wanted_limit;

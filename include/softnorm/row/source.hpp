@@ -111,12 +111,13 @@ struct scratch_block {
   SOFTNORM_INLINE T* data() { return values; }
 };
 
-// The row of f(first[i], more[i]...), computed when it is read.
+// The row of f(first[i], more[i]...), computed when it is read. It may be held where its
+// inputs are, so they are staged elsewhere.
 template <class T, class Function, class... More>
 auto derive(Function f, const source<T>& first, const More&... more) {
   return generate<T>(
       first.size, first.threads, [f, &first, &more...](index begin, index count, T* to) {
-        reduce_arrays<no_reduction>(count, writer<T>{to}, f, first.fetch(begin, count, to),
+        reduce_arrays<no_reduction>(count, writer<T>{to}, f, first.fetch(begin, count, scratch_block<T>().data()),
                                     more.fetch(begin, count, scratch_block<T>().data())...);
       });
 }

@@ -14,9 +14,10 @@ class unbounded {
   // False for infinities and NaN alone.
   bool finite() const { return is_finite(fraction_); }
   bool positive() const { return fraction_ > 0; }
+  bool is_negative_infinity() const { return fraction_ == -infinity<double>; }
   double to_double() const { return std::ldexp(fraction_, exponent_); }
 
-  // A value beyond T's range becomes +-limit, and so does -inf, which would mean "excluded".
+  // A value beyond T's range becomes +-limit.
   T within(T limit) const {
     const double value = to_double();
     if (is_nan(value) || fraction_ == infinity<double>) return static_cast<T>(value);

@@ -11,11 +11,6 @@ namespace isa {
 
 inline constexpr bool has_fma = true;
 
-// Zero-masked forms with every lane on stand for the plain ones below: those start from an
-// undefined register, of which GCC 12 warns in the host's build.
-inline constexpr __mmask16 all16 = 0xFFFF;
-inline constexpr __mmask8 all8 = 0xFF;
-
 template <class Mask>
 SOFTNORM_INLINE Mask first_lanes(index count) {
   return static_cast<Mask>((1U << static_cast<unsigned>(count)) - 1);
@@ -45,8 +40,8 @@ SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_H
 template <int Bytes>
 SOFTNORM_INLINE __m512 exchange(__m512 v) {
   if constexpr (Bytes >= 16)
-    return _mm512_maskz_shuffle_f32x4(all16, v, v, Bytes == 16 ? 0xB1 : 0x4E);
-  return _mm512_maskz_shuffle_ps(all16, v, v, Bytes == 4 ? 0xB1 : 0x4E);
+    return _mm512_shuffle_f32x4(v, v, Bytes == 16 ? 0xB1 : 0x4E);
+  return _mm512_shuffle_ps(v, v, Bytes == 4 ? 0xB1 : 0x4E);
 }
 
 // The lanes of the second of each two runs of `Bytes` bytes.
@@ -93,16 +88,16 @@ SOFTNORM_INLINE index compress(double* to, __m512d v, __mmask8 chosen) {
 }
 
 SOFTNORM_INLINE __m512d widen_low(__m512 v) {
-  return _mm512_maskz_cvtps_pd(all8, _mm512_maskz_extractf32x8_ps(all8, v, 0));
+  return _mm512_cvtps_pd(_mm512_extractf32x8_ps(v, 0));
 }
 
 SOFTNORM_INLINE __m512d widen_high(__m512 v) {
-  return _mm512_maskz_cvtps_pd(all8, _mm512_maskz_extractf32x8_ps(all8, v, 1));
+  return _mm512_cvtps_pd(_mm512_extractf32x8_ps(v, 1));
 }
 
 SOFTNORM_INLINE __m512 narrow(__m512d low, __m512d high) {
-  return _mm512_maskz_insertf32x8(all16, _mm512_castps256_ps512(_mm512_maskz_cvtpd_ps(all8, low)),
-                                  _mm512_maskz_cvtpd_ps(all8, high), 1);
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)),
+                                  _mm512_cvtpd_ps(high), 1);
 }
 
 SOFTNORM_INLINE __m256i load_32_bytes(const void* from) {
@@ -110,36 +105,36 @@ SOFTNORM_INLINE __m256i load_32_bytes(const void* from) {
 }
 
 SOFTNORM_INLINE __m512i load_u16(const void* from) {
-  return _mm512_maskz_cvtepu16_epi32(all16, load_32_bytes(from));
+  return _mm512_cvtepu16_epi32(load_32_bytes(from));
 }
 
 SOFTNORM_INLINE __m512i load_u8(const void* from) {
-  return _mm512_maskz_cvtepu8_epi32(all16, load_unaligned<__m128i>(from));
+  return _mm512_cvtepu8_epi32(load_unaligned<__m128i>(from));
 }
 
 SOFTNORM_INLINE void store_u16(void* to, __m512i v) {
-  _mm256_storeu_si256(static_cast<__m256i*>(to), _mm512_maskz_cvtepi32_epi16(all16, v));
+  _mm256_storeu_si256(static_cast<__m256i*>(to), _mm512_cvtepi32_epi16(v));
 }
 
 SOFTNORM_INLINE __m512 load_i32(const std::int32_t* from, float /*as*/) {
-  return _mm512_maskz_cvtepi32_ps(all16, _mm512_loadu_si512(from));
+  return _mm512_cvtepi32_ps(_mm512_loadu_si512(from));
 }
 
 SOFTNORM_INLINE __m512d load_i32(const std::int32_t* from, double /*as*/) {
-  return _mm512_maskz_cvtepi32_pd(all8, load_32_bytes(from));
+  return _mm512_cvtepi32_pd(load_32_bytes(from));
 }
 
 SOFTNORM_INLINE __m512i multiply_low_halves(__m512i a, __m512i b) {
-  return _mm512_maskz_mul_epu32(all8, a, b);
+  return _mm512_mul_epu32(a, b);
 }
 
 SOFTNORM_INLINE __m512 load_f16(const void* from) {
-  return _mm512_maskz_cvtph_ps(all16, load_32_bytes(from));
+  return _mm512_cvtph_ps(load_32_bytes(from));
 }
 
 SOFTNORM_INLINE void store_f16(void* to, __m512 v) {
   _mm256_storeu_si256(static_cast<__m256i*>(to),
-                      _mm512_maskz_cvtps_ph(all16, v, _MM_FROUND_TO_NEAREST_INT));
+                      _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
 }  // namespace isa

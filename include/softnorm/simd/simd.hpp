@@ -15,6 +15,15 @@ struct mask;
 SOFTNORM_END
 
 #ifndef SOFTNORM_DISPATCH
+// GCC 12 warns of the undefined register that many of its own AVX-512 intrinsics start from.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <softnorm/simd/convert.hpp>
 #include <softnorm/simd/vec.hpp>
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 #endif

@@ -1,0 +1,31 @@
+softnorm_need(Catch2)
+find_package(Threads REQUIRED)
+if(NOT Catch2_VERSION_MAJOR)
+  set(Catch2_VERSION_MAJOR 2)
+endif()
+
+# The tests reach the kernels through the dispatch library, so they are compiled once and run on each
+# backend. They need little optimisation of their own.
+add_compile_options(-O1)
+
+add_library(oracles STATIC support/array.cpp support/judge.cpp support/run.cpp support/scenario.cpp
+                           specs/norm.cpp specs/sampling.cpp specs/softmax.cpp specs/weights.cpp)
+target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
+target_compile_options(oracles PRIVATE -ffp-contract=off)
+
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tests support/main.cpp ${test_sources})
+set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(tests PRIVATE oracles Catch2::Catch2)
+target_compile_definitions(tests PRIVATE SOFTNORM_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
+                                         SOFTNORM_DATA="${PROJECT_SOURCE_DIR}/examples/data")
+
+foreach(backend IN LISTS softnorm_backends)
+  add_library(math_${backend} OBJECT support/math_backend.cpp)
+  target_link_libraries(math_${backend} PRIVATE softnorm::softnorm)
+  target_compile_options(math_${backend} PRIVATE ${softnorm_common_flags} ${softnorm_${backend}_flags})
+  target_sources(tests PRIVATE $<TARGET_OBJECTS:math_${backend}>)
+
+  add_test(NAME ${backend} COMMAND tests)
+  set_tests_properties(${backend} PROPERTIES ENVIRONMENT SOFTNORM_BACKEND=${backend} SKIP_RETURN_CODE 77)
+endforeach()

@@ -1,0 +1,160 @@
+// The random bits, and whether draws follow the distributions that they should.
+#include "specs/oracles.hpp"
+#include "support/checks.hpp"
+
+using namespace test;
+
+namespace {
+
+constexpr int64_t draws = 20000;
+
+// True if the counts pass Pearson's test at about the 0.0001 level, and no impossible thing came up.
+bool fits(const std::vector<int64_t>& drawn, const reals& probabilities) {
+  reals counts(probabilities.size());
+  for (const int64_t index : drawn) ++counts.at(static_cast<std::size_t>(index));
+  real statistic = 0;
+  real freedom = -1;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const real mean = probabilities[i] * static_cast<real>(drawn.size());
+    if (mean == 0 && counts[i] > 0) return false;
+    if (mean > 0) statistic += (counts[i] - mean) * (counts[i] - mean) / mean;
+    freedom += mean > 0 ? 1 : 0;
+  }
+  const real scatter = 2 / (9 * freedom);  // Wilson and Hilferty's approximation
+  return statistic < freedom * std::pow(1 - scatter + 3.72L * std::sqrt(scatter), 3.0L);
+}
+
+constexpr float logits[] = {0.5F, -1, 2, -infinite, 1, 0, 1.5F};
+reals at_temperature(real temperature) { return tempered(reals(logits, logits + 7), 1 / temperature); }
+sn::view<const float> many_rows() { return sn::rows(logits, draws, 7, 0); }
+
+}  // namespace
+
+TEST_CASE("Philox4x32-10 gives its known answers") {
+  using words = std::array<std::uint32_t, 4>;
+  const auto check = [](words c, std::uint32_t k0, std::uint32_t k1, words want) {
+    const auto join = [](std::uint32_t low, std::uint32_t high) { return std::uint64_t{high} << 32U | low; };
+    CHECK(philox(c, {k0, k1}) == want);
+    const auto block = sn::detail::philox(join(c[0], c[1]), sn::rng(join(k0, k1), join(c[2], c[3])));
+    CHECK((block.first == join(want[0], want[1]) && block.second == join(want[2], want[3])));
+  };
+  check({0, 0, 0, 0}, 0, 0, {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8});
+  check({~0U, ~0U, ~0U, ~0U}, ~0U, ~0U, {0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd});
+  check({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0xa4093822, 0x299f31d0, {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
+}
+
+TEST_CASE("the noise comes from the documented words, at each length") {
+  for (int64_t cols = 1; cols < 1200; cols += cols < 70 ? 1 : 501) {
+    std::vector<double> wide(static_cast<std::size_t>(3 * cols));
+    floats narrow(wide.size());
+    reals want;
+    for (int64_t i = 0; i < 3 * cols; ++i) want.push_back(gumbel_of(random_word(i / cols, i % cols)));
+    sn::rng r(noise_seed, first_step);
+    sn::gumbel_noise(sn::rows(wide.data(), 3, cols), r);
+    CHECK(r.step == first_step + 3);
+    r.step = first_step;
+    for (int64_t row = 0; row < 3; ++row) sn::gumbel_noise(sn::row(narrow.data() + row * cols, cols), r);
+    CHECK_CLOSE(wide, want, 2, 2 * f64.epsilon());
+    CHECK_CLOSE(narrow, want, 2, 2 * f32.epsilon());
+  }
+}
+
+TEST_CASE("sample draws from the filtered distribution") {
+  std::vector<int64_t> drawn(draws);
+  sn::rng r(1);
+  sn::sampling_options o;
+  o.temperature = 0.8;
+  sn::sample_rows(many_rows(), drawn, r, o);
+  CHECK(fits(drawn, at_temperature(0.8L)));
+  CHECK_FALSE(fits(drawn, at_temperature(0.87L)));
+
+  sn::rng again(1);
+  for (std::size_t row = 0; row < 50; ++row) CHECK(sn::sample(logits, again, o) == drawn[row]);
+
+  o = {};
+  o.top_p = 0.7;
+  sn::sample_rows(many_rows(), drawn, r, o);
+  CHECK(fits(drawn, softmax_of({-inf, -inf, 2, -inf, 1, -inf, 1.5})));
+  CHECK_FALSE(fits(drawn, at_temperature(1)));
+}
+
+TEST_CASE("sample inverts the distribution function in index order") {
+  const floats flat{-infinite, 3, 3, -infinite, 3, 3, -infinite};
+  CHECK(sn::sample(flat, 0) == 1);
+  CHECK(sn::sample(flat, 0.25 - 0x1p-54) == 1);
+  CHECK(sn::sample(flat, 0.25) == 2);
+  CHECK(sn::sample(flat, 1 - 0x1p-53) == 5);
+  CHECK(sn::sample(floats{1, not_a_number}, 0.5) == -1);
+  CHECK(sn::sample(floats(3, -infinite), 0.5) == -1);
+
+  const floats tied(100000, 1);
+  sn::sampling_options o;
+  o.top_p = 0.5;
+  CHECK(sn::sample(tied, 1 - 0x1p-53, o) == 49999);
+  o.top_k = 1000;
+  CHECK(sn::sample(tied, 1 - 0x1p-53, o) == 499);
+  o = {};
+  o.top_p = 0;
+  CHECK(sn::sample(logits, 0.99, o) == 2);
+  o = {};
+  o.min_p = 1;
+  CHECK(sn::sample(flat, 0.99, o) == 5);
+}
+
+TEST_CASE("Gumbel top-k draws without replacement") {
+  std::vector<int64_t> pairs(2 * draws);
+  sn::rng r(2);
+  sn::gumbel_top_k(many_rows(), sn::rows(pairs.data(), draws, 2), r);
+  std::vector<int64_t> joint;
+  for (std::size_t i = 0; i < pairs.size(); i += 2) joint.push_back(7 * pairs[i] + pairs[i + 1]);
+  const auto law = [](const reals& p) {
+    reals both;
+    for (std::size_t i = 0; i < 49; ++i) both.push_back(i / 7 == i % 7 ? 0 : p[i / 7] * p[i % 7] / (1 - p[i / 7]));
+    return both;
+  };
+  CHECK(fits(joint, law(at_temperature(1))));
+  CHECK_FALSE(fits(joint, law(at_temperature(1.1L))));
+}
+
+TEST_CASE("large and infinite ties are drawn equally often") {
+  for (const float tie : {5e9F, infinite}) {
+    const floats row{tie, 0, tie};
+    std::vector<int64_t> drawn(2000);
+    sn::rng r(3);
+    sn::gumbel_top_k(sn::rows(row.data(), drawn.size(), 3, 0), drawn, r);
+    CHECK(fits(drawn, {0.5, 0, 0.5}));
+  }
+}
+
+TEST_CASE("hindsight noise explains its draw, and is plain Gumbel noise over all draws") {
+  std::vector<int64_t> drawn(draws);
+  sn::rng r(4);
+  sn::sample_rows(many_rows(), drawn, r);
+  floats noise(7 * draws);
+  sn::hindsight_gumbel_noise(many_rows(), drawn, sn::rows(noise.data(), draws, 7), r);
+  std::vector<int64_t> winners;
+  std::vector<int64_t> counterfactual;
+  for (auto row = noise.begin(); row != noise.end(); row += 7) {
+    counterfactual.push_back(std::max_element(row, row + 7) - row);
+    std::transform(row, row + 7, logits, row, std::plus<>());
+    winners.push_back(std::max_element(row, row + 7) - row);
+  }
+  CHECK((winners == drawn));
+  CHECK(fits(counterfactual, reals(7, 1 / 7.0L)));
+}
+
+TEST_CASE("arithmetic sampling spreads its sequences evenly") {
+  std::vector<double> codes(draws);
+  sn::rng r(5);
+  sn::arithmetic_codes(codes, r);
+  CHECK(std::abs(std::remainder(codes[1] - codes[0], 1.0) - 1.0 / (draws + 1)) < 1e-15);
+  std::vector<int64_t> first(draws);
+  std::vector<int64_t> second(draws);
+  sn::arithmetic_sample(many_rows(), first, codes);
+  sn::arithmetic_sample(many_rows(), second, codes);
+  reals counts(49);
+  for (std::size_t i = 0; i < first.size(); ++i) ++counts[static_cast<std::size_t>(7 * first[i] + second[i])];
+  const reals p = at_temperature(1);
+  // Independent draws would be off by about 50.
+  for (std::size_t i = 0; i < 49; ++i) CHECK(std::abs(counts[i] - draws * p[i / 7] * p[i % 7]) <= 2);
+}

@@ -1,0 +1,245 @@
+// Inputs on which other libraries have been reported wrong: the score family.
+#include <sys/mman.h>
+
+#include <functional>
+
+#include "support/checks.hpp"
+
+using namespace test;
+
+namespace {
+
+using kernel = std::function<void(const floats&, floats&, const sn::score_options&)>;
+#define KERNEL(name) [](const floats& x, floats& y, const sn::score_options& o) { sn::name(x, y, o); }
+
+std::vector<kernel> softmaxes() {
+  return {KERNEL(softmax), KERNEL(softmax_three_pass), KERNEL(softmax_three_pass_recompute),
+          KERNEL(softmax_two_pass), KERNEL(softmax_online),
+          [](const floats& x, floats& y, const sn::score_options& o) { sn::softmax_unified_max(x, y, 0, o); }};
+}
+
+// Checks a case alone, then among excluded positions at each lane of a block and of a long row.
+void check_everywhere(const std::vector<kernel>& kernels, const floats& x, const reals& want,
+                      const sn::score_options& o = {}, real excluded = 0) {
+  std::string fault;
+  for (const kernel& run : kernels) {
+    for (const std::size_t padding : {0U, 100U, 20000U}) {
+      for (std::size_t lane = 0; lane <= std::min<std::size_t>(padding, 16) && fault.empty(); lane += padding > 100 ? 7 : 1) {
+        const auto at = static_cast<int64_t>(padding / 3 + lane);
+        floats padded(padding, -infinite);
+        reals padded_want(padding, excluded);
+        padded.insert(padded.begin() + at, x.begin(), x.end());
+        padded_want.insert(padded_want.begin() + at, want.begin(), want.end());
+        floats y(padded.size());
+        run(padded, y, o);
+        fault = difference(y, padded_want);
+      }
+    }
+  }
+  CHECK(fault == std::string());
+}
+
+sn::score_options scaled(double scale) {
+  sn::score_options o;
+  o.scale = scale;
+  return o;
+}
+
+constexpr real low = 0.2689414213699951L;
+constexpr real high = 0.7310585786300049L;
+
+}  // namespace
+
+TEST_CASE("a masked row among others") {
+  floats x(57, 0);
+  std::fill_n(x.begin() + 19, 19, -infinite);
+  floats y(57);
+  floats logsumexp(3);
+  sn::score_options o;
+  o.logsumexp = logsumexp;
+  sn::softmax(sn::rows(x.data(), 3, 19), sn::rows(y.data(), 3, 19), o);
+  reals want(57, 1 / 19.0L);
+  std::fill_n(want.begin() + 19, 19, 0);
+  CHECK_CLOSE(y, want);
+  CHECK_CLOSE(logsumexp, {std::log(19.0L), -inf, std::log(19.0L)});
+}
+
+TEST_CASE("an online sum that starts on -inf") {
+  floats x(8192, -infinite);
+  x.insert(x.end(), {0, 1});
+  reals want(8192, 0);
+  want.insert(want.end(), {low, high});
+  check_everywhere(softmaxes(), x, want);
+}
+
+TEST_CASE("scores of +inf share the mass") {
+  std::vector<kernel> kernels = softmaxes();
+  kernels.insert(kernels.end(), {KERNEL(sparsemax), KERNEL(stablemax), KERNEL(adaptive_temperature_softmax)});
+  check_everywhere(kernels, {infinite, 7, infinite}, {0.5, 0, 0.5});
+}
+
+TEST_CASE("a NaN is not lost in a max or a clamp") {
+  for (std::size_t place = 0; place < 37; ++place) {
+    floats x(37, 0);
+    x[place] = place % 2 == 0 ? not_a_number : -not_a_number;
+    for (const kernel& run : softmaxes()) {
+      floats y(37);
+      run(x, y, {});
+      CHECK_CLOSE(y, reals(37, test::nan));
+    }
+  }
+  check_everywhere(softmaxes(), {-infinite, not_a_number, -infinite}, {0, test::nan, 0});
+  floats out(1);
+  sn::logsumexp(floats{-infinite, not_a_number, -infinite}, out);
+  CHECK(std::isnan(out[0]));
+}
+
+TEST_CASE("the lowest float as a mask") {
+  for (const double scale : {1.0, 4.0}) check_everywhere(softmaxes(), floats(4, -FLT_MAX), reals(4, 0.25), scaled(scale));
+  check_everywhere(softmaxes(), {0, -FLT_MAX, 1}, {low, 0, high});
+}
+
+TEST_CASE("a half mask does not overflow") {
+  const sn::f16 x[] = {sn::f16(-32.0F), sn::f16(-31.0F)};
+  const sn::f16 mask[] = {sn::f16(-65504.0F), sn::f16(-65504.0F)};
+  floats y(2);
+  sn::score_options o;
+  o.bias = mask;
+  sn::softmax(x, y, o);
+  CHECK_CLOSE(y, {low, high});
+}
+
+TEST_CASE("scaling leaves no residue") {
+  for (const double scale : {1.0, 1 / 0.7}) check_everywhere(softmaxes(), {5e9F, 5e9F, 0}, {0.5, 0.5, 0}, scaled(scale));
+}
+
+TEST_CASE("a tiny temperature") {
+  check_everywhere(softmaxes(), {300, 500, 400}, {0, 1, 0}, scaled(0x1p120));
+  check_everywhere({KERNEL(log_softmax)}, {300, 500, 400, 100}, {-200 * 0x1p120L, 0, -100 * 0x1p120L, -inf}, scaled(0x1p120), -inf);
+  floats probs(4);
+  std::vector<int> order(4);
+  sn::softmax_top_k(floats{100, 500, 300, 200}, probs, order, scaled(0x1p127));
+  CHECK(order == std::vector<int>{1, 2, 3, 0});
+}
+
+TEST_CASE("log_softmax near 0") {
+  check_everywhere({KERNEL(log_softmax)}, {0, -25}, {-1.388794386e-11L, -25}, {}, -inf);
+}
+
+TEST_CASE("a sum is not kept in 16 bits") {
+  std::vector<sn::bf16> row(32768, sn::bf16(1.5F));
+  sn::softmax(row, row);
+  CHECK(std::all_of(row.begin(), row.end(), [](sn::bf16 p) { return static_cast<float>(p) == 0x1p-15F; }));
+}
+
+TEST_CASE("long sums do not drift", "[large]") {
+  // The second length is past the point at which softmax turns to the online algorithm.
+  for (const std::size_t count : {1U << 20U, 5U << 20U}) {
+    floats x(count + 1, -17);
+    x[0] = 0;
+    floats y(x.size());
+    const real first = count == 1U << 20U ? 0.9583956671L : 1 / (1 + static_cast<real>(count) * std::exp(-17.0L));
+    for (const kernel& run : softmaxes()) {
+      run(x, y, {});
+      CHECK_CLOSE(floats{y[0], y[1], y[count]}, {first, first * std::exp(-17.0L), first * std::exp(-17.0L)});
+    }
+  }
+}
+
+TEST_CASE("the edge of underflow") {
+  floats x{0};
+  for (int step = 0; step <= 18 * 16; ++step) x.push_back(-87 - static_cast<float>(step) / 16);
+  floats y(x.size());
+  for (const kernel& run : softmaxes()) {
+    run(x, y, {});
+    for (std::size_t i = 1; i < x.size(); ++i) {
+      const real want = std::exp(static_cast<real>(x[i]));
+      if (y[i] != 0 || want >= FLT_MIN) CHECK_CLOSE(floats{y[i]}, {want});
+      CHECK(!std::signbit(y[i]));
+    }
+  }
+}
+
+TEST_CASE("sparsemax and entmax") {
+  const std::vector<kernel> sparsemax{KERNEL(sparsemax)};
+  check_everywhere(sparsemax, {0x1p25F, 0x1p25F, 0x1p25F - 4}, {0.5, 0.5, 0});
+  check_everywhere(sparsemax, {0.5F, -infinite, 0.25F}, {0.625, 0, 0.375});
+  check_everywhere(sparsemax, {0.75F, 0.5F, 0.25F, -1}, {7 / 12.0L, 1 / 3.0L, 1 / 12.0L, 0});
+  check_everywhere(sparsemax, floats(1000, 2.5F), reals(1000, 0.001L));
+  const auto entmax = [](double alpha) {
+    return std::vector<kernel>{[=](const floats& x, floats& y, const sn::score_options& o) { sn::entmax(x, y, alpha, o); }};
+  };
+  check_everywhere(entmax(3), {4, 0, -1}, {1, 0, 0});
+  check_everywhere(entmax(1.5), {1, 0}, {0.8307189139L, 0.1692810861L});
+  check_everywhere(entmax(1 + 1e-12), {0, 1}, {low, high});
+  check_everywhere(entmax(500), floats(10, 1), reals(10, 0.1L));
+  // The second weight to the 9th power is 4e-18, far below the spacing of the threshold.
+  const real first = std::pow(9 * static_cast<real>(0.1F), 1 / 9.0L);
+  floats y(2);
+  sn::entmax(floats{0, -0.1F}, y, 10);
+  CHECK_CLOSE(y, {first, 1 - first}, 0, 1e-6L);
+}
+
+TEST_CASE("top-k ties go to the lower index") {
+  for (const int padding : {0, 30, 5000}) {
+    floats x(static_cast<std::size_t>(padding), 0);
+    x.insert(x.end(), {6, 9, 9, 2, 9});
+    floats probs(5);
+    std::vector<int> order(5);
+    const std::vector<int> want{padding + 1, padding + 2, padding + 4, padding, padding + 3};
+    sn::softmax_top_k(x, probs, order);
+    CHECK(order == want);
+    order.assign(5, 0);
+    sn::top_k_gate(x, probs, order);
+    CHECK(order == want);
+  }
+}
+
+TEST_CASE("sigmoid stays in its range") {
+  check_everywhere({KERNEL(sigmoid)}, {-20, -80, infinite}, {2.061153618e-9L, 1.804851388e-35L, 1});
+}
+
+TEST_CASE("offsets beyond 32 bits", "[large]") {
+  constexpr int64_t stride = int64_t{1} << 30U;
+  constexpr std::size_t bytes = 4 * (4 * stride + 1024);
+  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  REQUIRE(mapping != MAP_FAILED);
+  auto* data = static_cast<float*>(mapping);
+  const auto apart = sn::rows(data, 5, 100, stride);
+  const auto down = sn::view(data, {1, 100, 5}, {0, 1, stride});
+  floats dense = ramp(500);
+  for (int64_t row = 0; row < 5; ++row) std::copy_n(dense.begin() + 100 * row, 100, data + row * stride);
+  const auto packed = sn::rows(dense.data(), 5, 100);
+  const auto steps = [](sn::view<float> rows, sn::view<float> columns) {
+    sn::softmax(rows, rows);
+    sn::layer_norm(rows, rows, 1e-5);
+    sn::log_softmax(columns, columns);
+    sn::rms_norm(columns, columns, 0);
+  };
+  steps(apart, down);
+  steps(packed, sn::along(dense.data(), {5, 100}, 0));
+  for (int64_t row = 0; row < 5; ++row) CHECK(std::equal(data + row * stride, data + row * stride + 100, dense.begin() + 100 * row));
+  munmap(mapping, bytes);
+}
+
+TEST_CASE("an output that bypasses the cache has the same bits", "[large]") {
+  for (const int64_t cols : {1003, 70001}) {
+    const int64_t rows = (5 << 20) / cols;
+    const floats x = ramp(static_cast<std::size_t>(rows * cols), 4);
+    const floats weight = ramp(static_cast<std::size_t>(cols));
+    sn::norm_options o;
+    o.weight = o.bias = weight;
+    const auto same_as_by_rows = [&](const auto& run) {
+      floats whole(x.size() + 1);
+      floats by_rows(x.size() + 1);
+      run(sn::rows(x.data(), rows, cols), sn::rows(whole.data() + 1, rows, cols));
+      for (int64_t row = 0; row < rows; ++row) run(sn::row(&x[0] + row * cols, cols), sn::row(&by_rows[1] + row * cols, cols));
+      return whole == by_rows;
+    };
+    CHECK(same_as_by_rows([](auto in, auto out) { sn::softmax(in, out); }));
+    CHECK(same_as_by_rows([](auto in, auto out) { sn::softmax_online(in, out); }));
+    CHECK(same_as_by_rows([](auto in, auto out) { sn::log_softmax(in, out); }));
+    CHECK(same_as_by_rows([&](auto in, auto out) { sn::layer_norm(in, out, 1e-5, o); }));
+    CHECK(same_as_by_rows([&](auto in, auto out) { sn::dyt(in, out, 0.5, o); }));
+  }
+}

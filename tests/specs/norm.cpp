@@ -1,0 +1,193 @@
+// The norms of rows and of channels, before weight and bias.
+#include "oracles.hpp"
+
+namespace test {
+namespace {
+
+void add_statistics(expected& want, const spread& all, real divisor, format type, real ulps = 8) {
+  want.mean = {all.mean, 1, 4 * type.epsilon() * std::sqrt(all.variance)};
+  if (std::isnan(all.variance)) want.mean = {nan};
+  want.inv_std = {1 / divisor, ulps};
+}
+
+expected centred(const row& r, const spread& all, real divisor, real epsilons = 4, real least = 1) {
+  expected want = within_epsilons(all.divided_by(divisor), epsilons, r.compute, least);
+  if (all.variance == 0) want = within(all.centred, 0);  // a constant row is exactly the bias
+  add_statistics(want, all, divisor, r.compute, 2 * epsilons);
+  return want;
+}
+
+expected scaled(const row& r, const reals& x, real divisor, real ulps = 8) {
+  const spread all(x, false);
+  expected want = within(all.divided_by(divisor), ulps);
+  add_statistics(want, all, divisor, r.compute, ulps);
+  return want;
+}
+
+expected layer_norm_of(const row& r, const reals& x) {
+  const spread all(x);
+  return centred(r, all, std::sqrt(all.variance + r.eps));
+}
+
+expected rms_norm_of(const row& r, const reals& x) { return scaled(r, x, std::sqrt(spread(x, false).variance + r.eps)); }
+
+real norm_of(const reals& x) { return std::sqrt(spread(x, false).variance * static_cast<real>(x.size())); }
+real at_least(real value, real least) { return value < least ? least : value; }
+
+reals added(const row& r, real alpha, format stored) {
+  reals all;
+  for (std::size_t i = 0; i < r.z.size(); ++i) {
+    all.push_back(stored.round(r.compute.round(r.compute.plus(r.z[i], r.compute.times(r.other[i], alpha)))));
+  }
+  return all;
+}
+
+int64_t measured_part(int64_t cols) { return std::max<int64_t>(cols / 4, 1); }
+
+expected partial_rms_norm(const row& r) {
+  const reals start(r.z.begin(), r.z.begin() + std::min(measured_part(r.cols), r.cols));
+  const real root = std::sqrt(spread(start, false).variance + r.eps);
+  expected want = scaled(r, r.z, root);
+  want.too_close = root == 0 && !std::isfinite(norm_of(r.z));
+  return want;
+}
+
+expected crms_norm(const row& r) {
+  reals whole = r.z;
+  whole.push_back(-sum(r.z));
+  return scaled(r, r.z, std::sqrt(spread(whole, false).variance + r.eps), 16);
+}
+
+expected l1_layer_norm(const row& r) {
+  const spread all(r.z);
+  const real distance = sum(each(all.centred, [](real v) { return std::abs(v); })) / std::max(r.n(), 1.0L);
+  return centred(r, all, std::isnan(all.variance) ? nan : 1.25 * distance + r.eps, 8, 0.8L);
+}
+
+expected weight_standardization(const row& r) {
+  const spread all(r.z);
+  return centred(r, all, std::sqrt(at_least(r.n() * all.variance, r.eps)), 4, 1 / std::sqrt(r.n()));
+}
+
+expected ngpt_update(const row& r) {
+  const reals a = spread(r.z, false).divided_by(norm_of(r.z));
+  const reals b = spread(r.other, false).divided_by(norm_of(r.other));
+  reals moved;
+  for (std::size_t i = 0; i < a.size(); ++i) moved.push_back(a[i] + 0.25 * (b[i] - a[i]));
+  const real norm = norm_of(moved);
+  expected want = within(spread(moved, false).divided_by(norm), 0);
+  for (std::size_t i = 0; i < a.size(); ++i) want.y[i].absolute = 16 * r.compute.epsilon() * (std::abs(a[i]) + std::abs(b[i])) / norm;
+  return want;
+}
+
+template <class Function>
+group_oracle pointwise(real ulps, Function f) {
+  return by_row([=](const row& r) { return within(each(r.z, [&](real x) { return f(x, r.compute); }), ulps); });
+}
+
+// oracle(row, channel, spread of its group, that row's part of the centred values)
+template <class Oracle>
+group_oracle by_channel(bool in_two_groups, Oracle oracle) {
+  return [=](const std::vector<row>& rows) {
+    const std::size_t size = in_two_groups ? rows.size() / 2 : 1;
+    std::vector<expected> all;
+    for (std::size_t first = 0; first < rows.size(); first += size) {
+      reals joined;
+      for (std::size_t c = first; c < first + size; ++c) joined.insert(joined.end(), rows[c].z.begin(), rows[c].z.end());
+      const spread group(joined);
+      spread part({});
+      part.mean = group.mean;
+      part.variance = group.variance;
+      for (std::size_t c = first; c < first + size; ++c) {
+        const auto begin = group.centred.begin() + static_cast<int64_t>(c - first) * rows[c].cols;
+        part.centred.assign(begin, begin + rows[c].cols);
+        all.push_back(oracle(rows[c], channel_value(static_cast<int64_t>(c)), part));
+      }
+    }
+    return all;
+  };
+}
+
+expected group_norm(const row& r, real /*own*/, const spread& group) { return centred(r, group, std::sqrt(group.variance + r.eps)); }
+
+expected batch_norm(const row& r, real own, const spread& /*group*/) {
+  return within(each(r.z, [&](real x) { return (x - own) / std::sqrt(own + r.eps); }), 4);
+}
+
+expected evonorm_s0(const row& r, real v, const spread& group) {
+  const real root = std::sqrt(group.variance + r.eps);
+  expected want;
+  for (const real x : r.z) {
+    const real gate = 1 / (1 + std::exp(-r.compute.times(v, x)));
+    const real y = root == 0 ? 0 : x * gate / root;
+    want.y.push_back({y, 12, gate < r.compute.least_normal() ? std::abs(y) : 0});
+    want.too_close |= std::abs(x / root) > r.compute.largest() / 16;
+  }
+  return want;
+}
+
+expected evonorm_b0(const row& r, real own, const spread& instance) {
+  const real root = std::sqrt(instance.variance + r.eps);
+  expected want;
+  for (const real x : r.z) {
+    const real divisor = at_least(own * x + root, std::sqrt(own + r.eps));
+    const real doubt = 8 * r.compute.epsilon() * (std::abs(own * x) + root) / divisor;
+    want.y.push_back({x / divisor, 4, own * x + root * (1 + 1e-5L) < 0 ? 0 : std::abs(x / divisor) * doubt});
+    want.too_close |= own * x + root > r.compute.largest();
+  }
+  return want;
+}
+
+template <class T>
+void step_a_quarter(arguments& a) {
+  static const T alpha[] = {T{-0.25}};
+  sn::ngpt_update(a.x, a.other, a.y, alpha, a.norm);
+}
+
+}  // namespace
+
+std::vector<spec> norm_specs() {
+  constexpr family norm = family::norm;
+  constexpr family channels = family::channels;
+  constexpr unsigned with_both = has_mean | has_inv_std;
+  constexpr unsigned like_rms = has_inv_std | bound_covers_weight;
+  const auto selu = [](real x, format /*type*/) { return 1.0507009873554804934L * (x > 0 ? x : 1.6732632423543772848L * std::expm1(x)); };
+  return {
+      {"layer_norm", norm, with_both, [](arguments& a) { sn::layer_norm(a.x, a.y, a.eps, a.norm); },
+       by_row([](const row& r) { return layer_norm_of(r, r.z); })},
+      {"rms_norm", norm, like_rms, [](arguments& a) { sn::rms_norm(a.x, a.y, a.eps, a.norm); },
+       by_row([](const row& r) { return rms_norm_of(r, r.z); })},
+      {"add_layer_norm", norm, with_both, [](arguments& a) { sn::add_layer_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
+       by_row([](const row& r) { return layer_norm_of(r, added(r, 1, r.output)); })},
+      {"add_rms_norm", norm, like_rms, [](arguments& a) { sn::add_rms_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
+       by_row([](const row& r) { return rms_norm_of(r, added(r, 1, r.output)); })},
+      {"dyt", norm, 0, [](arguments& a) { sn::dyt(a.x, a.y, 0.6, a.norm); },
+       pointwise(4, [](real x, format type) { return std::tanh(type.times(x, type.round(0.6))); })},
+      {"derf", norm, 0, [](arguments& a) { sn::derf(a.x, a.y, 0.6, 0.25, a.norm); },
+       pointwise(4, [](real x, format type) { return std::erf(type.plus(type.times(x, type.round(0.6)), 0.25)); })},
+      {"selu", norm, 0, [](arguments& a) { sn::selu(a.x, a.y, a.norm); }, pointwise(4, selu)},
+      {"affine", norm, 0, [](arguments& a) { sn::affine(a.x, a.y, a.norm); }, pointwise(0, [](real x, format /*type*/) { return x; })},
+      {"l2_normalize", norm, has_inv_std, [](arguments& a) { sn::l2_normalize(a.x, a.y, a.eps, a.norm); },
+       by_row([](const row& r) { return scaled(r, r.z, at_least(norm_of(r.z), r.eps)); })},
+      {"partial_rms_norm", norm, has_inv_std, [](arguments& a) { sn::partial_rms_norm(a.x, a.y, measured_part(a.x.cols), a.eps, a.norm); },
+       by_row(partial_rms_norm)},
+      {"crms_norm", norm, has_inv_std, [](arguments& a) { sn::crms_norm(a.x, a.y, a.eps, a.norm); }, by_row(crms_norm)},
+      {"deep_norm", norm, with_both, [](arguments& a) { sn::deep_norm(a.x, a.other, a.y, 1.75, a.eps, a.norm); },
+       by_row([](const row& r) { return layer_norm_of(r, added(r, 1.75, r.compute)); })},
+      {"l1_layer_norm", norm, with_both, [](arguments& a) { sn::l1_layer_norm(a.x, a.y, 1.25, a.eps, a.norm); }, by_row(l1_layer_norm)},
+      {"weight_standardization", norm, with_both, [](arguments& a) { sn::weight_standardization(a.x, a.y, a.eps, a.norm); },
+       by_row(weight_standardization)},
+      {"ngpt_update", norm, 0, [](arguments& a) { a.x.type == sn::detail::element::f64 ? step_a_quarter<double>(a) : step_a_quarter<float>(a); },
+       by_row(ngpt_update)},
+      {"group_norm", channels, by_position, [](arguments& a) { sn::group_norm(a.x, a.y, 2, a.eps, a.norm); }, by_channel(true, group_norm)},
+      {"instance_norm", channels, with_both, [](arguments& a) { sn::instance_norm(a.x, a.y, a.eps, a.norm); }, by_channel(false, group_norm)},
+      {"batch_norm", channels, by_position, [](arguments& a) { sn::batch_norm(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
+       by_channel(false, batch_norm)},
+      {"evonorm_s0", channels, by_position, [](arguments& a) { sn::evonorm_s0(a.x, a.y, 2, a.per_channel, a.eps, a.norm); },
+       by_channel(true, evonorm_s0)},
+      {"evonorm_b0", channels, by_position, [](arguments& a) { sn::evonorm_b0(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
+       by_channel(false, evonorm_b0)},
+  };
+}
+
+}  // namespace test

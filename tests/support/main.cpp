@@ -1,0 +1,15 @@
+// Runs the tests on the backend that SOFTNORM_BACKEND names, or says that this CPU lacks it.
+#define CATCH_CONFIG_RUNNER
+#include <softnorm/simd/backend.hpp>
+
+#include "catch.hpp"
+
+int main(int argc, char** argv) {
+  const char* wanted = std::getenv("SOFTNORM_BACKEND");
+  if (wanted != nullptr && std::strcmp(wanted, softnorm::backend()) != 0) {
+    std::printf("skipped: this CPU has no %s\n", wanted);
+    return 77;
+  }
+  std::printf("backend: %s\n", softnorm::backend());
+  return Catch::Session().run(argc, argv) == 0 ? 0 : 1;
+}

@@ -1,0 +1,139 @@
+// What an operator gives the contract suite: how to call it, and an oracle in wider precision.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <softnorm/softnorm.hpp>
+#include <string>
+
+#include "format.hpp"
+
+namespace test {
+
+namespace sn = softnorm;
+
+inline constexpr std::uint64_t noise_seed = 0x0123456789ABCDEFU;
+inline constexpr std::uint64_t first_step = 0xFFFFFFFEU;  // so that the step carries
+
+// Everything that a call may need, made beforehand so that the call itself allocates nothing.
+struct arguments {
+  sn::detail::input x;
+  sn::detail::input other;  // a second input of x's shape
+  sn::detail::output y;
+  sn::detail::output spare;  // like y
+  sn::detail::output indices;
+  sn::detail::output work;
+  sn::detail::input per_channel;  // channel_value() of each row
+  std::vector<int64_t> targets{};
+  std::vector<double> codes{};
+  std::vector<sn::softmax_state<float>> float_states{};
+  std::vector<sn::softmax_state<double>> double_states{};
+  sn::score_options scores{};
+  sn::norm_options norm{};
+  sn::rng rng{noise_seed, first_step};
+  double eps = 0;
+};
+
+inline int64_t target_for(int64_t row_number, int64_t cols) { return (row_number * 7 + cols / 2) % cols; }
+inline double code_for(int64_t row_number) { return static_cast<double>((row_number * 37 + 61) % 101) / 101.5; }
+inline real channel_value(int64_t channel) { return static_cast<real>(channel % 5 + 1) / 4; }
+
+// A row as the oracle sees it: for the score family, only the live scores.
+struct row {
+  reals z;
+  reals other;
+  std::vector<int64_t> columns;  // of each z
+  real sink = -inf;
+  int64_t number = 0;  // counting through the groups
+  int64_t first_col = 0;
+  int64_t cols = 0;
+  int64_t width = 0;  // of the output
+  real eps = 0;
+  format compute = f32;
+  format output = f32;
+
+  real n() const { return static_cast<real>(z.size()); }
+};
+
+// An output's exact value, and by how much the kernel may miss it.
+struct bounded {
+  real value = 0;
+  real ulps = 0;
+  real absolute = 0;
+};
+
+struct expected {
+  std::vector<bounded> y;  // for each z, or each slot of a narrower output
+  std::vector<int64_t> indices{};
+  std::optional<bounded> logsumexp{};
+  std::optional<bounded> mean{};
+  std::optional<bounded> inv_std{};
+  bool too_close = false;  // a discrete result hangs on a rounding, or the input is out of scope
+};
+
+enum class family { scores, norm, channels };
+enum class width { row, best, one };
+
+// How an operator departs from the common contract.
+enum trait : unsigned {
+  takes_sink = 1U << 0U,
+  takes_logsumexp = 1U << 1U,
+  has_denominator = takes_sink | takes_logsumexp,
+  logarithmic = 1U << 2U,  // an excluded position gets -inf
+  saturates = 1U << 3U,    // a score that overflows counts as the largest finite one
+  no_range = 1U << 4U,
+  sampler = 1U << 5U | no_range,  // takes sampling_options
+  by_position = 1U << 6U,         // the result depends on the row's number, or on other rows
+  has_indices = 1U << 7U,
+  has_mean = 1U << 8U,
+  has_inv_std = 1U << 9U,
+  bound_covers_weight = 1U << 10U,
+  writes_excluded = 1U << 11U,  // the oracle also gets, and answers for, the excluded positions
+  indices_only = 1U << 12U,
+  needs_column = 1U << 13U,  // takes a target, so rows cannot be empty
+};
+
+using row_oracle = std::function<expected(const row&)>;
+using group_oracle = std::function<std::vector<expected>(const std::vector<row>&)>;
+
+struct spec {
+  std::string name;
+  family kind;
+  unsigned traits;
+  std::function<void(arguments&)> call;
+  group_oracle oracle;
+  width output = width::row;
+
+  bool is(unsigned wanted) const { return (traits & wanted) == wanted; }
+};
+
+inline group_oracle by_row(const row_oracle& oracle) {
+  return [oracle](const std::vector<row>& rows) {
+    std::vector<expected> all(rows.size());
+    std::transform(rows.begin(), rows.end(), all.begin(), oracle);
+    return all;
+  };
+}
+
+inline expected within(const reals& values, real ulps, real absolute = 0) {
+  expected result;
+  for (const real value : values) result.y.push_back({value, ulps, absolute});
+  return result;
+}
+
+// Within base + slope |ln y| ULP.
+inline expected within_log(const reals& values, real base, real slope) {
+  expected result = within(values, base);
+  for (bounded& y : result.y) y.ulps += y.value > 0 && y.value < inf ? slope * std::abs(std::log(y.value)) : 0;
+  return result;
+}
+
+inline int64_t best_width(int64_t cols) { return std::min<int64_t>(cols, cols % 2 == 0 ? 5 : 1100); }
+
+std::vector<spec> softmax_specs();
+std::vector<spec> weight_specs();
+std::vector<spec> sampling_specs();
+std::vector<spec> norm_specs();
+const std::vector<spec>& all_specs();
+
+}  // namespace test
