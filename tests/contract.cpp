@@ -143,32 +143,36 @@ TEST_CASE("seeded random shapes, types, layouts, values and options", "[contract
   });
 }
 
-TEST_CASE("a row's bits do not depend on the batch, the address or working in place", "[repeatable]") {
-  expect_of_each([](const spec& op) {
-    bool same = true;
-    for (const int64_t cols : {5, 8, 16, 1003, 5000}) {
-      scenario one = plain({1, 1, cols});
-      one.scales = {op.is(sampler) || cols % 2 == 0 ? 1 : 0.3};
-      const outcome alone = run(op, one);
-      for (int offset = 0; offset < 16; offset += cols == 1003 ? 1 : 8) {
-        scenario batch = one;
-        batch.size.rows = cols < 100 ? 37 : offset == 1 ? 300 : 3;
-        batch.x = repeated(one.x, batch.size.rows);
-        batch.other = repeated(one.other, batch.size.rows);
-        batch.offset = 4 * offset;
-        batch.in_place = op.output == width::row && offset % 3 == 2;
-        batch.threads = offset == 1 ? 5 : 1;
-        same &= same_bits(run(op, batch).y, repeated(alone.y, batch.size.rows));
-      }
-    }
-    return same;
-  }, by_position);
+TEST_CASE("a row's bits do not depend on the batch, the address or working in place",
+          "[repeatable]") {
+  expect_of_each(
+      [](const spec& op) {
+        bool same = true;
+        for (const int64_t cols : {5, 8, 16, 1003, 5000}) {
+          scenario one = plain({1, 1, cols});
+          one.scales = {op.is(sampler) || cols % 2 == 0 ? 1 : 0.3};
+          const outcome alone = run(op, one);
+          for (int offset = 0; offset < 16; offset += cols == 1003 ? 1 : 8) {
+            scenario batch = one;
+            batch.size.rows = cols < 100 ? 37 : offset == 1 ? 300 : 3;
+            batch.x = repeated(one.x, batch.size.rows);
+            batch.other = repeated(one.other, batch.size.rows);
+            batch.offset = 4 * offset;
+            batch.in_place = op.output == width::row && offset % 3 == 2;
+            batch.threads = offset == 1 ? 5 : 1;
+            same &= same_bits(run(op, batch).y, repeated(alone.y, batch.size.rows));
+          }
+        }
+        return same;
+      },
+      by_position);
 }
 
 TEST_CASE("the bits do not depend on the number of threads", "[repeatable][threads]") {
   expect_of_each([](const spec& op) {
     bool same = true;
-    for (const shape size : {shape{3, 14, 1003}, shape{1, op.kind == family::channels ? 2 : 1, 70001}}) {
+    for (const shape size :
+         {shape{3, 14, 1003}, shape{1, op.kind == family::channels ? 2 : 1, 70001}}) {
       scenario s = plain(size);
       s.statistics = true;
       const outcome serial = run(op, s);
@@ -182,24 +186,29 @@ TEST_CASE("the bits do not depend on the number of threads", "[repeatable][threa
 }
 
 TEST_CASE("a row with a range has the bits of a call on that slice", "[repeatable]") {
-  expect_of_each([](const spec& op) {
-    if (op.kind != family::scores || op.output != width::row || op.name == "sinkhorn") return true;
-    bool same = true;
-    for (const int64_t cols : {60, 5000}) {
-      for (const int64_t length : {1, 7, 16, 45}) {
-        scenario whole = plain({1, 1, cols});
-        whole.range = span::between;
-        whole.range_first = 2 * 5;
-        whole.range_second = 5 + length;
-        const auto part = [=](const reals& all) { return reals(all.begin() + 5, all.begin() + 5 + length); };
-        scenario slice = plain({1, 1, length});
-        slice.x = part(whole.x);
-        slice.other = part(whole.other);
-        same &= same_bits(part(run(op, whole).y), run(op, slice).y);
-      }
-    }
-    return same;
-  }, no_range);
+  expect_of_each(
+      [](const spec& op) {
+        if (op.kind != family::scores || op.output != width::row || op.name == "sinkhorn")
+          return true;
+        bool same = true;
+        for (const int64_t cols : {60, 5000}) {
+          for (const int64_t length : {1, 7, 16, 45}) {
+            scenario whole = plain({1, 1, cols});
+            whole.range = span::between;
+            whole.range_first = 2 * 5;
+            whole.range_second = 5 + length;
+            const auto part = [=](const reals& all) {
+              return reals(all.begin() + 5, all.begin() + 5 + length);
+            };
+            scenario slice = plain({1, 1, length});
+            slice.x = part(whole.x);
+            slice.other = part(whole.other);
+            same &= same_bits(part(run(op, whole).y), run(op, slice).y);
+          }
+        }
+        return same;
+      },
+      no_range);
 }
 
 #ifndef SOFTNORM_SANITIZED
@@ -216,14 +225,18 @@ int64_t stack_used_by(const std::function<void()>& call) {
   pthread_attr_init(&attributes);
   pthread_attr_setstack(&attributes, stack.data(), stack.size());
   pthread_t thread{};
-  pthread_create(&thread, &attributes, [](void* erased) -> void* {
-    static_cast<job*>(erased)->start = static_cast<const char*>(__builtin_frame_address(0));
-    static_cast<job*>(erased)->call();
-    return nullptr;
-  }, &work);
+  pthread_create(
+      &thread, &attributes,
+      [](void* erased) -> void* {
+        static_cast<job*>(erased)->start = static_cast<const char*>(__builtin_frame_address(0));
+        static_cast<job*>(erased)->call();
+        return nullptr;
+      },
+      &work);
   pthread_join(thread, nullptr);
   pthread_attr_destroy(&attributes);
-  return work.start - &*std::find_if(stack.begin(), stack.end(), [](char byte) { return byte != 0x5A; });
+  return work.start -
+         &*std::find_if(stack.begin(), stack.end(), [](char byte) { return byte != 0x5A; });
 }
 
 }  // namespace
@@ -239,12 +252,12 @@ TEST_CASE("no heap, at most 64 KiB of stack, and the rounding mode is left alone
     bool mode_kept = true;
     const watcher watch = [&](const std::function<void()>& call) {
       stack = std::max(stack, stack_used_by([&] {
-        allocated -= allocations;
-        call();
-        allocated += allocations;
-        const volatile float least = FLT_MIN;
-        mode_kept &= std::fegetround() == FE_TONEAREST && least / 2 > 0;
-      }));
+                         allocated -= allocations;
+                         call();
+                         allocated += allocations;
+                         const volatile float least = FLT_MIN;
+                         mode_kept &= std::fegetround() == FE_TONEAREST && least / 2 > 0;
+                       }));
     };
     for (std::uint64_t seed = 0; seed < 30; ++seed) {
       chooser choose(seed);

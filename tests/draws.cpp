@@ -8,7 +8,8 @@ namespace {
 
 constexpr int64_t draws = 20000;
 
-// True if the counts pass Pearson's test at about the 0.0001 level, and no impossible thing came up.
+// True if the counts pass Pearson's test at about the 0.0001 level, and no impossible thing came
+// up.
 bool fits(const std::vector<int64_t>& drawn, const reals& probabilities) {
   reals counts(probabilities.size());
   for (const int64_t index : drawn) ++counts.at(static_cast<std::size_t>(index));
@@ -25,7 +26,9 @@ bool fits(const std::vector<int64_t>& drawn, const reals& probabilities) {
 }
 
 constexpr float logits[] = {0.5F, -1, 2, -infinite, 1, 0, 1.5F};
-reals at_temperature(real temperature) { return tempered(reals(logits, logits + 7), 1 / temperature); }
+reals at_temperature(real temperature) {
+  return tempered(reals(logits, logits + 7), 1 / temperature);
+}
 sn::view<const float> many_rows() { return sn::rows(logits, draws, 7, 0); }
 
 }  // namespace
@@ -33,14 +36,18 @@ sn::view<const float> many_rows() { return sn::rows(logits, draws, 7, 0); }
 TEST_CASE("Philox4x32-10 gives its known answers") {
   using words = std::array<std::uint32_t, 4>;
   const auto check = [](words c, std::uint32_t k0, std::uint32_t k1, words want) {
-    const auto join = [](std::uint32_t low, std::uint32_t high) { return std::uint64_t{high} << 32U | low; };
+    const auto join = [](std::uint32_t low, std::uint32_t high) {
+      return std::uint64_t{high} << 32U | low;
+    };
     CHECK(philox(c, {k0, k1}) == want);
-    const auto block = sn::detail::philox(join(c[0], c[1]), sn::rng(join(k0, k1), join(c[2], c[3])));
+    const auto block =
+        sn::detail::philox(join(c[0], c[1]), sn::rng(join(k0, k1), join(c[2], c[3])));
     CHECK((block.first == join(want[0], want[1]) && block.second == join(want[2], want[3])));
   };
   check({0, 0, 0, 0}, 0, 0, {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8});
   check({~0U, ~0U, ~0U, ~0U}, ~0U, ~0U, {0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd});
-  check({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0xa4093822, 0x299f31d0, {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
+  check({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0xa4093822, 0x299f31d0,
+        {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
 }
 
 TEST_CASE("the noise comes from the documented words, at each length") {
@@ -48,12 +55,14 @@ TEST_CASE("the noise comes from the documented words, at each length") {
     std::vector<double> wide(static_cast<std::size_t>(3 * cols));
     floats narrow(wide.size());
     reals want;
-    for (int64_t i = 0; i < 3 * cols; ++i) want.push_back(gumbel_of(random_word(i / cols, i % cols)));
+    for (int64_t i = 0; i < 3 * cols; ++i)
+      want.push_back(gumbel_of(random_word(i / cols, i % cols)));
     sn::rng r(noise_seed, first_step);
     sn::gumbel_noise(sn::rows(wide.data(), 3, cols), r);
     CHECK(r.step == first_step + 3);
     r.step = first_step;
-    for (int64_t row = 0; row < 3; ++row) sn::gumbel_noise(sn::row(narrow.data() + row * cols, cols), r);
+    for (int64_t row = 0; row < 3; ++row)
+      sn::gumbel_noise(sn::row(narrow.data() + row * cols, cols), r);
     CHECK_CLOSE(wide, want, 2, 2 * f64.epsilon());
     CHECK_CLOSE(narrow, want, 2, 2 * f32.epsilon());
   }
@@ -109,7 +118,8 @@ TEST_CASE("Gumbel top-k draws without replacement") {
   for (std::size_t i = 0; i < pairs.size(); i += 2) joint.push_back(7 * pairs[i] + pairs[i + 1]);
   const auto law = [](const reals& p) {
     reals both;
-    for (std::size_t i = 0; i < 49; ++i) both.push_back(i / 7 == i % 7 ? 0 : p[i / 7] * p[i % 7] / (1 - p[i / 7]));
+    for (std::size_t i = 0; i < 49; ++i)
+      both.push_back(i / 7 == i % 7 ? 0 : p[i / 7] * p[i % 7] / (1 - p[i / 7]));
     return both;
   };
   CHECK(fits(joint, law(at_temperature(1))));
@@ -153,8 +163,10 @@ TEST_CASE("arithmetic sampling spreads its sequences evenly") {
   sn::arithmetic_sample(many_rows(), first, codes);
   sn::arithmetic_sample(many_rows(), second, codes);
   reals counts(49);
-  for (std::size_t i = 0; i < first.size(); ++i) ++counts[static_cast<std::size_t>(7 * first[i] + second[i])];
+  for (std::size_t i = 0; i < first.size(); ++i)
+    ++counts[static_cast<std::size_t>(7 * first[i] + second[i])];
   const reals p = at_temperature(1);
   // Independent draws would be off by about 50.
-  for (std::size_t i = 0; i < 49; ++i) CHECK(std::abs(counts[i] - draws * p[i / 7] * p[i % 7]) <= 2);
+  for (std::size_t i = 0; i < 49; ++i)
+    CHECK(std::abs(counts[i] - draws * p[i / 7] * p[i % 7]) <= 2);
 }

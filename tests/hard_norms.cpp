@@ -25,23 +25,28 @@ std::vector<Half> narrowed(const floats& x) {
 template <class Half>
 void check_conversions(format type) {
   std::vector<Half> all(65536);
-  for (std::size_t bits = 0; bits < all.size(); ++bits) all[bits].bits = static_cast<std::uint16_t>(bits);
+  for (std::size_t bits = 0; bits < all.size(); ++bits)
+    all[bits].bits = static_cast<std::uint16_t>(bits);
   floats wide(all.size());
   sn::affine(all, wide);
   int wrong = 0;
-  const auto differs = [](real a, real b) { return (a != b || std::signbit(a) != std::signbit(b)) && !(std::isnan(a) && std::isnan(b)); };
+  const auto differs = [](real a, real b) {
+    return (a != b || std::signbit(a) != std::signbit(b)) && !(std::isnan(a) && std::isnan(b));
+  };
   floats probes;
   for (std::size_t bits = 0; bits < all.size(); ++bits) {
     const real want = type.decode_half(all[bits].bits);
     wrong += differs(wide[bits], want) || differs(static_cast<float>(all[bits]), want);
     // Each value, and both sides of the tie with the next.
     const auto tie = static_cast<float>(want + std::copysign(type.ulp(want) / 2, want));
-    probes.insert(probes.end(), {wide[bits], tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 2 * tie)});
+    probes.insert(probes.end(),
+                  {wide[bits], tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 2 * tie)});
   }
   const std::vector<Half> got = narrowed<Half>(probes);
   for (std::size_t i = 0; i < probes.size(); ++i) {
     const real want = type.round(probes[i]);
-    wrong += differs(type.decode_half(got[i].bits), want) || differs(type.decode_half(Half(probes[i]).bits), want);
+    wrong += differs(type.decode_half(got[i].bits), want) ||
+             differs(type.decode_half(Half(probes[i]).bits), want);
   }
   CHECK(wrong == 0);
 }
@@ -95,7 +100,8 @@ TEST_CASE("squares do not overflow or underflow") {
 }
 
 TEST_CASE("narrowing to bf16 rounds to even and keeps NaN") {
-  const std::vector<std::uint32_t> bits = repeated<std::uint32_t>({0x3F808000, 0x3F818000, 0x7F800100, 0x7FFFFFFF, 0}, 17);
+  const std::vector<std::uint32_t> bits =
+      repeated<std::uint32_t>({0x3F808000, 0x3F818000, 0x7F800100, 0x7FFFFFFF, 0}, 17);
   floats x(bits.size());
   std::memcpy(x.data(), bits.data(), 4 * bits.size());
   std::vector<sn::bf16> y = narrowed<sn::bf16>(x);
@@ -136,10 +142,12 @@ TEST_CASE("a fused residual has the bits of an addition and then the norm") {
 TEST_CASE("group_norm reports each group's statistics, in both layouts") {
   floats x(2 * 300 * 5);
   for (const bool last : {false, true}) {
-    const auto view = last ? sn::channels_last(x.data(), 2, 300, 5) : sn::channels_first(x.data(), 2, 300, 5);
+    const auto view =
+        last ? sn::channels_last(x.data(), 2, 300, 5) : sn::channels_first(x.data(), 2, 300, 5);
     for (int i = 0; i < 3000; ++i) {
       const int group = i / 750;
-      view.data[i / 1500 * 1500 + i / 5 % 300 * view.row_stride + i % 5 * view.col_stride] = static_cast<float>(1000 * group + (i % 2 == 0 ? 2 : -2));
+      view.data[i / 1500 * 1500 + i / 5 % 300 * view.row_stride + i % 5 * view.col_stride] =
+          static_cast<float>(1000 * group + (i % 2 == 0 ? 2 : -2));
     }
     floats mean(4);
     floats inv_std(4);

@@ -10,12 +10,18 @@ using namespace test;
 namespace {
 
 using kernel = std::function<void(const floats&, floats&, const sn::score_options&)>;
-#define KERNEL(name) [](const floats& x, floats& y, const sn::score_options& o) { sn::name(x, y, o); }
+#define KERNEL(name) \
+  [](const floats& x, floats& y, const sn::score_options& o) { sn::name(x, y, o); }
 
 std::vector<kernel> softmaxes() {
-  return {KERNEL(softmax), KERNEL(softmax_three_pass), KERNEL(softmax_three_pass_recompute),
-          KERNEL(softmax_two_pass), KERNEL(softmax_online),
-          [](const floats& x, floats& y, const sn::score_options& o) { sn::softmax_unified_max(x, y, 0, o); }};
+  return {KERNEL(softmax),
+          KERNEL(softmax_three_pass),
+          KERNEL(softmax_three_pass_recompute),
+          KERNEL(softmax_two_pass),
+          KERNEL(softmax_online),
+          [](const floats& x, floats& y, const sn::score_options& o) {
+            sn::softmax_unified_max(x, y, 0, o);
+          }};
 }
 
 // Checks a case alone, then among excluded positions at each lane of a block and of a long row.
@@ -24,7 +30,8 @@ void check_everywhere(const std::vector<kernel>& kernels, const floats& x, const
   std::string fault;
   for (const kernel& run : kernels) {
     for (const std::size_t padding : {0U, 100U, 20000U}) {
-      for (std::size_t lane = 0; lane <= std::min<std::size_t>(padding, 16) && fault.empty(); lane += padding > 100 ? 7 : 1) {
+      for (std::size_t lane = 0; lane <= std::min<std::size_t>(padding, 16) && fault.empty();
+           lane += padding > 100 ? 7 : 1) {
         const auto at = static_cast<int64_t>(padding / 3 + lane);
         floats padded(padding, -infinite);
         reals padded_want(padding, excluded);
@@ -74,7 +81,8 @@ TEST_CASE("an online sum that starts on -inf") {
 
 TEST_CASE("scores of +inf share the mass") {
   std::vector<kernel> kernels = softmaxes();
-  kernels.insert(kernels.end(), {KERNEL(sparsemax), KERNEL(stablemax), KERNEL(adaptive_temperature_softmax)});
+  kernels.insert(kernels.end(),
+                 {KERNEL(sparsemax), KERNEL(stablemax), KERNEL(adaptive_temperature_softmax)});
   check_everywhere(kernels, {infinite, 7, infinite}, {0.5, 0, 0.5});
 }
 
@@ -95,7 +103,8 @@ TEST_CASE("a NaN is not lost in a max or a clamp") {
 }
 
 TEST_CASE("the lowest float as a mask") {
-  for (const double scale : {1.0, 4.0}) check_everywhere(softmaxes(), floats(4, -FLT_MAX), reals(4, 0.25), scaled(scale));
+  for (const double scale : {1.0, 4.0})
+    check_everywhere(softmaxes(), floats(4, -FLT_MAX), reals(4, 0.25), scaled(scale));
   check_everywhere(softmaxes(), {0, -FLT_MAX, 1}, {low, 0, high});
 }
 
@@ -110,12 +119,14 @@ TEST_CASE("a half mask does not overflow") {
 }
 
 TEST_CASE("scaling leaves no residue") {
-  for (const double scale : {1.0, 1 / 0.7}) check_everywhere(softmaxes(), {5e9F, 5e9F, 0}, {0.5, 0.5, 0}, scaled(scale));
+  for (const double scale : {1.0, 1 / 0.7})
+    check_everywhere(softmaxes(), {5e9F, 5e9F, 0}, {0.5, 0.5, 0}, scaled(scale));
 }
 
 TEST_CASE("a tiny temperature") {
   check_everywhere(softmaxes(), {300, 500, 400}, {0, 1, 0}, scaled(0x1p120));
-  check_everywhere({KERNEL(log_softmax)}, {300, 500, 400, 100}, {-200 * 0x1p120L, 0, -100 * 0x1p120L, -inf}, scaled(0x1p120), -inf);
+  check_everywhere({KERNEL(log_softmax)}, {300, 500, 400, 100},
+                   {-200 * 0x1p120L, 0, -100 * 0x1p120L, -inf}, scaled(0x1p120), -inf);
   floats probs(4);
   std::vector<int> order(4);
   sn::softmax_top_k(floats{100, 500, 300, 200}, probs, order, scaled(0x1p127));
@@ -129,7 +140,8 @@ TEST_CASE("log_softmax near 0") {
 TEST_CASE("a sum is not kept in 16 bits") {
   std::vector<sn::bf16> row(32768, sn::bf16(1.5F));
   sn::softmax(row, row);
-  CHECK(std::all_of(row.begin(), row.end(), [](sn::bf16 p) { return static_cast<float>(p) == 0x1p-15F; }));
+  CHECK(std::all_of(row.begin(), row.end(),
+                    [](sn::bf16 p) { return static_cast<float>(p) == 0x1p-15F; }));
 }
 
 TEST_CASE("long sums do not drift", "[large]") {
@@ -138,10 +150,12 @@ TEST_CASE("long sums do not drift", "[large]") {
     floats x(count + 1, -17);
     x[0] = 0;
     floats y(x.size());
-    const real first = count == 1U << 20U ? 0.9583956671L : 1 / (1 + static_cast<real>(count) * std::exp(-17.0L));
+    const real first =
+        count == 1U << 20U ? 0.9583956671L : 1 / (1 + static_cast<real>(count) * std::exp(-17.0L));
     for (const kernel& run : softmaxes()) {
       run(x, y, {});
-      CHECK_CLOSE(floats{y[0], y[1], y[count]}, {first, first * std::exp(-17.0L), first * std::exp(-17.0L)});
+      CHECK_CLOSE(floats{y[0], y[1], y[count]},
+                  {first, first * std::exp(-17.0L), first * std::exp(-17.0L)});
     }
   }
 }
@@ -167,7 +181,9 @@ TEST_CASE("sparsemax and entmax") {
   check_everywhere(sparsemax, {0.75F, 0.5F, 0.25F, -1}, {7 / 12.0L, 1 / 3.0L, 1 / 12.0L, 0});
   check_everywhere(sparsemax, floats(1000, 2.5F), reals(1000, 0.001L));
   const auto entmax = [](double alpha) {
-    return std::vector<kernel>{[=](const floats& x, floats& y, const sn::score_options& o) { sn::entmax(x, y, alpha, o); }};
+    return std::vector<kernel>{[=](const floats& x, floats& y, const sn::score_options& o) {
+      sn::entmax(x, y, alpha, o);
+    }};
   };
   check_everywhere(entmax(3), {4, 0, -1}, {1, 0, 0});
   check_everywhere(entmax(1.5), {1, 0}, {0.8307189139L, 0.1692810861L});
@@ -202,13 +218,15 @@ TEST_CASE("sigmoid stays in its range") {
 TEST_CASE("offsets beyond 32 bits", "[large]") {
   constexpr int64_t stride = int64_t{1} << 30U;
   constexpr std::size_t bytes = 4 * (4 * stride + 1024);
-  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   REQUIRE(mapping != MAP_FAILED);
   auto* data = static_cast<float*>(mapping);
   const auto apart = sn::rows(data, 5, 100, stride);
   const auto down = sn::view(data, {1, 100, 5}, {0, 1, stride});
   floats dense = ramp(500);
-  for (int64_t row = 0; row < 5; ++row) std::copy_n(dense.begin() + 100 * row, 100, data + row * stride);
+  for (int64_t row = 0; row < 5; ++row)
+    std::copy_n(dense.begin() + 100 * row, 100, data + row * stride);
   const auto packed = sn::rows(dense.data(), 5, 100);
   const auto steps = [](sn::view<float> rows, sn::view<float> columns) {
     sn::softmax(rows, rows);
@@ -218,7 +236,8 @@ TEST_CASE("offsets beyond 32 bits", "[large]") {
   };
   steps(apart, down);
   steps(packed, sn::along(dense.data(), {5, 100}, 0));
-  for (int64_t row = 0; row < 5; ++row) CHECK(std::equal(data + row * stride, data + row * stride + 100, dense.begin() + 100 * row));
+  for (int64_t row = 0; row < 5; ++row)
+    CHECK(std::equal(data + row * stride, data + row * stride + 100, dense.begin() + 100 * row));
   munmap(mapping, bytes);
 }
 
@@ -233,7 +252,8 @@ TEST_CASE("an output that bypasses the cache has the same bits", "[large]") {
       floats whole(x.size() + 1);
       floats by_rows(x.size() + 1);
       run(sn::rows(x.data(), rows, cols), sn::rows(whole.data() + 1, rows, cols));
-      for (int64_t row = 0; row < rows; ++row) run(sn::row(&x[0] + row * cols, cols), sn::row(&by_rows[1] + row * cols, cols));
+      for (int64_t row = 0; row < rows; ++row)
+        run(sn::row(&x[0] + row * cols, cols), sn::row(&by_rows[1] + row * cols, cols));
       return whole == by_rows;
     };
     CHECK(same_as_by_rows([](auto in, auto out) { sn::softmax(in, out); }));

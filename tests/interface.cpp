@@ -21,7 +21,8 @@ std::string picture(const sn::range& range) {
   o.range = range;
   sn::softmax(sn::rows(x.data(), 3, 5), sn::rows(y.data(), 3, 5), o);
   std::string text;
-  for (std::size_t i = 0; i < y.size(); ++i) text += std::string(i > 0 && i % 5 == 0 ? " " : "") + (y[i] == 0 ? "." : "x");
+  for (std::size_t i = 0; i < y.size(); ++i)
+    text += std::string(i > 0 && i % 5 == 0 ? " " : "") + (y[i] == 0 ? "." : "x");
   return text;
 }
 
@@ -63,8 +64,9 @@ TEST_CASE("each spelling of an array") {
 TEST_CASE("along() picks an axis") {
   floats x(24);
   const auto middle = sn::along(x.data(), {2, std::size_t{3}, 4L}, -2);
-  CHECK(std::vector<int64_t>{middle.groups, middle.rows, middle.cols, middle.group_stride, middle.row_stride, middle.col_stride} ==
-        std::vector<int64_t>{2, 4, 3, 12, 1, 4});
+  CHECK(std::vector<int64_t>{middle.groups, middle.rows, middle.cols, middle.group_stride,
+                             middle.row_stride,
+                             middle.col_stride} == std::vector<int64_t>{2, 4, 3, 12, 1, 4});
   const auto last = sn::along(x.data(), std::vector<int>{2, 3, 4}, 2);
   sn::softmax(last, last);
   CHECK(x == floats(24, 0.25F));
@@ -100,7 +102,8 @@ TEST_CASE("row values of each length and type") {
   CHECK(scaled_by(sn::per_row(sn::view(four, {2, 2, 1}))) == floats{1, 2, 3, 4});
 }
 
-TEST_CASE("small calls stay on the calling thread, and large ones and long rows do not", "[threads]") {
+TEST_CASE("small calls stay on the calling thread, and large ones and long rows do not",
+          "[threads]") {
   const auto tasks_for = [](int64_t rows, int64_t cols) {
     std::atomic<int64_t> tasks{0};
     floats x(static_cast<std::size_t>(rows * cols));
@@ -120,7 +123,9 @@ TEST_CASE("the probe wants every feature, and the operating system's support") {
   CHECK(best_x86_backend({all, all, 0xE7}) == 2);
   CHECK(best_x86_backend({all, all, 0x07}) == 1);
   CHECK(best_x86_backend({all, all, 0x03}) == 0);
-  for (const unsigned bit : {16U, 17U, 30U, 31U}) CHECK(best_x86_backend({all, all ^ 1U << bit, 0xE7}) == 1);
-  for (const unsigned bit : {0U, 9U, 12U, 19U, 20U, 23U, 27U, 28U, 29U}) CHECK(best_x86_backend({all ^ 1U << bit, all, 0xE7}) == 0);
+  for (const unsigned bit : {16U, 17U, 30U, 31U})
+    CHECK(best_x86_backend({all, all ^ 1U << bit, 0xE7}) == 1);
+  for (const unsigned bit : {0U, 9U, 12U, 19U, 20U, 23U, 27U, 28U, 29U})
+    CHECK(best_x86_backend({all ^ 1U << bit, all, 0xE7}) == 0);
   CHECK(best_x86_backend({all, all ^ 1U << 5U, 0xE7}) == 0);
 }

@@ -19,18 +19,22 @@ struct bound {
   real ulps;
 };
 
-#define BOTH(formula) [](real x) -> real { return formula; }, [](double x) -> double { return formula; }
+#define BOTH(formula) \
+  [](real x) -> real { return formula; }, [](double x) -> double { return formula; }
 
 constexpr real everything = std::numeric_limits<real>::infinity();
 std::vector<bound> bounds() {
-  return {{function::exp, "exp", BOTH(std::exp(x)), -everything, everything, 1.3L},
-          {function::expm1, "expm1", BOTH(std::expm1(x)), -80, 80, 2},
-          {function::log, "log", BOTH(std::log(x)), -everything, everything, 1.5L},
-          {function::log1p, "log1p", BOTH(std::log1p(x)), -1 + 0x1p-24L, FLT_MAX, 2},
-          {function::tanh, "tanh", BOTH(std::tanh(x)), -everything, everything, 3},
-          {function::logistic, "logistic", BOTH(1 / (1 + std::exp(-x))), -everything, everything, 3},
-          {function::erf, "erf", BOTH(std::erf(x)), -everything, everything, 3},
-          {function::softplus, "softplus", BOTH(x > 0 ? x + std::log1p(std::exp(-x)) : std::log1p(std::exp(x))), -everything, everything, 4}};
+  return {
+      {function::exp, "exp", BOTH(std::exp(x)), -everything, everything, 1.3L},
+      {function::expm1, "expm1", BOTH(std::expm1(x)), -80, 80, 2},
+      {function::log, "log", BOTH(std::log(x)), -everything, everything, 1.5L},
+      {function::log1p, "log1p", BOTH(std::log1p(x)), -1 + 0x1p-24L, FLT_MAX, 2},
+      {function::tanh, "tanh", BOTH(std::tanh(x)), -everything, everything, 3},
+      {function::logistic, "logistic", BOTH(1 / (1 + std::exp(-x))), -everything, everything, 3},
+      {function::erf, "erf", BOTH(std::erf(x)), -everything, everything, 3},
+      {function::softplus, "softplus",
+       BOTH(x > 0 ? x + std::log1p(std::exp(-x)) : std::log1p(std::exp(x))), -everything,
+       everything, 4}};
 }
 
 template <class T>
@@ -41,7 +45,9 @@ std::vector<T> evaluate(function which, std::vector<T> x) {
 #ifdef __aarch64__
   evaluate_on<0>(which, x.data(), x.size());
 #else
-  (backend == "avx512" ? evaluate_on<2, T> : backend == "avx2" ? evaluate_on<1, T> : evaluate_on<0, T>)(which, x.data(), x.size());
+  (backend == "avx512" ? evaluate_on<2, T>
+   : backend == "avx2" ? evaluate_on<1, T>
+                       : evaluate_on<0, T>)(which, x.data(), x.size());
 #endif
   x.resize(count);
   return x;
@@ -56,9 +62,13 @@ void measure(const bound& b, const std::vector<T>& x, std::pair<double, T>& wors
     if (x[i] < b.low || x[i] > b.high) continue;
     const auto want = static_cast<wide>(sizeof(T) == 4 ? b.quick(x[i]) : b.exact(x[i]));
     const bool flushed = y[i] == 0 && std::abs(want) < std::numeric_limits<T>::min();
-    if (flushed || (std::isnan(want) && std::isnan(y[i])) || (std::isinf(y[i]) && y[i] == static_cast<T>(want))) continue;
-    const int exponent = std::max(want == 0 ? INT16_MIN : std::ilogb(want), std::numeric_limits<T>::min_exponent - 1);
-    const auto error = static_cast<double>(std::ldexp(std::abs(y[i] - want), std::numeric_limits<T>::digits - 1 - std::min(exponent, 9999)));
+    if (flushed || (std::isnan(want) && std::isnan(y[i])) ||
+        (std::isinf(y[i]) && y[i] == static_cast<T>(want)))
+      continue;
+    const int exponent = std::max(want == 0 ? INT16_MIN : std::ilogb(want),
+                                  std::numeric_limits<T>::min_exponent - 1);
+    const auto error = static_cast<double>(std::ldexp(
+        std::abs(y[i] - want), std::numeric_limits<T>::digits - 1 - std::min(exponent, 9999)));
     if (!(error <= worst.first)) worst = {std::isnan(error) ? HUGE_VAL : error, x[i]};
   }
 }
@@ -75,7 +85,8 @@ void sweep_floats(std::uint64_t step, bool print) {
     }
     INFO(b.name << " at " << worst.second);
     CHECK(worst.first <= b.ulps);
-    if (print) std::printf("%-8s %.3f ULP at %a\n", b.name, worst.first, static_cast<double>(worst.second));
+    if (print)
+      std::printf("%-8s %.3f ULP at %a\n", b.name, worst.first, static_cast<double>(worst.second));
   }
 }
 
@@ -86,7 +97,8 @@ TEST_CASE("math functions on a sample of floats") { sweep_floats(20011, false); 
 TEST_CASE("math functions on every float", "[.sweep]") { sweep_floats(1, true); }
 
 TEST_CASE("math functions on a sample of doubles") {
-  std::vector<double> x{0, HUGE_VAL, -HUGE_VAL, DBL_MAX, DBL_MIN, 5e-324, std::nan(""), 709.78, -708.39};
+  std::vector<double> x{0,      HUGE_VAL,     -HUGE_VAL, DBL_MAX, DBL_MIN,
+                        5e-324, std::nan(""), 709.78,    -708.39};
   for (int i = 1; i < 20000; ++i) {
     const double unit = std::sin(i);
     x.insert(x.end(), {unit, 7 * unit, 750 * unit, std::ldexp(unit, i % 2000 - 1000)});
@@ -102,5 +114,7 @@ TEST_CASE("math functions on a sample of doubles") {
 TEST_CASE("Gumbel noise is finite, and resolves both tails, when the bits are all 0 or all 1") {
   const floats words{0, 1, -1, -2, 0x1p31F, -0x1p31F};
   CHECK_CLOSE(evaluate(function::gumbel, words),
-              {gumbel_of(0), gumbel_of(1), gumbel_of(~0U), gumbel_of(~1U), gumbel_of(0x7FFFFFFF), gumbel_of(0x80000000)}, 4);
+              {gumbel_of(0), gumbel_of(1), gumbel_of(~0U), gumbel_of(~1U), gumbel_of(0x7FFFFFFF),
+               gumbel_of(0x80000000)},
+              4);
 }

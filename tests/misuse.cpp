@@ -30,7 +30,8 @@ struct fixture {
     scores = {};
     norm = {};
     sampling = {};
-    if (x != ramp(12) || y != floats(12, 42) || few != floats(3, 42) || indices != std::vector<int>(12, 42) || r.step != 0) {
+    if (x != ramp(12) || y != floats(12, 42) || few != floats(3, 42) ||
+        indices != std::vector<int>(12, 42) || r.step != 0) {
       return "something was written";
     }
     return message.find(wanted) != std::string::npos ? "" : message;
@@ -46,19 +47,29 @@ TEST_CASE_METHOD(fixture, "shapes, types and pointers") {
   REFUSES("rms_norm: y is float, but must be double", sn::rms_norm(std::vector<double>(12), y, 0));
   REFUSES("x is int32_t, but must be float, double, f16 or bf16", sn::softmax(indices, y));
   REFUSES("x has a null pointer", sn::softmax(sn::row(static_cast<float*>(nullptr), 12), y));
-  REFUSES("x has a negative size or overflows", sn::softmax(sn::row(x.data(), -1), sn::row(y.data(), -1)));
+  REFUSES("x has a negative size or overflows",
+          sn::softmax(sn::row(x.data(), -1), sn::row(y.data(), -1)));
   REFUSES("overflows", sn::softmax(sn::row(x.data(), SIZE_MAX), y));
   REFUSES("overflows", sn::softmax(sn::view(x.data(), {1L << 32, 1L << 32, 1}), out));
   REFUSES("overflows", sn::softmax(sn::rows(x.data(), 3, 4, INT64_MIN), out));
-  REFUSES("bias is 1 x 1 x 3, but must be 1 x 1 x 4", scores.bias = few; sn::sigmoid(in, out, scores));
-  REFUSES("keep is float, but must be bool or uint8_t", scores.keep = in; sn::softmax(in, out, scores));
+  REFUSES("bias is 1 x 1 x 3, but must be 1 x 1 x 4", scores.bias = few;
+          sn::sigmoid(in, out, scores));
+  REFUSES("keep is float, but must be bool or uint8_t", scores.keep = in;
+          sn::softmax(in, out, scores));
   const std::vector<double> doubles(4);
-  REFUSES("weight is double, but must be float, f16 or bf16", norm.weight = doubles; sn::dyt(in, out, 1, norm));
+  REFUSES("weight is double, but must be float, f16 or bf16", norm.weight = doubles;
+          sn::dyt(in, out, 1, norm));
   REFUSES("residual is 1 x 1 x 3", sn::add_rms_norm(in, few, in, out, 0));
-  REFUSES("logsumexp is 1 x 1 x 2, but must be 1 x 3 x 1", scores.logsumexp = sn::row(few.data(), 2); sn::softmax(in, out, scores));
-  REFUSES("scale has 4 values per_row, but x has 1 groups of 3 rows", scores.scale = sn::per_row(doubles); sn::softmax(in, out, scores));
-  REFUSES("sink has 4 values per_group", scores.sink = sn::per_group(doubles); sn::softmax(in, out, scores));
-  REFUSES("probs is 12 wide, but x has only 3 columns", sn::softmax_top_k(sn::row(x.data(), 3), y, indices));
+  REFUSES("logsumexp is 1 x 1 x 2, but must be 1 x 3 x 1",
+          scores.logsumexp = sn::row(few.data(), 2);
+          sn::softmax(in, out, scores));
+  REFUSES("scale has 4 values per_row, but x has 1 groups of 3 rows",
+          scores.scale = sn::per_row(doubles);
+          sn::softmax(in, out, scores));
+  REFUSES("sink has 4 values per_group", scores.sink = sn::per_group(doubles);
+          sn::softmax(in, out, scores));
+  REFUSES("probs is 12 wide, but x has only 3 columns",
+          sn::softmax_top_k(sn::row(x.data(), 3), y, indices));
   REFUSES("indices is 1 x 1 x 12, but must be 1 x 1 x 3", sn::top_k_gate(x, few, indices));
   REFUSES("indices is float", sn::gumbel_top_k(x, few, r));
   REFUSES("x must be one row", sn::sample(in, r));
@@ -68,31 +79,39 @@ TEST_CASE_METHOD(fixture, "shapes, types and pointers") {
   REFUSES("table must have 2 reach + 1 columns, but has 4", sn::alibi(out));
   REFUSES("need more than the table's reach of 1", sn::by_distance(few, 1, 3));
   REFUSES("groups is 2, which does not divide the 3 channels", sn::group_norm(in, out, 2, 0));
-  REFUSES("weight is 1 x 1 x 12, but must be 1 x 3 x 1", norm.weight = x; sn::instance_norm(in, out, 0, norm));
+  REFUSES("weight is 1 x 1 x 12, but must be 1 x 3 x 1", norm.weight = x;
+          sn::instance_norm(in, out, 0, norm));
   REFUSES("codes is float, but must be double", sn::arithmetic_codes(y, r));
 }
 
 TEST_CASE_METHOD(fixture, "parameters out of their domain") {
-  REFUSES("layer_norm: eps must be >= 0 and finite in the compute type, but is -1", sn::layer_norm(in, out, -1));
+  REFUSES("layer_norm: eps must be >= 0 and finite in the compute type, but is -1",
+          sn::layer_norm(in, out, -1));
   REFUSES("eps must be", sn::rms_norm(in, out, not_a_number));
   REFUSES("scale must be finite", scores.scale = infinite; sn::softmax(in, out, scores));
   REFUSES("scale must be finite", scores.scale = 1e300; sn::softmax(in, out, scores));
   const floats last_is_bad{1, 1, not_a_number};
-  REFUSES("scale must be finite", scores.scale = sn::per_row(last_is_bad); sn::softmax(in, out, scores));
+  REFUSES("scale must be finite", scores.scale = sn::per_row(last_is_bad);
+          sn::softmax(in, out, scores));
   REFUSES("sink must be a number", scores.sink = not_a_number; sn::softmax(in, out, scores));
   REFUSES("softcap must be >= 0", scores.softcap = -1; sn::softmax(in, out, scores));
-  REFUSES("offset must be an integer, but is 0.5", scores.range = sn::causal(0.5); sn::softmax(in, out, scores));
-  REFUSES("size must be an integer >= 0, but is -2", scores.range = sn::window(-2); sn::softmax(in, out, scores));
+  REFUSES("offset must be an integer, but is 0.5", scores.range = sn::causal(0.5);
+          sn::softmax(in, out, scores));
+  REFUSES("size must be an integer >= 0, but is -2", scores.range = sn::window(-2);
+          sn::softmax(in, out, scores));
   REFUSES("tau must be > 0", sn::gumbel_softmax(in, out, 0, r));
   REFUSES("alpha must be >= 1", sn::entmax(in, out, 0.5));
   REFUSES("k must be an integer >= 1, but is 0", sn::sparse_softmax(in, out, 0));
   REFUSES("gamma must be > 0", sn::reluformer(in, out, -1));
   REFUSES("power must be an even integer", sn::power_softmax(in, out, 3, 0));
   REFUSES("count must be an integer from 1", sn::partial_rms_norm(in, out, 5, 0));
-  REFUSES("targets must be integers in [0, 4), but is 4", sn::log_softmax_at(in, std::vector<int>{0, 1, 4}, few));
+  REFUSES("targets must be integers in [0, 4), but is 4",
+          sn::log_softmax_at(in, std::vector<int>{0, 1, 4}, few));
   REFUSES("temperature must be >= 0", sampling.temperature = -0.1; sn::sample(x, r, sampling));
-  REFUSES("top_k must be an integer >= 0, but is -1", sampling.top_k = -1; sn::sampling_probs(in, out, sampling));
-  REFUSES("top_p must be in [0, 1], but is 1.5", sampling.top_p = 1.5; sn::sample_rows(in, sn::row(indices.data(), 3), r, sampling));
+  REFUSES("top_k must be an integer >= 0, but is -1", sampling.top_k = -1;
+          sn::sampling_probs(in, out, sampling));
+  REFUSES("top_p must be in [0, 1], but is 1.5", sampling.top_p = 1.5;
+          sn::sample_rows(in, sn::row(indices.data(), 3), r, sampling));
   REFUSES("min_p must be in [0, 1]", sampling.min_p = not_a_number; sn::sample(x, 0.5, sampling));
   REFUSES("u must be in [0, 1), but is 1", sn::sample(x, 1.0));
   REFUSES("variance must be >= 0", sn::batch_norm(in, out, few, floats{1, 1, -1}, 0));
@@ -101,10 +120,12 @@ TEST_CASE_METHOD(fixture, "parameters out of their domain") {
 
 TEST_CASE_METHOD(fixture, "options that have no meaning") {
   REFUSES("sigmoid: the option sink has no meaning", scores.sink = 0; sn::sigmoid(in, out, scores));
-  REFUSES("the option logsumexp has no meaning", scores.logsumexp = few; sn::sparsemax(in, out, scores));
+  REFUSES("the option logsumexp has no meaning", scores.logsumexp = few;
+          sn::sparsemax(in, out, scores));
   REFUSES("the option mean has no meaning", norm.mean = few; sn::rms_norm(in, out, 0, norm));
   REFUSES("the option inv_std has no meaning", norm.inv_std = few; sn::dyt(in, out, 1, norm));
-  REFUSES("weight_offset is 1, but there is no weight", norm.weight_offset = 1; sn::rms_norm(in, out, 0, norm));
+  REFUSES("weight_offset is 1, but there is no weight", norm.weight_offset = 1;
+          sn::rms_norm(in, out, 0, norm));
   sn::softmax_state<float> state;
   REFUSES("the option sink has no meaning", scores.sink = 0; state.update(x, y, scores));
   REFUSES("range needs its offset", scores.range = sn::causal(); state.observe(x, scores));
@@ -123,11 +144,13 @@ TEST_CASE_METHOD(fixture, "overlap") {
   REFUSES("overlaps y", sn::add_rms_norm(in, in, out, out, 0));
   REFUSES("overlaps weight", norm.weight = sn::row(y.data(), 4); sn::rms_norm(in, out, 0, norm));
   REFUSES("overlaps x", sn::logsumexp(in, sn::row(x.data(), 3)));
-  REFUSES("overlaps scale", scores.scale = sn::per_row(few); scores.logsumexp = few; sn::softmax(in, out, scores));
+  REFUSES("overlaps scale", scores.scale = sn::per_row(few); scores.logsumexp = few;
+          sn::softmax(in, out, scores));
 
   // Two fields of an array of records only interleave.
   floats records{1, 0, 1, 0, 1, 0, 1, 0};
-  sn::softmax(sn::view(records.data(), {1, 1, 4}, {0, 0, 2}), sn::view(records.data() + 1, {1, 1, 4}, {0, 0, 2}));
+  sn::softmax(sn::view(records.data(), {1, 1, 4}, {0, 0, 2}),
+              sn::view(records.data() + 1, {1, 1, 4}, {0, 0, 2}));
   CHECK(records == floats{1, 0.25F, 1, 0.25F, 1, 0.25F, 1, 0.25F});
 }
 

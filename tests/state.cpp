@@ -12,11 +12,13 @@ TEST_CASE("blocks, rescaled by their factors, make the whole row's softmax") {
   sn::softmax_state<float> state;
   sn::softmax_state<float> watched;
   const auto rescale = [&](int64_t count, double factor) {
-    std::for_each(weights.begin(), weights.begin() + count, [=](float& w) { w = static_cast<float>(w * factor); });
+    std::for_each(weights.begin(), weights.begin() + count,
+                  [=](float& w) { w = static_cast<float>(w * factor); });
   };
   for (int64_t begin = 0; begin < 1000; begin += 100) {
     const float before = state.max;
-    const float factor = state.update(sn::row(x.data() + begin, 100), sn::row(weights.data() + begin, 100));
+    const float factor =
+        state.update(sn::row(x.data() + begin, 100), sn::row(weights.data() + begin, 100));
     CHECK((factor == 1) == (state.max == before));
     CHECK(watched.observe(sn::row(x.data() + begin, 100)) == factor);
     rescale(begin, factor);
@@ -36,8 +38,10 @@ TEST_CASE("merge") {
   const auto [nothing, one, also_one] = sn::merge(empty, empty);
   CHECK((nothing.max == -HUGE_VAL && nothing.sum == 0 && one == 1 && also_one == 1));
 
-  const auto [both, fa, fb] = sn::merge(sn::softmax_state<double>{0.1, 2}, sn::softmax_state<double>{500.3, 3});
-  CHECK_CLOSE(std::vector<double>{both.max, both.sum, fa, fb}, {500.3, 3, std::exp(real{0.1} - real{500.3}), 1}, 2);
+  const auto [both, fa, fb] =
+      sn::merge(sn::softmax_state<double>{0.1, 2}, sn::softmax_state<double>{500.3, 3});
+  CHECK_CLOSE(std::vector<double>{both.max, both.sum, fa, fb},
+              {500.3, 3, std::exp(real{0.1} - real{500.3}), 1}, 2);
   CHECK(sn::merge(empty, both).first_factor == 0);
   CHECK(sn::merge(both, both).state.sum == 6);
 
@@ -56,9 +60,11 @@ TEST_CASE("a tile updates each row's state, within its range") {
   std::vector<sn::softmax_state<float>> states{{3, 1}, {0, 4}};
   sn::score_options o;
   o.range = sn::causal(0);
-  sn::softmax_update(sn::rows(tile.data(), 2, 3), sn::rows(weights.data(), 2, 3), states, factors, o);
+  sn::softmax_update(sn::rows(tile.data(), 2, 3), sn::rows(weights.data(), 2, 3), states, factors,
+                     o);
   const real e = std::exp(1.0L);
   CHECK_CLOSE(weights, {1 / (e * e), 0, 0, 1 / e, 1, 0});
   CHECK_CLOSE(factors, {1, 1 / (e * e)});
-  CHECK_CLOSE(floats{states[1].max, static_cast<float>(states[1].sum)}, {2, 4 / (e * e) + 1 / e + 1});
+  CHECK_CLOSE(floats{states[1].max, static_cast<float>(states[1].sum)},
+              {2, 4 / (e * e) + 1 / e + 1});
 }

@@ -29,15 +29,20 @@ expected layer_norm_of(const row& r, const reals& x) {
   return centred(r, all, std::sqrt(all.variance + r.eps));
 }
 
-expected rms_norm_of(const row& r, const reals& x) { return scaled(r, x, std::sqrt(spread(x, false).variance + r.eps)); }
+expected rms_norm_of(const row& r, const reals& x) {
+  return scaled(r, x, std::sqrt(spread(x, false).variance + r.eps));
+}
 
-real norm_of(const reals& x) { return std::sqrt(spread(x, false).variance * static_cast<real>(x.size())); }
+real norm_of(const reals& x) {
+  return std::sqrt(spread(x, false).variance * static_cast<real>(x.size()));
+}
 real at_least(real value, real least) { return value < least ? least : value; }
 
 reals added(const row& r, real alpha, format stored) {
   reals all;
   for (std::size_t i = 0; i < r.z.size(); ++i) {
-    all.push_back(stored.round(r.compute.round(r.compute.plus(r.z[i], r.compute.times(r.other[i], alpha)))));
+    all.push_back(
+        stored.round(r.compute.round(r.compute.plus(r.z[i], r.compute.times(r.other[i], alpha)))));
   }
   return all;
 }
@@ -60,7 +65,8 @@ expected crms_norm(const row& r) {
 
 expected l1_layer_norm(const row& r) {
   const spread all(r.z);
-  const real distance = sum(each(all.centred, [](real v) { return std::abs(v); })) / std::max(r.n(), 1.0L);
+  const real distance =
+      sum(each(all.centred, [](real v) { return std::abs(v); })) / std::max(r.n(), 1.0L);
   return centred(r, all, std::isnan(all.variance) ? nan : 1.25 * distance + r.eps, 8, 0.8L);
 }
 
@@ -76,13 +82,16 @@ expected ngpt_update(const row& r) {
   for (std::size_t i = 0; i < a.size(); ++i) moved.push_back(a[i] + 0.25 * (b[i] - a[i]));
   const real norm = norm_of(moved);
   expected want = within(spread(moved, false).divided_by(norm), 0);
-  for (std::size_t i = 0; i < a.size(); ++i) want.y[i].absolute = 16 * r.compute.epsilon() * (std::abs(a[i]) + std::abs(b[i])) / norm;
+  for (std::size_t i = 0; i < a.size(); ++i)
+    want.y[i].absolute = 16 * r.compute.epsilon() * (std::abs(a[i]) + std::abs(b[i])) / norm;
   return want;
 }
 
 template <class Function>
 group_oracle pointwise(real ulps, Function f) {
-  return by_row([=](const row& r) { return within(each(r.z, [&](real x) { return f(x, r.compute); }), ulps); });
+  return by_row([=](const row& r) {
+    return within(each(r.z, [&](real x) { return f(x, r.compute); }), ulps);
+  });
 }
 
 // oracle(row, channel, spread of its group, that row's part of the centred values)
@@ -93,7 +102,8 @@ group_oracle by_channel(bool in_two_groups, Oracle oracle) {
     std::vector<expected> all;
     for (std::size_t first = 0; first < rows.size(); first += size) {
       reals joined;
-      for (std::size_t c = first; c < first + size; ++c) joined.insert(joined.end(), rows[c].z.begin(), rows[c].z.end());
+      for (std::size_t c = first; c < first + size; ++c)
+        joined.insert(joined.end(), rows[c].z.begin(), rows[c].z.end());
       const spread group(joined);
       spread part({});
       part.mean = group.mean;
@@ -108,7 +118,9 @@ group_oracle by_channel(bool in_two_groups, Oracle oracle) {
   };
 }
 
-expected group_norm(const row& r, real /*own*/, const spread& group) { return centred(r, group, std::sqrt(group.variance + r.eps)); }
+expected group_norm(const row& r, real /*own*/, const spread& group) {
+  return centred(r, group, std::sqrt(group.variance + r.eps));
+}
 
 expected batch_norm(const row& r, real own, const spread& /*group*/) {
   return within(each(r.z, [&](real x) { return (x - own) / std::sqrt(own + r.eps); }), 4);
@@ -132,7 +144,8 @@ expected evonorm_b0(const row& r, real own, const spread& instance) {
   for (const real x : r.z) {
     const real divisor = at_least(own * x + root, std::sqrt(own + r.eps));
     const real doubt = 8 * r.compute.epsilon() * (std::abs(own * x) + root) / divisor;
-    want.y.push_back({x / divisor, 4, own * x + root * (1 + 1e-5L) < 0 ? 0 : std::abs(x / divisor) * doubt});
+    want.y.push_back(
+        {x / divisor, 4, own * x + root * (1 + 1e-5L) < 0 ? 0 : std::abs(x / divisor) * doubt});
     want.too_close |= own * x + root > r.compute.largest();
   }
   return want;
@@ -151,41 +164,67 @@ std::vector<spec> norm_specs() {
   constexpr family channels = family::channels;
   constexpr unsigned with_both = has_mean | has_inv_std;
   constexpr unsigned like_rms = has_inv_std | bound_covers_weight;
-  const auto selu = [](real x, format /*type*/) { return 1.0507009873554804934L * (x > 0 ? x : 1.6732632423543772848L * std::expm1(x)); };
+  const auto selu = [](real x, format /*type*/) {
+    return 1.0507009873554804934L * (x > 0 ? x : 1.6732632423543772848L * std::expm1(x));
+  };
   return {
       {"layer_norm", norm, with_both, [](arguments& a) { sn::layer_norm(a.x, a.y, a.eps, a.norm); },
        by_row([](const row& r) { return layer_norm_of(r, r.z); })},
       {"rms_norm", norm, like_rms, [](arguments& a) { sn::rms_norm(a.x, a.y, a.eps, a.norm); },
        by_row([](const row& r) { return rms_norm_of(r, r.z); })},
-      {"add_layer_norm", norm, with_both, [](arguments& a) { sn::add_layer_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
+      {"add_layer_norm", norm, with_both,
+       [](arguments& a) { sn::add_layer_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
        by_row([](const row& r) { return layer_norm_of(r, added(r, 1, r.output)); })},
-      {"add_rms_norm", norm, like_rms, [](arguments& a) { sn::add_rms_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
+      {"add_rms_norm", norm, like_rms,
+       [](arguments& a) { sn::add_rms_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
        by_row([](const row& r) { return rms_norm_of(r, added(r, 1, r.output)); })},
       {"dyt", norm, 0, [](arguments& a) { sn::dyt(a.x, a.y, 0.6, a.norm); },
        pointwise(4, [](real x, format type) { return std::tanh(type.times(x, type.round(0.6))); })},
       {"derf", norm, 0, [](arguments& a) { sn::derf(a.x, a.y, 0.6, 0.25, a.norm); },
-       pointwise(4, [](real x, format type) { return std::erf(type.plus(type.times(x, type.round(0.6)), 0.25)); })},
+       pointwise(4,
+                 [](real x, format type) {
+                   return std::erf(type.plus(type.times(x, type.round(0.6)), 0.25));
+                 })},
       {"selu", norm, 0, [](arguments& a) { sn::selu(a.x, a.y, a.norm); }, pointwise(4, selu)},
-      {"affine", norm, 0, [](arguments& a) { sn::affine(a.x, a.y, a.norm); }, pointwise(0, [](real x, format /*type*/) { return x; })},
-      {"l2_normalize", norm, has_inv_std, [](arguments& a) { sn::l2_normalize(a.x, a.y, a.eps, a.norm); },
+      {"affine", norm, 0, [](arguments& a) { sn::affine(a.x, a.y, a.norm); },
+       pointwise(0, [](real x, format /*type*/) { return x; })},
+      {"l2_normalize", norm, has_inv_std,
+       [](arguments& a) { sn::l2_normalize(a.x, a.y, a.eps, a.norm); },
        by_row([](const row& r) { return scaled(r, r.z, at_least(norm_of(r.z), r.eps)); })},
-      {"partial_rms_norm", norm, has_inv_std, [](arguments& a) { sn::partial_rms_norm(a.x, a.y, measured_part(a.x.cols), a.eps, a.norm); },
+      {"partial_rms_norm", norm, has_inv_std,
+       [](arguments& a) { sn::partial_rms_norm(a.x, a.y, measured_part(a.x.cols), a.eps, a.norm); },
        by_row(partial_rms_norm)},
-      {"crms_norm", norm, has_inv_std, [](arguments& a) { sn::crms_norm(a.x, a.y, a.eps, a.norm); }, by_row(crms_norm)},
-      {"deep_norm", norm, with_both, [](arguments& a) { sn::deep_norm(a.x, a.other, a.y, 1.75, a.eps, a.norm); },
+      {"crms_norm", norm, has_inv_std, [](arguments& a) { sn::crms_norm(a.x, a.y, a.eps, a.norm); },
+       by_row(crms_norm)},
+      {"deep_norm", norm, with_both,
+       [](arguments& a) { sn::deep_norm(a.x, a.other, a.y, 1.75, a.eps, a.norm); },
        by_row([](const row& r) { return layer_norm_of(r, added(r, 1.75, r.compute)); })},
-      {"l1_layer_norm", norm, with_both, [](arguments& a) { sn::l1_layer_norm(a.x, a.y, 1.25, a.eps, a.norm); }, by_row(l1_layer_norm)},
-      {"weight_standardization", norm, with_both, [](arguments& a) { sn::weight_standardization(a.x, a.y, a.eps, a.norm); },
+      {"l1_layer_norm", norm, with_both,
+       [](arguments& a) { sn::l1_layer_norm(a.x, a.y, 1.25, a.eps, a.norm); },
+       by_row(l1_layer_norm)},
+      {"weight_standardization", norm, with_both,
+       [](arguments& a) { sn::weight_standardization(a.x, a.y, a.eps, a.norm); },
        by_row(weight_standardization)},
-      {"ngpt_update", norm, 0, [](arguments& a) { a.x.type == sn::detail::element::f64 ? step_a_quarter<double>(a) : step_a_quarter<float>(a); },
+      {"ngpt_update", norm, 0,
+       [](arguments& a) {
+         a.x.type == sn::detail::element::f64 ? step_a_quarter<double>(a)
+                                              : step_a_quarter<float>(a);
+       },
        by_row(ngpt_update)},
-      {"group_norm", channels, by_position, [](arguments& a) { sn::group_norm(a.x, a.y, 2, a.eps, a.norm); }, by_channel(true, group_norm)},
-      {"instance_norm", channels, with_both, [](arguments& a) { sn::instance_norm(a.x, a.y, a.eps, a.norm); }, by_channel(false, group_norm)},
-      {"batch_norm", channels, by_position, [](arguments& a) { sn::batch_norm(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
+      {"group_norm", channels, by_position,
+       [](arguments& a) { sn::group_norm(a.x, a.y, 2, a.eps, a.norm); },
+       by_channel(true, group_norm)},
+      {"instance_norm", channels, with_both,
+       [](arguments& a) { sn::instance_norm(a.x, a.y, a.eps, a.norm); },
+       by_channel(false, group_norm)},
+      {"batch_norm", channels, by_position,
+       [](arguments& a) { sn::batch_norm(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
        by_channel(false, batch_norm)},
-      {"evonorm_s0", channels, by_position, [](arguments& a) { sn::evonorm_s0(a.x, a.y, 2, a.per_channel, a.eps, a.norm); },
+      {"evonorm_s0", channels, by_position,
+       [](arguments& a) { sn::evonorm_s0(a.x, a.y, 2, a.per_channel, a.eps, a.norm); },
        by_channel(true, evonorm_s0)},
-      {"evonorm_b0", channels, by_position, [](arguments& a) { sn::evonorm_b0(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
+      {"evonorm_b0", channels, by_position,
+       [](arguments& a) { sn::evonorm_b0(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
        by_channel(false, evonorm_b0)},
   };
 }

@@ -53,7 +53,8 @@ inline std::vector<std::size_t> ranking(const reals& z) {
   std::vector<std::size_t> order(z.size());
   std::iota(order.begin(), order.end(), 0);
   if (std::isnan(largest_of(z))) return order;
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return z[a] > z[b]; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return z[a] > z[b]; });
   return order;
 }
 
@@ -84,12 +85,14 @@ struct spread {
 // Within `epsilons` x max(least, |value|).
 inline expected within_epsilons(const reals& values, real epsilons, format type, real least = 1) {
   expected result = within(values, 0);
-  for (bounded& y : result.y) y.absolute = epsilons * type.epsilon() * std::max(least, std::abs(y.value));
+  for (bounded& y : result.y)
+    y.absolute = epsilons * type.epsilon() * std::max(least, std::abs(y.value));
   return result;
 }
 
 // Philox4x32-10 as its authors define it.
-inline std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> c, std::array<std::uint32_t, 2> key) {
+inline std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> c,
+                                           std::array<std::uint32_t, 2> key) {
   for (int round = 0; round < 10; ++round) {
     const std::uint64_t a = std::uint64_t{0xD2511F53} * c[0];
     const std::uint64_t b = std::uint64_t{0xCD9E8D57} * c[2];
@@ -100,7 +103,8 @@ inline std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> c, std::
   return c;
 }
 
-inline std::uint32_t random_word(int64_t row_number, int64_t word, std::uint64_t seed = noise_seed) {
+inline std::uint32_t random_word(int64_t row_number, int64_t word,
+                                 std::uint64_t seed = noise_seed) {
   const std::uint64_t step = first_step + static_cast<std::uint64_t>(row_number);
   const auto low = [](std::uint64_t v) { return static_cast<std::uint32_t>(v); };
   return philox({low(static_cast<std::uint64_t>(word / 4)), 0, low(step), low(step >> 32U)},

@@ -4,33 +4,41 @@
 namespace test {
 namespace {
 
-real noise_at(const row& r, std::size_t i) { return gumbel_of(random_word(r.number, r.columns[i] - r.first_col)); }
+real noise_at(const row& r, std::size_t i) {
+  return gumbel_of(random_word(r.number, r.columns[i] - r.first_col));
+}
 
 reals perturbed(const row& r) {
   const real top = largest_of(r.z);
   reals all;
-  for (std::size_t i = 0; i < r.z.size(); ++i) all.push_back(distance(r.z[i], top) + noise_at(r, i));
+  for (std::size_t i = 0; i < r.z.size(); ++i)
+    all.push_back(distance(r.z[i], top) + noise_at(r, i));
   return all;
 }
 
-expected gumbel_softmax(const row& r) { return within_log(tempered(perturbed(r), 2), 8 + 128 / 0.5, 4); }
+expected gumbel_softmax(const row& r) {
+  return within_log(tempered(perturbed(r), 2), 8 + 128 / 0.5, 4);
+}
 
 expected gumbel_best(const row& r, std::size_t k) {
   const reals all = perturbed(r);
   const std::vector<std::size_t> order = ranking(all);
   expected want;
   for (std::size_t slot = 0; slot < k; ++slot) {
-    want.indices.push_back(slot < order.size() && !std::isnan(largest_of(r.z)) ? r.columns[order[slot]] : -1);
+    want.indices.push_back(
+        slot < order.size() && !std::isnan(largest_of(r.z)) ? r.columns[order[slot]] : -1);
     if (slot + 1 >= order.size()) continue;
     const real next = all[order[slot + 1]];
-    want.too_close |= all[order[slot]] - next < 4 * r.compute.epsilon() * (8 + std::abs(next)) || next < -r.compute.largest();
+    want.too_close |= all[order[slot]] - next < 4 * r.compute.epsilon() * (8 + std::abs(next)) ||
+                      next < -r.compute.largest();
   }
   return want;
 }
 
 expected gumbel_hard(const row& r) {
   expected want = gumbel_best(r, 1);
-  for (const int64_t column : r.columns) want.y.push_back({want.indices[0] < 0 ? nan : column == want.indices[0] ? 1 : 0});
+  for (const int64_t column : r.columns)
+    want.y.push_back({want.indices[0] < 0 ? nan : column == want.indices[0] ? 1 : 0});
   want.indices.clear();
   return want;
 }
@@ -42,7 +50,9 @@ expected hindsight(const row& r) {
   reals noise;
   for (std::size_t i = 0; i < r.z.size(); ++i) {
     const real log_p = whole.log_probability(r.z[i]);
-    noise.push_back(i == drawn ? noise_at(r, i) - log_p : -std::log(std::exp(-noise_at(r, i)) + std::exp(log_p - noise_at(r, drawn))));
+    noise.push_back(
+        i == drawn ? noise_at(r, i) - log_p
+                   : -std::log(std::exp(-noise_at(r, i)) + std::exp(log_p - noise_at(r, drawn))));
   }
   expected want = within_epsilons(noise, 64, r.compute);
   want.too_close = noise[drawn] > r.compute.largest() && r.z[drawn] > -inf;
@@ -57,7 +67,9 @@ struct filters {
   double min_p = 0;
 
   sn::sampling_options options(const arguments& a) const {
-    return {a.scores.softcap, a.scores.bias, a.scores.keep, temperature, top_n_sigma, top_k, top_p, min_p, a.scores.executor};
+    return {a.scores.softcap, a.scores.bias, a.scores.keep, temperature,
+            top_n_sigma,      top_k,         top_p,         min_p,
+            a.scores.executor};
   }
 
   expected distribution(const row& r) const {
@@ -69,12 +81,14 @@ struct filters {
     bool too_close = false;
     const real doubt = 8 * r.compute.epsilon();
     const auto keep_within = [&](real reach) {
-      for (const real d : sorted) too_close |= d < 0 && std::abs(d + reach) < doubt * (reach + std::abs(top) * 0x1p-28L);
+      for (const real d : sorted)
+        too_close |= d < 0 && std::abs(d + reach) < doubt * (reach + std::abs(top) * 0x1p-28L);
       while (sorted.back() < -reach) sorted.pop_back();
     };
     if (temperature == 0) sorted.resize(1);
     if (top_n_sigma > 0 && top < inf) keep_within(top_n_sigma * std::sqrt(spread(r.z).variance));
-    too_close |= top_n_sigma > 0 && (largest_size(r.z) > r.compute.largest() || sorted.back() < -r.compute.largest());
+    too_close |= top_n_sigma > 0 &&
+                 (largest_size(r.z) > r.compute.largest() || sorted.back() < -r.compute.largest());
     if (top_k > 0) sorted.resize(std::min(top_k, sorted.size()));
     const real factor = temperature == 0 ? 1 : 1 / static_cast<real>(temperature);
     if (top_p < 1) {
@@ -111,12 +125,15 @@ struct filters {
 };
 
 spec probs(const char* name, filters f) {
-  return {name, family::scores, sampler, [=](arguments& a) { sn::sampling_probs(a.x, a.y, f.options(a)); },
+  return {name, family::scores, sampler,
+          [=](arguments& a) { sn::sampling_probs(a.x, a.y, f.options(a)); },
           by_row([=](const row& r) { return f.distribution(r); })};
 }
 
 real uniform_for(const row& r) {
-  return static_cast<real>((std::uint64_t{random_word(r.number, 1)} << 32U | random_word(r.number, 0)) >> 11U) * 0x1p-53L;
+  return static_cast<real>(
+             (std::uint64_t{random_word(r.number, 1)} << 32U | random_word(r.number, 0)) >> 11U) *
+         0x1p-53L;
 }
 
 }  // namespace
@@ -126,20 +143,29 @@ std::vector<spec> sampling_specs() {
   constexpr unsigned draws = sampler | by_position | has_indices;
   constexpr filters usual{0.8, 0, 0, 0.95};
   return {
-      {"gumbel_softmax", scores, by_position, [](arguments& a) { sn::gumbel_softmax(a.x, a.y, 0.5, a.rng, a.scores); }, by_row(gumbel_softmax)},
-      {"gumbel_softmax_hard", scores, by_position, [](arguments& a) { sn::gumbel_softmax_hard(a.x, a.y, a.rng, a.scores); }, by_row(gumbel_hard)},
-      {"gumbel_top_k", scores, by_position | has_indices | indices_only, [](arguments& a) { sn::gumbel_top_k(a.x, a.indices, a.rng, a.scores); },
-       by_row([](const row& r) { return gumbel_best(r, static_cast<std::size_t>(r.width)); }), width::best},
+      {"gumbel_softmax", scores, by_position,
+       [](arguments& a) { sn::gumbel_softmax(a.x, a.y, 0.5, a.rng, a.scores); },
+       by_row(gumbel_softmax)},
+      {"gumbel_softmax_hard", scores, by_position,
+       [](arguments& a) { sn::gumbel_softmax_hard(a.x, a.y, a.rng, a.scores); },
+       by_row(gumbel_hard)},
+      {"gumbel_top_k", scores, by_position | has_indices | indices_only,
+       [](arguments& a) { sn::gumbel_top_k(a.x, a.indices, a.rng, a.scores); },
+       by_row([](const row& r) { return gumbel_best(r, static_cast<std::size_t>(r.width)); }),
+       width::best},
       {"hindsight_gumbel_noise", scores, by_position | no_range | writes_excluded | needs_column,
-       [](arguments& a) { sn::hindsight_gumbel_noise(a.x, a.targets, a.y, a.rng, a.scores); }, by_row(hindsight)},
+       [](arguments& a) { sn::hindsight_gumbel_noise(a.x, a.targets, a.y, a.rng, a.scores); },
+       by_row(hindsight)},
       probs("sampling_probs", {}),
       probs("sampling_probs greedy", {0}),
       probs("sampling_probs top_n_sigma", {1.5, 1.3}),
       probs("sampling_probs top_p", {1, 0, 0, 0.93}),
       probs("sampling_probs all filters", {0.7, 4, 300, 0.99, 0.001}),
-      {"sample_rows", scores, draws | indices_only, [=](arguments& a) { sn::sample_rows(a.x, a.indices, a.rng, usual.options(a)); },
+      {"sample_rows", scores, draws | indices_only,
+       [=](arguments& a) { sn::sample_rows(a.x, a.indices, a.rng, usual.options(a)); },
        by_row([=](const row& r) { return usual.draw(r, uniform_for(r)); }), width::one},
-      {"arithmetic_sample", scores, draws | indices_only, [](arguments& a) { sn::arithmetic_sample(a.x, a.indices, a.codes, filters{}.options(a)); },
+      {"arithmetic_sample", scores, draws | indices_only,
+       [](arguments& a) { sn::arithmetic_sample(a.x, a.indices, a.codes, filters{}.options(a)); },
        by_row([](const row& r) { return filters{}.draw(r, code_for(r.number)); }), width::one},
   };
 }

@@ -22,7 +22,8 @@ expected logsumexp(const row& r) { return {{denominator(r.z, r.sink).logsumexp(r
 expected log_softmax_at(const row& r) {
   expected want = log_softmax(r);
   const auto found = std::find(r.columns.begin(), r.columns.end(), target_for(r.number, r.cols));
-  want.y = {found == r.columns.end() ? bounded{-inf} : want.y[static_cast<std::size_t>(found - r.columns.begin())]};
+  want.y = {found == r.columns.end() ? bounded{-inf}
+                                     : want.y[static_cast<std::size_t>(found - r.columns.begin())]};
   return want;
 }
 
@@ -53,7 +54,8 @@ row_oracle top_k(bool over_k) {
 
 spec sparse_softmax(std::size_t k) {
   return {"sparse_softmax k=" + std::to_string(k), family::scores, has_denominator,
-          [=](arguments& a) { sn::sparse_softmax(a.x, a.y, k, a.scores); }, by_row([=](const row& r) {
+          [=](arguments& a) { sn::sparse_softmax(a.x, a.y, k, a.scores); },
+          by_row([=](const row& r) {
             const denominator whole(best_of(r, k), r.sink);
             expected want = within(reals(r.z.size(), std::isnan(whole.top) ? nan : 0), 0);
             const std::vector<std::size_t> order = ranking(r.z);
@@ -75,7 +77,8 @@ row_oracle ssmax(real s, real b) {
     const reals moved = each(z, [=](real v) { return (v - top) * std::abs(factor); });
     const denominator whole(moved, r.sink - shift);
     // The sink's distance from the top is rounded too.
-    const real lost = r.sink > -inf && r.compute == f64 ? 4 * std::min(largest_size({shift}), 1000.0L) : 0;
+    const real lost =
+        r.sink > -inf && r.compute == f64 ? 4 * std::min(largest_size({shift}), 1000.0L) : 0;
     expected want = within_log(softmax_of(moved, r.sink - shift), 8 + lost, 3);
     const real logsumexp = (whole.top == 0 ? shift : r.sink) + whole.excess;
     want.logsumexp = {logsumexp, 0, 8 * r.compute.epsilon() * largest_size({1, shift, logsumexp})};
@@ -84,8 +87,10 @@ row_oracle ssmax(real s, real b) {
 }
 
 void update(arguments& a) {
-  const sn::detail::output factors = a.spare.type == sn::detail::element::f64 ? sn::detail::output(a.codes) : sn::detail::output();
-  if (a.x.type == sn::detail::element::f64) return sn::softmax_update(a.x, a.y, a.double_states, factors, a.scores);
+  const sn::detail::output factors =
+      a.spare.type == sn::detail::element::f64 ? sn::detail::output(a.codes) : sn::detail::output();
+  if (a.x.type == sn::detail::element::f64)
+    return sn::softmax_update(a.x, a.y, a.double_states, factors, a.scores);
   sn::softmax_update(a.x, a.y, a.float_states, factors, a.scores);
 }
 
@@ -104,26 +109,36 @@ std::vector<spec> softmax_specs() {
   };
   return {
       same_as_softmax("softmax", [](arguments& a) { sn::softmax(a.x, a.y, a.scores); }),
-      same_as_softmax("softmax_three_pass", [](arguments& a) { sn::softmax_three_pass(a.x, a.y, a.scores); }),
-      same_as_softmax("softmax_three_pass_recompute", [](arguments& a) { sn::softmax_three_pass_recompute(a.x, a.y, a.scores); }),
-      same_as_softmax("softmax_two_pass", [](arguments& a) { sn::softmax_two_pass(a.x, a.y, a.scores); }),
-      same_as_softmax("softmax_online", [](arguments& a) { sn::softmax_online(a.x, a.y, a.scores); }),
-      same_as_softmax("softmax_unified_max", [](arguments& a) { sn::softmax_unified_max(a.x, a.y, 6, a.scores); }),
+      same_as_softmax("softmax_three_pass",
+                      [](arguments& a) { sn::softmax_three_pass(a.x, a.y, a.scores); }),
+      same_as_softmax("softmax_three_pass_recompute",
+                      [](arguments& a) { sn::softmax_three_pass_recompute(a.x, a.y, a.scores); }),
+      same_as_softmax("softmax_two_pass",
+                      [](arguments& a) { sn::softmax_two_pass(a.x, a.y, a.scores); }),
+      same_as_softmax("softmax_online",
+                      [](arguments& a) { sn::softmax_online(a.x, a.y, a.scores); }),
+      same_as_softmax("softmax_unified_max",
+                      [](arguments& a) { sn::softmax_unified_max(a.x, a.y, 6, a.scores); }),
       {"log_softmax", family::scores, has_denominator | logarithmic,
        [](arguments& a) { sn::log_softmax(a.x, a.y, a.scores); }, by_row(log_softmax)},
-      {"logsumexp", family::scores, takes_sink, [](arguments& a) { sn::logsumexp(a.x, a.y, a.scores); },
-       by_row(logsumexp), width::one},
+      {"logsumexp", family::scores, takes_sink,
+       [](arguments& a) { sn::logsumexp(a.x, a.y, a.scores); }, by_row(logsumexp), width::one},
       {"log_softmax_at", family::scores, has_denominator | by_position | needs_column,
-       [](arguments& a) { sn::log_softmax_at(a.x, a.targets, a.y, a.scores); }, by_row(log_softmax_at), width::one},
+       [](arguments& a) { sn::log_softmax_at(a.x, a.targets, a.y, a.scores); },
+       by_row(log_softmax_at), width::one},
       {"softmax_top_k", family::scores, has_denominator | has_indices,
-       [](arguments& a) { sn::softmax_top_k(a.x, a.y, a.indices, a.scores); }, by_row(top_k(false)), width::best},
+       [](arguments& a) { sn::softmax_top_k(a.x, a.y, a.indices, a.scores); }, by_row(top_k(false)),
+       width::best},
       {"top_k_gate", family::scores, has_denominator | has_indices,
-       [](arguments& a) { sn::top_k_gate(a.x, a.y, a.indices, a.scores); }, by_row(top_k(true)), width::best},
+       [](arguments& a) { sn::top_k_gate(a.x, a.y, a.indices, a.scores); }, by_row(top_k(true)),
+       width::best},
       sparse_softmax(3),
       sparse_softmax(200),
-      {"ssmax", family::scores, has_denominator, [](arguments& a) { sn::ssmax(a.x, a.y, 0.43, a.scores); }, by_row(ssmax(0.43, 0))},
+      {"ssmax", family::scores, has_denominator,
+       [](arguments& a) { sn::ssmax(a.x, a.y, 0.43, a.scores); }, by_row(ssmax(0.43, 0))},
       {"ssmax_biased", family::scores, has_denominator,
-       [](arguments& a) { sn::ssmax_biased(a.x, a.y, 0.25, -0.125, a.scores); }, by_row(ssmax(0.25, -0.125))},
+       [](arguments& a) { sn::ssmax_biased(a.x, a.y, 0.25, -0.125, a.scores); },
+       by_row(ssmax(0.25, -0.125))},
       {"softmax_update", family::scores, takes_logsumexp | saturates, update, by_row(updated)},
   };
 }

@@ -29,7 +29,8 @@ shape strides_of(shape size, layout order) {
 
 template <class T>
 sn::detail::tensor erase(char* data, shape size, shape step) {
-  return sn::detail::tensor(sn::view(reinterpret_cast<T*>(data), {size.groups, size.rows, size.cols},
+  return sn::detail::tensor(sn::view(reinterpret_cast<T*>(data),
+                                     {size.groups, size.rows, size.cols},
                                      {step.groups, step.rows, step.cols}));
 }
 
@@ -37,7 +38,8 @@ sn::detail::tensor erase(char* data, shape size, shape step) {
 
 array::array(format type, shape size, layout order, int offset) : type_(type), size_(size) {
   const shape step = strides_of(size, order);
-  const int64_t reach = (size.groups - 1) * step.groups + (size.rows - 1) * step.rows + (size.cols - 1) * step.cols;
+  const int64_t reach =
+      (size.groups - 1) * step.groups + (size.rows - 1) * step.rows + (size.cols - 1) * step.cols;
   const int64_t span = size.size() == 0 ? 0 : (std::abs(reach) + 1) * type.bytes;
   bytes_ = (static_cast<std::size_t>(span + std::max(offset, 0)) / page() + 1) * page();
   void* mapping = mmap(nullptr, bytes_ + 2 * page(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -48,9 +50,9 @@ array::array(format type, shape size, layout order, int offset) : type_(type), s
 
   char* data = offset == at_end ? pages_ + bytes_ - span : pages_ + offset;
   if (reach < 0 && span > 0) data += span - type.bytes;
-  const auto make = type == f32   ? erase<float>
-                    : type == f64 ? erase<double>
-                    : type == f16 ? erase<sn::f16>
+  const auto make = type == f32    ? erase<float>
+                    : type == f64  ? erase<double>
+                    : type == f16  ? erase<sn::f16>
                     : type == bf16 ? erase<sn::bf16>
                                    : erase<std::uint8_t>;
   tensor_ = make(data, size, step);
@@ -60,7 +62,8 @@ array::~array() { munmap(pages_ - page(), bytes_ + 2 * page()); }
 
 char* array::address(int64_t number) const {
   const int64_t row = number / size_.cols;
-  return tensor_.data + type_.bytes * (row / size_.rows * tensor_.group_stride + row % size_.rows * tensor_.row_stride +
+  return tensor_.data + type_.bytes * (row / size_.rows * tensor_.group_stride +
+                                       row % size_.rows * tensor_.row_stride +
                                        number % size_.cols * tensor_.col_stride);
 }
 
@@ -84,8 +87,8 @@ reals array::values() const {
       std::memcpy(&element, from, sizeof element);
       return element;
     };
-    value = type_ == f32   ? get(float{})
-            : type_ == f64 ? get(double{})
+    value = type_ == f32    ? get(float{})
+            : type_ == f64  ? get(double{})
             : type_ == flag ? get(std::uint8_t{})
                             : type_.decode_half(get(std::uint16_t{}));
   }
@@ -95,7 +98,8 @@ reals array::values() const {
 bool array::gaps_are_intact() const {
   std::vector<char> copy(pages_, pages_ + bytes_);
   for (int64_t number = 0; number < size_.size(); ++number) {
-    std::memset(copy.data() + (address(number) - pages_), filler, static_cast<std::size_t>(type_.bytes));
+    std::memset(copy.data() + (address(number) - pages_), filler,
+                static_cast<std::size_t>(type_.bytes));
   }
   return copy[0] == filler && std::memcmp(copy.data(), copy.data() + 1, bytes_ - 1) == 0;
 }

@@ -17,14 +17,19 @@ inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 // Empty if each value is within `ulps` of the wanted one; zeros, infinities and NaN must be exact.
 template <class T>
-std::string difference(const std::vector<T>& got, const reals& want, real ulps = 8, real absolute = 0) {
+std::string difference(const std::vector<T>& got, const reals& want, real ulps = 8,
+                       real absolute = 0) {
   if (got.size() != want.size()) return "the sizes differ";
   for (std::size_t i = 0; i < got.size(); ++i) {
     const bool exact = (want[i] == 0 && absolute == 0) || std::isinf(want[i]);
     const real allowed = ulps * (sizeof(T) == 8 ? f64 : f32).ulp(want[i]) + absolute;
-    if (std::isnan(want[i]) ? std::isnan(got[i]) : exact ? got[i] == want[i] : std::abs(got[i] - want[i]) <= allowed) continue;
+    if (std::isnan(want[i]) ? std::isnan(got[i])
+        : exact             ? got[i] == want[i]
+                            : std::abs(got[i] - want[i]) <= allowed)
+      continue;
     char text[128];
-    std::snprintf(text, sizeof text, "[%zu of %zu] is %.12g, not %.12Lg", i, got.size(), static_cast<double>(got[i]), want[i]);
+    std::snprintf(text, sizeof text, "[%zu of %zu] is %.12g, not %.12Lg", i, got.size(),
+                  static_cast<double>(got[i]), want[i]);
     return text;
   }
   return "";
@@ -34,7 +39,8 @@ std::string difference(const std::vector<T>& got, const reals& want, real ulps =
 
 inline floats ramp(std::size_t count, float scale = 1) {
   floats values(count);
-  for (std::size_t i = 0; i < count; ++i) values[i] = scale * static_cast<float>(std::sin(static_cast<double>(i * i % 1009)));
+  for (std::size_t i = 0; i < count; ++i)
+    values[i] = scale * static_cast<float>(std::sin(static_cast<double>(i * i % 1009)));
   return values;
 }
 

@@ -103,7 +103,8 @@ inline real sum(const reals& terms) {
   real low = 0;
   for (const real term : terms) {
     const real next = high + term;
-    if (std::isfinite(next)) low += std::abs(high) > std::abs(term) ? (high - next) + term : (term - next) + high;
+    if (std::isfinite(next))
+      low += std::abs(high) > std::abs(term) ? (high - next) + term : (term - next) + high;
     high = next;
   }
   return high + low;

@@ -14,7 +14,8 @@ const T& at(const std::vector<T>& all, int64_t number) {
 real operand_at(const scenario& s, const reals& values, int64_t number, int64_t col) {
   const shape& size = s.operand_size;
   const int64_t group = number / s.size.rows % size.groups;
-  return at(values, (group * size.rows + number % s.size.rows % size.rows) * size.cols + col % size.cols);
+  return at(values,
+            (group * size.rows + number % s.size.rows % size.rows) * size.cols + col % size.cols);
 }
 
 std::pair<int64_t, int64_t> range_at(const scenario& s, int64_t row) {
@@ -51,7 +52,8 @@ row row_at(const spec& op, const scenario& s, int64_t number) {
   r.output = s.y_type;
   if (!s.sinks.empty()) r.sink = at(s.sinks, number);
   for (int64_t col = 0; col < r.cols; ++col) {
-    const std::optional<real> z = op.kind == family::scores ? score_at(s, number, col) : at(s.x, number * r.cols + col);
+    const std::optional<real> z =
+        op.kind == family::scores ? score_at(s, number, col) : at(s.x, number * r.cols + col);
     if (!z && !op.is(writes_excluded)) continue;
     r.z.push_back(z.value_or(-inf));
     r.other.push_back(at(s.other, number * r.cols + col));
@@ -74,9 +76,12 @@ class comparison {
     if (!op_.is(indices_only)) compare_values(want, got);
     for (std::size_t slot = 0; slot < want.indices.size(); ++slot) {
       const int64_t index = at(got.indices, r.number * r.width + static_cast<int64_t>(slot));
-      if (index != want.indices[slot]) fail("index", static_cast<int64_t>(slot), static_cast<real>(index), static_cast<real>(want.indices[slot]));
+      if (index != want.indices[slot])
+        fail("index", static_cast<int64_t>(slot), static_cast<real>(index),
+             static_cast<real>(want.indices[slot]));
     }
-    const auto statistic = [&](const char* name, const reals& all, const std::optional<bounded>& value) {
+    const auto statistic = [&](const char* name, const reals& all,
+                               const std::optional<bounded>& value) {
       if (!all.empty()) compare(name, 0, at(all, r.number), value.value(), r.compute);
     };
     statistic("logsumexp", got.logsumexp, want.logsumexp);
@@ -107,22 +112,30 @@ class comparison {
       const real weight = type.plus(operand_at(s_, s_.weight, row_->number, col), s_.weight_offset);
       // A bound in ULP may double when the value moves to the top of its binade.
       if (!op_.is(bound_covers_weight)) y.ulps = 2 * y.ulps + 2;
-      y = {y.value * weight, y.ulps, (y.absolute + (std::abs(y.value) < type.least_normal() ? type.least_normal() : 0)) * std::abs(weight)};
+      y = {y.value * weight, y.ulps,
+           (y.absolute + (std::abs(y.value) < type.least_normal() ? type.least_normal() : 0)) *
+               std::abs(weight)};
     }
     if (s_.bias.empty()) return y;
-    return {y.value + operand_at(s_, s_.bias, row_->number, col), 1, y.absolute + y.ulps * type.ulp(y.value)};
+    return {y.value + operand_at(s_, s_.bias, row_->number, col), 1,
+            y.absolute + y.ulps * type.ulp(y.value)};
   }
 
   void compare(const char* name, int64_t col, real got, const bounded& want, format stored) {
     const format type = s_.compute();
     if (std::isnan(want.value) || std::isnan(got) || std::isinf(want.value)) {
-      if (got != want.value && !(std::isnan(got) && std::isnan(want.value))) fail(name, col, got, want.value);
+      if (got != want.value && !(std::isnan(got) && std::isnan(want.value)))
+        fail(name, col, got, want.value);
       return;
     }
-    real allowed = want.ulps * type.ulp(want.value) + want.absolute + blur_ * (1 + std::abs(want.value));
-    if (std::abs(want.value) < type.least_normal()) allowed = std::max(allowed, type.least_normal());
+    real allowed =
+        want.ulps * type.ulp(want.value) + want.absolute + blur_ * (1 + std::abs(want.value));
+    if (std::abs(want.value) < type.least_normal())
+      allowed = std::max(allowed, type.least_normal());
     if (stored != type) allowed += stored.ulp(want.value) / 2 + stored.ulp(got) / 64;
-    if (std::isinf(got) && got * want.value > 0 && std::abs(want.value) + allowed >= stored.largest()) return;
+    if (std::isinf(got) && got * want.value > 0 &&
+        std::abs(want.value) + allowed >= stored.largest())
+      return;
     const real error = std::abs(got - want.value);
     if (error > allowed) return fail(name, col, got, want.value, allowed);
     if (std::abs(want.value) < type.least_normal() || allowed == 0) return;
@@ -134,10 +147,12 @@ class comparison {
     if (!result.fault.empty()) return;
     std::ostringstream text;
     text.precision(18);
-    text << op_.name << ": " << name << " at row " << row_->number << ", column " << col << " is " << got << ", not " << want;
+    text << op_.name << ": " << name << " at row " << row_->number << ", column " << col << " is "
+         << got << ", not " << want;
     text.precision(9);
     text << " +- " << allowed << "; " << s_.describe() << "; z =";
-    for (std::size_t i = 0; i < std::min<std::size_t>(row_->z.size(), 8); ++i) text << ' ' << row_->z[i];
+    for (std::size_t i = 0; i < std::min<std::size_t>(row_->z.size(), 8); ++i)
+      text << ' ' << row_->z[i];
     result.fault = text.str();
   }
 
@@ -154,7 +169,8 @@ verdict judge(const spec& op, const scenario& s, const outcome& got) {
   comparison all(op, s);
   for (int64_t group = 0; group < s.size.groups && s.size.rows > 0; ++group) {
     std::vector<row> rows;
-    for (int64_t r = 0; r < s.size.rows; ++r) rows.push_back(row_at(op, s, group * s.size.rows + r));
+    for (int64_t r = 0; r < s.size.rows; ++r)
+      rows.push_back(row_at(op, s, group * s.size.rows + r));
     const std::vector<expected> wanted = op.oracle(rows);
     for (std::size_t r = 0; r < rows.size(); ++r) {
       if (!wanted[r].too_close) all.compare_row(rows[r], wanted[r], got);

@@ -24,7 +24,8 @@ void evaluate_on(function which, T* values, std::size_t count) {
     }
     // clang-format on
   };
-  for (std::size_t done = 0; done < count; done += vec::size) one(vec::load(values + done)).store(values + done);
+  for (std::size_t done = 0; done < count; done += vec::size)
+    one(vec::load(values + done)).store(values + done);
 }
 
 template void evaluate_on<math::this_backend>(function, float*, std::size_t);

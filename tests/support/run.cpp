@@ -33,7 +33,8 @@ class arrays {
   }
 
   bool gaps_are_intact() const {
-    return std::all_of(all_.begin(), all_.end(), [](const auto& each) { return each->gaps_are_intact(); });
+    return std::all_of(all_.begin(), all_.end(),
+                       [](const auto& each) { return each->gaps_are_intact(); });
   }
 
  private:
@@ -72,14 +73,17 @@ void set_options(const spec& op, const scenario& s, arrays& memory, arguments& a
 outcome run(const spec& op, const scenario& s, const watcher& around) {
   const auto [groups, rows, cols] = s.size;
   const auto row_count = static_cast<std::size_t>(groups * rows);
-  const int64_t wide = op.output == width::row ? cols : op.output == width::best ? best_width(cols) : 1;
+  const int64_t wide = op.output == width::row    ? cols
+                       : op.output == width::best ? best_width(cols)
+                                                  : 1;
   arrays memory(s.offset);
   const array& x = memory.add_input(s.x_type, s.size, s.x, s.x_layout);
   const array& y = memory.add(s.y_type, {groups, rows, wide}, s.in_place ? s.x_layout : s.y_layout);
   tensor y_tensor = y.erased();
   if (s.in_place) y_tensor.data = x.erased().data;
   reals channel_values;
-  for (int64_t channel = 0; channel < rows; ++channel) channel_values.push_back(channel_value(channel));
+  for (int64_t channel = 0; channel < rows; ++channel)
+    channel_values.push_back(channel_value(channel));
 
   outcome got;
   got.indices.assign(op.is(has_indices) ? row_count * static_cast<std::size_t>(wide) : 0, -2);
@@ -98,7 +102,9 @@ outcome run(const spec& op, const scenario& s, const watcher& around) {
   a.double_states.resize(row_count);
   set_options(op, s, memory, a);
   const auto statistic = [&](unsigned offered, output& option) {
-    const array* made = s.statistics && op.is(offered) ? &memory.add(s.compute(), {s.size.groups, s.size.rows, 1}) : nullptr;
+    const array* made = s.statistics && op.is(offered)
+                            ? &memory.add(s.compute(), {s.size.groups, s.size.rows, 1})
+                            : nullptr;
     if (made != nullptr) option = output(made->erased());
     return made;
   };
@@ -113,9 +119,12 @@ outcome run(const spec& op, const scenario& s, const watcher& around) {
     // y has x's layout, so x's bytes are read as y's type through y's own array.
     const tensor& from = x.erased();
     const auto bytes = sn::detail::footprint_of(from);
-    const auto start = static_cast<int64_t>(bytes.low - reinterpret_cast<std::uintptr_t>(from.data));
+    const auto start =
+        static_cast<int64_t>(bytes.low - reinterpret_cast<std::uintptr_t>(from.data));
     std::memcpy(y.erased().data + start, from.data + start, bytes.high - bytes.low);
-  } else if (!std::equal(s.x.begin(), s.x.end(), x.values().begin(), [](real p, real q) { return p == q || (std::isnan(p) && std::isnan(q)); })) {
+  } else if (!std::equal(s.x.begin(), s.x.end(), x.values().begin(), [](real p, real q) {
+               return p == q || (std::isnan(p) && std::isnan(q));
+             })) {
     got.fault = "x was changed";
   }
   if (!memory.gaps_are_intact()) got.fault = "a byte outside the views was written";

@@ -42,7 +42,8 @@ double chooser::normal() {
 
 reals make_values(values kind, int64_t count, format type, chooser& choose) {
   const double centres[] = {-300, 250, 1e4, -8388608, 3e4, 0.75};
-  const real centre = std::clamp<real>(choose.among(centres), -type.largest() / 2, type.largest() / 2);
+  const real centre =
+      std::clamp<real>(choose.among(centres), -type.largest() / 2, type.largest() / 2);
   reals all(static_cast<std::size_t>(count));
   const auto draw = [&](real noise, real ramp) -> real {
     // clang-format off
@@ -61,7 +62,8 @@ reals make_values(values kind, int64_t count, format type, chooser& choose) {
     // clang-format on
   };
   real position = 0;
-  for (real& value : all) value = type.round(draw(choose.normal(), 40 * position++ / static_cast<real>(count)));
+  for (real& value : all)
+    value = type.round(draw(choose.normal(), 40 * position++ / static_cast<real>(count)));
   return all;
 }
 
@@ -86,17 +88,22 @@ void sprinkle(reals& into, real special, chooser& choose) {
 }
 
 void choose_score_options(const spec& op, scenario& s, bool moderate, chooser& choose) {
-  const auto operand = [&](values kind) { return make_values(kind, s.operand_size.size(), s.operand_type, choose); };
+  const auto operand = [&](values kind) {
+    return make_values(kind, s.operand_size.size(), s.operand_type, choose);
+  };
   if (choose.one_in(3)) {
-    s.bias = operand(moderate || op.is(saturates) || !choose.one_in(3) ? values::normal : values::huge);
+    s.bias =
+        operand(moderate || op.is(saturates) || !choose.one_in(3) ? values::normal : values::huge);
     if (choose.one_in(3)) sprinkle(s.bias, -inf, choose);
     if (choose.one_in(6) && !op.is(saturates)) sprinkle(s.bias, -s.operand_type.largest(), choose);
   }
-  if (choose.one_in(4)) s.keep = each(operand(values::normal), [](real v) { return v > 0 ? 0 : v > -2 ? 1 : 200; });
+  if (choose.one_in(4))
+    s.keep = each(operand(values::normal), [](real v) { return v > 0 ? 0 : v > -2 ? 1 : 200; });
   if (moderate && choose.one_in(6)) s.softcap = 30;
   if (op.is(takes_sink) && choose.one_in(4)) {
     const double sinks[] = {0, 2.5, -1, 200, -HUGE_VAL, HUGE_VAL};
-    for (int64_t row = 0; row < s.size.groups * s.size.rows; ++row) s.sinks.push_back(choose.among(sinks));
+    for (int64_t row = 0; row < s.size.groups * s.size.rows; ++row)
+      s.sinks.push_back(choose.among(sinks));
   }
   if (!op.is(no_range) && choose.one_in(3)) {
     s.range = static_cast<span>(1 + choose.below(4));
@@ -104,15 +111,20 @@ void choose_score_options(const spec& op, scenario& s, bool moderate, chooser& c
     s.range_second = choose.below(s.size.cols + 6) - 3;
   }
   if (op.is(sampler)) return;
-  const double scales[] = {0.125, 1 / 0.7, -0.5, 0, op.is(saturates) || s.softcap > 0 ? 0.3 : 0x1p125};
-  if (choose.one_in(2)) s.scales.assign(static_cast<std::size_t>(choose.one_in(3) ? std::max<int64_t>(s.size.groups, 1) : 1), 0);
+  const double scales[] = {0.125, 1 / 0.7, -0.5, 0,
+                           op.is(saturates) || s.softcap > 0 ? 0.3 : 0x1p125};
+  if (choose.one_in(2))
+    s.scales.assign(
+        static_cast<std::size_t>(choose.one_in(3) ? std::max<int64_t>(s.size.groups, 1) : 1), 0);
   for (double& scale : s.scales) scale = scale == 0 ? choose.among(scales) : scale;
   if (choose.one_in(3)) s.bias_scale = choose.one_in(2) ? 1.5 : -0.25;
 }
 
 void choose_norm_options(const spec& op, scenario& s, chooser& choose) {
   if (op.kind == family::channels) s.operand_size = {1, s.size.rows, 1};
-  const auto operand = [&] { return make_values(values::normal, s.operand_size.size(), s.operand_type, choose); };
+  const auto operand = [&] {
+    return make_values(values::normal, s.operand_size.size(), s.operand_type, choose);
+  };
   if (!choose.one_in(3)) s.weight = operand();
   if (!s.weight.empty() && choose.one_in(3)) s.weight_offset = 1;
   if (choose.one_in(2)) s.bias = operand();
@@ -126,7 +138,10 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
   scenario s;
   const int64_t limits[] = {9, 20, 70, 300, most_cols};
   s.size.cols = choose.below(choose.among(limits) + 1) + (op.is(needs_column) ? 1 : 0);
-  s.size.rows = choose.below(s.size.cols > 300 ? 4 : s.size.cols < 21 && choose.one_in(3) ? 150 : 20) + (choose.one_in(40) ? 0 : 1);
+  s.size.rows = choose.below(s.size.cols > 300                      ? 4
+                             : s.size.cols < 21 && choose.one_in(3) ? 150
+                                                                    : 20) +
+                (choose.one_in(40) ? 0 : 1);
   s.size.groups = 1 + choose.below(2);
   if (op.kind == family::channels) s.size.rows += s.size.rows % 2;
 
@@ -138,14 +153,17 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
     s.y_type = choose.among(narrow);
     s.operand_type = choose.among(narrow);
   }
-  const auto any_layout = [&] { return choose.one_in(2) ? static_cast<layout>(choose.below(5)) : layout::dense; };
+  const auto any_layout = [&] {
+    return choose.one_in(2) ? static_cast<layout>(choose.below(5)) : layout::dense;
+  };
   s.x_layout = any_layout();
   s.y_layout = choose.one_in(2) ? any_layout() : s.x_layout;
   s.offset = choose.one_in(2) ? at_end : static_cast<int>(choose.below(64));
   s.in_place = op.output == width::row && s.x_type.bytes == s.y_type.bytes && choose.one_in(4);
   s.statistics = choose.one_in(2);
 
-  auto kind = choose.one_in(2) ? values::normal : static_cast<values>(choose.below(static_cast<int>(values::count)));
+  auto kind = choose.one_in(2) ? values::normal
+                               : static_cast<values>(choose.below(static_cast<int>(values::count)));
   s.x = make_values(kind, s.size.size(), s.x_type, choose);
   s.other = make_values(values::normal, s.size.size(), s.operand_type, choose);
   const bool lowest_as_mask = choose.one_in(12);
@@ -154,7 +172,8 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
     if (choose.one_in(10)) sprinkle(s.x, special, choose);
   }
 
-  s.operand_size = {choose.one_in(2) ? s.size.groups : 1, choose.one_in(2) ? s.size.rows : 1, choose.one_in(8) ? 1 : s.size.cols};
+  s.operand_size = {choose.one_in(2) ? s.size.groups : 1, choose.one_in(2) ? s.size.rows : 1,
+                    choose.one_in(8) ? 1 : s.size.cols};
   if (op.kind != family::scores) {
     choose_norm_options(op, s, choose);
   } else if (!op.is(saturates) || (kind != values::huge && !lowest_as_mask)) {
@@ -165,12 +184,13 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
 
 std::string scenario::describe() const {
   std::ostringstream text;
-  text << size.groups << " x " << size.rows << " x " << size.cols << ", " << x_type.name << " to " << y_type.name
-       << " with " << operand_type.name << ", layouts " << static_cast<int>(x_layout) << " and "
-       << static_cast<int>(y_layout) << ", offset " << offset << (in_place ? ", in place" : "") << ", scale "
-       << scales[0] << ", softcap " << softcap << ", " << weight.size() << " weights, " << bias.size() << " biases times "
-       << bias_scale << ", " << keep.size() << " flags, " << sinks.size() << " sinks, range " << static_cast<int>(range)
-       << ", eps " << eps;
+  text << size.groups << " x " << size.rows << " x " << size.cols << ", " << x_type.name << " to "
+       << y_type.name << " with " << operand_type.name << ", layouts " << static_cast<int>(x_layout)
+       << " and " << static_cast<int>(y_layout) << ", offset " << offset
+       << (in_place ? ", in place" : "") << ", scale " << scales[0] << ", softcap " << softcap
+       << ", " << weight.size() << " weights, " << bias.size() << " biases times " << bias_scale
+       << ", " << keep.size() << " flags, " << sinks.size() << " sinks, range "
+       << static_cast<int>(range) << ", eps " << eps;
   return text.str();
 }
 

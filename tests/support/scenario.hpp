@@ -29,7 +29,19 @@ class chooser {
   std::size_t left_;
 };
 
-enum class values { normal, wide, offset, ties, flat, rising, falling, huge, tiny, constant, count };
+enum class values {
+  normal,
+  wide,
+  offset,
+  ties,
+  flat,
+  rising,
+  falling,
+  huge,
+  tiny,
+  constant,
+  count
+};
 enum class span { whole, causal, window, lengths, between };
 
 struct scenario {

@@ -34,8 +34,12 @@ struct arguments {
   double eps = 0;
 };
 
-inline int64_t target_for(int64_t row_number, int64_t cols) { return (row_number * 7 + cols / 2) % cols; }
-inline double code_for(int64_t row_number) { return static_cast<double>((row_number * 37 + 61) % 101) / 101.5; }
+inline int64_t target_for(int64_t row_number, int64_t cols) {
+  return (row_number * 7 + cols / 2) % cols;
+}
+inline double code_for(int64_t row_number) {
+  return static_cast<double>((row_number * 37 + 61) % 101) / 101.5;
+}
 inline real channel_value(int64_t channel) { return static_cast<real>(channel % 5 + 1) / 4; }
 
 // A row as the oracle sees it: for the score family, only the live scores.
@@ -124,11 +128,14 @@ inline expected within(const reals& values, real ulps, real absolute = 0) {
 // Within base + slope |ln y| ULP.
 inline expected within_log(const reals& values, real base, real slope) {
   expected result = within(values, base);
-  for (bounded& y : result.y) y.ulps += y.value > 0 && y.value < inf ? slope * std::abs(std::log(y.value)) : 0;
+  for (bounded& y : result.y)
+    y.ulps += y.value > 0 && y.value < inf ? slope * std::abs(std::log(y.value)) : 0;
   return result;
 }
 
-inline int64_t best_width(int64_t cols) { return std::min<int64_t>(cols, cols % 2 == 0 ? 5 : 1100); }
+inline int64_t best_width(int64_t cols) {
+  return std::min<int64_t>(cols, cols % 2 == 0 ? 5 : 1100);
+}
 
 std::vector<spec> softmax_specs();
 std::vector<spec> weight_specs();

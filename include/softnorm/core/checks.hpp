@@ -112,7 +112,7 @@ class checked_call {
   }
 
   template <class Value, require<std::is_same_v<Value, row_value>> = 0>
-SOFTNORM_INLINE void expect(const char* name, const Value& value, const domain& allowed) {
+  SOFTNORM_INLINE void expect(const char* name, const Value& value, const domain& allowed) {
     if (is_constant(value)) return expect(name, value.detail_constant, allowed);
     expect_array(name, value, allowed);
   }

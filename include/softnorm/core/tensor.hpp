@@ -84,7 +84,8 @@ struct operand : tensor {
 struct output : tensor {
   SOFTNORM_INLINE constexpr output() {}  // NOLINT(modernize-use-equals-default)
 
-  template <class Array, class Value = value_of<Array>, require<!std::is_const_v<Value> && outlives<Array>> = 0>
+  template <class Array, class Value = value_of<Array>,
+            require<!std::is_const_v<Value> && outlives<Array>> = 0>
   SOFTNORM_INLINE output(Array&& array) : tensor(detail::view_of(array)) {}
   SOFTNORM_INLINE explicit output(const tensor& erased) : tensor(erased) {}
 };

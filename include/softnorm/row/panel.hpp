@@ -43,8 +43,8 @@ class panel {
         [&](index r, T* strip, index steps) {
           const auto f = make(r);
           const auto at = [&](index nth) {
- const auto value = f(vec<T>::load(strip + nth * pitch_));
- if constexpr (Keep) value.store(strip + nth * pitch_);
+            const auto value = f(vec<T>::load(strip + nth * pitch_));
+            if constexpr (Keep) value.store(strip + nth * pitch_);
             return value;
           };
           Reducer reducer = reducers[r];

@@ -117,7 +117,8 @@ template <class T, class Function, class... More>
 auto derive(Function f, const source<T>& first, const More&... more) {
   return generate<T>(
       first.size, first.threads, [f, &first, &more...](index begin, index count, T* to) {
-        reduce_arrays<no_reduction>(count, writer<T>{to}, f, first.fetch(begin, count, scratch_block<T>().data()),
+        reduce_arrays<no_reduction>(count, writer<T>{to}, f,
+                                    first.fetch(begin, count, scratch_block<T>().data()),
                                     more.fetch(begin, count, scratch_block<T>().data())...);
       });
 }

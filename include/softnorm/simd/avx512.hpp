@@ -39,8 +39,7 @@ SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_H
 
 template <int Bytes>
 SOFTNORM_INLINE __m512 exchange(__m512 v) {
-  if constexpr (Bytes >= 16)
-    return _mm512_shuffle_f32x4(v, v, Bytes == 16 ? 0xB1 : 0x4E);
+  if constexpr (Bytes >= 16) return _mm512_shuffle_f32x4(v, v, Bytes == 16 ? 0xB1 : 0x4E);
   return _mm512_shuffle_ps(v, v, Bytes == 4 ? 0xB1 : 0x4E);
 }
 
@@ -96,8 +95,7 @@ SOFTNORM_INLINE __m512d widen_high(__m512 v) {
 }
 
 SOFTNORM_INLINE __m512 narrow(__m512d low, __m512d high) {
-  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)),
-                                  _mm512_cvtpd_ps(high), 1);
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
 }
 
 SOFTNORM_INLINE __m256i load_32_bytes(const void* from) {
@@ -124,17 +122,12 @@ SOFTNORM_INLINE __m512d load_i32(const std::int32_t* from, double /*as*/) {
   return _mm512_cvtepi32_pd(load_32_bytes(from));
 }
 
-SOFTNORM_INLINE __m512i multiply_low_halves(__m512i a, __m512i b) {
-  return _mm512_mul_epu32(a, b);
-}
+SOFTNORM_INLINE __m512i multiply_low_halves(__m512i a, __m512i b) { return _mm512_mul_epu32(a, b); }
 
-SOFTNORM_INLINE __m512 load_f16(const void* from) {
-  return _mm512_cvtph_ps(load_32_bytes(from));
-}
+SOFTNORM_INLINE __m512 load_f16(const void* from) { return _mm512_cvtph_ps(load_32_bytes(from)); }
 
 SOFTNORM_INLINE void store_f16(void* to, __m512 v) {
-  _mm256_storeu_si256(static_cast<__m256i*>(to),
-                      _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+  _mm256_storeu_si256(static_cast<__m256i*>(to), _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
 }  // namespace isa

@@ -23,10 +23,9 @@ void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_val
 
     const bool infinite = z.has_infinite_origin();
     const auto size = static_cast<T>(lesser(infinite ? 1 : magnitude(factor), double{largest<T>}));
-const double shift = std::fma(double{size}, double{top}, z.origin(size));
+    const double shift = std::fma(double{size}, double{top}, z.origin(size));
     const double extra = sink == -infinity<double> ? 0 : sink == shift ? 1 : std::exp(sink - shift);
-    const double whole =
-        write_normalized<T>(z, out, tempered_exp<T>(top, size), extra);
+    const double whole = write_normalized<T>(z, out, tempered_exp<T>(top, size), extra);
     call.report_logsumexp(z.at, extra > 1 ? sink - std::log(is_finite(extra) ? extra / whole : 1)
                                           : shift + std::log(whole));
   });

@@ -22,7 +22,8 @@ struct state_array {
   tensor tops;
   tensor sums;
 
-  template <class Array, class Value = value_of<Array>, require<!std::is_const_v<Value> && outlives<Array>> = 0>
+  template <class Array, class Value = value_of<Array>,
+            require<!std::is_const_v<Value> && outlives<Array>> = 0>
   SOFTNORM_INLINE state_array(Array&& array)
       : tops(field<decltype(value_of<Array>::max)>(detail::view_of(array),
                                                    offsetof(value_of<Array>, max))),

@@ -1,0 +1,41 @@
+// One piece of work, and the implementations that can do it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+// Dense arrays of groups x rows x cols. `weight` and `bias` have a value for each column or
+// channel, and `other` is a second input like x.
+struct problem {
+  long groups;
+  long rows;
+  long cols;
+  bool bf16;  // x and y; otherwise float
+  void* x;
+  void* y;
+  float* other;
+  float* weight;
+  float* bias;
+
+  long size() const { return groups * rows * cols; }
+  float* in() const { return static_cast<float*>(x); }
+  float* out() const { return static_cast<float*>(y); }
+};
+
+// Everything is prepared beforehand. It is empty if the implementation has no such kernel.
+using runner = std::function<void()>;
+
+std::vector<std::string> kernel_names();
+runner with_softnorm(const std::string& kernel, const problem& p);
+runner with_plain_loop(const std::string& kernel, const problem& p);
+runner with_onednn(const std::string& kernel, const problem& p);
+runner with_xnnpack(const std::string& kernel, const problem& p);
+std::string onednn_version();
+
+// `implementation` is "softnorm", "plain", "memcpy", "oneDNN" or "XNNPACK".
+runner prepare(const std::string& implementation, const std::string& kernel, const problem& p);
+
+}  // namespace bench
