@@ -76,3 +76,39 @@ build() {
   cmake --preset "$preset" --log-level=WARNING >/dev/null
   cmake --build --preset "$preset" -j "$jobs" --target "$@" >&2
 }
+
+# venv NAME PACKAGE...: prints the prefix of a Python environment with those packages.
+venv() {
+  local prefix=${SOFTNORM_ENVS:-$root/build/envs}/$1
+  shift
+  if [[ $(cat "$prefix/.packages" 2>/dev/null) != "$*" ]]; then
+    say "installing $*"
+    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+    { python3 -m venv "$prefix" && "$prefix/bin/pip" install -q "$@"; } >&2 || die "could not install $*"
+    echo "$*" >"$prefix/.packages"
+  fi
+  echo "$prefix"
+}
+
+build_gpt2() {
+  if [[ ! -f build/gpt2/gpt2 ]]; then
+    need_build_tools
+    want_library xsimd libxsimd-dev
+    want_library Eigen3 libeigen3-dev
+    want_library nlohmann_json nlohmann-json3-dev
+    say "building the GPT-2 example"
+    cmake -S examples/gpt2 -B build/gpt2 -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
+  fi
+  cmake --build build/gpt2 -j "$jobs" >/dev/null
+}
+
+# Runs each line of standard input as a command, on all cores; fails if any does.
+in_parallel() { xargs -d '\n' -n 1 -P "$jobs" bash -c; }
+
+# The flags of the header-only backends.
+# shellcheck disable=SC2034
+declare -A backend_flags=(
+  [sse2]=""
+  [avx2]="-mavx2 -mfma -mf16c"
+  [avx512]="-mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl"
+)

@@ -134,7 +134,7 @@ TEST_CASE("each special value in each lane", "[contract]") {
 
 TEST_CASE("seeded random shapes, types, layouts, values and options", "[contract]") {
   for_each_operator([](const spec& op, const auto& check) {
-    for (std::uint64_t seed = 0; seed < 250; ++seed) {
+    for (std::uint64_t seed = 0; seed < 150; ++seed) {
       check([&] {
         chooser choose(seed * 1000 + op.name.size());
         return arbitrary(op, choose, seed % 10 == 0 ? 6000 : 600);

@@ -77,8 +77,7 @@ row_oracle ssmax(real s, real b) {
     const reals moved = each(z, [=](real v) { return (v - top) * std::abs(factor); });
     const denominator whole(moved, r.sink - shift);
     // The sink's distance from the top is rounded too.
-    const real lost =
-        r.sink > -inf && r.compute == f64 ? 4 * std::min(largest_size({shift}), 1000.0L) : 0;
+    const real lost = r.sink > -inf ? 3 * std::min(largest_size({shift}), 1000.0L) : 0;
     expected want = within_log(softmax_of(moved, r.sink - shift), 8 + lost, 3);
     const real logsumexp = (whole.top == 0 ? shift : r.sink) + whole.excess;
     want.logsumexp = {logsumexp, 0, 8 * r.compute.epsilon() * largest_size({1, shift, logsumexp})};

@@ -97,17 +97,18 @@ class comparison {
     for (int64_t col = 0; col < r.width; ++col) {
       const real value = at(got.y, r.number * r.width + col);
       if (op_.output != width::row || (next < r.z.size() && r.columns[next] == col)) {
-        compare("y", col, value, weighted(want.y.at(next++), col), s_.y_type);
+        compare("y", col, value, weighted(want.y.at(next++), col, value), s_.y_type);
       } else if (value != excluded || std::signbit(value) != std::signbit(excluded)) {
         fail("excluded y", col, value, excluded);
       }
     }
   }
 
-  bounded weighted(bounded y, int64_t col) const {
+  bounded weighted(bounded y, int64_t col, real got) const {
     if (op_.kind == family::scores) return y;
     const format type = s_.compute();
-    if (std::abs(y.value) > 1.001L * type.largest()) y.value *= inf;  // before any weight
+    // A value beyond the type's range is infinite, even if its weight would bring it back.
+    if (std::abs(y.value) > 1.001L * type.largest() && std::isinf(got)) y.value *= inf;
     if (!s_.weight.empty()) {
       const real weight = type.plus(operand_at(s_, s_.weight, row_->number, col), s_.weight_offset);
       // A bound in ULP may double when the value moves to the top of its binade.

@@ -143,6 +143,19 @@ SOFTNORM_INLINE T* plain_row(const tensor& array, place at) {
   return reinterpret_cast<T*>(array.data) + offset_of(array, at);
 }
 
+// The plain rows of one group, counted from `first`. They are null if the array is absent.
+template <class T>
+class strided {
+ public:
+  SOFTNORM_INLINE strided(const tensor& array, place first)
+      : data_(plain_row<T>(array, first)), stride_(array.row_stride) {}
+  SOFTNORM_INLINE T* operator[](index row) const { return data_ + row * stride_; }
+
+ private:
+  T* data_;
+  index stride_;
+};
+
 // Writes a row's value of an output that has one value a row, if the caller asked for it.
 inline void report(const tensor& array, place at, double value) {
   if (array.present()) line_of(array, at).set(0, value);

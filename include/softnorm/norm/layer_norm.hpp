@@ -11,7 +11,7 @@ struct layer_norm_kernel {
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
-    standardizing<T, true>(call, eps).run();
+    standardize_rows<true>(call, eps);
   }
 };
 
@@ -23,7 +23,7 @@ struct add_layer_norm_kernel {
                   number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     const addition add{residual, sum};
-    standardizing<T, true>(call, eps, &add).run();
+    standardize_rows<true>(call, eps, &add);
   }
 };
 

@@ -11,7 +11,7 @@ struct rms_norm_kernel {
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::inv_std);
-    standardizing<T, false>(call, eps).run();
+    standardize_rows<false>(call, eps);
   }
 };
 
@@ -23,7 +23,7 @@ struct add_rms_norm_kernel {
                   number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::inv_std);
     const addition add{residual, sum};
-    standardizing<T, false>(call, eps, &add).run();
+    standardize_rows<false>(call, eps, &add);
   }
 };
 

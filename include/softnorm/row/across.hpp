@@ -34,11 +34,10 @@ struct score_panel {
 
   // Finds ln sum e^(z - top) for each lane, as log_sum does for a row.
   void log_sums(const score_call<T>& call, vec<T>* excess) {
-    both<sum<T>> sums[panel<T>::most_registers];
-    z.fold(sums, [&](index r) { return log_sum<T>::terms(tops[r], shifted_exp<T>(tops[r])); });
+    typename log_sum<T>::reducer sums[panel<T>::most_registers];
+    z.fold(sums, [&](index r) { return log_sum<T>::terms(tops[r]); });
     for (index r = 0; r < z.registers(); ++r) {
-      const vec<T> below = sums[r].first.lanes() / shifted_exp<T>(tops[r])(tops[r]);
-      excess[r] = log1p(below + (sums[r].second.lanes() - T{1}));
+      excess[r] = log_sum<T>::excess_of(tops[r], sums[r].first.lanes(), sums[r].second.lanes());
     }
     if (!call.wants_logsumexp()) return;
     T values[panel<T>::most_lanes];
@@ -53,10 +52,12 @@ SOFTNORM_NOINLINE bool try_panel(const score_call<T>& call, place at, index lane
                                  function_ref<void(score_panel<T>&)> work) {
   const auto scale = static_cast<T>(value_at(call.options().scale, at, 0));
   const auto read = [&](index col, T* to) {
-    read_line(column_of(call.x(), at, col), lanes, to);
-    if (scale != 1)
-      run_compact_loop(
-          lanes, to, [=](vec<T> v) { return v * scale; }, to);
+    const line from = column_of(call.x(), at, col);
+    // The hardware does not follow so many short streams, so the next panel is asked for here.
+    prefetch_after<T>(from, lanes);
+    if (call.has_rows()) prefetch_after<T>(column_of(call.y(), at, col), lanes);
+    reduce_arrays<no_reduction>(
+        lanes, writer<T>{to}, [=](vec<T> v) { return v * scale; }, borrow_line(from, lanes, to));
   };
   panel<T> z(lanes, call.x().cols, read);
   greatest<T> peaks[panel<T>::most_registers];

@@ -20,6 +20,8 @@ class survivors final : public source<T> {
     this->direct = all.direct;
   }
 
+  bool is_cut() const { return cut_.value > -infinity<T>; }
+
   void raise(cut<T> to) {
     if (to.value < cut_.value || (to.value == cut_.value && to.last >= cut_.last)) return;
     cut_ = to;
@@ -44,6 +46,51 @@ class survivors final : public source<T> {
   cut<T> cut_;
 };
 
+// Room for what pack() writes of a block: it may go one register past the last value.
+template <class T>
+inline constexpr index packed_size = block_size<T> + 16;
+
+// Copies the values in (low, high] side by side, and returns their number.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN index pack(const T* values, index count, T low, T high, T* to) {
+  constexpr index width = vec<T>::size;
+  const auto wanted = [=](vec<T> v) { return (v > low) & (v <= high); };
+  index used = 0;
+  index done = 0;
+  for (; done + 4 * width <= count; done += 4 * width) {
+    vec<T> v[4];
+    unroll<4>([&](index nth) { v[nth] = vec<T>::load(values + done + nth * width); });
+    if (!any(at_least(at_least(v[0], v[1]), at_least(v[2], v[3])) > low)) continue;
+    unroll<4>([&](index nth) { used += compress(to + used, v[nth], wanted(v[nth])); });
+  }
+  for (; done < count; done += width) {
+    const index lanes = lesser(width, count - done);
+    const vec<T> v = vec<T>::load_first(values + done, lanes);
+    used += compress(to + used, v, wanted(v) & vec<T>::first(lanes));
+  }
+  return used;
+}
+
+// The weight of the values in (low, high] of part of a row. Packing them first spares the
+// exponentials of the rest, which after a filter are most.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN double mass_within(const source<T>& row, interval part, T low,
+                                                      T high, const tempered_exp<T>& weight) {
+  constexpr index group = 4 * vec<T>::size;
+  sum<T> mass;
+  T packed[packed_size<T> + group];
+  index waiting = 0;
+  each_block(row, part.begin, part.end, [&](index begin, const T* values, index count) {
+    waiting += pack(values, count, low, high, packed + waiting);
+    const index ready = begin + count == part.end ? waiting : waiting / group * group;
+    run_loop(ready, mass, no_writer<T>{}, weight, +packed);
+    waiting -= ready;
+    std::memmove(packed, packed + ready, static_cast<std::size_t>(waiting) * sizeof(T));
+    return true;
+  });
+  return mass.result();
+}
+
 // The few values of a row that still matter, packed together on the stack.
 template <class T>
 class pool {
@@ -55,23 +102,9 @@ class pool {
   stored<T> row() { return {values_, size_}; }
   void clear() { size_ = 0; }
 
-  // Adds the values in (low, high]. `values` may be the pool's own, after clear().
-  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void add(const T* values, index count, T low, T high) {
-    constexpr index width = vec<T>::size;
-    index used = size_;
-    const auto keep = [&](vec<T> v, mask<T> wanted) {
-      used += compress(values_ + used, v, wanted);
-    };
-    index done = 0;
-    for (; done + width <= count && used <= capacity; done += width) {
-      const vec<T> v = vec<T>::load(values + done);
-      keep(v, (v > low) & (v <= high));
-    }
-    if (done < count && used <= capacity) {
-      const vec<T> v = vec<T>::load_first(values + done, count - done);
-      keep(v, (v > low) & (v <= high) & vec<T>::first(count - done));
-    }
-    size_ = used;
+  // Adds a block's values in (low, high]. They may be the pool's own, after clear().
+  void add(const T* values, index count, T low, T high) {
+    if (!overflowed()) size_ += pack(values, count, low, high, values_ + size_);
   }
 
   // Takes a row's values in (low, high], and is false if they are too many.
@@ -98,20 +131,25 @@ class pool {
 
  private:
   index size_ = 0;
-  alignas(64) T values_[capacity + 16];  // compress() may write one register past the end
+  alignas(64) T values_[capacity + packed_size<T>];
 };
 
 // Narrows a bracket of values round the cut, moving them into a pool once they fit there.
-// A weight of tempered_exp with factor 0 is 1, which makes the mass a count.
+// A weight with the factor 0 is constant, which makes the mass a count.
 template <class T>
 class cut_finder {
  public:
   explicit cut_finder(const tempered_exp<T>& weight) : weight_(weight) {}
 
-  // The highest cut that keeps a mass of at least `needed`, of the row's `whole`.
-  cut<T> find(const source<T>& row, double needed, double whole) {
-    bracket range{-infinity<T>, infinity<T>, needed};
-    if (row.size <= pool<T>::capacity || !guess(row, whole - needed, range)) {
+  // The highest cut that keeps a mass of `share` times the row's plus `count` times the top's.
+  SOFTNORM_NOINLINE cut<T> find(const source<T>& row, double share, double count) {
+    const bool few = pool_.collect(row, -infinity<T>, infinity<T>);
+    const stored<T> packed = pool_.row();
+    const double whole = sum_of<T>(weight_, few ? packed : row);
+    constexpr double unit = tempered_exp<T>::unit;
+    bracket range{-infinity<T>, infinity<T>, greater(std::fma(share, whole, count * unit), unit)};
+    if (range.needed > whole) return {};
+    if (!few && !guess(row, whole - range.needed, range)) {
       while (!pool_.collect(row, range.low, range.high)) {
         if (!halve(row, range)) return at_tie(row, range);
       }
@@ -129,11 +167,7 @@ class cut_finder {
   };
 
   double mass_within(const source<T>& row, T low, T high) const {
-    return sum_of(
-        [=, weight = weight_](vec<T> z) {
-          return weight(select((z > low) & (z <= high), z, -infinity<T>));
-        },
-        row);
+    return detail::mass_within(row, {0, row.size}, low, high, weight_);
   }
 
   // False once one value is left, which is then `high`. Every fourth step halves the number of
@@ -210,13 +244,11 @@ SOFTNORM_NOINLINE cut<T> cut_by_shortlist(const source<T>& row, index k) {
   return result;
 }
 
-// The cut that keeps a mass of at least `p` times the row's, plus `count`.
+// The cut that keeps at least the share `p` of a row's mass, plus `count` times the top's.
 template <class T>
 SOFTNORM_NOINLINE cut<T> cut_by_mass(const source<T>& row, const tempered_exp<T>& weight, double p,
                                      double count = 0) {
-  const double whole = sum_of(weight, row);
-  const double needed = greater(p * whole + count, 1.0);  // the top, whose weight is 1, stays
-  return needed >= whole && count > 0 ? cut<T>{} : cut_finder<T>(weight).find(row, needed, whole);
+  return cut_finder<T>(weight).find(row, p, count);
 }
 
 // The cut that keeps the k largest values of a row with no NaN, whose largest is `top`.

@@ -52,25 +52,32 @@ class relative_exp {
   normalizer<T> unit_;
 };
 
-// e^(factor (z - top)) for z <= top and factor >= 0. The two roundings of the argument cost up to
-// |argument| ULP, which only small results have.
+// unit x e^(factor (z - top)) for z <= top and factor >= 0, and exactly `unit` at the top. The two
+// roundings of the argument cost up to |argument| ULP, which only small results have.
 template <class T>
 class tempered_exp {
  public:
-  tempered_exp(T top, double factor)
-      : top_(top), factor_(static_cast<T>(clamp<double>(factor, 0, largest<T>))) {}
+  static constexpr double unit = 0x1p32;  // keeps each term that matters normal
 
-  SOFTNORM_INLINE vec<T> argument(vec<T> z) const {
-    return at_least(z - top_, -largest<T>) * factor_;
-  }
+  tempered_exp(T top, double factor)
+      : top_(top),
+        factor_(static_cast<T>(lesser(factor, double{largest<T>}))),
+        flat_(factor_.front() == 0) {}
+
+  SOFTNORM_INLINE vec<T> argument(vec<T> z) const { return at_least((z - top_) * factor_, floor); }
 
   SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    return zero_where(is_excluded(z), exp_bounded(argument(z)));
+    if (flat_) return zero_where(is_excluded(z), vec<T>(T(unit)));
+    const reduced_argument<T> parts(argument(z), unshifted<T> + 31);
+    return parts.mantissa(2) * parts.power();
   }
 
  private:
+  static constexpr T floor = -(format<T>::exponent_bias + 31) * format<T>::ln2;  // gives +0
+
   vec<T> top_;
   vec<T> factor_;
+  bool flat_;
 };
 
 // The sum of shifted_exp(reference) over some scores.
@@ -139,8 +146,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN exp_sum<T> sum_online(const source<T>& z, ind
         exp = state.exp();
       }
       auto tried = running;
-      const no_writer<T> ahead{z.direct != nullptr ? lookahead<T>::of(values, block_size<T>)
-                                                   : lookahead<T>{}};
+      const no_writer<T> ahead{lookahead<T>::of(values, z.direct != nullptr ? block_size<T> : 0)};
       run_loop(
           count, tried, ahead,
           [=](vec<T> v) {
@@ -172,36 +178,38 @@ exp_sum<T> sum_online(const source<T>& z, shortlist<T>* best = nullptr) {
 // makes a log-probability near 0 accurate.
 template <class T>
 struct log_sum {
-  T top;
-  double excess;  // ln(1 + rest)
+  using reducer = both<sum<T>, tally<T>>;
 
-  double logsumexp() const { return double{top} + excess; }
+  T top;     // sink included
+  T excess;  // ln(1 + rest)
 
-  // The terms below the top, and 1 for each that equals it.
-  static SOFTNORM_INLINE auto terms(vec<T> top, const shifted_exp<T>& exp) {
-    return [=](vec<T> z) {
-      return pair<vec<T>>{zero_where(z == top, exp(z)), indicator(z == top)};
-    };
-  }
-
-  // `top` includes the sink.
-  static SOFTNORM_INLINE log_sum from(T top, T sink, const shifted_exp<T>& exp,
-                                      const pair<total>& sums) {
-    double below = sums.first;
-    double ties = sums.second;
-    if (sink == top) {
-      ties += 1;
-    } else if (sink > -infinity<T>) {
-      below += double{exp(sink).front()};
-    }
-    return {top, std::log1p(below / double{exp(top).front()} + (ties - 1))};
-  }
+  double logsumexp() const { return double{top} + double{excess}; }
 
   // The log-probability of z. The two terms have one sign, so nothing cancels.
   SOFTNORM_INLINE auto log_probability() const {
-    return [top_ = vec<T>(top), excess_ = vec<T>(static_cast<T>(excess))](vec<T> z) {
-      return (z - top_) - excess_;
+    return
+        [first = vec<T>(top), second = vec<T>(excess)](vec<T> z) { return (z - first) - second; };
+  }
+
+  // The terms below the top, and 1 for each that equals it.
+  static SOFTNORM_INLINE auto terms(vec<T> tops) {
+    return [tops, exp = shifted_exp<T>(tops)](vec<T> z) {
+      return pair<vec<T>>{zero_where(z == tops, exp(z)), indicator(z == tops)};
     };
+  }
+
+  template <class Terms>
+  static SOFTNORM_INLINE pair<T> with_sink(pair<total, double> sums, const Terms& terms_of,
+                                           T sink) {
+    if (sink > -infinity<T>) {
+      const pair<vec<T>> own = terms_of(sink);
+      sums = reducer::merge(sums, {{double{own.first.front()}, 0}, double{own.second.front()}});
+    }
+    return {static_cast<T>(sums.first), static_cast<T>(sums.second)};
+  }
+
+  static SOFTNORM_INLINE vec<T> excess_of(vec<T> tops, vec<T> below, vec<T> ties) {
+    return log1p(below / shifted_exp<T>(tops)(tops) + (ties - T{1}));
   }
 };
 
@@ -210,8 +218,10 @@ template <class T>
 log_sum<T> log_sum_of(const source<T>& z, T top, T sink = -infinity<T>) {
   top = greatest<T>::merge(top, sink);
   if (!is_finite(top)) return {top, 0};
-  const shifted_exp<T> exp(top);
-  return log_sum<T>::from(top, sink, exp, fold<both<sum<T>>>(log_sum<T>::terms(top, exp), z));
+  const auto terms = log_sum<T>::terms(top);
+  const pair<T> sums =
+      log_sum<T>::with_sink(fold<typename log_sum<T>::reducer>(terms, z), terms, sink);
+  return {top, log_sum<T>::excess_of(top, sums.first, sums.second).front()};
 }
 
 template <class T>

@@ -24,28 +24,40 @@ SOFTNORM_INLINE void unroll(const Step& step) {
   unroll(step, std::make_index_sequence<Count>{});
 }
 
+template <class T>
+SOFTNORM_INLINE void prefetch_bytes(const void* memory, index begin, index end) {
+  for (; begin < end; begin += 64) {
+    vec<T>::prefetch(reinterpret_cast<std::uintptr_t>(memory) + static_cast<std::uintptr_t>(begin));
+  }
+}
+
 // Memory that a later pass will need, fetched in step with this one. 0 is none.
 template <class T>
 struct lookahead {
   std::uintptr_t address = 0;
+  std::uintptr_t also = 0;  // how far on a second stream is
 
-  static lookahead of(const void* memory, index elements_on = 0) {
-    return lookahead{reinterpret_cast<std::uintptr_t>(memory)}.from(elements_on);
+  // None if `elements_on` is 0.
+  static SOFTNORM_INLINE lookahead of(const void* memory, index elements_on) {
+    const auto start = reinterpret_cast<std::uintptr_t>(memory);
+    return {elements_on == 0 ? 0 : start + static_cast<std::uintptr_t>(elements_on) * sizeof(T)};
   }
 
-  lookahead from(index position) const {
-    return {address == 0 ? 0 : address + static_cast<std::uintptr_t>(position) * sizeof(T)};
+  SOFTNORM_INLINE lookahead from(index position) const {
+    return {address == 0 ? 0 : address + static_cast<std::uintptr_t>(position) * sizeof(T), also};
   }
 
   SOFTNORM_INLINE void fetch_group(index position) const {
     if (address == 0) return;
-    const std::uintptr_t first = address + static_cast<std::uintptr_t>(position) * sizeof(T);
-    vec<T>::prefetch(first);
-    if constexpr (sizeof(vec<T>) >= 32) vec<T>::prefetch(first + 64);
-    if constexpr (sizeof(vec<T>) >= 64) {
-      vec<T>::prefetch(first + 128);
-      vec<T>::prefetch(first + 192);
-    }
+    const std::uintptr_t bytes = static_cast<std::uintptr_t>(position) * sizeof(T);
+    constexpr index lines = 4 * sizeof(vec<T>) / 64;
+    unroll<lines>([&](index nth) {
+      vec<T>::prefetch(address + bytes + 64 * static_cast<std::uintptr_t>(nth));
+    });
+    if (also == 0) return;
+    unroll<lines>([&](index nth) {
+      vec<T>::prefetch(address + also + bytes + 64 * static_cast<std::uintptr_t>(nth));
+    });
   }
 };
 
@@ -88,6 +100,21 @@ struct writer {
 
   SOFTNORM_INLINE void put_first(index at, vec<T> value, index count) const {
     value.store_first(to + at, count);
+  }
+};
+
+// Writes the first of each pair, for a loop that reduces the second.
+template <class T>
+struct writer_of_first {
+  writer<T> out;
+
+  template <class... Pairs>
+  SOFTNORM_INLINE void put(index at, const Pairs&... values) const {
+    out.put(at, values.first...);
+  }
+
+  SOFTNORM_INLINE void put_first(index at, const pair<vec<T>>& values, index count) const {
+    out.put_first(at, values.first, count);
   }
 };
 
@@ -147,8 +174,8 @@ inline constexpr identity unchanged;
 // Gives f(in[i]...) to the reducer and the writer, for each i in [0, count). In the tail, the
 // lanes past the end hold 0 on the way in and are ignored on the way out.
 template <class T, class Reducer, class Writer, class Function, class... More>
-SOFTNORM_INLINE void run_loop(index count, Reducer& reducer, const Writer out, const Function f,
-                              const T* in, const More*... more) {
+SOFTNORM_INLINE void run_loop(index count, Reducer& reducer, Writer out, Function f, const T* in,
+                              const More*... more) {
   constexpr index width = vec<T>::size;
   const auto at = [&](index position) {
     return f(vec<T>::load(in + position), vec<T>::load(more + position)...);
@@ -173,7 +200,7 @@ SOFTNORM_INLINE void run_loop(index count, Reducer& reducer, const Writer out, c
 
 // The same without unrolling, for a long function off the hot path.
 template <class T, class Function, class... More>
-SOFTNORM_INLINE void run_compact_loop(index count, T* to, const Function f, const More*... in) {
+SOFTNORM_INLINE void run_compact_loop(index count, T* to, Function f, const More*... in) {
   for (index done = 0; done < count; done += vec<T>::size) {
     const index lanes = lesser(vec<T>::size, count - done);
     f(vec<T>::load_first(in + done, lanes)...).store_first(to + done, lanes);
@@ -195,17 +222,19 @@ SOFTNORM_INLINE index to_cache_line(const T* to) {
   return static_cast<index>((0 - reinterpret_cast<std::uintptr_t>(to)) % 64 / sizeof(T));
 }
 
-// Maps an array through a writer that may stream. The first `head` elements, up to a cache
-// line, are stored plainly.
-template <class T, class Writer, class Function>
+// Maps arrays through a writer that may stream. The first `head` elements, up to a cache line, are
+// stored plainly.
+template <class T, class Writer, class Function, class... More>
 SOFTNORM_INLINE void map_array(index count, index head, const Writer& out, const Function& f,
-                               const T* in) {
+                               const T* in, const More*... more) {
   head = lesser(head, count);
   for (index done = 0; done < head; done += vec<T>::size) {
     const index lanes = lesser(vec<T>::size, head - done);
-    out.put_first(done, f(vec<T>::load_first(in + done, lanes)), lanes);
+    out.put_first(
+        done, f(vec<T>::load_first(in + done, lanes), vec<T>::load_first(more + done, lanes)...),
+        lanes);
   }
-  reduce_arrays<no_reduction>(count - head, out.from(head), f, in + head);
+  reduce_arrays<no_reduction>(count - head, out.from(head), f, in + head, more + head...);
 }
 
 SOFTNORM_END

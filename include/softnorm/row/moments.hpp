@@ -42,8 +42,17 @@ struct moments {
 
   static SOFTNORM_INLINE moments from(frame<T> about, const pair<total>& sums,
                                       double inverse_count) {
-    const double offset = sums.first * inverse_count;
-    return {about, offset, std::fma(-offset, offset, sums.second * inverse_count)};
+    const auto found = offset_and_variance<typename vec<T>::wide>(
+        double{sums.first}, double{sums.second}, inverse_count);
+    return {about, found.first.front(), found.second.front()};
+  }
+
+  // For a register of rows at once.
+  template <class Wide>
+  static SOFTNORM_INLINE pair<Wide> offset_and_variance(Wide sums, Wide squares,
+                                                        double inverse_count) {
+    const Wide offset = sums * inverse_count;
+    return {offset, fma(-offset, offset, squares * inverse_count)};
   }
 
   // True if nothing overflowed, and neither cancellation nor underflow shows beside `eps`.

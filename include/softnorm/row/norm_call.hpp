@@ -54,6 +54,10 @@ class norm_call : public checked_call {
   const norm_options& options() const { return options_; }
   const tensor& y() const { return y_; }
   bool streams() const { return should_stream<T>(y_, in_place()); }
+  // Adding -0 changes no weight, not even a zero's sign.
+  T weight_offset() const {
+    return options_.weight_offset == 0 ? T{-0.0} : static_cast<T>(options_.weight_offset);
+  }
   bool has_reports() const { return mean_.present() || inv_std_.present(); }
 
   vec<T> value_of(const row_value& parameter, const norm_row<T>& row) const {
@@ -86,7 +90,7 @@ class norm_call : public checked_call {
                     {{line_of(y_, at), size, streams()},
                      {line_of(options_.weight, at), size},
                      {line_of(options_.bias, at), size},
-                     static_cast<T>(options_.weight_offset)},
+                     weight_offset()},
                     cache};
     row.x.upcoming = lookahead_for<T>(x(), at, 0);
     work(row);

@@ -6,6 +6,12 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// Asks for the `count` elements that follow the first `count` of a contiguous line.
+template <class T>
+SOFTNORM_INLINE void prefetch_after(const line& values, index count) {
+  prefetch_bytes<T>(values.data, count * size_of(values.type), 2 * count * size_of(values.type));
+}
+
 template <class T>
 class panel {
  public:

@@ -74,7 +74,7 @@ T peak_of(const Function& f, const source<T>& row) {
 // 1 in the chosen lanes and 0 in the others, for counting.
 template <class T>
 SOFTNORM_INLINE vec<T> indicator(mask<T> chosen) {
-  return zero_where(~chosen, vec<T>(1));
+  return zero_unless(chosen, vec<T>(1));
 }
 
 // Calls visit(position, value) for each value that is above bound(), in order. The bound may rise

@@ -20,7 +20,7 @@ struct total {
   double high = 0;
   double low = 0;
 
-  operator double() const { return is_finite(high) ? high + low : high; }
+  operator double() const { return low != 0 && is_finite(high) ? high + low : high; }
 
   total operator+(const total& other) const {
     total sum{high, low + other.low};
@@ -60,7 +60,7 @@ class sum {
   // Only for the last, incomplete group of four.
   SOFTNORM_INLINE void add(vec<T> a) { pending_ = pending_ + a; }
   SOFTNORM_INLINE void add_first(vec<T> a, index count) {
-    add(zero_where(~vec<T>::first(count), a));
+    add(zero_unless(vec<T>::first(count), a));
   }
 
   SOFTNORM_INLINE void absorb(vec<T> partial) {
@@ -120,6 +120,26 @@ class sum {
   vec<T> pending_ = T{0};
   wide first_ = 0.0;   // the low lanes of floats, or the high part of doubles
   wide second_ = 0.0;  // the high lanes, or the low part
+};
+
+// A count of indicators, which needs no wide total: a lane of a segment stays below 2^24.
+template <class T>
+class tally {
+ public:
+  using result_type = double;
+
+  SOFTNORM_INLINE void add(vec<T> a, vec<T> b, vec<T> c, vec<T> d) { add((a + b) + (c + d)); }
+  SOFTNORM_INLINE void add(vec<T> a) { counts_ = counts_ + a; }
+  SOFTNORM_INLINE void add_first(vec<T> a, index count) {
+    add(zero_unless(vec<T>::first(count), a));
+  }
+
+  SOFTNORM_INLINE double result() const { return fold_lanes(counts_, plus).front(); }
+  SOFTNORM_INLINE vec<T> lanes() const { return counts_; }
+  static double merge(const double& a, const double& b) { return a + b; }
+
+ private:
+  vec<T> counts_ = T{0};
 };
 
 // The largest value, and -inf of none. With `KeepsNan` it is NaN if any is; without, a NaN makes
@@ -208,7 +228,7 @@ class power_sums {
   }
 
   SOFTNORM_INLINE void add_first(vec<T> a, index count) {
-    add(zero_where(~vec<T>::first(count), a));
+    add(zero_unless(vec<T>::first(count), a));
   }
 
   SOFTNORM_INLINE result_type result() const {

@@ -56,6 +56,7 @@ class score_call : public checked_call {
   }
 
   const score_options& options() const { return options_; }
+  bool has_rows() const { return y_ != nullptr; }
   const tensor& y() const { return *y_; }
   bool streams() const { return y_ != nullptr && should_stream<T>(*y_, in_place()); }
 

@@ -73,7 +73,8 @@ class score_row final : public source<T> {
 
   double count_live() {
     prepare();
-    return sum_of([](vec<T> z) { return indicator(~is_excluded(z)); }, *this);
+    return static_cast<double>(this->size) -
+           sum_of([](vec<T> z) { return indicator(is_excluded(z)); }, *this);
   }
 
   // The largest score: NaN if one is, and -inf if nothing is live.
@@ -95,8 +96,9 @@ class score_row final : public source<T> {
     return recentre_extreme();
   }
 
-  // What centre() took from each score, times `factor`.
-  double origin(T factor = 1) const { return (origin_ * factor).to_double(); }
+  // What centre() took from each score.
+  double origin() const { return origin_.to_double(); }
+  const unbounded<T>& exact_origin() const { return origin_; }
 
   bool has_infinite_origin() const { return !origin_.finite(); }
 

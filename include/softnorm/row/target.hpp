@@ -8,8 +8,9 @@ SOFTNORM_BEGIN_DETAIL
 // An output of this many bytes would only push the input out of the cache, so it bypasses it.
 inline constexpr index streaming_bytes = index{16} << 20U;
 
-// From this many bytes on, the input is taken to come from beyond the core's own caches.
-inline constexpr index distant_bytes = index{256} << 10U;
+// From this many bytes on, the input is slow enough to fetch that prefetching pays for its
+// instructions.
+inline constexpr index distant_bytes = index{2} << 20U;
 
 template <class T>
 bool is_distant(const tensor& array) {
@@ -25,15 +26,19 @@ bool should_stream(const tensor& y, bool in_place) {
          reinterpret_cast<std::uintptr_t>(y.data) % sizeof(T) == 0;
 }
 
-// What to prefetch while a row of x is written: the next row, or a little further along a row
-// that is too long to wait in the cache.
+// How many elements ahead to prefetch x, or 0: by some rows, or a little way along a row that is
+// too long to wait in the cache.
+template <class T>
+index distance_ahead(const tensor& x, index rows) {
+  if (!is_distant<T>(x)) return 0;
+  return x.cols > 2 * task_elements ? block_size<T>
+                                    : rows * (x.rows > 1 ? x.row_stride : x.group_stride);
+}
+
 template <class T>
 lookahead<T> lookahead_for(const tensor& x, place at, index first_col) {
-  if (!is_distant<T>(x)) return {};
-  const index on = x.cols > 2 * task_elements ? block_size<T>
-                   : x.rows > 1               ? x.row_stride
-                                              : x.group_stride;
-  return lookahead<T>::of(plain_row<T>(x, at), first_col + on);
+  const index ahead = distance_ahead<T>(x, 1);
+  return lookahead<T>::of(ahead == 0 ? nullptr : plain_row<T>(x, at) + first_col, ahead);
 }
 
 template <class T>

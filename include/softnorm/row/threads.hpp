@@ -69,4 +69,17 @@ SOFTNORM_INLINE place next_place(place at, index rows) {
   return at.row + 1 < rows ? place{at.group, at.row + 1} : place{at.group + 1, 0};
 }
 
+// Calls work(first, count) for runs of at most `height` of the rows [first, last), each within a
+// group.
+template <class Work>
+SOFTNORM_INLINE void each_run_of_rows(index first, index last, index rows, index height,
+                                      const Work& work) {
+  for (place at = place_of(first, rows); first < last;) {
+    const index count = lesser(height, lesser(last - first, rows - at.row));
+    work(at, count);
+    first += count;
+    at = next_place({at.group, at.row + count - 1}, rows);
+  }
+}
+
 SOFTNORM_END

@@ -1,20 +1,10 @@
-// Short rows of scores, several at a time. Each step runs over the whole tile before the next,
-// so the waits of one row (a reduction, a division) overlap with the work of the others.
+// Short rows of scores, several at a time. Each step runs over the whole tile before the next, so
+// the waits of one row (a reduction, a division) overlap with the work of the others.
 #pragma once
 
 #include <softnorm/row/exponentials.hpp>
 
 SOFTNORM_BEGIN_DETAIL
-
-template <class T>
-struct tile_row {
-  place at;
-  interval cols;
-  const T* z;
-  T* room;  // on the stack, for the row's use
-  T top;    // sink included
-  T sink;
-};
 
 // True if a call's scores are at most a scale and a bias away from x.
 template <class T>
@@ -25,83 +15,138 @@ bool suits_tiles(const score_call<T>& call) {
          (!o.bias.present() || has_plain_rows<T>(o.bias, cols));
 }
 
-// Finds a row's scores and their top. False unless that is moderate: then a score of -inf has the
-// weight 0 whether it is excluded or overflowed, and nothing else needs care.
+// The rows of a tile whose top is moderate: there a score of -inf has the weight 0 whether it is
+// excluded or overflowed, and nothing else needs care.
 template <class T>
-SOFTNORM_INLINE bool open_row(const score_call<T>& call, tile_row<T>& row) {
-  const score_options& o = call.options();
-  const tensor& x = call.x();
-  const index count = row.cols.size();
-  const auto scale = static_cast<T>(value_at(o.scale, row.at, x.rows));
-  row.z = has_plain_rows<T>(x, x.cols)
-              ? plain_row<T>(x, row.at) + row.cols.begin
-              : borrow_line(line_of(x, row.at).from(row.cols.begin), count, row.room);
-  if (scale == 1 && !o.bias.present()) {
-    row.top = reduce_arrays<greatest<T>>(count, no_writer<T>{}, unchanged, row.z).result();
-  } else {
-    const bool biased = o.bias.present();
-    const T* bias = biased ? plain_row<T>(o.bias, row.at) + row.cols.begin : row.z;
-    const auto factor = static_cast<T>(value_at(o.bias_scale, row.at, x.rows));
-    const auto scores = [=](vec<T> v, vec<T> b) {
-      return biased ? v * scale + b * factor : v * scale;
-    };
-    row.top = reduce_arrays<greatest<T>>(count, writer<T>{row.room}, scores, row.z, bias).result();
-    row.z = row.room;
+class tile {
+ public:
+  static constexpr index most_rows = 16;
+
+  struct row {
+    place at;
+    interval cols;
+    const T* z;
+    T* room;  // on the stack
+    T* y;     // where the results go: the output if that is an array of T, and the room if not
+    lookahead<T> upcoming;
+  };
+
+  index count = 0;
+  row rows[most_rows];
+  T tops[most_rows] = {};  // sink included
+  T sinks[most_rows];
+
+  explicit tile(const score_call<T>& call)
+      : call_(call),
+        pitch_(round_up(call.x().cols, 64 / sizeof(T))),
+        height_(clamp<index>(cache_size<T> / 2 / pitch_, 1, most_rows)),
+        streams_(call.streams()) {}
+
+  bool streams() const { return streams_; }
+
+  // Calls work() with each tile of the rows [first, last) open, and careful() for the rows left
+  // out.
+  template <class Work>
+  SOFTNORM_INLINE void each(index first, index last, const Work& work,
+                            typename score_call<T>::row_work careful) {
+    each_run_of_rows(first, last, call_.x().rows, height_, [&](place at, index height) {
+      open(at, height, careful);
+      work();
+      close();
+    });
+    if (streams_) vec<T>::fence();
   }
-  row.sink = is_given(o.sink) ? static_cast<T>(value_at(o.sink, row.at, x.rows)) : -infinity<T>;
-  if (!(magnitude(row.top) < moderate<T>)) return false;
-  row.top = greater(row.top, row.sink);
-  return row.top < moderate<T>;
-}
 
-// Writes f(values) to a row's part of y, which need not be an array.
-template <class T, class Function>
-SOFTNORM_INLINE void close_row(const score_call<T>& call, const tile_row<T>& row, bool streams,
-                               const Function& f, const T* values) {
-  const bool plain = has_plain_rows<T>(call.y(), call.y().cols);
-  T* to = plain ? plain_row<T>(call.y(), row.at) + row.cols.begin : row.room;
-  map_array(row.cols.size(), streams ? to_cache_line(to) : 0, writer<T>{to, {}, streams}, f,
-            values);
-  if (!plain) write_line(row.room, row.cols.size(), line_of(call.y(), row.at).from(row.cols.begin));
-  call.fill_outside(row.at, row.cols);
-}
+  // Writes f(values) as a row's results.
+  template <class Function>
+  SOFTNORM_INLINE void write(const row& r, const Function& f, const T* values) const {
+    map_array(r.cols.size(), streams_ ? to_cache_line(r.y) : 0, writer<T>{r.y, {}, streams_}, f,
+              values);
+  }
 
-// For each tile of rows [first, last): state = sum(row, upcoming) for each, then finish(row, state)
-// for each. Rows that need care go to `careful`.
-template <class T, class Sum, class Finish>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void each_tile(const score_call<T>& call, index first,
-                                                  index last, const Sum& sum, const Finish& finish,
-                                                  typename score_call<T>::row_work careful) {
-  constexpr index most = 16;
-  const tensor& x = call.x();
-  const index pitch = round_up(x.cols, 64 / sizeof(T));
-  const index height = clamp<index>(cache_size<T> / 2 / pitch, 1, most);
-  const bool distant = is_distant<T>(x);
-  const index ahead = height * (x.rows > 1 ? x.row_stride : x.group_stride);
+ private:
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void open(place first, index height,
+                                               typename score_call<T>::row_work careful) {
+    const score_options& o = call_.options();
+    const index cols = call_.x().cols;
+    const bool plain_x = has_plain_rows<T>(call_.x(), cols);
+    const bool plain_y = has_plain_rows<T>(call_.y(), cols);
+    const bool ranged = is_given(o.range);
+    const bool bare = plain_x && equals(o.scale, 1) && !o.bias.present();
+    const bool sunk = is_given(o.sink);
+    const index ahead = distance_ahead<T>(call_.x(), height_);
+    const strided<const T> x(plain_x ? call_.x() : absent, first);
+    const strided<T> y(plain_y ? call_.y() : absent, first);
 
-  row_cache<T> cache;
-  tile_row<T> rows[most];
-  decltype(sum(rows[0], lookahead<T>{})) states[most];
-  for (place at = place_of(first, x.rows); first < last;) {
-    index count = 0;
-    for (; count < height && first < last; ++first, at = next_place(at, x.rows)) {
-      rows[count].at = at;
-      rows[count].cols = call.columns(at);
-      rows[count].room = cache.values + count * pitch;
-      if (open_row(call, rows[count])) {
-        ++count;
+    index kept = 0;
+    for (index i = 0; i < height; ++i) {
+      row& r = rows[kept];
+      r.at = {first.group, first.row + i};
+      r.cols = ranged ? call_.columns(r.at) : interval{0, cols};
+      r.z = plain_x ? x[i] + r.cols.begin : nullptr;
+      r.room = cache_.values + kept * pitch_;
+      r.y = plain_y ? y[i] + r.cols.begin : r.room;
+      r.upcoming = lookahead<T>::of(r.z, ahead);
+      // What lies outside the range is filled last, and its lines can arrive meanwhile.
+      if (ranged && ahead != 0 && plain_y) {
+        prefetch_bytes<T>(y[i], 0, r.cols.begin * index{sizeof(T)});
+        prefetch_bytes<T>(y[i], r.cols.end * index{sizeof(T)}, cols * index{sizeof(T)});
+      }
+      const T top =
+          bare ? reduce_arrays<greatest<T>>(r.cols.size(), no_writer<T>{}, unchanged, r.z).result()
+               : stage(r);
+      sinks[kept] = sunk ? static_cast<T>(value_at(o.sink, r.at, call_.x().rows)) : -infinity<T>;
+      tops[kept] = greater(top, sinks[kept]);
+      if (top > -moderate<T> && tops[kept] < moderate<T>) {
+        ++kept;
       } else {
-        call.one_row(at, nullptr, careful);
+        call_.one_row(r.at, nullptr, careful);
       }
     }
-    for (index i = 0; i < count; ++i) {
-      states[i] = sum(rows[i], distant ? lookahead<T>::of(plain_row<T>(x, rows[i].at),
-                                                          rows[i].cols.begin + ahead)
-                                       : lookahead<T>{});
-    }
-    for (index i = 0; i < count; ++i) finish(rows[i], states[i]);
+    count = kept;
   }
-  if (call.streams()) vec<T>::fence();
-}
+
+  // Makes a row's scores in its room, and returns their top.
+  SOFTNORM_INLINE T stage(row& r) const {
+    const score_options& o = call_.options();
+    const index size = r.cols.size();
+    const T* x = r.z != nullptr
+                     ? r.z
+                     : borrow_line(line_of(call_.x(), r.at).from(r.cols.begin), size, r.room);
+    const vec<T> scale = static_cast<T>(value_at(o.scale, r.at, call_.x().rows));
+    r.z = r.room;
+    if (!o.bias.present()) {
+      return reduce_arrays<greatest<T>>(
+                 size, writer<T>{r.room}, [=](vec<T> v) { return v * scale; }, x)
+          .result();
+    }
+    const vec<T> factor = static_cast<T>(value_at(o.bias_scale, r.at, call_.x().rows));
+    const T* bias = plain_row<T>(o.bias, r.at) + r.cols.begin;
+    if (o.bias.row_stride != 0) {
+      r.upcoming.also =
+          lookahead<T>::of(bias, height_ * o.bias.row_stride).address - r.upcoming.address;
+    }
+    const auto scores = [=](vec<T> v, vec<T> b) { return v * scale + b * factor; };
+    return reduce_arrays<greatest<T>>(size, writer<T>{r.room}, scores, x, bias).result();
+  }
+
+  SOFTNORM_NOINLINE void close() const {
+    const bool plain_y = has_plain_rows<T>(call_.y(), call_.y().cols);
+    if (plain_y && !is_given(call_.options().range)) return;
+    for (const row* r = rows; r != rows + count; ++r) {
+      if (!plain_y)
+        write_line(r->room, r->cols.size(), line_of(call_.y(), r->at).from(r->cols.begin));
+      call_.fill_outside(r->at, r->cols);
+    }
+  }
+
+  static constexpr tensor absent{};
+
+  const score_call<T>& call_;
+  index pitch_;
+  index height_;
+  bool streams_;
+  row_cache<T> cache_;
+};
 
 SOFTNORM_END

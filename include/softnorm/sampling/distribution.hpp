@@ -29,7 +29,6 @@ class distribution {
 
   // NaN if a live score is, and -inf if nothing is live.
   T top() const { return top_; }
-  const source<T>& scores() const { return kept_; }
 
   void write(const target<T>& y) const {
     if (temperature_ == 1) {
@@ -101,8 +100,11 @@ class distribution {
     each_task(span.size() == kept_.size ? kept_.threads : nullptr, divide_up(span.size(), length),
               [&](index part) {
                 const index begin = span.begin + part * length;
-                masses[part] = sweep_segment<sum<T>, T>(begin, lesser(span.end, begin + length),
-                                                        no_target<T>{}, weight_, scores());
+                const index end = lesser(span.end, begin + length);
+                masses[part] =
+                    kept_.is_cut()
+                        ? mass_within<T>(kept_, {begin, end}, -infinity<T>, infinity<T>, weight_)
+                        : sweep_segment<sum<T>, T>(begin, end, no_target<T>{}, weight_, kept_);
               });
   }
 

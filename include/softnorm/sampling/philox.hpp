@@ -88,8 +88,8 @@ class random_words {
     for (index done = 0; done < round_up(count, vec<T>::size) + begin % 4; done += 4 * blocks) {
       pair<words> block = philox(counters, r);
       words::template cross<1>(block.first, block.second);
-      store_unaligned(values_ + done, block.first);
-      store_unaligned(values_ + done + 2 * blocks, block.second);
+      block.first.store_bytes(values_ + done);
+      block.second.store_bytes(values_ + done + 2 * blocks);
       counters = counters + std::uint64_t{blocks};
     }
     return values_ + begin % 4;

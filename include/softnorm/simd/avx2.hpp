@@ -78,6 +78,8 @@ SOFTNORM_INLINE __m256d unordered(__m256d a, __m256d b) {
   return _mm256_cmp_pd(a, b, _CMP_UNORD_Q);
 }
 
+SOFTNORM_INLINE __m256 and_not(__m256 m, __m256 v) { return _mm256_andnot_ps(m, v); }
+
 // For each set of lanes, their numbers in order, a byte each.
 struct packing_orders {
   std::uint64_t of[256] = {};

@@ -81,6 +81,10 @@ SOFTNORM_INLINE uint64x2_t unordered(float64x2_t a, float64x2_t b) {
   return vceqzq_u64(vandq_u64(vceqq_f64(a, a), vceqq_f64(b, b)));
 }
 
+SOFTNORM_INLINE float32x4_t and_not(float32x4_t m, float32x4_t v) {
+  return vreinterpretq_f32_u32(vbicq_u32(vreinterpretq_u32_f32(v), vreinterpretq_u32_f32(m)));
+}
+
 SOFTNORM_INLINE float64x2_t widen_low(float32x4_t v) { return vcvt_f64_f32(vget_low_f32(v)); }
 SOFTNORM_INLINE float64x2_t widen_high(float32x4_t v) { return vcvt_high_f64_f32(v); }
 SOFTNORM_INLINE float32x4_t narrow(float64x2_t low, float64x2_t high) {

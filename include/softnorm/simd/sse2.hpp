@@ -64,6 +64,8 @@ SOFTNORM_INLINE unsigned lane_bits(__m128d m) { return static_cast<unsigned>(_mm
 SOFTNORM_INLINE __m128 unordered(__m128 a, __m128 b) { return _mm_cmpunord_ps(a, b); }
 SOFTNORM_INLINE __m128d unordered(__m128d a, __m128d b) { return _mm_cmpunord_pd(a, b); }
 
+SOFTNORM_INLINE __m128 and_not(__m128 m, __m128 v) { return _mm_andnot_ps(m, v); }
+
 SOFTNORM_INLINE __m128d widen_low(__m128 v) { return _mm_cvtps_pd(v); }
 SOFTNORM_INLINE __m128d widen_high(__m128 v) { return _mm_cvtps_pd(_mm_movehl_ps(v, v)); }
 SOFTNORM_INLINE __m128 narrow(__m128d low, __m128d high) {

@@ -8,6 +8,14 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// The bits of a vec or mask in a register of floats, which is what the shuffles take.
+template <class Lanes>
+SOFTNORM_INLINE auto as_floats(const Lanes& lanes) {
+  xsimd::batch<float, arch>::register_type floats;
+  std::memcpy(&floats, &lanes.raw.data, sizeof floats);
+  return floats;
+}
+
 template <class T>
 struct mask {
   xsimd::batch_bool<T, arch> raw;
@@ -39,11 +47,20 @@ struct vec {
   batch raw;
 
   vec() = default;
+  // Written out, because GCC copies a trivial struct of registers in 16-byte pieces through the
+  // stack, and the load that follows stalls.
+  SOFTNORM_INLINE vec(const vec& other) : raw(other.raw.data) {}
+  SOFTNORM_INLINE vec& operator=(const vec& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    raw.data = other.raw.data;
+    return *this;
+  }
   SOFTNORM_INLINE vec(T value) : raw(value) {}
   SOFTNORM_INLINE explicit vec(const batch& lanes) : raw(lanes) {}
 
   static SOFTNORM_INLINE vec load(const T* from) { return vec(batch::load_unaligned(from)); }
   SOFTNORM_INLINE void store(T* to) const { raw.store_unaligned(to); }
+
+  SOFTNORM_INLINE void store_bytes(void* to) const { std::memcpy(to, &raw.data, sizeof raw.data); }
 
   // The first `count` lanes, 1 <= count <= size. No other memory is touched; loads fill with 0.
   static SOFTNORM_INLINE vec load_first(const T* from, index count) {
@@ -66,11 +83,15 @@ struct vec {
     isa::prefetch(bit_cast<const char*>(address));
   }
 
+  template <class Register>
+  static SOFTNORM_INLINE vec from_register(const Register& other) {
+    typename batch::register_type lanes;
+    std::memcpy(&lanes, &other, sizeof lanes);
+    return vec(batch(lanes));
+  }
   template <class Other>
   static SOFTNORM_INLINE vec from_bits(vec<Other> other) {
-    typename batch::register_type lanes;
-    std::memcpy(&lanes, &other.raw.data, sizeof lanes);
-    return vec(batch(lanes));
+    return from_register(other.raw.data);
   }
   SOFTNORM_INLINE integers bits() const { return integers::from_bits(*this); }
 
@@ -78,12 +99,9 @@ struct vec {
   // transposition.
   template <index Lanes>
   static SOFTNORM_INLINE void cross(vec& a, vec& b) {
-    using floats = vec<std::conditional_t<Lanes != 0, float, T>>;
-    using lanes = typename floats::batch;
-    const auto from_a = floats::from_bits(a).raw.data;
-    const auto from_b = floats::from_bits(b).raw.data;
-    a = from_bits(floats(lanes(isa::first_runs<Lanes * sizeof(T)>(from_a, from_b))));
-    b = from_bits(floats(lanes(isa::second_runs<Lanes * sizeof(T)>(from_a, from_b))));
+    const auto from_a = as_floats(a);
+    a = from_register(isa::first_runs<Lanes * sizeof(T)>(from_a, as_floats(b)));
+    b = from_register(isa::second_runs<Lanes * sizeof(T)>(from_a, as_floats(b)));
   }
 
   SOFTNORM_INLINE T front() const { return load_unaligned<T>(&raw.data); }
@@ -126,15 +144,18 @@ struct vec {
     return {xsimd::batch_bool<T, arch>(isa::unordered(a.raw.data, b.raw.data))};
   }
 
-  friend SOFTNORM_INLINE vec zero_where(mask<T> chosen, vec a) {
 #ifdef SOFTNORM_AVX512
-    return select(chosen, T{0}, a);
+  friend SOFTNORM_INLINE vec zero_where(mask<T> chosen, vec a) { return select(chosen, T{0}, a); }
+  friend SOFTNORM_INLINE vec zero_unless(mask<T> chosen, vec a) { return select(chosen, a, T{0}); }
 #else
-    typename batch::register_type ones;
-    std::memcpy(&ones, &chosen.raw.data, sizeof ones);
-    return vec(a.raw & ~batch(ones));
-#endif
+  // Here a mask is a register of all ones or all zeros, and logic is cheaper than a blend.
+  friend SOFTNORM_INLINE vec zero_where(mask<T> chosen, vec a) {
+    return from_register(isa::and_not(as_floats(chosen), as_floats(a)));
   }
+  friend SOFTNORM_INLINE vec zero_unless(mask<T> chosen, vec a) {
+    return a & from_register(chosen.raw.data);
+  }
+#endif
 
   // A NaN `value` comes through; a NaN `bound` may not.
   friend SOFTNORM_INLINE vec at_least(vec value, vec bound) {
@@ -157,8 +178,7 @@ SOFTNORM_INLINE vec<T> with_sign(vec<T> size, vec<T> sign) {
 // Swaps each run of `Lanes` lanes with its neighbour.
 template <index Lanes, class T>
 SOFTNORM_INLINE vec<T> exchange(vec<T> v) {
-  const auto lanes = isa::exchange<Lanes * sizeof(T)>(vec<float>::from_bits(v).raw.data);
-  return vec<T>::from_bits(vec<float>(vec<float>::batch(lanes)));
+  return vec<T>::from_register(isa::exchange<Lanes * sizeof(T)>(as_floats(v)));
 }
 
 // Combines the lanes, lane i with lane i + size / 2 first. Every lane gets the result.

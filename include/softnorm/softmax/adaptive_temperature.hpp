@@ -27,7 +27,8 @@ struct adaptive_temperature_softmax_kernel {
             return pair<vec<T>>{term, term * plain.argument(v)};
           },
           z);
-      const double entropy = std::log(sums.first) - sums.second / sums.first;
+      const double entropy =
+          std::log(sums.first / tempered_exp<T>::unit) - sums.second / sums.first;
       write_normalized<T>(z, out, tempered_exp<T>(top, sharpening_for(entropy)));
     });
   }

@@ -1,7 +1,7 @@
 // The logarithm of softmax.
 #pragma once
 
-#include <softnorm/row/across.hpp>
+#include <softnorm/row/square.hpp>
 #include <softnorm/row/tiles.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -15,20 +15,47 @@ void log_softmax_row(const score_call<T>& call, score_row<T>& z, const target<T>
 }
 
 template <class T>
-void log_softmax_in_tiles(const score_call<T>& call, index first, index last,
-                          typename score_call<T>::row_work careful) {
-  const auto add_up = [](const tile_row<T>& row, lookahead<T> upcoming) {
-    const shifted_exp<T> exp(row.top);
-    const auto sums = reduce_arrays<both<sum<T>>>(row.cols.size(), no_writer<T>{upcoming},
-                                                  log_sum<T>::terms(row.top, exp), row.z);
-    return log_sum<T>::from(row.top, row.sink, exp, sums.result());
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void log_softmax_in_tiles(
+    const score_call<T>& call, index first, index last, typename score_call<T>::row_work careful) {
+  tile<T> t(call);
+  const auto work = [&] {
+    T below[tile<T>::most_rows] = {};
+    T ties[tile<T>::most_rows] = {};
+    T excess[tile<T>::most_rows];
+    for (index i = 0; i < t.count; ++i) {
+      const auto& row = t.rows[i];
+      const auto terms = log_sum<T>::terms(t.tops[i]);
+      const auto sums = reduce_arrays<typename log_sum<T>::reducer>(
+          row.cols.size(), no_writer<T>{row.upcoming}, terms, row.z);
+      const pair<T> all = log_sum<T>::with_sink(sums.result(), terms, t.sinks[i]);
+      below[i] = all.first;
+      ties[i] = all.second;
+    }
+    for (index i = 0; i < t.count; i += vec<T>::size) {
+      log_sum<T>::excess_of(vec<T>::load(t.tops + i), vec<T>::load(below + i),
+                            vec<T>::load(ties + i))
+          .store(excess + i);
+    }
+    for (index i = 0; i < t.count; ++i) {
+      const log_sum<T> sums{t.tops[i], excess[i]};
+      t.write(t.rows[i], sums.log_probability(), t.rows[i].z);
+      call.report_logsumexp(t.rows[i].at, sums.logsumexp());
+    }
   };
-  const auto subtract = [&call, streams = call.streams()](const tile_row<T>& row,
-                                                          const log_sum<T>& sums) {
-    close_row(call, row, streams, sums.log_probability(), row.z);
-    call.report_logsumexp(row.at, sums.logsumexp());
-  };
-  each_tile(call, first, last, add_up, subtract, careful);
+  t.each(first, last, work, careful);
+}
+
+template <class T>
+SOFTNORM_INLINE void log_softmax_in_square(square<T>& z, vec<T> tops, index cols) {
+  square<T> below;
+  tally<T> ties;
+  unroll<square<T>::side>([&, terms = log_sum<T>::terms(tops)](index i) {
+    const pair<vec<T>> both = i < cols ? terms(z.lines[i]) : pair<vec<T>>{T{0}, T{0}};
+    below.lines[i] = both.first;
+    ties.add(both.second);
+  });
+  const vec<T> excess = log_sum<T>::excess_of(tops, below.sum(), ties.lanes());
+  unroll<square<T>::side>([&](index i) { z.lines[i] = (z.lines[i] - tops) - excess; });
 }
 
 template <class T>
@@ -56,9 +83,9 @@ struct log_softmax_kernel {
           call, [&](score_panel<T>& scores) { log_softmax_in_panel(call, scores); }, one_row);
     }
     if (!suits_tiles(call)) return call.each_row(one_row);
-    call.each_run([&](index first, index last, const executor* /*split*/) {
-      log_softmax_in_tiles(call, first, last, one_row);
-    });
+    each_square<T>(
+        call, [&](auto& z, vec<T> tops) { log_softmax_in_square<T>(z, tops, x.cols); },
+        [&](index first, index last) { log_softmax_in_tiles(call, first, last, one_row); });
   }
 };
 

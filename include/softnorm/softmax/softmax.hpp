@@ -22,16 +22,9 @@ struct softmax_kernel {
     }
     if (!suits_tiles(call)) return call.each_row(one_row);
 
-    const auto in_tiles = [&](index first, index last) {
-      softmax_in_tiles(call, first, last, one_row);
-    };
-    call.each_run([&](index first, index last, const executor* /*split*/) {
-      if constexpr (is_float<T>) {
-        if (x.rows >= vec<T>::size && suits_squares(call))
-          return softmax_in_squares(call, first, last, in_tiles);
-      }
-      in_tiles(first, last);
-    });
+    each_square<T>(
+        call, [&](auto& z, vec<T> tops) { softmax_in_square<T>(z, tops, x.cols); },
+        [&](index first, index last) { softmax_in_tiles(call, first, last, one_row); });
   }
 };
 

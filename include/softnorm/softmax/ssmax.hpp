@@ -13,7 +13,7 @@ void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_val
   call.expect("b", b, any_finite<T>);
   call.each_row([&](score_row<T>& z, const target<T>& out) {
     // The sink is not multiplied, so it stays out of the shift.
-    const double sink = z.sink;
+    const T sink = z.sink;
     z.sink = -infinity<T>;
     const double factor = z.value_of(s) * std::log(greater(z.count_live(), 1.0)) + z.value_of(b);
     if (factor < 0) z.multiply(-1);
@@ -21,13 +21,16 @@ void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_val
     if (write_if_degenerate<T>(z, out, top))
       return call.report_logsumexp(z.at, is_nan(top) ? top : sink);
 
-    const bool infinite = z.has_infinite_origin();
-    const auto size = static_cast<T>(lesser(infinite ? 1 : magnitude(factor), double{largest<T>}));
-    const double shift = std::fma(double{size}, double{top}, z.origin(size));
-    const double extra = sink == -infinity<double> ? 0 : sink == shift ? 1 : std::exp(sink - shift);
+    const auto size =
+        static_cast<T>(z.has_infinite_origin() ? 1 : lesser(magnitude(factor), double{largest<T>}));
+    const unbounded<T> shift = (z.exact_origin() + top) * size;
+    const double rise = (unbounded<T>(sink) - shift).to_double();
+    constexpr double unit = tempered_exp<T>::unit;
+    const double extra = unit * std::exp(rise);
     const double whole = write_normalized<T>(z, out, tempered_exp<T>(top, size), extra);
-    call.report_logsumexp(z.at, extra > 1 ? sink - std::log(is_finite(extra) ? extra / whole : 1)
-                                          : shift + std::log(whole));
+    call.report_logsumexp(z.at, rise > 0
+                                    ? double{sink} + std::log(is_finite(extra) ? whole / extra : 1)
+                                    : shift.to_double() + std::log(whole / unit));
   });
 }
 
@@ -54,7 +57,8 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = softmax(s ln(n) z), with n live scores (Nakanishi, 2025). Within 8 + 3 |ln y| ULP.
+/// y = softmax(s ln(n) z), with n live scores (Nakanishi, 2025). Within 8 + 3 |ln y| ULP,
+/// plus 3 x the largest multiplied score if there is a sink.
 template <class Array>
 void ssmax(const Array& x, const detail::output& y, const row_value& s,
            const score_options& o = {}) {

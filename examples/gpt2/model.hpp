@@ -1,0 +1,70 @@
+// A GPT-2 decoder with a KV cache. Eigen does the products, and softnorm everything between them.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <softnorm/softnorm.hpp>
+
+#include "weights.hpp"
+
+namespace gpt2 {
+
+namespace sn = softnorm;
+
+// Turns attention scores into weights, in place.
+using normalizer = void (*)(sn::view<float>, const sn::score_options&);
+const std::map<std::string, normalizer>& normalizers();
+
+// Times each softnorm call, and a plain loop on the same input, if it is switched on.
+class profile {
+ public:
+  struct times {
+    double softnorm = 0;
+    double plain = 0;
+  };
+
+  bool on = false;
+  std::map<std::string, times> seconds;
+
+  // `kernel` may work in place, so `plain` gets a copy of `input` to work on.
+  template <class Kernel, class Plain>
+  void run(const char* name, const matrix& input, const Kernel& kernel, const Plain& plain) {
+    if (!on) return kernel();
+    matrix copy = input;
+    seconds[name].softnorm += time(kernel);
+    seconds[name].plain += time([&] { plain(copy); });
+  }
+
+  template <class Work>
+  static double time(const Work& work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+};
+
+inline sn::view<float> view_of(matrix& m) { return sn::rows(m.data(), m.rows(), m.cols()); }
+
+class model {
+ public:
+  model(weights all, normalizer attention, profile& timings);
+
+  long context() const { return w_.positions.rows(); }
+  long vocabulary() const { return w_.tokens.rows(); }
+  void forget() { cached_ = 0; }
+
+  // Appends tokens to the cache, and returns the logits after each of the last `wanted`.
+  matrix logits(const std::vector<long>& tokens, long wanted);
+
+ private:
+  void add_and_normalize(matrix& update, matrix& stream, const layer& norm);
+  matrix attend(const matrix& qkv, matrix& cache);
+
+  weights w_;
+  normalizer attention_;
+  profile& profile_;
+  std::vector<matrix> caches_;  // for each block, a row of keys and values for each position
+  long cached_ = 0;
+};
+
+}  // namespace gpt2

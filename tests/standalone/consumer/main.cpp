@@ -1,0 +1,12 @@
+#include <cstdio>
+#include <softnorm/softnorm.hpp>
+#include <vector>
+
+int main() {
+  // The mask only comes out as 0 if the kernels were built with exact arithmetic.
+  const std::vector<float> logits{2, 2, -FLT_MAX};
+  std::vector<float> probs(3);
+  softnorm::softmax(logits, probs);
+  std::printf("softmax on %s\n", softnorm::backend());
+  return probs == std::vector<float>{0.5F, 0.5F, 0} ? 0 : 1;
+}
