@@ -25,3 +25,12 @@ endif()
 
 add_executable(kernels kernels.cpp)
 target_link_libraries(kernels PRIVATE implementations benchmark::benchmark)
+
+find_package(OpenMP QUIET)
+if(OpenMP_CXX_FOUND)
+  add_library(overheads_inline OBJECT overheads.cpp)
+  target_link_libraries(overheads_inline PRIVATE softnorm::softnorm)
+  target_compile_options(overheads_inline PRIVATE -O2 -march=native)
+  add_executable(overheads overheads.cpp $<TARGET_OBJECTS:overheads_inline>)
+  target_link_libraries(overheads PRIVATE softnorm::dispatch OpenMP::OpenMP_CXX)
+endif()

@@ -39,7 +39,9 @@ def capture_gpt2() -> None:
     attention, norm = "transformer.h.5.attn.c_attn", "transformer.h.5.ln_2"
     model, output, seen = run("openai-community/gpt2", torch.float32, [attention, norm])
 
-    query, key, _ = (part.view(TOKENS, 12, 64).transpose(0, 1) for part in seen[attention][1].split(768, 1))
+    query, key, _ = (
+        part.view(TOKENS, 12, 64).transpose(0, 1) for part in seen[attention][1].split(768, 1)
+    )
     scores = query @ key.transpose(1, 2)
     future = torch.ones(TOKENS, TOKENS, dtype=torch.bool).triu(1)
     save("gpt2_scores.f32", scores)

@@ -26,7 +26,9 @@ def count(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/gpt2", description="GPT-2 on softnorm.", allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        prog="scripts/gpt2", description="GPT-2 on softnorm.", allow_abbrev=False
+    )
     add = parser.add_argument
     add("prompt", nargs="?")
     add("--model", type=Path, help=f"a folder with {', '.join(FILES)} (default: download GPT-2)")
@@ -77,7 +79,9 @@ def ask(request: dict[str, Any]) -> Iterator[str]:
         text = json.dumps(request, allow_nan=False)
     except ValueError:
         sys.exit("error: the sampling options must be finite")
-    with subprocess.Popen([ENGINE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as engine:
+    with subprocess.Popen(
+        [ENGINE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as engine:
         assert engine.stdin and engine.stdout
         engine.stdin.write(text)
         engine.stdin.close()
@@ -113,7 +117,11 @@ def check(request: dict[str, Any], tokenizer: Any) -> bool:
     cache = None
     with torch.no_grad():
         for _ in range(CHECKED_TOKENS):
-            output = model(torch.tensor([theirs[-1:] or request["tokens"]]), past_key_values=cache, use_cache=True)
+            output = model(
+                torch.tensor([theirs[-1:] or request["tokens"]]),
+                past_key_values=cache,
+                use_cache=True,
+            )
             cache = output.past_key_values
             expected.append(output.logits[0, -1])
             theirs.append(int(expected[-1].argmax()))
@@ -130,7 +138,7 @@ def main() -> None:
     arguments = parse_arguments()
     folder, tokenizer = find_model(arguments.model)
     text = read_text(arguments.perplexity) if arguments.perplexity else arguments.prompt
-    request = vars(arguments) | {
+    request: dict[str, Any] = vars(arguments) | {
         "model": str(folder),
         "tokens": tokenizer.encode(text).ids,
         "count": arguments.tokens,
@@ -138,7 +146,9 @@ def main() -> None:
     }
     if arguments.perplexity:
         for line in ask(request):
-            print(f"{arguments.normalizer}: perplexity {float(line):.4g} over {len(request['tokens'])} tokens")
+            print(
+                f"{arguments.normalizer}: perplexity {float(line):.4g} over {len(request['tokens'])} tokens"
+            )
     elif arguments.check:
         sys.exit(0 if check(request, tokenizer) else 1)
     else:

@@ -23,6 +23,7 @@ bool PART() {
   sn::rng r(1);
   sn::gumbel_top_k(x, best, r);
   const sn::sampling_options sampling;
+  [[maybe_unused]] sn::bank bank;
   sn::softmax_state<float> state;
   state.observe(x);
   state.add_sink(sn::bf16(1.0F));

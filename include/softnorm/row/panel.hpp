@@ -49,7 +49,7 @@ class panel {
         [&](index r, T* strip, index steps) {
           const auto f = make(r);
           const auto at = [&](index nth) {
-            const auto value = f(vec<T>::load(strip + nth * pitch_));
+            auto value = f(vec<T>::load(strip + nth * pitch_));
             if constexpr (Keep) value.store(strip + nth * pitch_);
             return value;
           };

@@ -92,7 +92,7 @@ SOFTNORM_INLINE void visit_above(const T* values, index count, const Bound& boun
       if (!any((above(0) | above(1)) | (above(2) | above(3)))) continue;
     }
     for (index at = group; at < end; at += width) {
-      const index lanes = lesser(width, end - at);
+      const auto lanes = lesser(width, end - at);
       unsigned chosen = (vec<T>::load_first(values + at, lanes) > bound()).bits();
       for (index lane = 0; chosen != 0 && lane < lanes; chosen >>= 1U, ++lane) {
         if ((chosen & 1U) != 0) visit(at + lane, load_unaligned<T>(values + at + lane));

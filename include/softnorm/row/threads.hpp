@@ -48,7 +48,7 @@ Result reduce_segments(index size, const executor* threads, function_ref<Result(
 // `split` is not null when the items are few and long, and each should use the threads itself.
 template <class Work>
 void share_out(const executor& threads, index count, index cost, const Work& work) {
-  const index workers = lesser<index>(threads.workers(), 4096);
+  const auto workers = lesser<index>(threads.workers(), 4096);
   if (workers < 2 || count * cost < 2 * task_elements) return work(0, count, nullptr);
   if (count < 4 * workers && count % workers != 0 && cost >= 4 * task_elements) {
     return work(0, count, &threads);

@@ -75,8 +75,8 @@ class tile {
     const bool bare = plain_x && equals(o.scale, 1) && !o.bias.present();
     const bool sunk = is_given(o.sink);
     const index ahead = distance_ahead<T>(call_.x(), height_);
-    const strided<const T> x(plain_x ? call_.x() : absent, first);
-    const strided<T> y(plain_y ? call_.y() : absent, first);
+    const strided<const T> x(plain_x ? call_.x() : no_array, first);
+    const strided<T> y(plain_y ? call_.y() : no_array, first);
 
     index kept = 0;
     for (index i = 0; i < height; ++i) {
@@ -140,7 +140,7 @@ class tile {
     }
   }
 
-  static constexpr tensor absent{};
+  static constexpr tensor no_array{};
 
   const score_call<T>& call_;
   index pitch_;

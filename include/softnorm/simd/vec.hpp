@@ -8,6 +8,9 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+template <class T>
+struct vec;
+
 // The bits of a vec or mask in a register of floats, which is what the shuffles take.
 template <class Lanes>
 SOFTNORM_INLINE auto as_floats(const Lanes& lanes) {

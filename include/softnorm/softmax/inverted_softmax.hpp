@@ -4,12 +4,15 @@
 #include <softnorm/row/score_call.hpp>
 
 namespace softnorm {
+namespace detail {
+inline constexpr number usual_beta = 20;  // a constant for the reason in core/options.hpp
+}  // namespace detail
 
 /// What is kept of a bank's similarities B to the gallery, which are bank queries x items.
 struct bank {
-  detail::number beta = 20;     ///< the inverse temperature
-  detail::operand logsumexp{};  ///< for each item, ln sum over the bank of e^(beta B)
-  detail::operand active{};     ///< of bool or uint8_t: the items that a bank query ranks first
+  detail::number beta = detail::usual_beta;  ///< the inverse temperature
+  detail::operand logsumexp{};               ///< for each item, ln sum over the bank of e^(beta B)
+  detail::operand active{};  ///< of bool or uint8_t: the items that a bank query ranks first
 };
 
 }  // namespace softnorm

@@ -129,6 +129,11 @@ struct softmax_state {
   T max = -detail::infinity<T>;  ///< the largest z so far
   double sum = 0;                ///< the sum of e^(z - max)
 
+  // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
+  SOFTNORM_INLINE constexpr softmax_state() {}
+  SOFTNORM_INLINE constexpr softmax_state(detail::number top, detail::number total)
+      : max(static_cast<T>(top)), sum(total) {}
+
   /// Writes weights = e^(z - max) for one row, after raising `max`. Returns the factor by which to
   /// multiply whatever was made from earlier weights: 1 if `max` is unchanged.
   template <class Array>

@@ -1,0 +1,81 @@
+"""Compares softnorm with others' implementations, in float64. Run it through scripts/check-peers."""
+
+import ctypes
+import sys
+from typing import Any
+
+import entmax
+import torch
+import transformers
+from torch.nn import functional
+
+library = ctypes.CDLL(sys.argv[1])
+library.run.restype = ctypes.c_bool
+X = 3 * torch.randn(8, 2000, generator=torch.Generator().manual_seed(1))
+WIDE = X.double()
+
+
+def ours(kernel: str, *parameters: float) -> torch.Tensor:
+    y = torch.empty_like(X)
+    pointers = [ctypes.c_void_p(array.data_ptr()) for array in (X, y)]
+    sizes = map(ctypes.c_long, X.shape)
+    assert library.run(kernel.encode(), *pointers, *sizes, (ctypes.c_double * 4)(*parameters))
+    return y.double()
+
+
+def filtered(temperature: float, top_k: int, top_p: float, min_p: float) -> torch.Tensor:
+    steps: list[Any] = [
+        transformers.TemperatureLogitsWarper(temperature),
+        transformers.TopKLogitsWarper(top_k or X.shape[1]),
+        transformers.TopPLogitsWarper(top_p),
+        transformers.MinPLogitsWarper(min_p),
+    ]
+    scores = WIDE
+    for step in steps:
+        scores = step(None, scores)
+    return scores.softmax(-1)
+
+
+def main() -> int:
+    future = torch.ones_like(X, dtype=torch.bool).triu(X.shape[1] - X.shape[0] + 1)
+    cases: list[tuple[str, tuple[float, ...], torch.Tensor]] = [
+        ("softmax", (0.5, 4), (4 * (WIDE / 8).tanh()).masked_fill(future, -torch.inf).softmax(-1)),
+        ("log_softmax", (), WIDE.log_softmax(-1)),
+        ("sigmoid", (), WIDE.sigmoid()),
+        ("softmax_top_k", (), WIDE.softmax(-1).topk(X.shape[1]).values),
+        ("gumbel_softmax", (0.7,), ((WIDE + ours("gumbel_noise")) / 0.7).softmax(-1)),
+        ("sparsemax", (), entmax.sparsemax(WIDE)),
+        ("entmax", (1.5,), entmax.entmax15(WIDE)),
+        *(
+            ("entmax", (alpha,), entmax.entmax_bisect(WIDE, alpha))
+            for alpha in (1.05, 1.3, 1.8, 2.5)
+        ),
+        ("l2_normalize", (), functional.normalize(WIDE)),
+        ("selu", (), functional.selu(WIDE)),
+        ("group_norm", (4,), functional.group_norm(WIDE[None], 4)[0]),
+    ]
+    settings = [
+        (0.7, 0, 1.0, 0.0),
+        (1.0, 50, 1.0, 0.0),
+        (1.0, 0, 0.9, 0.0),
+        (1.0, 0, 1.0, 0.05),
+        (1.3, 400, 0.95, 0.01),
+    ]
+    cases += [("sampling_probs", each, filtered(*each)) for each in settings]
+
+    failures = 0
+    for kernel, parameters, theirs in cases:
+        got = ours(kernel, *parameters)
+        agree = torch.allclose(got, theirs, rtol=2e-6, atol=1e-6) and torch.equal(
+            got == 0, theirs == 0
+        )
+        failures += not agree
+        difference = (got - theirs).abs().max()
+        print(
+            f"{'ok  ' if agree else 'FAIL'} {kernel}{parameters or ''}: largest difference {difference:.1e}"
+        )
+    return failures
+
+
+if __name__ == "__main__":
+    sys.exit(main())
