@@ -20,6 +20,13 @@ target_link_libraries(tests PRIVATE oracles Catch2::Catch2)
 target_compile_definitions(tests PRIVATE SOFTNORM_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
                                          SOFTNORM_DATA="${PROJECT_SOURCE_DIR}/examples/data")
 
+# The listing in the docs is the code that tests/recipes.cpp runs.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/recipes.md)
+file(READ ../docs/recipes.md page)
+string(REGEX REPLACE ".*```cpp\n(.*)```.*" "\\1" listing "${page}")
+file(CONFIGURE OUTPUT extracted/recipes.hpp CONTENT "${listing}" @ONLY)
+target_include_directories(tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/extracted)
+
 foreach(backend IN LISTS softnorm_backends)
   add_library(math_${backend} OBJECT support/math_backend.cpp)
   target_link_libraries(math_${backend} PRIVATE softnorm::softnorm)

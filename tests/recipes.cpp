@@ -1,0 +1,85 @@
+// The listing of docs/recipes.md, which the build extracts, against each method's definition.
+#include "support/checks.hpp"
+
+#include "recipes.hpp"
+
+using test::floats;
+using test::real;
+
+namespace {
+
+view one_row(floats& values) { return sn::row(values.data(), values.size()); }
+view two_rows(floats& values) { return sn::rows(values.data(), 2, values.size() / 2); }
+
+}  // namespace
+
+TEST_CASE("recipes on softmax and l2_normalize") {
+  floats x{0, 2, 4};
+  sdm(one_row(x), 1, 0.5);
+  CHECK_CLOSE(x, {1 / 13.0L, 3 / 13.0L, 9 / 13.0L});
+
+  x = {3, -4};
+  scale_norm(one_row(x), 10);
+  CHECK_CLOSE(x, {6, -8});
+
+  floats keys{0, 5};
+  qk_norm(one_row(x), one_row(keys));
+  CHECK_CLOSE(floats{x[0] * keys[0] + x[1] * keys[1]}, {-0.8L});
+
+  x = {3, 4, 0, -2};
+  const float lengths[] = {5, 7};
+  weight_norm(two_rows(x), lengths);
+  CHECK_CLOSE(x, {3, 4, 0, -7});
+}
+
+TEST_CASE("recipes on rms_norm and layer_norm") {
+  floats x{100, -100};
+  floats w{0, 2};
+  gemma_norm(one_row(x), one_row(w));
+  CHECK_CLOSE(x, {1, -3});
+
+  x = {100, -100};
+  floats stream{300, 302};
+  floats before{1, 5};
+  sandwich(one_row(x), one_row(stream), one_row(w), one_row(before));
+  CHECK_CLOSE(stream, {300, 300});
+  CHECK_CLOSE(x, {1, 5});
+
+  x = {1, 2, 3, 4};
+  film(two_rows(x), before.data(), w.data());
+  CHECK_CLOSE(x, {1, 2, 17, 22});
+
+  x = {0, 200, 500, 100};
+  floats gamma{0, 1, 2, 3};
+  floats beta{10, 20, 30, 40};
+  spade(two_rows(x), two_rows(gamma), two_rows(beta));
+  CHECK_CLOSE(x, {9, 22, 33, 36});
+}
+
+TEST_CASE("recipes on batch_norm") {
+  floats mean{100, 0};
+  floats variance{1e4, 4e4};
+  floats gamma{1, 2};
+  floats beta{0, 10};
+  floats x{300, 200, 0, -400};
+  online_norm(two_rows(x), one_row(mean), one_row(variance), one_row(gamma), one_row(beta));
+  CHECK_CLOSE(x, {2, 12, -1, 6});
+  x = {300, 200, 0, -400};
+  unified_norm(two_rows(x), one_row(variance), one_row(gamma), one_row(beta));
+  CHECK_CLOSE(x, {3, 12, 0, 6});
+  x = {300, -300, -70, 70};
+  power_norm(two_rows(x), one_row(variance), one_row(gamma), one_row(beta));
+  CHECK_CLOSE(x, {0.01L, 9.99L, -0.01L, 10.01L});
+}
+
+TEST_CASE("the recipe for a bank") {
+  floats similarities{1, 0, 0, 0.5F, 0, 1};
+  floats logsumexp;
+  std::vector<std::uint8_t> active;
+  const sn::bank bank = make_bank(two_rows(similarities), 2, logsumexp, active);
+  CHECK(active == std::vector<std::uint8_t>{1, 0, 1});
+  floats x{1, 0, 0};
+  sn::dynamic_inverted_softmax(x, x, bank);
+  const real e = std::exp(1.0L);
+  CHECK_CLOSE(x, {e / (e + 1), 0.5, 1 / (1 + e * e)});
+}
