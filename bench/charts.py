@@ -50,7 +50,9 @@ def draw_headline(run: dict[str, Any], title: str, path: Path) -> None:
     )
     speed.invert_yaxis()
     speed.set_xlabel("elements a nanosecond (more is better)")
-    error.set_xlabel("largest error in ULP (less is better)")
+    error.set_xscale("log")
+    error.set_xlim(left=1)
+    error.set_xlabel("largest error in ULP, log scale (less is better)")
     figure.legend(loc="outside right center", frameon=False)
     figure.suptitle(title)
     figure.savefig(path, dpi=90)
@@ -87,13 +89,13 @@ def draw_lengths(run: dict[str, Any], title: str, path: Path) -> None:
 def draw_operators(table: str, path: Path) -> None:
     """`table` is the output of the variants example."""
     rows = [line.split() for line in table.splitlines()]
-    figure, grid = plt.subplots(-(-len(rows) // 6), 6, figsize=(12.5, 9.5), layout="constrained")
+    figure, grid = plt.subplots(-(-len(rows) // 6), 6, figsize=(13.5, 9.5), layout="constrained")
     for axes in grid.flat[len(rows) :]:
         axes.remove()
     for axes, (name, *values) in zip(grid.flat, rows, strict=False):
         colour = COLOURS["oneDNN" if name == "x" else "softnorm"]
         axes.bar(range(len(values)), list(map(float, values)), color=colour)
         axes.axhline(0, color="black", lw=0.5)
-        axes.set_title(name, fontsize=8.5)
+        axes.set_title(name, fontsize=8)
         axes.set_xticks([])
     figure.savefig(path, dpi=80)

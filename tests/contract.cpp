@@ -148,7 +148,7 @@ TEST_CASE("a row's bits do not depend on the batch, the address or working in pl
   expect_of_each(
       [](const spec& op) {
         bool same = true;
-        for (const int64_t cols : {5, 8, 16, 1003, 5000}) {
+        for (const int64_t cols : {5, 8, 13, 16, 27, 32, 50, 64, 1003, 5000}) {
           scenario one = plain({1, 1, cols});
           one.scales = {op.is(sampler) || cols % 2 == 0 ? 1 : 0.3};
           const outcome alone = run(op, one);

@@ -139,6 +139,17 @@ TEST_CASE("a fused residual has the bits of an addition and then the norm") {
   }
 }
 
+TEST_CASE("a channel norm applies its weight and bias as layer_norm does") {
+  const floats x = ramp(279, 3);
+  const float weight[] = {0.01F};
+  const float bias[] = {3.99F};
+  floats y(x.size());
+  floats want(x.size());
+  sn::instance_norm(x, y, 0, {weight, 0, bias});
+  sn::layer_norm(x, want, 0, {weight, 0, bias});
+  CHECK((y == want));
+}
+
 TEST_CASE("group_norm reports each group's statistics, in both layouts") {
   floats x(2 * 300 * 5);
   for (const bool last : {false, true}) {

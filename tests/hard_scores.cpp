@@ -146,7 +146,7 @@ TEST_CASE("a sum is not kept in 16 bits") {
 
 TEST_CASE("long sums do not drift", "[large]") {
   // The second length is past the point at which softmax turns to the online algorithm.
-  for (const std::size_t count : {1U << 20U, 5U << 20U}) {
+  for (const std::size_t count : {1U << 20U, 17U << 20U}) {
     floats x(count + 1, -17);
     x[0] = 0;
     floats y(x.size());
@@ -209,6 +209,28 @@ TEST_CASE("top-k ties go to the lower index") {
     sn::top_k_gate(x, probs, order);
     CHECK(order == want);
   }
+}
+
+TEST_CASE("a filter keeps a NaN in a row too long for the stack") {
+  floats x(9000, 0);
+  x[1819] = not_a_number;
+  sn::sparse_softmax(x, x, 3, scaled(2));
+  CHECK_CLOSE(x, reals(9000, test::nan));
+}
+
+TEST_CASE("a sink far above the scores leaves their small weights") {
+  floats y(1);
+  sn::score_options o;
+  o.sink = 80;
+  sn::ssmax_biased(floats{0}, y, 1, 1, o);
+  CHECK_CLOSE(y, {std::exp(-80.0L)});
+}
+
+TEST_CASE("hindsight noise makes up for a score that overflowed") {
+  floats noise(2);
+  sn::rng r(1);
+  sn::hindsight_gumbel_noise(floats{-5, -2}, std::vector<int>{0}, noise, r, scaled(0x1p126));
+  CHECK_CLOSE(floats{noise[0]}, {3 * 0x1p126L});
 }
 
 TEST_CASE("sigmoid stays in its range") {

@@ -21,10 +21,6 @@
 #pragma pop_macro("max")
 #pragma pop_macro("min")
 
-#define SOFTNORM_VERSION_MAJOR 0
-#define SOFTNORM_VERSION_MINOR 1
-#define SOFTNORM_VERSION_PATCH 0
-
 #if !defined(SOFTNORM_DISPATCH) &&                                                     \
     (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(_M_FP_FAST) || \
      (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__))

@@ -12,12 +12,11 @@ void run_group_norm(const char* name, const tensor& x, const tensor& y, double g
   call.measure_groups(groups);
   const auto describe = [=](const channel<T>& c) {
     const standardizer<T> s = c.group.standardize(eps);
-    return channel_terms<T>{{s.about.scale, -s.about.pivot,
-                             finite_term<T>(double{s.factor} * c.weight),
-                             static_cast<T>(std::fma(double{s.shift}, c.weight, c.bias))}};
+    return channel_terms<T>{{s.about.scale, -s.about.pivot, s.factor, s.shift,
+                             static_cast<T>(c.weight), static_cast<T>(c.bias)}};
   };
   call.run(describe, [](vec<T> v, const vec<T>* terms) {
-    return fma(fma(v, terms[0], terms[1]), terms[2], terms[3]);
+    return fma(fma(fma(v, terms[0], terms[1]), terms[2], terms[3]), terms[4], terms[5]);
   });
 }
 

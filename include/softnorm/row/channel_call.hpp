@@ -9,7 +9,8 @@ SOFTNORM_BEGIN_DETAIL
 // The numbers that an operator needs for one channel.
 template <class T>
 struct channel_terms {
-  T values[5];
+  static constexpr int count = 6;
+  T values[count];
 };
 
 template <class T>
@@ -81,7 +82,7 @@ class channel_call : public checked_call {
       const T* t = terms.values;
       map(
           target<T>(line_of(y_, at), x().cols, should_stream<T>(y_, in_place())),
-          [f, all = channel_terms<vec<T>>{{t[0], t[1], t[2], t[3], t[4]}}](vec<T> v) {
+          [f, all = channel_terms<vec<T>>{{t[0], t[1], t[2], t[3], t[4], t[5]}}](vec<T> v) {
             return f(v, all.values);
           },
           values);
@@ -91,14 +92,14 @@ class channel_call : public checked_call {
         return f(v, channel_terms<vec<T>>{{each...}}.values);
       };
       reduce_arrays<no_reduction>(lanes, writer<T>{to}, in_lanes, from, +t[0], +t[1], +t[2], +t[3],
-                                  +t[4]);
+                                  +t[4], +t[5]);
     };
     each_run(describe, along, across);
   }
 
  private:
   static constexpr index most_lanes = panel<T>::most_lanes;
-  using lane_terms = T[5][most_lanes];
+  using lane_terms = T[channel_terms<T>::count][most_lanes];
   using row_writer = function_ref<void(place, const channel_terms<T>&, const executor*)>;
   using lane_writer = function_ref<void(const T*, T*, index, const lane_terms&)>;
 
@@ -222,7 +223,8 @@ class channel_call : public checked_call {
       for (index lane = 0; lane < lanes; ++lane) {
         const channel_terms<T> own =
             describe(channel_at(first.row + lane, groups[(done + lane) / group_size_]));
-        for (int term = 0; term < 5; ++term) terms[term][lane] = own.values[term];
+        for (int term = 0; term < channel_terms<T>::count; ++term)
+          terms[term][lane] = own.values[term];
       }
       T block[most_lanes];
       for (index position = 0; position < x().cols; ++position) {

@@ -35,7 +35,7 @@ class survivors final : public source<T> {
     const pair<index> parts[] = {{0, with_ties}, {with_ties, count}};
     vec<T> bound = next_below(cut_.value);
     for (const pair<index>& part : parts) {
-      const auto kept = [=](vec<T> z) { return select(z > bound, z, -infinity<T>); };
+      const auto kept = [=](vec<T> z) { return select(z <= bound, -infinity<T>, z); };
       reduce_arrays<no_reduction>(part.second - part.first, writer<T>{to + part.first}, kept,
                                   values + part.first);
       bound = cut_.value;

@@ -6,6 +6,10 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// The longest row that is quicker to transpose than to reduce across its lanes.
+template <class T>
+inline constexpr index few_terms = 4 * vec<T>::size;
+
 // Divides non-negative terms by their sum. What would be subnormal becomes +0 before the
 // multiplication, which some CPUs would otherwise take a hundred cycles over.
 template <class T>
@@ -14,9 +18,9 @@ class normalizer {
   normalizer() = default;
 
   // A sum that is exactly a T is usually that of one term or of a few ties; dividing then gives
-  // exactly 1 or 0.5, as people expect. For one register of terms it is also the quickest way.
+  // exactly 1 or 0.5, as people expect. A few terms are divided too, as a strip does it.
   SOFTNORM_INLINE normalizer(double sum, index count)
-      : divides_(count <= vec<T>::size || static_cast<double>(static_cast<T>(sum)) == sum),
+      : divides_(count <= few_terms<T> || static_cast<double>(static_cast<T>(sum)) == sum),
         factor_(static_cast<T>(divides_ ? sum : 1 / sum)),
         least_(least_of(static_cast<T>(sum))) {}
 

@@ -138,6 +138,7 @@ class norm_tile {
   }
 
   // One loop writes a row and reads its successor in the next tile, so loads overlap with stores.
+  // The lines that it is about to write are then what it waits for, and are prefetched.
   void write_and_add_up_next(place at, index count) {
     const strided<const T> x(call_.x(), at);
     const strided<const T> weight(call_.options().weight, at);
@@ -148,8 +149,8 @@ class norm_tile {
         return pair<vec<T>>{f(v, w, b), next};
       };
       keep(i, reduce_arrays<both<no_reduction, reducer>>(
-                  cols_, writer_of_first<T>{{y[i]}}, both_rows, x[i], weight[i],
-                  Centred ? bias[i] : weight[i], x[i + count])
+                  cols_, writer_of_first<T>{{y[i], lookahead<T>::of(y[i], block_size<T> / 2)}},
+                  both_rows, x[i], weight[i], Centred ? bias[i] : weight[i], x[i + count])
                   .second);
     }
   }

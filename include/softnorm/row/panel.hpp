@@ -45,12 +45,12 @@ class panel {
   // panel is held, the results replace the values.
   template <bool Keep = false, class Reducer, class Make>
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void fold(Reducer* reducers, const Make& make) {
-    each_strip(
-        [&](index r, T* strip, index steps) {
+    each_register(
+        [&](index r, T* values, index steps) {
           const auto f = make(r);
           const auto at = [&](index nth) {
-            auto value = f(vec<T>::load(strip + nth * pitch_));
-            if constexpr (Keep) value.store(strip + nth * pitch_);
+            auto value = f(vec<T>::load(values + nth * pitch_));
+            if constexpr (Keep) value.store(values + nth * pitch_);
             return value;
           };
           Reducer reducer = reducers[r];
@@ -67,18 +67,18 @@ class panel {
   template <class Make>
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void map(const Make& make,
                                               function_ref<void(index, const T*)> write) {
-    each_strip(
-        [&](index r, T* strip, index steps) {
+    each_register(
+        [&](index r, T* values, index steps) {
           const auto f = make(r);
-          for (const T* end = strip + steps * pitch_; strip != end; strip += pitch_)
-            f(vec<T>::load(strip)).store(strip);
+          for (const T* end = values + steps * pitch_; values != end; values += pitch_)
+            f(vec<T>::load(values)).store(values);
         },
         write);
   }
 
  private:
   template <class Work, class After>
-  SOFTNORM_INLINE void each_strip(const Work& work, const After& after) {
+  SOFTNORM_INLINE void each_register(const Work& work, const After& after) {
     for (index first = 0; first < depth_; first += chunk_) {
       const index steps = lesser(chunk_, depth_ - first);
       if (!loaded_) load(first, steps);

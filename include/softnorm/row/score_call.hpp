@@ -9,9 +9,10 @@ SOFTNORM_BEGIN_DETAIL
 // The options that only mean something where there is a softmax denominator.
 enum class accepts { scores_only, sink_and_logsumexp };
 
-// From this length on a row is read twice rather than kept anywhere: it outgrows the cache.
+// From this length on a row is read twice rather than kept anywhere: it outgrows the cache. That
+// costs a second exponential, so narrow registers wait until memory is much the slower.
 template <class T>
-inline constexpr index long_row = (index{8} << 20U) / index{sizeof(T)};
+inline constexpr index long_row = (index{sizeof(vec<T>) == 64 ? 8 : 64} << 20U) / index{sizeof(T)};
 
 template <class T>
 class score_call : public checked_call {

@@ -17,6 +17,7 @@ struct hindsight_gumbel_noise_kernel {
     const tensor columns = call.expect_targets(targets);
     const row_steps steps(r, x);
     call.each_row([&](score_row<T>& z, const target<T>& out) {
+      z.let_scores_overflow();
       const log_sum<T> sums = log_sum_of(z);
       if (write_if_degenerate<T>(z, out, sums.top)) return;
       const auto drawn = static_cast<index>(line_of(columns, z.at).get(0));

@@ -1,7 +1,7 @@
 // The logarithm of softmax.
 #pragma once
 
-#include <softnorm/row/square.hpp>
+#include <softnorm/row/strip.hpp>
 #include <softnorm/row/tiles.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -46,16 +46,17 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void log_softmax_in_tiles(
 }
 
 template <class T>
-SOFTNORM_INLINE void log_softmax_in_square(square<T>& z, vec<T> tops, index cols) {
-  square<T> below;
+SOFTNORM_INLINE void log_softmax_in_strip(strip<T>& z, vec<T> tops, index cols) {
+  const auto terms = log_sum<T>::terms(tops);
+  strip<T> below;
   tally<T> ties;
-  unroll<square<T>::side>([&, terms = log_sum<T>::terms(tops)](index i) {
-    const pair<vec<T>> both = i < cols ? terms(z.lines[i]) : pair<vec<T>>{T{0}, T{0}};
-    below.lines[i] = both.first;
+  for (index col = 0; col < cols; ++col) {
+    const pair<vec<T>> both = terms(z.columns[col]);
+    below.columns[col] = both.first;
     ties.add(both.second);
-  });
-  const vec<T> excess = log_sum<T>::excess_of(tops, below.sum(), ties.lanes());
-  unroll<square<T>::side>([&](index i) { z.lines[i] = (z.lines[i] - tops) - excess; });
+  }
+  const vec<T> excess = log_sum<T>::excess_of(tops, below.sum(cols), ties.lanes());
+  for (index col = 0; col < cols; ++col) z.columns[col] = (z.columns[col] - tops) - excess;
 }
 
 template <class T>
@@ -83,8 +84,8 @@ struct log_softmax_kernel {
           call, [&](score_panel<T>& scores) { log_softmax_in_panel(call, scores); }, one_row);
     }
     if (!suits_tiles(call)) return call.each_row(one_row);
-    each_square<T>(
-        call, [&](auto& z, vec<T> tops) { log_softmax_in_square<T>(z, tops, x.cols); },
+    each_strip<T>(
+        call, [&](auto& z, vec<T> tops) { log_softmax_in_strip<T>(z, tops, x.cols); },
         [&](index first, index last) { log_softmax_in_tiles(call, first, last, one_row); });
   }
 };

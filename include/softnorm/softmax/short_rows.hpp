@@ -2,7 +2,7 @@
 // bits of the three-pass algorithm.
 #pragma once
 
-#include <softnorm/row/square.hpp>
+#include <softnorm/row/strip.hpp>
 #include <softnorm/row/tiles.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -37,13 +37,11 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void softmax_in_tiles(const score_call<T>& ca
 }
 
 template <class T>
-SOFTNORM_INLINE void softmax_in_square(square<T>& z, vec<T> tops, index cols) {
+SOFTNORM_INLINE void softmax_in_strip(strip<T>& z, vec<T> tops, index cols) {
   const shifted_exp<T> exp(tops);
-  unroll<square<T>::side>([&](index i) { z.lines[i] = i < cols ? exp(z.lines[i]) : T{0}; });
-  const normalizer<T> divide(z.sum());
-  unroll<square<T>::side>([&](index i) {
-    if (i < cols) z.lines[i] = divide(z.lines[i]);
-  });
+  for (index col = 0; col < cols; ++col) z.columns[col] = exp(z.columns[col]);
+  const normalizer<T> divide(z.sum(cols));
+  for (index col = 0; col < cols; ++col) z.columns[col] = divide(z.columns[col]);
 }
 
 template <class T>

@@ -22,8 +22,8 @@ struct softmax_kernel {
     }
     if (!suits_tiles(call)) return call.each_row(one_row);
 
-    each_square<T>(
-        call, [&](auto& z, vec<T> tops) { softmax_in_square<T>(z, tops, x.cols); },
+    each_strip<T>(
+        call, [&](auto& z, vec<T> tops) { softmax_in_strip<T>(z, tops, x.cols); },
         [&](index first, index last) { softmax_in_tiles(call, first, last, one_row); });
   }
 };

@@ -25,9 +25,14 @@ void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_val
         static_cast<T>(z.has_infinite_origin() ? 1 : lesser(magnitude(factor), double{largest<T>}));
     const unbounded<T> shift = (z.exact_origin() + top) * size;
     const double rise = (unbounded<T>(sink) - shift).to_double();
-    constexpr double unit = tempered_exp<T>::unit;
+    // A sink far above the scores would overflow the sum while their weights are still normal.
+    const T shrink = rise > 30 ? T(0x1p-64) : 1;
+    const double unit = tempered_exp<T>::unit * double{shrink};
     const double extra = unit * std::exp(rise);
-    const double whole = write_normalized<T>(z, out, tempered_exp<T>(top, size), extra);
+    const auto term = [exp = tempered_exp<T>(top, size), shrink](vec<T> v) {
+      return exp(v) * shrink;
+    };
+    const double whole = write_normalized<T>(z, out, term, extra);
     call.report_logsumexp(z.at, rise > 0
                                     ? double{sink} + std::log(is_finite(extra) ? whole / extra : 1)
                                     : shift.to_double() + std::log(whole / unit));
