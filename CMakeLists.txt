@@ -18,7 +18,9 @@ add_library(softnorm::softnorm ALIAS softnorm)
 target_include_directories(softnorm INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(softnorm INTERFACE cxx_std_17)
-target_link_libraries(softnorm INTERFACE $<BUILD_INTERFACE:xsimd>)
+# Only xsimd's headers: Debian's target also links xtl, which is neither needed nor a library.
+get_target_property(xsimd_includes xsimd INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(softnorm SYSTEM INTERFACE "$<BUILD_INTERFACE:${xsimd_includes}>")
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/developer.cmake)

@@ -12,7 +12,9 @@ endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/softnorm-targets.cmake")
 if(TARGET xsimd)
-  set_target_properties(softnorm::softnorm PROPERTIES INTERFACE_LINK_LIBRARIES xsimd)
+  # Only xsimd's headers: Debian's target also links xtl, which is neither needed nor a library.
+  get_target_property(softnorm_xsimd_includes xsimd INTERFACE_INCLUDE_DIRECTORIES)
+  set_property(TARGET softnorm::softnorm APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${softnorm_xsimd_includes})
 endif()
 
 foreach(softnorm_component IN LISTS softnorm_FIND_COMPONENTS)

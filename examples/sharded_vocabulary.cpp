@@ -55,6 +55,7 @@ int main(int argc, char** argv) {
   // Every rank makes the whole row here, but only to check its shard.
   constexpr long vocabulary = 50257;
   std::vector<float> logits;
+  logits.reserve(vocabulary);
   for (int token = 0; token < vocabulary; ++token)
     logits.push_back(static_cast<float>(8 * std::sin(token) + token * 1e-4));
   std::vector<float> whole(logits.size());

@@ -15,8 +15,8 @@ from tokenizers import Tokenizer
 ENGINE = Path(__file__).resolve().parent.parent / "build" / "gpt2" / "gpt2"
 FILES = ["config.json", "model.safetensors", "tokenizer.json"]
 CHECKED_TOKENS = 64
-# The logits are near -100, where a float has a spacing of 8e-6, and the products sum in other orders.
-LOGIT_TOLERANCE = 2e-3
+# Logits reach a few hundred, and twelve layers of products are summed in another order.
+LOGIT_TOLERANCE = 5e-3
 
 
 def count(text: str) -> int:

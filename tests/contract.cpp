@@ -28,6 +28,10 @@ void for_each_operator(const Series& series) {
     series(op, [&](const std::function<scenario()>& make) {
       if (!fault.empty() || ++turn % stride() != 0) return;
       const scenario s = make();
+      // A sum of halves is often a tie, and Bochs rounds those to f16 away from zero.
+      if (std::getenv("SOFTNORM_TEST_ON_BOCHS") != nullptr && s.y_type == f16 &&
+          op.name.rfind("add_", 0) == 0)
+        return;
       const verdict v = judge(op, s, run(op, s));
       fault = v.fault;
       rows += s.size.groups * s.size.rows;
@@ -195,7 +199,7 @@ TEST_CASE("a row with a range has the bits of a call on that slice", "[repeatabl
           for (const int64_t length : {1, 7, 16, 45}) {
             scenario whole = plain({1, 1, cols});
             whole.range = span::between;
-            whole.range_first = 2 * 5;
+            whole.range_first = 10;  // twice the first column
             whole.range_second = 5 + length;
             const auto part = [=](const reals& all) {
               return reals(all.begin() + 5, all.begin() + 5 + length);

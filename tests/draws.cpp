@@ -50,7 +50,7 @@ TEST_CASE("Philox4x32-10 gives its known answers") {
         {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
 }
 
-TEST_CASE("the noise comes from the documented words, at each length") {
+TEST_CASE("the noise comes from the documented words, at each length", "[not-on-bochs]") {
   for (int64_t cols = 1; cols < 1200; cols += cols < 70 ? 1 : 501) {
     std::vector<double> wide(static_cast<std::size_t>(3 * cols));
     floats narrow(wide.size());

@@ -114,7 +114,7 @@ TEST_CASE("narrowing to bf16 rounds to even and keeps NaN") {
   }
 }
 
-TEST_CASE("every half converts exactly, and every tie rounds to even") {
+TEST_CASE("every half converts exactly, and every tie rounds to even", "[not-on-bochs]") {
   check_conversions<sn::f16>(f16);
   check_conversions<sn::bf16>(bf16);
 }
@@ -151,12 +151,12 @@ TEST_CASE("a channel norm applies its weight and bias as layer_norm does") {
 }
 
 TEST_CASE("group_norm reports each group's statistics, in both layouts") {
-  floats x(2 * 300 * 5);
+  floats x(3000);
   for (const bool last : {false, true}) {
     const auto view =
         last ? sn::channels_last(x.data(), 2, 300, 5) : sn::channels_first(x.data(), 2, 300, 5);
-    for (int i = 0; i < 3000; ++i) {
-      const int group = i / 750;
+    for (int64_t i = 0; i < 3000; ++i) {
+      const int64_t group = i / 750;
       view.data[i / 1500 * 1500 + i / 5 % 300 * view.row_stride + i % 5 * view.col_stride] =
           static_cast<float>(1000 * group + (i % 2 == 0 ? 2 : -2));
     }

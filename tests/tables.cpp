@@ -42,7 +42,7 @@ TEST_CASE("ALiBi and KERPLE tables") {
 }
 
 TEST_CASE("ALiBi's slopes for a number of heads that is no power of two") {
-  std::vector<sn::f16> table(6 * 3);
+  std::vector<sn::f16> table(6UL * 3);
   sn::alibi(sn::rows(table.data(), 6, 3));
   floats slopes;
   for (std::size_t head = 0; head < 6; ++head)
@@ -51,9 +51,9 @@ TEST_CASE("ALiBi's slopes for a number of heads that is no power of two") {
 }
 
 TEST_CASE("by_distance gives each query and key their distance's bias") {
-  floats table(2 * 9);
+  floats table(2UL * 9);
   sn::alibi(sn::rows(table.data(), 2, 9));
-  const floats zeros(2 * 3 * 5);
+  const floats zeros(2UL * 3 * 5);
   floats y(zeros.size());
   for (const int offset : {2, 0}) {
     const auto heads = sn::rows(table.data(), 2, 9);

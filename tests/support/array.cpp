@@ -28,9 +28,8 @@ shape strides_of(shape size, layout order) {
 }
 
 template <class T>
-sn::detail::tensor erase(char* data, shape size, shape step) {
-  return sn::detail::tensor(sn::view(reinterpret_cast<T*>(data),
-                                     {size.groups, size.rows, size.cols},
+sn::detail::tensor erase(void* data, shape size, shape step) {
+  return sn::detail::tensor(sn::view(static_cast<T*>(data), {size.groups, size.rows, size.cols},
                                      {step.groups, step.rows, step.cols}));
 }
 

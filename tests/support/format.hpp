@@ -57,7 +57,7 @@ struct format {
     if (bytes == 8) return static_cast<double>(value);
     if (bytes == 4) return static_cast<float>(value);
     const real rounded = round_unbounded(value);
-    return std::abs(rounded) > largest() ? rounded * inf : rounded;
+    return std::abs(rounded) > largest() ? std::copysign(inf, rounded) : rounded;
   }
 
   // One rounded step whose exponent cannot overflow. Doubles are not rounded twice on the way.

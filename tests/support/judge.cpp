@@ -108,7 +108,8 @@ class comparison {
     if (op_.kind == family::scores) return y;
     const format type = s_.compute();
     // A value beyond the type's range is infinite, even if its weight would bring it back.
-    if (std::abs(y.value) > 1.001L * type.largest() && std::isinf(got)) y.value *= inf;
+    if (std::abs(y.value) > 1.001L * type.largest() && std::isinf(got))
+      y.value = std::copysign(inf, y.value);
     if (!s_.weight.empty()) {
       const real weight = type.plus(operand_at(s_, s_.weight, row_->number, col), s_.weight_offset);
       // A bound in ULP may double when the value moves to the top of its binade.

@@ -106,7 +106,7 @@ template <class T, class Visit>
 SOFTNORM_INLINE void each_block(const source<T>& row, index begin, index end, const Visit& visit) {
   scratch_block<T> block;
   for (; begin < end; begin += block_size<T>) {
-    const index count = lesser(block_size<T>, end - begin);
+    const auto count = lesser(block_size<T>, end - begin);
     if (!visit(begin, row.fetch(begin, count, block.data()), count)) return;
   }
 }

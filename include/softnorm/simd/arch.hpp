@@ -32,9 +32,13 @@ using xsimd_arch = xsimd::sse2;
 using xsimd_arch = xsimd::neon64;
 #endif
 
+#ifdef SOFTNORM_NEON
+using arch = xsimd_arch;  // xsimd's NEON code names its own tag, and NEON has just one encoding
+#else
 // As a template argument this puts our flag-specific namespace into the name of each xsimd
 // function that we call, so that unoptimised files built with other flags share none of them.
 struct arch : xsimd_arch {};
+#endif
 
 // Both return `value` where it is NaN. x86 returns its second operand then, and xsimd 14 swapped
 // the operands; NEON returns NaN from either side.
@@ -56,6 +60,7 @@ SOFTNORM_END
 #pragma pop_macro("max")
 #pragma pop_macro("min")
 
+#ifndef SOFTNORM_NEON
 namespace xsimd::types {
 
 template <class T>
@@ -78,10 +83,7 @@ struct get_bool_simd_register<T, softnorm::detail::arch> {
     SOFTNORM_INLINE operator register_type() const noexcept { return data; }
   };
 };
-#elif defined(SOFTNORM_NEON)
-template <class T>
-struct get_bool_simd_register<T, softnorm::detail::arch>
-    : detail::neon_bool_simd_register<T, softnorm::detail::arch> {};
 #endif
 
 }  // namespace xsimd::types
+#endif

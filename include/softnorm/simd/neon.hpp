@@ -36,6 +36,10 @@ SOFTNORM_INLINE void store_first(double* to, float64x2_t v, index count) {
   store_unaligned(to, vgetq_lane_f64(v, 0));
 }
 
+// xsimd 8 divides floats by an estimate of the reciprocal, which is not rounded correctly.
+SOFTNORM_INLINE float32x4_t divide(float32x4_t a, float32x4_t b) { return vdivq_f32(a, b); }
+SOFTNORM_INLINE float64x2_t divide(float64x2_t a, float64x2_t b) { return vdivq_f64(a, b); }
+
 // Arm cores detect a run of whole-line stores and bypass the cache by themselves.
 SOFTNORM_INLINE void stream(float* to, float32x4_t v) { vst1q_f32(to, v); }
 SOFTNORM_INLINE void stream(double* to, float64x2_t v) { vst1q_f64(to, v); }

@@ -111,7 +111,13 @@ struct vec {
 
   friend SOFTNORM_INLINE vec operator+(vec a, vec b) { return vec(a.raw + b.raw); }
   friend SOFTNORM_INLINE vec operator-(vec a, vec b) { return vec(a.raw - b.raw); }
-  friend SOFTNORM_INLINE vec operator/(vec a, vec b) { return vec(a.raw / b.raw); }
+  friend SOFTNORM_INLINE vec operator/(vec a, vec b) {
+#ifdef SOFTNORM_NEON
+    return vec(batch(isa::divide(a.raw.data, b.raw.data)));
+#else
+    return vec(a.raw / b.raw);
+#endif
+  }
   friend SOFTNORM_INLINE vec operator-(vec a) { return vec(-a.raw); }
 
   // Always rounded. GCC would otherwise fuse it into a later sum, in some copies of a loop only.
@@ -169,7 +175,10 @@ struct vec {
   }
 
   friend SOFTNORM_INLINE vec abs(vec a) { return vec(xsimd::abs(a.raw)); }
-  friend SOFTNORM_INLINE vec sqrt(vec a) { return vec(xsimd::sqrt(a.raw)); }
+  friend SOFTNORM_INLINE vec sqrt(vec a) {
+    static_assert(!is_float<T>, "xsimd's root of floats is only an estimate on NEON");
+    return vec(xsimd::sqrt(a.raw));
+  }
 };
 
 // `size`, which is not negative, with the sign of `sign`.
