@@ -110,5 +110,5 @@ in_parallel() { xargs -d '\n' -n 1 -P "$jobs" bash -c; }
 declare -A backend_flags=(
   [sse2]=""
   [avx2]="-mavx2 -mfma -mf16c"
-  [avx512]="-mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl"
+  [avx512]="-mavx2 -mfma -mf16c -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl"
 )

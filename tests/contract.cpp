@@ -74,11 +74,11 @@ void expect_of_each(const std::function<bool(const spec&)>& holds, unsigned unle
   }
 }
 
-thread_local int64_t allocations = 0;
-
 }  // namespace
 
 #ifndef SOFTNORM_SANITIZED
+static thread_local int64_t allocations = 0;
+
 // glibc lets a program stand in front of malloc, which operator new also ends in.
 extern "C" void* __libc_malloc(std::size_t);  // NOLINT(bugprone-reserved-identifier)
 extern "C" void* malloc(std::size_t size) noexcept {

@@ -123,7 +123,7 @@ TEST_CASE("the probe wants every feature, and the operating system's support") {
   CHECK(best_x86_backend({all, all, 0xE7}) == 2);
   CHECK(best_x86_backend({all, all, 0x07}) == 1);
   CHECK(best_x86_backend({all, all, 0x03}) == 0);
-  for (const unsigned bit : {16U, 17U, 30U, 31U})
+  for (const unsigned bit : {16U, 17U, 28U, 30U, 31U})
     CHECK(best_x86_backend({all, all ^ 1U << bit, 0xE7}) == 1);
   for (const unsigned bit : {0U, 9U, 12U, 19U, 20U, 23U, 27U, 28U, 29U})
     CHECK(best_x86_backend({all ^ 1U << bit, all, 0xE7}) == 0);

@@ -23,7 +23,7 @@ inline int best_x86_backend(const x86_features& cpu) {
   // SSE3, SSSE3, FMA, SSE4.1, SSE4.2, POPCNT, XSAVE, OSXSAVE, AVX and F16C
   constexpr std::uint32_t leaf1 = 1U | 1U << 9U | 1U << 12U | 3U << 19U | 1U << 23U | 15U << 26U;
   constexpr std::uint32_t avx2 = 1U << 5U;
-  constexpr std::uint32_t avx512 = 3U << 16U | 3U << 30U;  // F, DQ, BW and VL
+  constexpr std::uint32_t avx512 = 3U << 16U | 1U << 28U | 3U << 30U;  // F, DQ, CD, BW and VL
   const auto has = [](std::uint64_t found, std::uint64_t wanted) {
     return (found & wanted) == wanted;
   };
