@@ -95,6 +95,7 @@ void serve(const json& request) {
     }
   });
   for (const auto& entry : timings.seconds) total -= entry.second.plain;
+  if (timings.on) std::fputs("\n", stderr);  // the text may not have ended its line
   for (const auto& [name, spent] : timings.seconds) {
     std::fprintf(stderr, "%-18s %8.2f ms on %s (%.2f%% of the run), %8.2f ms as a plain loop\n",
                  name.c_str(), spent.softnorm * 1e3, sn::backend(), 100 * spent.softnorm / total,
