@@ -76,6 +76,7 @@ struct format {
     const int exponent = (bits & 0x7FFF) >> (digits - 1);
     real size = fraction * two_to(2 - max_exponent - digits);
     if (exponent > 0) size = (size + least_normal()) * two_to(exponent - 1);
+    // NOLINTNEXTLINE(bugprone-narrowing-conversions): it takes a NaN for a value that changed
     if (exponent == 2 * max_exponent + 1) size = fraction == 0 ? inf : nan;
     return bits >= 0x8000 ? -size : size;
   }
