@@ -132,7 +132,7 @@ struct softmax_state {
   // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
   SOFTNORM_INLINE constexpr softmax_state() {}
   SOFTNORM_INLINE constexpr softmax_state(detail::number top, detail::number total)
-      : max(static_cast<T>(top)), sum(total) {}
+      : max{static_cast<T>(top)}, sum(total) {}
 
   /// Writes weights = e^(z - max) for one row, after raising `max`. Returns the factor by which to
   /// multiply whatever was made from earlier weights: 1 if `max` is unchanged.
