@@ -66,9 +66,8 @@ def main() -> int:
     failures = 0
     for kernel, parameters, theirs in cases:
         got = ours(kernel, *parameters)
-        agree = torch.allclose(got, theirs, rtol=2e-6, atol=1e-6) and torch.equal(
-            got == 0, theirs == 0
-        )
+        same_zeros = torch.equal(got == 0, theirs.abs() < 2**-126)  # where a float underflows
+        agree = same_zeros and torch.allclose(got, theirs, rtol=2e-6, atol=1e-6)
         failures += not agree
         difference = (got - theirs).abs().max()
         print(

@@ -112,6 +112,7 @@ TEST_CASE("every length through three unrolled blocks, against a guard page", "[
 TEST_CASE("long rows", "[contract]") {
   for_each_operator([](const spec& /*op*/, const auto& check) {
     check([] { return plain({1, 2, 4096}, f32, values::flat); });
+    check([] { return plain({1, 4, 1003}, f64); });
     check([] { return plain({1, 2, 4097}, bf16); });
     check([] { return plain({1, 2, 9000}, f32, values::ties); });
     check([] { return plain({1, 2, 9001}, f32, values::rising); });

@@ -7,6 +7,10 @@ int main() {
     if (op.is(test::indices_only)) continue;
     std::printf("%s", op.name.c_str());
     for (const test::format type : {test::f32, test::f64}) {
+      if (type == test::f64 && std::getenv("SOFTNORM_TEST_ON_BOCHS") != nullptr) {
+        std::printf(",,");  // its long double logarithm is too coarse to judge a double
+        continue;
+      }
       const test::scenario s = test::plain({1, 4, 1003}, type);
       const test::verdict v = test::judge(op, s, test::run(op, s));
       if (!v.fault.empty()) {

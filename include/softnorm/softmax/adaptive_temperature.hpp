@@ -5,11 +5,14 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// The paper's fit of the best inverse temperature to the entropy.
+// The paper's fit of the best inverse temperature to the entropy H,
+// -0.037 H^4 + 0.481 H^3 - 2.3 H^2 + 4.917 H - 1.791, expanded about H = 4, where its terms do not
+// cancel, and in thousandths, which are exact.
 inline double sharpening_for(double entropy) {
+  const double t = entropy - 4;
   const double fit =
-      std::fma(std::fma(std::fma(std::fma(-0.037, entropy, 0.481), entropy, -2.3), entropy, 4.917),
-               entropy, -1.791);
+      std::fma(std::fma(std::fma(std::fma(-37.0, t, -111.0), t, -80.0), t, 133.0), t, 2389.0) /
+      1000;
   return entropy > 0.5 ? greater(fit, 1.0) : 1;
 }
 
