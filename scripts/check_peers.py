@@ -66,7 +66,10 @@ def main() -> int:
     failures = 0
     for kernel, parameters, theirs in cases:
         got = ours(kernel, *parameters)
-        same_zeros = torch.equal(got == 0, theirs.abs() < 2**-126)  # where a float underflows
+        # A result below the smallest normal float may be 0 or not.
+        same_zeros = bool(
+            ((got == 0) == (theirs == 0))[(theirs == 0) | (theirs.abs() >= 2**-126)].all()
+        )
         agree = same_zeros and torch.allclose(got, theirs, rtol=2e-6, atol=1e-6)
         failures += not agree
         difference = (got - theirs).abs().max()

@@ -95,7 +95,7 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// y = e^(beta z) / sum over the bank of e^(beta B), which demotes the gallery items that are close
-/// to everything (Smith et al., 2017). Within 4 + 2 |ln y| ULP, and 2 |beta z| more without FMA.
+/// to everything (Smith et al., 2017). Within 4 + 2 (|beta z| + |logsumexp|) ULP.
 template <class Array>
 void inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
                       const score_options& o = {}) {
@@ -111,6 +111,7 @@ void dynamic_inverted_softmax(const Array& x, const detail::output& y, const ban
 }
 
 /// The product of the results for two banks (Wang et al., 2023). One with an active set is dynamic.
+/// The bound is the same, with the sizes of both banks added.
 template <class Array>
 void dual_inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
                            const bank& gallery, const score_options& o = {}) {
