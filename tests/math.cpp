@@ -96,7 +96,7 @@ TEST_CASE("math functions on a sample of floats") { sweep_floats(20011, false); 
 
 TEST_CASE("math functions on every float", "[.sweep]") { sweep_floats(1, true); }
 
-TEST_CASE("math functions on a sample of doubles") {
+TEST_CASE("math functions on a sample of doubles", "[not-on-bochs]") {
   std::vector<double> x{0,      HUGE_VAL,     -HUGE_VAL, DBL_MAX, DBL_MIN,
                         5e-324, std::nan(""), 709.78,    -708.39};
   for (int i = 1; i < 20000; ++i) {

@@ -9,10 +9,20 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 inline constexpr bool is_float = std::is_same_v<T, float>;
 
+// A -ffast-math host of the dispatch target only copies these; the library computes with them.
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wunknown-warning-option"
+#pragma clang diagnostic ignored "-Wnan-infinity-disabled"
+#endif
 template <class T>
 inline constexpr T infinity = std::numeric_limits<T>::infinity();
 template <class T>
 inline constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
+
 template <class T>
 inline constexpr T largest = (std::numeric_limits<T>::max)();
 template <class T>
