@@ -53,8 +53,8 @@ inline std::vector<std::size_t> ranking(const reals& z) {
   std::vector<std::size_t> order(z.size());
   std::iota(order.begin(), order.end(), 0);
   if (std::isnan(largest_of(z))) return order;
-  std::stable_sort(order.begin(), order.end(),
-                   [&](std::size_t a, std::size_t b) { return z[a] > z[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](std::size_t a, std::size_t b) { return z[a] != z[b] ? z[a] > z[b] : a < b; });
   return order;
 }
 
