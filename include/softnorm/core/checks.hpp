@@ -15,7 +15,7 @@ struct domain {
 };
 
 inline constexpr domain any_number{-infinity<double>, infinity<double>, "a number"};
-inline constexpr domain any_integer{-DBL_MAX, DBL_MAX, "an integer", true};
+inline constexpr domain whole_number{-DBL_MAX, DBL_MAX, "an integer", true};
 inline constexpr domain natural{0, DBL_MAX, "an integer >= 0", true};
 inline constexpr domain counting{1, DBL_MAX, "an integer >= 1", true};
 inline constexpr domain probability{0, 1, "in [0, 1]"};

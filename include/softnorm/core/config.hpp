@@ -46,6 +46,18 @@
 #define SOFTNORM_EXCEPTIONS 1
 #endif
 
+// An inner precondition, which no input can break. It is checked only with SOFTNORM_DEBUG, as in
+// the sanitizer build; a caller's mistakes get an `error` in every build.
+#ifdef SOFTNORM_DEBUG
+#define SOFTNORM_ASSERT(condition)                                                              \
+  ((condition) ? void()                                                                         \
+               : (std::fprintf(stderr, "%s:%d: softnorm's precondition failed: %s\n", __FILE__, \
+                               __LINE__, #condition),                                           \
+                  std::abort()))
+#else
+#define SOFTNORM_ASSERT(condition) void(sizeof(!(condition)))
+#endif
+
 // SOFTNORM_BIT(macro) is 1 if the macro is defined as 1, and 0 otherwise.
 #define SOFTNORM_EXPAND(x) x
 #define SOFTNORM_SECOND(a, b, ...) b

@@ -40,7 +40,7 @@ class executor {
   SOFTNORM_INLINE constexpr executor() {}  // NOLINT(modernize-use-equals-default): it must inline
 
   template <class Run>
-  SOFTNORM_INLINE executor(detail::integer workers, Run run)
+  SOFTNORM_INLINE executor(any_integer workers, Run run)
       : workers_(workers), call_(&detail::run_stored<Run>) {
     static_assert(std::is_trivially_copyable_v<Run> && sizeof(Run) <= sizeof stored_ &&
                       alignof(Run) <= alignof(double),

@@ -21,22 +21,22 @@ inline constexpr softnorm::executor this_thread;
 /// Turns a row x into scores z. A position is excluded if `keep` or `range` says so, or if x or
 /// the bias is -inf there. Each step is rounded once, as if the exponent could not overflow.
 struct score_options {
-  row_value scale = detail::one;         ///< z = scale * x
-  detail::number softcap = detail::off;  ///< if > 0, z = softcap * tanh(z / softcap)
-  detail::operand bias{};                ///< z += bias_scale * bias
+  row_value scale = detail::one;   ///< z = scale * x
+  any_real softcap = detail::off;  ///< if > 0, z = softcap * tanh(z / softcap)
+  operand_view bias{};             ///< z += bias_scale * bias
   row_value bias_scale = detail::one;
-  detail::operand keep{};                     ///< of bool or uint8_t; zero excludes the position
+  operand_view keep{};                        ///< of bool or uint8_t; zero excludes the position
   softnorm::range range = detail::whole_row;  ///< positions outside it are excluded
   row_value sink = detail::absent;  ///< one more logit in the denominator, unscaled, with no output
-  detail::output logsumexp{};       ///< receives one value a row, sink included
+  output_view logsumexp{};          ///< receives one value a row, sink included
   softnorm::executor executor = detail::this_thread;
 };
 
 /// Each filter sees the renormalized survivors of those before it, and keeps at least one.
 struct sampling_options {
-  detail::number softcap = detail::off;
-  detail::operand bias{};
-  detail::operand keep{};
+  any_real softcap = detail::off;
+  operand_view bias{};
+  operand_view keep{};
   row_value temperature = detail::one;  ///< 0 is greedy
   row_value top_n_sigma =
       detail::zero;  ///< keeps scores within this many deviations of the top; 0 is off
@@ -49,11 +49,11 @@ struct sampling_options {
 
 /// y = normalized * (weight + weight_offset) + bias.
 struct norm_options {
-  detail::operand weight{};  ///< absent means no scaling
-  detail::number weight_offset = detail::off;
-  detail::operand bias{};    ///< absent means no shift
-  detail::output mean{};     ///< receives one value a row
-  detail::output inv_std{};  ///< receives the factor by which each row was multiplied
+  operand_view weight{};  ///< absent means no scaling
+  any_real weight_offset = detail::off;
+  operand_view bias{};    ///< absent means no shift
+  output_view mean{};     ///< receives one value a row
+  output_view inv_std{};  ///< receives the factor by which each row was multiplied
   softnorm::executor executor = detail::this_thread;
 };
 

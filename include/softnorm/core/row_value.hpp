@@ -26,13 +26,16 @@ enum class spread : std::uint8_t { absent, constant, per_row, per_group };
 
 namespace softnorm {
 
+/// A number, of any arithmetic or half type.
+using any_real = detail::number;
+
 /// A number, `per_row(values)` or `per_group(values)`. It copies a number and refers to an array.
 struct row_value {
   SOFTNORM_INLINE constexpr row_value() {}  // NOLINT(modernize-use-equals-default): it must inline
 
   template <class T, detail::require<std::is_arithmetic_v<T> || detail::is_half<T>> = 0>
   SOFTNORM_INLINE constexpr row_value(T scalar)
-      : detail_constant(detail::number(scalar)), detail_spread(detail::spread::constant) {}
+      : detail_constant(any_real(scalar)), detail_spread(detail::spread::constant) {}
 
   // Not part of the interface: read through detail::value_at.
   double detail_constant = 0;
@@ -115,12 +118,12 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// One value for each row: `rows` of them, shared by the groups, or `groups * rows`.
-inline row_value per_row(const detail::operand& values) {
+inline row_value per_row(const operand_view& values) {
   return detail::spread_over("per_row", detail::spread::per_row, values);
 }
 
 /// One value for each group, such as an attention head.
-inline row_value per_group(const detail::operand& values) {
+inline row_value per_group(const operand_view& values) {
   return detail::spread_over("per_group", detail::spread::per_group, values);
 }
 

@@ -92,6 +92,16 @@ struct output : tensor {
 
 }  // namespace softnorm::detail
 
+namespace softnorm {
+
+/// What any array becomes as an argument: one that is read, one that is written, and one that an
+/// options struct refers to.
+using input_view = detail::input;
+using output_view = detail::output;
+using operand_view = detail::operand;
+
+}  // namespace softnorm
+
 SOFTNORM_BEGIN_DETAIL
 
 // Names one row of a view.

@@ -27,6 +27,11 @@ SOFTNORM_INLINE constexpr index wrapping_product(index a, index b) {
 
 }  // namespace detail
 
+/// A size, stride or offset, of any integer type.
+using any_integer = detail::integer;
+/// {groups, rows, cols}, or the strides of those.
+using index_triple = detail::triple;
+
 /// A kernel works on each row of a view. `T` is const for an input that is read only.
 template <class T>
 struct view {
@@ -36,7 +41,7 @@ struct view {
 
   SOFTNORM_INLINE constexpr view() {}  // NOLINT(modernize-use-equals-default): it must inline
 
-  SOFTNORM_INLINE constexpr view(T* pointer, detail::triple shape, detail::triple strides)
+  SOFTNORM_INLINE constexpr view(T* pointer, index_triple shape, index_triple strides)
       : data(pointer),
         groups(shape.group),
         rows(shape.row),
@@ -45,7 +50,7 @@ struct view {
         row_stride(strides.row),
         col_stride(strides.col) {}
 
-  SOFTNORM_INLINE constexpr view(T* pointer, detail::triple shape)
+  SOFTNORM_INLINE constexpr view(T* pointer, index_triple shape)
       : view(pointer, shape, {detail::wrapping_product(shape.row, shape.col), shape.col, 1}) {}
 
   template <class Mutable, detail::require<std::is_same_v<const Mutable, T>> = 0>
@@ -91,47 +96,46 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// One row of `count` elements.
 template <class T>
-constexpr view<T> row(T* data, detail::integer count) {
+constexpr view<T> row(T* data, any_integer count) {
   return {data, {1, 1, count}};
 }
 
 /// A matrix whose rows start `row_stride` elements apart.
 template <class T>
-constexpr view<T> rows(T* data, detail::integer count, detail::integer cols,
-                       detail::integer row_stride) {
+constexpr view<T> rows(T* data, any_integer count, any_integer cols, any_integer row_stride) {
   return {data, {1, count, cols}, {0, row_stride, 1}};
 }
 
 /// A dense matrix.
 template <class T>
-constexpr view<T> rows(T* data, detail::integer count, detail::integer cols) {
+constexpr view<T> rows(T* data, any_integer count, any_integer cols) {
   return {data, {1, count, cols}};
 }
 
 /// One axis of a dense tensor; a negative one counts from the end. Earlier dimensions become
 /// groups, and later ones rows.
 template <class T, std::size_t Rank>
-view<T> along(T* data, const detail::integer (&dimensions)[Rank], detail::integer axis) {
+view<T> along(T* data, const any_integer (&dimensions)[Rank], any_integer axis) {
   return detail::view_along(data, dimensions, axis);
 }
 
 /// The same, for dimensions in a container.
 template <class T, class Dimensions>
-view<T> along(T* data, const Dimensions& dimensions, detail::integer axis) {
+view<T> along(T* data, const Dimensions& dimensions, any_integer axis) {
   return detail::view_along(data, dimensions, axis);
 }
 
 /// An NCHW tensor for the channel norms, as samples x channels x positions.
 template <class T>
-constexpr view<T> channels_first(T* data, detail::integer samples, detail::integer channels,
-                                 detail::integer positions) {
+constexpr view<T> channels_first(T* data, any_integer samples, any_integer channels,
+                                 any_integer positions) {
   return {data, {samples, channels, positions}};
 }
 
 /// An NHWC tensor for the channel norms, also as samples x channels x positions.
 template <class T>
-constexpr view<T> channels_last(T* data, detail::integer samples, detail::integer channels,
-                                detail::integer positions) {
+constexpr view<T> channels_last(T* data, any_integer samples, any_integer channels,
+                                any_integer positions) {
   return {data,
           {samples, channels, positions},
           {detail::wrapping_product(channels, positions), 1, channels}};

@@ -21,7 +21,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = x (weight + weight_offset) + bias, as in FiLM and SPADE. The product and the sum are each
 /// rounded at most once.
 template <class Array>
-void affine(const Array& x, const detail::output& y, const norm_options& o = {}) {
+void affine(const Array& x, const output_view& y, const norm_options& o = {}) {
   detail::kernel_for<detail::affine_kernel>(x)(x, y, o);
 }
 

@@ -32,8 +32,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// 2015). Before a bias, within 4 ULP.
 /// x is samples x channels x positions, from `channels_first` or `channels_last`.
 template <class Array>
-void batch_norm(const Array& x, const detail::output& y, const detail::input& mean,
-                const detail::input& variance, detail::number eps, const norm_options& o = {}) {
+void batch_norm(const Array& x, const output_view& y, const input_view& mean,
+                const input_view& variance, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::batch_norm_kernel>(x)(x, y, mean, variance, eps, o);
 }
 

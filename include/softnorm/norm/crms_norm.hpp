@@ -30,8 +30,7 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// x / sqrt((sum x^2 + (sum x)^2) / (n + 1) + eps) (Jiang et al., 2023). Within 16 ULP.
 template <class Array>
-void crms_norm(const Array& x, const detail::output& y, detail::number eps,
-               const norm_options& o = {}) {
+void crms_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::crms_norm_kernel>(x)(x, y, eps, o);
 }
 

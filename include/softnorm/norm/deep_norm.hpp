@@ -30,8 +30,8 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// `layer_norm` of x + alpha residual, each step rounded to the compute type (Wang et al., 2022).
 template <class Array>
-void deep_norm(const Array& x, const detail::input& residual, const detail::output& y,
-               const row_value& alpha, detail::number eps, const norm_options& o = {}) {
+void deep_norm(const Array& x, const input_view& residual, const output_view& y,
+               const row_value& alpha, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::deep_norm_kernel>(x)(x, residual, y, alpha, eps, o);
 }
 

@@ -33,7 +33,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// erf(alpha x + shift) (Chen et al., 2025). Within 4 ULP for the argument as rounded after each
 /// step, and never outside [-1, 1].
 template <class Array>
-void derf(const Array& x, const detail::output& y, const row_value& alpha, const row_value& shift,
+void derf(const Array& x, const output_view& y, const row_value& alpha, const row_value& shift,
           const norm_options& o = {}) {
   detail::kernel_for<detail::derf_kernel>(x)(x, y, alpha, shift, o);
 }

@@ -27,8 +27,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// tanh(alpha x) (Zhu et al., 2025). Within 4 ULP for the rounded argument, and never outside [-1,
 /// 1].
 template <class Array>
-void dyt(const Array& x, const detail::output& y, const row_value& alpha,
-         const norm_options& o = {}) {
+void dyt(const Array& x, const output_view& y, const row_value& alpha, const norm_options& o = {}) {
   detail::kernel_for<detail::dyt_kernel>(x)(x, y, alpha, o);
 }
 

@@ -59,16 +59,16 @@ SOFTNORM_BEGIN_PUBLIC
 /// Before a bias, within 12 ULP for the rounded v x, or 0 where the sigmoid underflows.
 /// x is samples x channels x positions, from `channels_first` or `channels_last`.
 template <class Array>
-void evonorm_s0(const Array& x, const detail::output& y, detail::number groups,
-                const detail::input& v, detail::number eps, const norm_options& o = {}) {
+void evonorm_s0(const Array& x, const output_view& y, any_real groups, const input_view& v,
+                any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::evonorm_s0_kernel>(x)(x, y, groups, v, eps, o);
 }
 
 /// x / max(sqrt(variance + eps), v x + sqrt(the instance's variance + eps)), with a stored variance
 /// and a v for each channel. The divisor is within 8 epsilon x the sum of its terms' sizes.
 template <class Array>
-void evonorm_b0(const Array& x, const detail::output& y, const detail::input& variance,
-                const detail::input& v, detail::number eps, const norm_options& o = {}) {
+void evonorm_b0(const Array& x, const output_view& y, const input_view& variance,
+                const input_view& v, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::evonorm_b0_kernel>(x)(x, y, variance, v, eps, o);
 }
 

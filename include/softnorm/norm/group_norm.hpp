@@ -47,15 +47,14 @@ SOFTNORM_BEGIN_PUBLIC
 /// x is samples x channels x positions, from `channels_first` or `channels_last`.
 /// Weight and bias have a value for each channel; `mean` and `inv_std` get samples x groups.
 template <class Array>
-void group_norm(const Array& x, const detail::output& y, detail::number groups, detail::number eps,
+void group_norm(const Array& x, const output_view& y, any_real groups, any_real eps,
                 const norm_options& o = {}) {
   detail::kernel_for<detail::group_norm_kernel>(x)(x, y, groups, eps, o);
 }
 
 /// `group_norm` with a group for each channel (Ulyanov et al., 2016).
 template <class Array>
-void instance_norm(const Array& x, const detail::output& y, detail::number eps,
-                   const norm_options& o = {}) {
+void instance_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::instance_norm_kernel>(x)(x, y, eps, o);
 }
 

@@ -38,8 +38,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// sqrt(pi / 2) matches `layer_norm` on normal data. Within 8 epsilon x max(1 / constant,
 /// |result|).
 template <class Array>
-void l1_layer_norm(const Array& x, const detail::output& y, detail::number constant,
-                   detail::number eps, const norm_options& o = {}) {
+void l1_layer_norm(const Array& x, const output_view& y, any_real constant, any_real eps,
+                   const norm_options& o = {}) {
   detail::kernel_for<detail::l1_layer_norm_kernel>(x)(x, y, constant, eps, o);
 }
 

@@ -22,8 +22,7 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// x / max(|x|, eps), with the Euclidean norm. A row of zeros gives zeros. Within 8 ULP.
 template <class Array>
-void l2_normalize(const Array& x, const detail::output& y, detail::number eps,
-                  const norm_options& o = {}) {
+void l2_normalize(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::l2_normalize_kernel>(x)(x, y, eps, o);
 }
 

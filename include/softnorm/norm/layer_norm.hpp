@@ -35,16 +35,15 @@ SOFTNORM_BEGIN_PUBLIC
 /// exactly the bias, and an infinity makes the row NaN. Before weight and bias, within
 /// 4 epsilon x max(1, |result|).
 template <class Array>
-void layer_norm(const Array& x, const detail::output& y, detail::number eps,
-                const norm_options& o = {}) {
+void layer_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::layer_norm_kernel>(x)(x, y, eps, o);
 }
 
 /// `sum = x + residual`, rounded to its type, and then `layer_norm` of it, with the bits of those
 /// two steps. `sum` may be `residual`, and `y` may be `x`.
 template <class Array>
-void add_layer_norm(const Array& x, const detail::input& residual, const detail::output& sum,
-                    const detail::output& y, detail::number eps, const norm_options& o = {}) {
+void add_layer_norm(const Array& x, const input_view& residual, const output_view& sum,
+                    const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::add_layer_norm_kernel>(x)(x, residual, sum, y, eps, o);
 }
 

@@ -39,8 +39,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x (|a| + |b|) / the last
 /// norm.
 template <class Array>
-void ngpt_update(const Array& x, const detail::input& block, const detail::output& y,
-                 const detail::input& alpha, const norm_options& o = {}) {
+void ngpt_update(const Array& x, const input_view& block, const output_view& y,
+                 const input_view& alpha, const norm_options& o = {}) {
   detail::kernel_for<detail::ngpt_update_kernel>(x)(x, block, y, alpha, o);
 }
 

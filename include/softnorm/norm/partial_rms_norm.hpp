@@ -37,8 +37,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// x / sqrt(mean of the first `count` squares + eps) (Zhang and Sennrich, 2019). Within 8 ULP. If
 /// that root is 0, the result is 0.
 template <class Array>
-void partial_rms_norm(const Array& x, const detail::output& y, detail::number count,
-                      detail::number eps, const norm_options& o = {}) {
+void partial_rms_norm(const Array& x, const output_view& y, any_real count, any_real eps,
+                      const norm_options& o = {}) {
   detail::kernel_for<detail::partial_rms_norm_kernel>(x)(x, y, count, eps, o);
 }
 

@@ -34,16 +34,15 @@ SOFTNORM_BEGIN_PUBLIC
 /// x / sqrt(mean of x^2 + eps) (Zhang and Sennrich, 2019), for any finite row. A row of zeros gives
 /// the bias, and an infinity makes the row NaN. Before a bias, within 8 ULP.
 template <class Array>
-void rms_norm(const Array& x, const detail::output& y, detail::number eps,
-              const norm_options& o = {}) {
+void rms_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::rms_norm_kernel>(x)(x, y, eps, o);
 }
 
 /// `sum = x + residual`, rounded to its type, and then `rms_norm` of it, with the bits of those two
 /// steps. `sum` may be `residual`, and `y` may be `x`.
 template <class Array>
-void add_rms_norm(const Array& x, const detail::input& residual, const detail::output& sum,
-                  const detail::output& y, detail::number eps, const norm_options& o = {}) {
+void add_rms_norm(const Array& x, const input_view& residual, const output_view& sum,
+                  const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::add_rms_norm_kernel>(x)(x, residual, sum, y, eps, o);
 }
 

@@ -32,7 +32,7 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// 1.0507 x above 0, and 1.7581 (e^x - 1) below (Klambauer et al., 2017). Within 4 ULP.
 template <class Array>
-void selu(const Array& x, const detail::output& y, const norm_options& o = {}) {
+void selu(const Array& x, const output_view& y, const norm_options& o = {}) {
   detail::kernel_for<detail::selu_kernel>(x)(x, y, o);
 }
 

@@ -27,7 +27,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// (x - mean) / sqrt(max(n variance, eps)), with a row for each output channel (Brock et al.,
 /// 2021). eps is a floor, 1e-4 in the paper. Within 4 epsilon x max(1 / sqrt(n), |result|).
 template <class Array>
-void weight_standardization(const Array& x, const detail::output& y, detail::number eps,
+void weight_standardization(const Array& x, const output_view& y, any_real eps,
                             const norm_options& o = {}) {
   detail::kernel_for<detail::weight_standardization_kernel>(x)(x, y, eps, o);
 }

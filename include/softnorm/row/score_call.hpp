@@ -107,12 +107,12 @@ class score_call : public checked_call {
  private:
   void expect_range(const range& cols) {
     if (cols.detail_kind == range_kind::between) {
-      expect("the range's begin", cols.detail_first, any_integer);
-      expect("the range's end", cols.detail_second, any_integer);
+      expect("the range's begin", cols.detail_first, whole_number);
+      expect("the range's end", cols.detail_second, whole_number);
     } else if (cols.detail_kind == range_kind::causal) {
       if (is_given(cols.detail_first)) expect("the range's size", cols.detail_first, natural);
       if (is_given(cols.detail_second))
-        expect("the range's offset", cols.detail_second, any_integer);
+        expect("the range's offset", cols.detail_second, whole_number);
     }
   }
 

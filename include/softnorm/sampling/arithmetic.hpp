@@ -64,7 +64,7 @@ void arithmetic_codes(Array&& codes, rng& r) {
 /// becomes its place within the drawn token's share. Each step uses up -log2(p) of a code's 53
 /// bits.
 template <class Array>
-void arithmetic_sample(const Array& x, const detail::output& indices, const detail::output& codes,
+void arithmetic_sample(const Array& x, const output_view& indices, const output_view& codes,
                        const sampling_options& o = {}) {
   detail::kernel_for<detail::arithmetic_sample_kernel>(x)(x, indices, codes, o);
 }

@@ -76,14 +76,14 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = softmax((z + noise) / tau), a relaxed draw (Jang et al., 2017; Maddison et al., 2017).
 /// Within 8 + 4 |ln y| + 128 / tau ULP of that with exact noise.
 template <class Array>
-void gumbel_softmax(const Array& x, const detail::output& y, const row_value& tau, rng& r,
+void gumbel_softmax(const Array& x, const output_view& y, const row_value& tau, rng& r,
                     const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_softmax_kernel>(x)(x, y, tau, r, o);
 }
 
 /// Exactly 1 at the largest of z + noise, and 0 elsewhere.
 template <class Array>
-void gumbel_softmax_hard(const Array& x, const detail::output& y, rng& r,
+void gumbel_softmax_hard(const Array& x, const output_view& y, rng& r,
                          const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_softmax_hard_kernel>(x)(x, y, r, o);
 }
@@ -91,8 +91,7 @@ void gumbel_softmax_hard(const Array& x, const detail::output& y, rng& r,
 /// k draws from softmax(z) without replacement, in order (Kool et al., 2019). k is the width of
 /// `indices`. Slots past the live scores, and all those of a row with a NaN, get -1.
 template <class Array>
-void gumbel_top_k(const Array& x, const detail::output& indices, rng& r,
-                  const score_options& o = {}) {
+void gumbel_top_k(const Array& x, const output_view& indices, rng& r, const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_top_k_kernel>(x)(x, indices, r, o);
 }
 

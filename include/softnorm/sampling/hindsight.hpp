@@ -42,8 +42,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// counterfactuals (Ravfogel et al., 2025). An excluded position gets plain noise, since other
 /// scores may make it live, or +inf if it is the target. Within 64 epsilon x max(1, |y|).
 template <class Array>
-void hindsight_gumbel_noise(const Array& x, const detail::input& targets, const detail::output& y,
-                            rng& r, const score_options& o = {}) {
+void hindsight_gumbel_noise(const Array& x, const input_view& targets, const output_view& y, rng& r,
+                            const score_options& o = {}) {
   detail::kernel_for<detail::hindsight_gumbel_noise_kernel>(x)(x, targets, y, r, o);
 }
 

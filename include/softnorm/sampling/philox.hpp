@@ -12,7 +12,7 @@ struct rng {
   std::uint64_t seed;
   std::uint64_t step;
 
-  SOFTNORM_INLINE constexpr explicit rng(detail::integer key = 0, detail::integer first_step = 0)
+  SOFTNORM_INLINE constexpr explicit rng(any_integer key = 0, any_integer first_step = 0)
       : seed(static_cast<std::uint64_t>(key.value)),
         step(static_cast<std::uint64_t>(first_step.value)) {}
 };

@@ -69,7 +69,7 @@ std::int64_t sample(const Array& x, rng& r, const sampling_options& o = {}) {
 
 /// The same at the host's own uniform, in [0, 1).
 template <class Array>
-std::int64_t sample(const Array& x, detail::number u, const sampling_options& o = {}) {
+std::int64_t sample(const Array& x, any_real u, const sampling_options& o = {}) {
   std::int64_t drawn = -1;
   detail::kernel_for<detail::sample_kernel>(x)(x, nullptr, u, o, drawn);
   return drawn;
@@ -77,7 +77,7 @@ std::int64_t sample(const Array& x, detail::number u, const sampling_options& o 
 
 /// `sample` for each row of a batch.
 template <class Array>
-void sample_rows(const Array& x, const detail::output& indices, rng& r,
+void sample_rows(const Array& x, const output_view& indices, rng& r,
                  const sampling_options& o = {}) {
   detail::kernel_for<detail::sample_rows_kernel>(x)(x, indices, r, o);
 }
@@ -85,7 +85,7 @@ void sample_rows(const Array& x, const detail::output& indices, rng& r,
 /// The distribution that `sample` draws from: exactly 0 where filtered out, and otherwise within
 /// 8 ULP, plus 3 |ln y| at a temperature other than 1.
 template <class Array>
-void sampling_probs(const Array& x, const detail::output& y, const sampling_options& o = {}) {
+void sampling_probs(const Array& x, const output_view& y, const sampling_options& o = {}) {
   detail::kernel_for<detail::sampling_probs_kernel>(x)(x, y, o);
 }
 

@@ -44,7 +44,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = softmax(beta z), where beta >= 1 is a polynomial in the entropy of softmax(z) (Velickovic et
 /// al., 2024). The entropy is exact, without the paper's 1e-9. Within 16 + 16 |ln y| ULP.
 template <class Array>
-void adaptive_temperature_softmax(const Array& x, const detail::output& y,
+void adaptive_temperature_softmax(const Array& x, const output_view& y,
                                   const score_options& o = {}) {
   detail::kernel_for<detail::adaptive_temperature_softmax_kernel>(x)(x, y, o);
 }

@@ -151,7 +151,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// epsilon x the largest y. Above, the map is steep at the edge of the support, and the bound is 4
 /// epsilon^(1 / (alpha - 1)) x the largest y.
 template <class Array>
-void entmax(const Array& x, const detail::output& y, const row_value& alpha,
+void entmax(const Array& x, const output_view& y, const row_value& alpha,
             const score_options& o = {}) {
   detail::kernel_for<detail::entmax_kernel>(x)(x, y, alpha, o);
 }

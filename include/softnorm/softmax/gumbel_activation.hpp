@@ -24,7 +24,7 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// y = e^(-e^-z) (Alexandridis et al., 2022). Within 4 + 3 |ln y| ULP.
 template <class Array>
-void gumbel_activation(const Array& x, const detail::output& y, const score_options& o = {}) {
+void gumbel_activation(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_activation_kernel>(x)(x, y, o);
 }
 

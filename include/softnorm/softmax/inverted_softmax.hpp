@@ -10,9 +10,9 @@ inline constexpr number usual_beta = 20;  // a constant for the reason in core/o
 
 /// What is kept of a bank's similarities B to the gallery, which are bank queries x items.
 struct bank {
-  detail::number beta = detail::usual_beta;  ///< the inverse temperature
-  detail::operand logsumexp{};               ///< for each item, ln sum over the bank of e^(beta B)
-  detail::operand active{};  ///< of bool or uint8_t: the items that a bank query ranks first
+  any_real beta = detail::usual_beta;  ///< the inverse temperature
+  operand_view logsumexp{};            ///< for each item, ln sum over the bank of e^(beta B)
+  operand_view active{};  ///< of bool or uint8_t: the items that a bank query ranks first
 };
 
 }  // namespace softnorm
@@ -97,7 +97,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = e^(beta z) / sum over the bank of e^(beta B), which demotes the gallery items that are close
 /// to everything (Smith et al., 2017). Within 4 + 2 (|beta z| + |logsumexp|) ULP.
 template <class Array>
-void inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
+void inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                       const score_options& o = {}) {
   detail::kernel_for<detail::inverted_softmax_kernel>(x)(x, y, queries, o);
 }
@@ -105,7 +105,7 @@ void inverted_softmax(const Array& x, const detail::output& y, const bank& queri
 /// `inverted_softmax` for a row whose best item is in the bank's active set, and z itself for any
 /// other (Bogolin et al., 2022).
 template <class Array>
-void dynamic_inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
+void dynamic_inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                               const score_options& o = {}) {
   detail::kernel_for<detail::dynamic_inverted_softmax_kernel>(x)(x, y, queries, o);
 }
@@ -113,7 +113,7 @@ void dynamic_inverted_softmax(const Array& x, const detail::output& y, const ban
 /// The product of the results for two banks (Wang et al., 2023). One with an active set is dynamic.
 /// The bound is the same, with the sizes of both banks added.
 template <class Array>
-void dual_inverted_softmax(const Array& x, const detail::output& y, const bank& queries,
+void dual_inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                            const bank& gallery, const score_options& o = {}) {
   detail::kernel_for<detail::dual_inverted_softmax_kernel>(x)(x, y, queries, gallery, o);
 }

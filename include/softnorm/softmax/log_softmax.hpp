@@ -97,7 +97,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = z - ln sum e^z, and -inf where excluded. Within 8 ULP, near 0 too, and 1 ULP for a half
 /// type.
 template <class Array>
-void log_softmax(const Array& x, const detail::output& y, const score_options& o = {}) {
+void log_softmax(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::log_softmax_kernel>(x)(x, y, o);
 }
 

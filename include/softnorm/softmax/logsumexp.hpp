@@ -51,13 +51,13 @@ SOFTNORM_BEGIN_PUBLIC
 /// out = ln sum e^z, one value a row; -inf if nothing is live.
 /// Within 4 epsilon x max(1, |largest z|, |result|).
 template <class Array>
-void logsumexp(const Array& x, const detail::output& out, const score_options& o = {}) {
+void logsumexp(const Array& x, const output_view& out, const score_options& o = {}) {
   detail::kernel_for<detail::logsumexp_kernel>(x)(x, out, o);
 }
 
 /// `log_softmax` at one column of each row, to the same bound. Its negation is the cross-entropy.
 template <class Array>
-void log_softmax_at(const Array& x, const detail::input& targets, const detail::output& out,
+void log_softmax_at(const Array& x, const input_view& targets, const output_view& out,
                     const score_options& o = {}) {
   detail::kernel_for<detail::log_softmax_at_kernel>(x)(x, targets, out, o);
 }

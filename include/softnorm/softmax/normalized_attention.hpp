@@ -36,7 +36,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// Wattenhofer, 2020). An infinity makes them NaN. Before gain and shift, within 4 epsilon x max(1,
 /// |result|).
 template <class Array>
-void normalized_attention(const Array& x, const detail::output& y, const row_value& gain,
+void normalized_attention(const Array& x, const output_view& y, const row_value& gain,
                           const row_value& shift, const score_options& o = {}) {
   detail::kernel_for<detail::normalized_attention_kernel>(x)(x, y, gain, shift, o);
 }

@@ -31,7 +31,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// `softmax` by the online algorithm (Milakov and Gimelshein, 2018), which reads x twice: the
 /// running sum is rescaled whenever a block raises the running top.
 template <class Array>
-void softmax_online(const Array& x, const detail::output& y, const score_options& o = {}) {
+void softmax_online(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_online_kernel>(x)(x, y, o);
 }
 

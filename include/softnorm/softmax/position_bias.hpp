@@ -107,8 +107,7 @@ void kerple_power(Array&& table, const row_value& factor, const row_value& expon
 /// The heads x queries x keys bias that a table holds, where query i is at position i + offset.
 /// Each row starts one column before the last, so nothing is copied.
 template <class Array, class = std::enable_if_t<detail::outlives<Array>>>
-auto by_distance(Array&& table, detail::integer queries, detail::integer keys,
-                 detail::integer offset) {
+auto by_distance(Array&& table, any_integer queries, any_integer keys, any_integer offset) {
   using detail::printable;
   const view<const detail::value_of<Array>> all = detail::view_of(table);
   const std::int64_t reach = all.cols / 2;
@@ -134,7 +133,7 @@ auto by_distance(Array&& table, detail::integer queries, detail::integer keys,
 
 /// The same with the queries at the last positions, as `causal()` has them.
 template <class Array, class = std::enable_if_t<detail::outlives<Array>>>
-auto by_distance(Array&& table, detail::integer queries, detail::integer keys) {
+auto by_distance(Array&& table, any_integer queries, any_integer keys) {
   return by_distance(table, queries, keys, queries < 0 || keys < 0 ? 0 : keys - queries);
 }
 

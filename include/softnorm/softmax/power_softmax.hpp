@@ -37,8 +37,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = z^power / (eps + sum z^power) for an even power (Zimerman et al., 2024). A row of zeros
 /// gives zeros. Within 4 + 4 power ULP.
 template <class Array>
-void power_softmax(const Array& x, const detail::output& y, detail::number power,
-                   detail::number eps, const score_options& o = {}) {
+void power_softmax(const Array& x, const output_view& y, any_real power, any_real eps,
+                   const score_options& o = {}) {
   detail::kernel_for<detail::power_softmax_kernel>(x)(x, y, power, eps, o);
 }
 

@@ -46,13 +46,13 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// y = max(z, 0) / n, with n live scores (Wortsman et al., 2023). Within 2 ULP.
 template <class Array>
-void relu_attention(const Array& x, const detail::output& y, const score_options& o = {}) {
+void relu_attention(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::relu_attention_kernel>(x)(x, y, o);
 }
 
 /// y = max(z, 0) / (gamma sqrt(n / 2)) (Shen et al., 2023). Within 4 ULP.
 template <class Array>
-void reluformer(const Array& x, const detail::output& y, const row_value& gamma,
+void reluformer(const Array& x, const output_view& y, const row_value& gamma,
                 const score_options& o = {}) {
   detail::kernel_for<detail::reluformer_kernel>(x)(x, y, gamma, o);
 }

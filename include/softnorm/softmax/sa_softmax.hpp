@@ -54,14 +54,14 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// y = z softmax(z) (Zheng et al., 2025). Within 10 ULP, or 0 where the softmax underflows.
 template <class Array>
-void sa_softmax(const Array& x, const detail::output& y, const score_options& o = {}) {
+void sa_softmax(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sa_softmax_kernel>(x)(x, y, o);
 }
 
 /// y = softmax(z) (z - low) / (high - low), where [low, high] spans the live scores and 0. A row of
 /// zeros gives zeros. Within 12 ULP.
 template <class Array>
-void sa_softmax_normalized(const Array& x, const detail::output& y, const score_options& o = {}) {
+void sa_softmax_normalized(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sa_softmax_normalized_kernel>(x)(x, y, o);
 }
 

@@ -39,13 +39,13 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// y = 1 / (1 + e^-z), within 4 ULP and never outside [0, 1].
 template <class Array>
-void sigmoid(const Array& x, const detail::output& y, const score_options& o = {}) {
+void sigmoid(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sigmoid_kernel>(x)(x, y, o);
 }
 
 /// y = sigmoid(z - ln n), with n live scores (Ramapuram et al., 2024). Within 4 ULP.
 template <class Array>
-void sigmoid_attention(const Array& x, const detail::output& y, const score_options& o = {}) {
+void sigmoid_attention(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sigmoid_attention_kernel>(x)(x, y, o);
 }
 

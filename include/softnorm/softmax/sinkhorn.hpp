@@ -139,8 +139,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// compute type. It works on logarithms, so the relative error is within 4 epsilon x (half_steps +
 /// 1) x (the largest |z| + ln(rows cols) + 1). +inf acts as a NaN does.
 template <class Array>
-void sinkhorn(const Array& x, const detail::output& y, const detail::output& work,
-              detail::number half_steps, const score_options& o = {}) {
+void sinkhorn(const Array& x, const output_view& y, const output_view& work, any_real half_steps,
+              const score_options& o = {}) {
   detail::kernel_for<detail::sinkhorn_kernel>(x)(x, y, work, half_steps, o);
 }
 

@@ -59,7 +59,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = a / sum a with a = softplus(ln(head_dim) ln(n) z), for cosine scores z (Gao and Spratling,
 /// 2025). Within (8 + 3 |the largest argument|) epsilon x the largest y.
 template <class Array>
-void softplus_attention(const Array& x, const detail::output& y, detail::number head_dim,
+void softplus_attention(const Array& x, const output_view& y, any_real head_dim,
                         const score_options& o = {}) {
   detail::kernel_for<detail::softplus_attention_kernel>(x)(x, y, head_dim, o);
 }
@@ -68,7 +68,7 @@ void softplus_attention(const Array& x, const detail::output& y, detail::number 
 /// and shift 1 except in the first three rows, where it is 0. If every w is 0, the largest z share
 /// the mass. Within (4 + 4 power) epsilon x the largest y, for z well above shift / n.
 template <class Array>
-void softplus_attention_reweight(const Array& x, const detail::output& y, detail::number power,
+void softplus_attention_reweight(const Array& x, const output_view& y, any_real power,
                                  const row_value& shift, const score_options& o = {}) {
   detail::kernel_for<detail::softplus_attention_reweight_kernel>(x)(x, y, power, shift, o);
 }

@@ -29,7 +29,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// Softmax over the k largest scores and 0 elsewhere (Sun et al., 2021), within 8 ULP. Ties go to
 /// the lower index, and k >= n is plain softmax.
 template <class Array>
-void sparse_softmax(const Array& x, const detail::output& y, const row_value& k,
+void sparse_softmax(const Array& x, const output_view& y, const row_value& k,
                     const score_options& o = {}) {
   detail::kernel_for<detail::sparse_softmax_kernel>(x)(x, y, k, o);
 }

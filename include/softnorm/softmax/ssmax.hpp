@@ -65,14 +65,13 @@ SOFTNORM_BEGIN_PUBLIC
 /// y = softmax(s ln(n) z), with n live scores (Nakanishi, 2025). Within 8 + 3 |ln y| ULP,
 /// plus 3 x the largest multiplied score if there is a sink.
 template <class Array>
-void ssmax(const Array& x, const detail::output& y, const row_value& s,
-           const score_options& o = {}) {
+void ssmax(const Array& x, const output_view& y, const row_value& s, const score_options& o = {}) {
   detail::kernel_for<detail::ssmax_kernel>(x)(x, y, s, o);
 }
 
 /// y = softmax((s ln(n) + b) z), to the same bound.
 template <class Array>
-void ssmax_biased(const Array& x, const detail::output& y, const row_value& s, const row_value& b,
+void ssmax_biased(const Array& x, const output_view& y, const row_value& s, const row_value& b,
                   const score_options& o = {}) {
   detail::kernel_for<detail::ssmax_biased_kernel>(x)(x, y, s, b, o);
 }

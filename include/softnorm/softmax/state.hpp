@@ -42,6 +42,10 @@ struct state_array {
 };
 
 }  // namespace detail
+
+/// What any array of `softmax_state` becomes as an argument.
+using states_view = detail::state_array;
+
 }  // namespace softnorm
 
 SOFTNORM_BEGIN_DETAIL
@@ -131,13 +135,13 @@ struct softmax_state {
 
   // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
   SOFTNORM_INLINE constexpr softmax_state() {}
-  SOFTNORM_INLINE constexpr softmax_state(detail::number top, detail::number total)
+  SOFTNORM_INLINE constexpr softmax_state(any_real top, any_real total)
       : max{static_cast<T>(top)}, sum(total) {}
 
   /// Writes weights = e^(z - max) for one row, after raising `max`. Returns the factor by which to
   /// multiply whatever was made from earlier weights: 1 if `max` is unchanged.
   template <class Array>
-  SOFTNORM_INLINE T update(const Array& block, const detail::output& weights,
+  SOFTNORM_INLINE T update(const Array& block, const output_view& weights,
                            const score_options& o = {}) {
     T factor = 1;
     detail::kernel_for<detail::softmax_update_kernel>(block)(block, weights, row(this, 1),
@@ -152,7 +156,7 @@ struct softmax_state {
   }
 
   /// Counts one more logit, which has no weight, and returns a factor as `update` does.
-  SOFTNORM_INLINE T add_sink(detail::number logit) {
+  SOFTNORM_INLINE T add_sink(any_real logit) {
     detail::state_numbers both{max, sum};
     double factors[2];
     detail::entry_point<detail::merge_kernel, T>()(both, {static_cast<T>(logit), 1}, factors[0],
@@ -179,9 +183,8 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// `softmax_state::update` for each row of a tile. `states` and `factors` have one value a row.
 template <class Array>
-void softmax_update(const Array& tile, const detail::output& weights,
-                    const detail::state_array& states, const detail::output& factors,
-                    const score_options& o = {}) {
+void softmax_update(const Array& tile, const output_view& weights, const states_view& states,
+                    const output_view& factors, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_update_kernel>(tile)(tile, weights, states, factors, o);
 }
 

@@ -72,13 +72,13 @@ SOFTNORM_BEGIN_PUBLIC
 /// `softmax` by three passes, storing the exponentials in y and reloading them. If y is a half type
 /// they wait on the stack, or for a long row are computed again.
 template <class Array>
-void softmax_three_pass(const Array& x, const detail::output& y, const score_options& o = {}) {
+void softmax_three_pass(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_three_pass_kernel>(x)(x, y, o);
 }
 
 /// `softmax` by three passes, computing each exponential twice and writing y once.
 template <class Array>
-void softmax_three_pass_recompute(const Array& x, const detail::output& y,
+void softmax_three_pass_recompute(const Array& x, const output_view& y,
                                   const score_options& o = {}) {
   detail::kernel_for<detail::softmax_three_pass_recompute_kernel>(x)(x, y, o);
 }

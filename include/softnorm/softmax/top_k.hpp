@@ -115,14 +115,14 @@ SOFTNORM_BEGIN_PUBLIC
 /// k is the width of `probs`. Ties go to the lower index; slots past the live scores get 0 and -1.
 /// It reads the row once for each 512 of k.
 template <class Array>
-void softmax_top_k(const Array& x, const detail::output& probs, const detail::output& indices,
+void softmax_top_k(const Array& x, const output_view& probs, const output_view& indices,
                    const score_options& o = {}) {
   detail::kernel_for<detail::softmax_top_k_kernel>(x)(x, probs, indices, o);
 }
 
 /// The same, normalized over the k: the gate of a mixture of experts (Shazeer et al., 2017).
 template <class Array>
-void top_k_gate(const Array& x, const detail::output& weights, const detail::output& indices,
+void top_k_gate(const Array& x, const output_view& weights, const output_view& indices,
                 const score_options& o = {}) {
   detail::kernel_for<detail::top_k_gate_kernel>(x)(x, weights, indices, o);
 }

@@ -127,7 +127,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// whose top is beyond about +-830 (+-363,000 in double) is shifted by it first, at the cost of
 /// more passes.
 template <class Array>
-void softmax_two_pass(const Array& x, const detail::output& y, const score_options& o = {}) {
+void softmax_two_pass(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_two_pass_kernel>(x)(x, y, o);
 }
 

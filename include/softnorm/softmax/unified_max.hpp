@@ -38,7 +38,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// `softmax` as e^(z - phi) / sum e^(z - phi) (FlashDecoding++; Hong et al., 2023). A row whose top
 /// is not within [phi - 20, phi + 40] is done again about its top, so any phi gives 8 ULP.
 template <class Array>
-void softmax_unified_max(const Array& x, const detail::output& y, const row_value& phi,
+void softmax_unified_max(const Array& x, const output_view& y, const row_value& phi,
                          const score_options& o = {}) {
   detail::kernel_for<detail::softmax_unified_max_kernel>(x)(x, y, phi, o);
 }
