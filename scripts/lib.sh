@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Shared by the scripts in this folder. Sourcing it moves to the project's root.
+# This file, scripts/test and scripts/demo keep to bash 3.2, which is what macOS has.
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 root=$PWD
 jobs=$(getconf _NPROCESSORS_ONLN)
@@ -12,20 +13,20 @@ die() {
 
 # Installs those of the Debian packages that are absent; returns 1 where that cannot be done.
 try_packages() {
-  local package missing=() as_root=()
+  local package missing=() as_root=(env)
   command -v apt-get >/dev/null || return 1
   for package in "$@"; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
+  ((EUID == 0)) || as_root=(sudo env)
   say "installing ${missing[*]}"
   "${as_root[@]}" apt-get update -qq >&2 || true
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  "${as_root[@]}" DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-need_packages() { try_packages "$@" || die "this needs the Debian packages: $*"; }
+need_packages() { try_packages "$@" || die "install these, as Debian calls them, and try again: $*"; }
 
 need_build_tools() {
   command -v cmake >/dev/null || need_packages cmake
@@ -105,10 +106,13 @@ build_gpt2() {
 # Runs each line of standard input as a command, on all cores; fails if any does.
 in_parallel() { xargs -d '\n' -n 1 -P "$jobs" bash -c; }
 
-# The flags of the header-only backends.
-# shellcheck disable=SC2034
-declare -A backend_flags=(
-  [sse2]=""
-  [avx2]="-mavx2 -mfma -mf16c"
-  [avx512]="-mavx2 -mfma -mf16c -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl"
-)
+# Prints the flags of a header-only backend. "avx" is the SSE2 backend in another encoding.
+backend_flags() {
+  case $1 in
+    sse2) ;;
+    avx) echo -mavx ;;
+    avx2) echo -mavx2 -mfma -mf16c ;;
+    avx512) echo "$(backend_flags avx2)" -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl ;;
+    *) die "there is no backend called $1" ;;
+  esac
+}
