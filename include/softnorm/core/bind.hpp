@@ -1,6 +1,8 @@
 // Connects a public function to its kernel: inline, or through the dispatch library.
 #pragma once
 
+#include <softnorm/core/executor.hpp>
+#include <softnorm/core/fp_mode.hpp>
 #include <softnorm/core/tensor.hpp>
 
 namespace softnorm::detail {
@@ -43,6 +45,52 @@ template <class Kernel, class T, int Backend>
 using compiled_kernel =
     compiled<fnv1a(Kernel::name), T, Backend % backend_count, signature_of<Kernel>>;
 
+// The host's executor, run in the host's mode: a thread that it starts inherits the mode.
+struct executor_in_mode {
+  const executor* threads;
+  fp_mode mode;
+
+  void operator()(index count, task work) const {
+    const mode_scope scope(mode);
+    (*threads)(count, work);
+  }
+};
+
+template <class Options, class = decltype(Options::executor)>
+SOFTNORM_INLINE Options lending_mode(const Options& options, fp_mode host, int /*preferred*/) {
+  Options copy = options;
+  copy.executor = {options.executor.workers(), executor_in_mode{&options.executor, host}};
+  return copy;
+}
+
+template <class Argument>
+SOFTNORM_INLINE Argument& lending_mode(Argument& argument, fp_mode /*host*/, long /*otherwise*/) {
+  return argument;
+}
+
+template <class... Arguments>
+SOFTNORM_COLD void run_in_usual_mode(void (*kernel)(Arguments...), Arguments... arguments) {
+  const mode_scope scope(usual_mode);
+  kernel(detail::lending_mode(arguments, scope.found(), 0)...);
+}
+
+// Every kernel is entered here, so it runs in the usual floating-point mode whatever the host's.
+template <class Kernel, class T, class Signature = signature_of<Kernel>>
+struct guarded;
+
+template <class Kernel, class T, class... Arguments>
+struct guarded<Kernel, T, void(Arguments...)> {
+  static void run(Arguments... arguments) {
+    if (in_usual_mode()) return body(arguments...);
+    run_in_usual_mode<Arguments...>(&body, arguments...);
+  }
+
+  // Out of line, so that none of its arithmetic can move ahead of the test.
+  SOFTNORM_NOINLINE static void body(Arguments... arguments) {
+    Kernel::template run<T>(arguments...);
+  }
+};
+
 template <class Kernel, class T>
 SOFTNORM_INLINE signature_of<Kernel>* entry_point() {
 #ifdef SOFTNORM_DISPATCH
@@ -51,7 +99,7 @@ SOFTNORM_INLINE signature_of<Kernel>* entry_point() {
                                                       &compiled_kernel<Kernel, T, 2>::run};
   return entries[active_backend()];
 #else
-  return &Kernel::template run<T>;
+  return &guarded<Kernel, T>::run;
 #endif
 }
 

@@ -1,6 +1,7 @@
 // Element types, named at run time.
 #pragma once
 
+#include <softnorm/core/fp_mode.hpp>
 #include <softnorm/core/half.hpp>
 
 namespace softnorm::detail {
@@ -65,7 +66,7 @@ inline double load_number(const void* address, element type) {
     case element::i16: return load_as_double<std::int16_t>(address);
     case element::i32: return load_as_double<std::int32_t>(address);
     case element::i64: return load_as_double<std::int64_t>(address);
-    default: return load_as_double<long double>(address);
+    default: return cast_in_usual_mode<double>(load_unaligned<long double>(address));
   }
   // clang-format on
 }

@@ -14,9 +14,10 @@ struct number {
   double value;
 
   template <class T, require<std::is_arithmetic_v<T>> = 0>
-  SOFTNORM_INLINE constexpr number(T scalar) : value(static_cast<double>(scalar)) {}
-  template <class T, require<is_half<T>> = 0>
-  SOFTNORM_INLINE number(T half) : value(load_number(&half, element_of<T>)) {}
+  SOFTNORM_INLINE constexpr number(T scalar) : value(cast_in_any_mode<double>(scalar)) {}
+  template <class T, require<is_half<T> && !std::is_arithmetic_v<T>> = 0>
+  SOFTNORM_INLINE number(T half)
+      : number(static_cast<float>(bit_cast<typename element_traits<T>::type>(half))) {}
   SOFTNORM_INLINE constexpr operator double() const { return value; }
 };
 

@@ -76,11 +76,11 @@ view<T> view_along(T* data, const Dimensions& dimensions, index axis) {
   index length = 1;
   index after = 1;
   index position = 0;
-  double elements = 1;
+  index room = (index{1} << 62U) - 1;
   for (const auto& dimension : dimensions) {
     const auto size = static_cast<index>(dimension);
-    elements *= static_cast<double>(greater<index>(size, 1));
-    if (size < 0 || elements >= 0x1p62) {
+    room /= greater<index>(size, 1);
+    if (size < 0 || room == 0) {
       fail("along", "dimension %lld is %lld, which is negative or overflows the size",
            printable(position), printable(size));
     }

@@ -28,7 +28,7 @@ struct kernel_with;
 
 template <std::uint64_t Key, class T, int Backend, class... Arguments>
 void compiled<Key, T, Backend, void(Arguments...)>::run(Arguments... arguments) {
-  kernel_with<Key, T>::type::template run<T>(arguments...);
+  guarded<typename kernel_with<Key, T>::type, T>::run(arguments...);
 }
 
 }  // namespace softnorm::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/core/executor.hpp>
+#include <softnorm/core/fp_mode.hpp>
 #include <softnorm/core/tensor.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -9,16 +10,57 @@ SOFTNORM_BEGIN_DETAIL
 // A task of fewer elements costs more to hand over than to do.
 inline constexpr index task_elements = 16384;
 
+// The work that an executor is handed, and a record of what it has done.
+class task_list {
+ public:
+  task_list(index count, function_ref<void(index)> work)
+      : work_(work),
+        count_(count),
+        each_(divide_up(count, most_tasks)),
+        size_(divide_up(count, each_)) {
+    std::memset(done_, 0, static_cast<std::size_t>(size()));
+  }
+
+  index size() const { return size_; }
+
+  // On any thread, in any floating-point mode.
+  static void run(const void* erased, index number) {
+    const auto& list = *static_cast<const task_list*>(erased);
+    if (in_usual_mode()) return list.run_once(number);
+    const mode_scope scope(usual_mode);
+    list.run_once(number);
+  }
+
+  SOFTNORM_NOINLINE void run_once(index number) const {
+    if (number < 0 || number >= size() || done_[number]) return;
+    const index last = lesser(count_, (number + 1) * each_);
+    for (index item = number * each_; item < last; ++item) work_(item);
+    done_[number] = true;
+  }
+
+ private:
+  static constexpr index most_tasks = 1024;
+
+  function_ref<void(index)> work_;
+  index count_;
+  index each_;
+  index size_;
+  mutable bool done_[most_tasks];
+};
+
+SOFTNORM_NOINLINE inline void hand_over(const executor& threads, index count,
+                                        function_ref<void(index)> work) {
+  const task_list tasks(count, work);
+  threads(tasks.size(), task(&task_list::run, &tasks));
+  // A pool may set up this thread as it does its workers, and a cancelled one skips tasks.
+  if (!in_usual_mode()) write_mode(usual_mode);
+  for (index number = 0; number < tasks.size(); ++number) tasks.run_once(number);
+}
+
 // Calls work(i) for each i in [0, count), on this thread if `threads` is null.
 inline void each_task(const executor* threads, index count, function_ref<void(index)> work) {
-  if (threads == nullptr || count < 2) {
-    for (index number = 0; number < count; ++number) work(number);
-    return;
-  }
-  const auto call = [](const void* erased, index number) {
-    (*static_cast<const function_ref<void(index)>*>(erased))(number);
-  };
-  (*threads)(count, task(call, &work));
+  if (threads != nullptr && count >= 2) return hand_over(*threads, count, work);
+  for (index number = 0; number < count; ++number) work(number);
 }
 
 // A long row is reduced segment by segment. The cut depends on its length alone, so that the

@@ -8,6 +8,8 @@ namespace softnorm {
 
 template <class T>
 struct softmax_state;
+template <class T>
+struct merged_states;
 
 namespace detail {
 
@@ -24,12 +26,13 @@ struct state_array {
 
   template <class Array, class Value = value_of<Array>,
             require<!std::is_const_v<Value> && outlives<Array>> = 0>
-  SOFTNORM_INLINE state_array(Array&& array)
-      : tops(field<decltype(value_of<Array>::max)>(detail::view_of(array),
-                                                   offsetof(value_of<Array>, max))),
-        sums(field<double>(detail::view_of(array), offsetof(value_of<Array>, sum))) {}
+  SOFTNORM_INLINE state_array(Array&& array) : state_array(detail::view_of(array), 0) {}
 
  private:
+  template <class T>
+  SOFTNORM_INLINE state_array(const view<softmax_state<T>>& states, int /*private*/)
+      : tops(field<T>(states, 0)), sums(field<double>(states, offsetof(softmax_state<T>, sum))) {}
+
   template <class Field, class T>
   static SOFTNORM_INLINE tensor field(const view<softmax_state<T>>& states, std::size_t offset) {
     constexpr index apart = sizeof(softmax_state<T>) / sizeof(Field);
@@ -106,17 +109,42 @@ struct softmax_update_kernel {
   }
 };
 
-// A kernel, small as it is, so that a host built with -ffast-math never tests for infinity itself.
+// These two are kernels, small as they are, so that neither the host's floating-point mode nor its
+// -ffast-math reaches their arithmetic. A kernel has one signature for both T, hence the void*.
 struct merge_kernel {
   static constexpr const char* name = "merge";
 
   template <class T>
-  static void run(state_numbers& a, state_numbers b, double& a_factor, double& b_factor) {
-    a_factor = raise_state(a, b.top);
-    b_factor = raise_state(b, a.top);
-    if (b.top != -infinity<double>) a.sum += b.sum;
+  static void run(state_numbers a, state_numbers b, void* merged) {
+    auto& result = *static_cast<merged_states<T>*>(merged);
+    b.top = static_cast<T>(b.top);  // a sink may be any double
+    result.first_factor = static_cast<T>(raise_state(a, b.top));
+    result.second_factor = static_cast<T>(raise_state(b, a.top));
+    result.state.max = static_cast<T>(a.top);
+    result.state.sum = b.top != -infinity<double> ? a.sum + b.sum : a.sum;
   }
 };
+
+struct state_logsumexp_kernel {
+  static constexpr const char* name = "softmax_state::logsumexp";
+
+  template <class T>
+  static void run(state_numbers state, void* result) {
+    *static_cast<T*>(result) = static_cast<T>(log_of(state));
+  }
+};
+
+template <class T>
+SOFTNORM_INLINE state_numbers numbers_of(const softmax_state<T>& state) {
+  return {cast_in_any_mode<double>(state.max), state.sum};
+}
+
+template <class T>
+SOFTNORM_INLINE merged_states<T> merge_numbers(const softmax_state<T>& a, state_numbers b) {
+  merged_states<T> result{softmax_state<T>(), 1, 1};
+  entry_point<merge_kernel, T>()(numbers_of(a), b, &result);
+  return result;
+}
 
 SOFTNORM_END
 
@@ -136,7 +164,7 @@ struct softmax_state {
   // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
   SOFTNORM_INLINE constexpr softmax_state() {}
   SOFTNORM_INLINE constexpr softmax_state(any_real top, any_real total)
-      : max{static_cast<T>(top)}, sum(total) {}
+      : max{detail::cast_in_any_mode<T>(top.value)}, sum(total) {}
 
   /// Writes weights = e^(z - max) for one row, after raising `max`. Returns the factor by which to
   /// multiply whatever was made from earlier weights: 1 if `max` is unchanged.
@@ -157,16 +185,17 @@ struct softmax_state {
 
   /// Counts one more logit, which has no weight, and returns a factor as `update` does.
   SOFTNORM_INLINE T add_sink(any_real logit) {
-    detail::state_numbers both{max, sum};
-    double factors[2];
-    detail::entry_point<detail::merge_kernel, T>()(both, {static_cast<T>(logit), 1}, factors[0],
-                                                   factors[1]);
-    *this = {static_cast<T>(both.top), both.sum};
-    return static_cast<T>(factors[0]);
+    const merged_states<T> both = detail::merge_numbers(*this, {logit, 1});
+    *this = both.state;
+    return both.first_factor;
   }
 
   /// ln sum e^z, and -inf before anything live was seen.
-  SOFTNORM_INLINE T logsumexp() const { return static_cast<T>(detail::log_of({max, sum})); }
+  SOFTNORM_INLINE T logsumexp() const {
+    T result = 0;
+    detail::entry_point<detail::state_logsumexp_kernel, T>()(detail::numbers_of(*this), &result);
+    return result;
+  }
 };
 
 /// What `merge` returns.
@@ -191,14 +220,11 @@ void softmax_update(const Array& tile, const output_view& weights, const states_
 /// The state of two parts of a row together.
 template <class T>
 merged_states<T> merge(const softmax_state<T>& a, const softmax_state<T>& b) {
-  detail::state_numbers both{a.max, a.sum};
-  double factors[2];
-  detail::entry_point<detail::merge_kernel, T>()(both, {b.max, b.sum}, factors[0], factors[1]);
-  return {
-      {static_cast<T>(both.top), both.sum}, static_cast<T>(factors[0]), static_cast<T>(factors[1])};
+  return detail::merge_numbers(a, detail::numbers_of(b));
 }
 
 SOFTNORM_END
 
 SOFTNORM_EXPORT(softmax_update_kernel)
 SOFTNORM_EXPORT(merge_kernel)
+SOFTNORM_EXPORT(state_logsumexp_kernel)
