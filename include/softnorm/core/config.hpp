@@ -21,14 +21,11 @@
 #pragma pop_macro("max")
 #pragma pop_macro("min")
 
-#if !defined(SOFTNORM_DISPATCH) &&                                                     \
-    (defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(_M_FP_FAST) || \
-     (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__))
-#error \
-    "softnorm's kernels need infinities, NaN and exact rounding, which -ffast-math removes. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."
-#endif
+#include <softnorm/core/exact_math.hpp>
 
-#if defined(__GNUC__)
+// clang-cl has GCC's attributes, builtins and asm, but poses as MSVC.
+#if defined(__GNUC__) || defined(__clang__)
+#define SOFTNORM_GNU 1
 #define SOFTNORM_INLINE __attribute__((always_inline)) inline
 #define SOFTNORM_NOINLINE __attribute__((noinline))
 #define SOFTNORM_FLATTEN __attribute__((flatten))
@@ -81,7 +78,9 @@
 // changes the generated instructions stops a wide copy from reaching a file built for an old CPU.
 #define SOFTNORM_ABI                                                                               \
   SOFTNORM_JOIN(                                                                                   \
-      SOFTNORM_BINDING,                                                                            \
+      SOFTNORM_JOIN(SOFTNORM_BINDING, SOFTNORM_BIT(__AVX512CD__), SOFTNORM_BIT(__AVX512VNNI__),    \
+                    SOFTNORM_BIT(__AVX512VPOPCNTDQ__), SOFTNORM_BIT(__AVX512BF16__),               \
+                    SOFTNORM_BIT(__AVXVNNI__)),                                                    \
       SOFTNORM_BITS(SOFTNORM_EXCEPTIONS, __SSE3__, __SSSE3__, __SSE4_1__, __SSE4_2__, __AVX__),    \
       SOFTNORM_BITS(__AVX2__, __FMA__, __F16C__, __BMI__, __BMI2__, __LZCNT__),                    \
       SOFTNORM_BITS(__POPCNT__, __MOVBE__, __AVX512F__, __AVX512VL__, __AVX512BW__, __AVX512DQ__), \

@@ -3,11 +3,14 @@
 
 #include <softnorm/simd/backend.hpp>
 
+// Macros of the Windows headers and of <complex.h>, which xsimd uses as names.
+#pragma push_macro("I")
 #pragma push_macro("min")
 #pragma push_macro("max")
 #pragma push_macro("small")
 #pragma push_macro("near")
 #pragma push_macro("far")
+#undef I
 #undef min
 #undef max
 #undef small
@@ -59,6 +62,7 @@ SOFTNORM_END
 #pragma pop_macro("small")
 #pragma pop_macro("max")
 #pragma pop_macro("min")
+#pragma pop_macro("I")
 
 #ifndef SOFTNORM_NEON
 namespace xsimd::types {

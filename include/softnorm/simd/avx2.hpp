@@ -9,6 +9,13 @@ namespace isa {
 
 inline constexpr bool has_fma = true;
 
+SOFTNORM_INLINE __m256 fused(__m256 a, __m256 b, __m256 c, float /*of*/) {
+  return _mm256_fmadd_ps(a, b, c);
+}
+SOFTNORM_INLINE __m256d fused(__m256d a, __m256d b, __m256d c, double /*of*/) {
+  return _mm256_fmadd_pd(a, b, c);
+}
+
 SOFTNORM_INLINE __m256i first_words(index count) {
   alignas(64) static constexpr int window[] = {-1, -1, -1, -1, -1, -1, -1, -1,
                                                0,  0,  0,  0,  0,  0,  0,  0};
@@ -32,7 +39,7 @@ SOFTNORM_INLINE void store_first(float* to, __m256 v, index count) {
     rest = _mm256_extractf128_ps(v, 1);
   }
   if ((count & 2) != 0) {
-    store_unaligned(to + (count & 4), _mm_cvtsd_f64(_mm_castps_pd(rest)));
+    _mm_storel_epi64(reinterpret_cast<__m128i*>(to + (count & 4)), _mm_castps_si128(rest));
     rest = _mm_movehl_ps(rest, rest);
   }
   if ((count & 1) != 0) store_unaligned(to + count - 1, _mm_cvtss_f32(rest));
@@ -67,14 +74,16 @@ SOFTNORM_INLINE __m256 second_runs(__m256 a, __m256 b) {
   return _mm256_blend_ps(_mm256_movehdup_ps(a), b, 0xAA);
 }
 
-SOFTNORM_INLINE unsigned lane_bits(__m256 m) {
+SOFTNORM_INLINE unsigned lane_bits(__m256 m, float /*of*/) {
   return static_cast<unsigned>(_mm256_movemask_ps(m));
 }
-SOFTNORM_INLINE unsigned lane_bits(__m256d m) {
+SOFTNORM_INLINE unsigned lane_bits(__m256d m, double /*of*/) {
   return static_cast<unsigned>(_mm256_movemask_pd(m));
 }
-SOFTNORM_INLINE __m256 unordered(__m256 a, __m256 b) { return _mm256_cmp_ps(a, b, _CMP_UNORD_Q); }
-SOFTNORM_INLINE __m256d unordered(__m256d a, __m256d b) {
+SOFTNORM_INLINE __m256 unordered(__m256 a, __m256 b, float /*of*/) {
+  return _mm256_cmp_ps(a, b, _CMP_UNORD_Q);
+}
+SOFTNORM_INLINE __m256d unordered(__m256d a, __m256d b, double /*of*/) {
   return _mm256_cmp_pd(a, b, _CMP_UNORD_Q);
 }
 
@@ -96,8 +105,8 @@ struct packing_orders {
 // Moves the chosen lanes to the front, and returns how many they are.
 SOFTNORM_INLINE index compress(float* to, __m256 v, __m256 chosen) {
   static constexpr packing_orders orders;
-  const unsigned lanes = lane_bits(chosen);
-  const __m128i order = _mm_cvtsi64_si128(static_cast<long long>(orders.of[lanes]));
+  const unsigned lanes = lane_bits(chosen, float{});
+  const __m128i order = _mm_set_epi64x(0, static_cast<long long>(orders.of[lanes]));
   _mm256_storeu_ps(to, _mm256_permutevar8x32_ps(v, _mm256_cvtepu8_epi32(order)));
   return _mm_popcnt_u32(lanes);
 }
@@ -119,7 +128,7 @@ SOFTNORM_INLINE __m256i load_u16(const void* from) {
 }
 
 SOFTNORM_INLINE __m256i load_u8(const void* from) {
-  return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load_unaligned<long long>(from)));
+  return _mm256_cvtepu8_epi32(_mm_set_epi64x(0, load_unaligned<long long>(from)));
 }
 
 SOFTNORM_INLINE void store_u16(void* to, __m256i v) {
@@ -136,7 +145,7 @@ SOFTNORM_INLINE __m256d load_i32(const std::int32_t* from, double /*as*/) {
 
 SOFTNORM_INLINE __m256i multiply_low_halves(__m256i a, __m256i b) { return _mm256_mul_epu32(a, b); }
 
-#if defined(__F16C__) || defined(_MSC_VER)
+#if defined(__F16C__) || !defined(SOFTNORM_GNU)
 #define SOFTNORM_HARDWARE_F16 1
 
 SOFTNORM_INLINE __m256 load_f16(const void* from) {

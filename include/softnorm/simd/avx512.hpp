@@ -1,4 +1,4 @@
-// What xsimd lacks, for AVX-512 F, BW, DQ and VL. sse2.hpp describes the functions.
+// What xsimd lacks, for AVX-512 F, CD, BW, DQ and VL. sse2.hpp describes the functions.
 #pragma once
 
 #include <softnorm/simd/arch.hpp>
@@ -10,6 +10,13 @@ SOFTNORM_BEGIN_DETAIL
 namespace isa {
 
 inline constexpr bool has_fma = true;
+
+SOFTNORM_INLINE __m512 fused(__m512 a, __m512 b, __m512 c, float /*of*/) {
+  return _mm512_fmadd_ps(a, b, c);
+}
+SOFTNORM_INLINE __m512d fused(__m512d a, __m512d b, __m512d c, double /*of*/) {
+  return _mm512_fmadd_pd(a, b, c);
+}
 
 template <class Mask>
 SOFTNORM_INLINE Mask first_lanes(index count) {
@@ -67,11 +74,11 @@ SOFTNORM_INLINE __m512 second_runs(__m512 a, __m512 b) {
   return exchange_into<Bytes>(b, static_cast<__mmask16>(~second_lanes<Bytes>), a);
 }
 
-SOFTNORM_INLINE unsigned lane_bits(unsigned m) { return m; }
-SOFTNORM_INLINE __mmask16 unordered(__m512 a, __m512 b) {
+SOFTNORM_INLINE unsigned lane_bits(unsigned m, double /*of either*/) { return m; }
+SOFTNORM_INLINE __mmask16 unordered(__m512 a, __m512 b, float /*of*/) {
   return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
 }
-SOFTNORM_INLINE __mmask8 unordered(__m512d a, __m512d b) {
+SOFTNORM_INLINE __mmask8 unordered(__m512d a, __m512d b, double /*of*/) {
   return _mm512_cmp_pd_mask(a, b, _CMP_UNORD_Q);
 }
 

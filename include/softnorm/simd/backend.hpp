@@ -3,21 +3,23 @@
 
 #include <softnorm/core/bind.hpp>
 
-// MSVC has no macros for FMA and F16C; /arch:AVX2 implies both.
-#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+// xsimd builds its AVX-512 BW on CD. MSVC has no macros for FMA and F16C; /arch:AVX2 implies both.
+#if defined(__AVX512F__) && defined(__AVX512CD__) && defined(__AVX512BW__) && \
+    defined(__AVX512DQ__) && defined(__AVX512VL__)
 #define SOFTNORM_AVX512 1
 #define SOFTNORM_BACKEND_NAME "avx512"
-#elif defined(__AVX2__) && (defined(__FMA__) || defined(_MSC_VER))
+#elif defined(__AVX2__) && (defined(__FMA__) || !defined(SOFTNORM_GNU))
 #define SOFTNORM_AVX2 1
 #define SOFTNORM_BACKEND_NAME "avx2"
-#elif defined(__SSE2__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#elif defined(__SSE2__) || (defined(_M_X64) && !defined(_M_ARM64EC)) || \
+    (defined(_M_IX86_FP) && _M_IX86_FP >= 2)
 #define SOFTNORM_SSE2 1
 #define SOFTNORM_BACKEND_NAME "sse2"
 #elif defined(__aarch64__) || defined(_M_ARM64)
 #define SOFTNORM_NEON 1
 #define SOFTNORM_BACKEND_NAME "neon"
 #else
-#error "softnorm needs x86 with SSE2, or 64-bit Arm"
+#error "softnorm needs 64-bit Arm, or x86 with SSE2 (in 32 bits, pass -msse2 -mfpmath=sse)"
 #endif
 
 SOFTNORM_BEGIN_DETAIL

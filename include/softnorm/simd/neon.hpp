@@ -1,4 +1,5 @@
 // What xsimd lacks, for 64-bit Arm. sse2.hpp describes the functions.
+// MSVC has one type for all registers, so overloads must differ in a pointer or a tag as well.
 #pragma once
 
 #include <softnorm/simd/arch.hpp>
@@ -6,10 +7,21 @@
 #ifdef SOFTNORM_NEON
 #define SOFTNORM_HARDWARE_F16 1
 
+#ifndef SOFTNORM_GNU
+#include <intrin.h>
+#endif
+
 SOFTNORM_BEGIN_DETAIL
 namespace isa {
 
 inline constexpr bool has_fma = true;
+
+SOFTNORM_INLINE float32x4_t fused(float32x4_t a, float32x4_t b, float32x4_t c, float /*of*/) {
+  return vfmaq_f32(c, a, b);
+}
+SOFTNORM_INLINE float64x2_t fused(float64x2_t a, float64x2_t b, float64x2_t c, double /*of*/) {
+  return vfmaq_f64(c, a, b);
+}
 
 SOFTNORM_INLINE float32x4_t load_first(const float* from, index count) {
   if (count == 4) return load_unaligned<float32x4_t>(from);
@@ -37,8 +49,12 @@ SOFTNORM_INLINE void store_first(double* to, float64x2_t v, index count) {
 }
 
 // xsimd 8 divides floats by an estimate of the reciprocal, which is not rounded correctly.
-SOFTNORM_INLINE float32x4_t divide(float32x4_t a, float32x4_t b) { return vdivq_f32(a, b); }
-SOFTNORM_INLINE float64x2_t divide(float64x2_t a, float64x2_t b) { return vdivq_f64(a, b); }
+SOFTNORM_INLINE float32x4_t divide(float32x4_t a, float32x4_t b, float /*of*/) {
+  return vdivq_f32(a, b);
+}
+SOFTNORM_INLINE float64x2_t divide(float64x2_t a, float64x2_t b, double /*of*/) {
+  return vdivq_f64(a, b);
+}
 
 // Arm cores detect a run of whole-line stores and bypass the cache by themselves.
 SOFTNORM_INLINE void stream(float* to, float32x4_t v) { vst1q_f32(to, v); }
@@ -46,7 +62,7 @@ SOFTNORM_INLINE void stream(double* to, float64x2_t v) { vst1q_f64(to, v); }
 SOFTNORM_INLINE void fence() {}
 
 SOFTNORM_INLINE void prefetch(const char* address) {
-#ifdef __GNUC__
+#ifdef SOFTNORM_GNU
   __builtin_prefetch(address);
 #else
   __prefetch(address);
@@ -68,20 +84,20 @@ SOFTNORM_INLINE float32x4_t second_runs(float32x4_t a, float32x4_t b) {
   return Bytes == 4 ? vtrn2q_f32(a, b) : vcombine_f32(vget_high_f32(a), vget_high_f32(b));
 }
 
-SOFTNORM_INLINE unsigned lane_bits(uint32x4_t m) {
+SOFTNORM_INLINE unsigned lane_bits(uint32x4_t m, float /*of*/) {
   static constexpr std::uint32_t weights[] = {1, 2, 4, 8};
   return vaddvq_u32(vandq_u32(m, vld1q_u32(weights)));
 }
 
-SOFTNORM_INLINE unsigned lane_bits(uint64x2_t m) {
+SOFTNORM_INLINE unsigned lane_bits(uint64x2_t m, double /*of*/) {
   return static_cast<unsigned>((vgetq_lane_u64(m, 0) & 1U) | (vgetq_lane_u64(m, 1) & 2U));
 }
 
-SOFTNORM_INLINE uint32x4_t unordered(float32x4_t a, float32x4_t b) {
+SOFTNORM_INLINE uint32x4_t unordered(float32x4_t a, float32x4_t b, float /*of*/) {
   return vmvnq_u32(vandq_u32(vceqq_f32(a, a), vceqq_f32(b, b)));
 }
 
-SOFTNORM_INLINE uint64x2_t unordered(float64x2_t a, float64x2_t b) {
+SOFTNORM_INLINE uint64x2_t unordered(float64x2_t a, float64x2_t b, double /*of*/) {
   return vceqzq_u64(vandq_u64(vceqq_f64(a, a), vceqq_f64(b, b)));
 }
 

@@ -1,11 +1,9 @@
 // Asks the CPU and the operating system which backends can run.
 #pragma once
 
-#include <softnorm/core/bind.hpp>
+#include <softnorm/simd/backend.hpp>
 
-#if defined(__x86_64__) || defined(__i386__)
-#include <cpuid.h>
-#elif defined(_M_X64)
+#ifndef SOFTNORM_GNU
 #include <intrin.h>
 #endif
 
@@ -32,7 +30,7 @@ inline int best_x86_backend(const x86_features& cpu) {
   return has(cpu.leaf7_ebx, avx512) && has(cpu.saved_state, 0xE0U) ? 2 : 1;
 }
 
-#if defined(__aarch64__) || defined(_M_ARM64)
+#ifdef SOFTNORM_NEON
 
 inline constexpr const char* backend_names[] = {"neon"};
 
@@ -42,31 +40,40 @@ inline int best_backend() { return 0; }
 
 inline constexpr const char* backend_names[] = {"sse2", "avx2", "avx512"};
 
+struct cpuid_answer {
+  std::uint32_t eax, ebx, ecx, edx;
+};
+
+// Not from <cpuid.h>, whose macro __cpuid clashes with the function that clang-cl also declares.
+inline cpuid_answer ask_cpuid(int leaf) {
+  cpuid_answer answer{};
+#ifdef SOFTNORM_GNU
+  __asm__("cpuid"
+          : "=a"(answer.eax), "=b"(answer.ebx), "=c"(answer.ecx), "=d"(answer.edx)
+          : "a"(leaf), "c"(0));
+#else
+  int registers[4];
+  __cpuidex(registers, leaf, 0);
+  answer = bit_cast<cpuid_answer>(registers);
+#endif
+  return answer;
+}
+
+inline std::uint64_t read_xcr0() {
+#ifdef SOFTNORM_GNU
+  std::uint32_t low = 0;
+  __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+  return low;
+#else
+  return _xgetbv(0);
+#endif
+}
+
 inline int best_backend() {
   constexpr std::uint32_t has_xgetbv = 1U << 27U;
-  x86_features cpu;
-#ifdef _MSC_VER
-  int registers[4];
-  __cpuid(registers, 0);
-  if (registers[0] < 7) return 0;
-  __cpuid(registers, 1);
-  cpu.leaf1_ecx = static_cast<std::uint32_t>(registers[2]);
-  __cpuidex(registers, 7, 0);
-  cpu.leaf7_ebx = static_cast<std::uint32_t>(registers[1]);
-  if ((cpu.leaf1_ecx & has_xgetbv) != 0) cpu.saved_state = _xgetbv(0);
-#else
-  std::uint32_t a = 0;
-  std::uint32_t other = 0;
-  std::uint32_t d = 0;
-  if (__get_cpuid(1, &a, &other, &cpu.leaf1_ecx, &d) == 0 ||
-      __get_cpuid_count(7, 0, &a, &cpu.leaf7_ebx, &other, &d) == 0) {
-    return 0;
-  }
-  if ((cpu.leaf1_ecx & has_xgetbv) != 0) {
-    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
-    cpu.saved_state = a;
-  }
-#endif
+  if (ask_cpuid(0).eax < 7) return 0;
+  x86_features cpu{ask_cpuid(1).ecx, ask_cpuid(7).ebx};
+  if ((cpu.leaf1_ecx & has_xgetbv) != 0) cpu.saved_state = read_xcr0();
   return best_x86_backend(cpu);
 }
 

@@ -10,11 +10,12 @@ namespace isa {
 inline constexpr bool has_fma = false;
 
 // The first `count` lanes, 1 <= count <= all; the rest are zero, and their memory is not touched.
+// Eight bytes move as an integer: in 32 bits a double may pass through the x87, which alters NaNs.
 SOFTNORM_INLINE __m128 load_first(const float* from, index count) {
   if (count == 4) return _mm_loadu_ps(from);
   const __m128 last = _mm_set_ss(load_unaligned<float>(from + count - 1));
   if (count == 1) return last;
-  const __m128 two = _mm_castpd_ps(_mm_set_sd(load_unaligned<double>(from)));
+  const __m128 two = _mm_castsi128_ps(_mm_set_epi64x(0, load_unaligned<long long>(from)));
   return count == 2 ? two : _mm_movelh_ps(two, last);
 }
 
@@ -24,7 +25,7 @@ SOFTNORM_INLINE __m128d load_first(const double* from, index count) {
 
 SOFTNORM_INLINE void store_first(float* to, __m128 v, index count) {
   if (count == 4) return _mm_storeu_ps(to, v);
-  if (count >= 2) store_unaligned(to, _mm_cvtsd_f64(_mm_castps_pd(v)));
+  if (count >= 2) _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_castps_si128(v));
   if (count != 2)
     store_unaligned(to + count - 1, _mm_cvtss_f32(count == 1 ? v : _mm_movehl_ps(v, v)));
 }
@@ -59,10 +60,16 @@ SOFTNORM_INLINE __m128 second_runs(__m128 a, __m128 b) {
   return _mm_movehl_ps(_mm_unpackhi_ps(a, b), _mm_unpacklo_ps(a, b));
 }
 
-SOFTNORM_INLINE unsigned lane_bits(__m128 m) { return static_cast<unsigned>(_mm_movemask_ps(m)); }
-SOFTNORM_INLINE unsigned lane_bits(__m128d m) { return static_cast<unsigned>(_mm_movemask_pd(m)); }
-SOFTNORM_INLINE __m128 unordered(__m128 a, __m128 b) { return _mm_cmpunord_ps(a, b); }
-SOFTNORM_INLINE __m128d unordered(__m128d a, __m128d b) { return _mm_cmpunord_pd(a, b); }
+SOFTNORM_INLINE unsigned lane_bits(__m128 m, float /*of*/) {
+  return static_cast<unsigned>(_mm_movemask_ps(m));
+}
+SOFTNORM_INLINE unsigned lane_bits(__m128d m, double /*of*/) {
+  return static_cast<unsigned>(_mm_movemask_pd(m));
+}
+SOFTNORM_INLINE __m128 unordered(__m128 a, __m128 b, float /*of*/) { return _mm_cmpunord_ps(a, b); }
+SOFTNORM_INLINE __m128d unordered(__m128d a, __m128d b, double /*of*/) {
+  return _mm_cmpunord_pd(a, b);
+}
 
 SOFTNORM_INLINE __m128 and_not(__m128 m, __m128 v) { return _mm_andnot_ps(m, v); }
 
@@ -86,7 +93,7 @@ SOFTNORM_INLINE __m128i load_u8(const void* from) {
 
 SOFTNORM_INLINE void store_u16(void* to, __m128i v) {
   const __m128i extended = _mm_srai_epi32(_mm_slli_epi32(v, 16), 16);  // the pack is signed
-  store_unaligned(to, _mm_cvtsd_f64(_mm_castsi128_pd(_mm_packs_epi32(extended, extended))));
+  _mm_storel_epi64(static_cast<__m128i*>(to), _mm_packs_epi32(extended, extended));
 }
 
 SOFTNORM_INLINE __m128 load_i32(const std::int32_t* from, float /*as*/) {

@@ -24,7 +24,7 @@ struct mask {
   xsimd::batch_bool<T, arch> raw;
 
   // Bit i is lane i.
-  SOFTNORM_INLINE unsigned bits() const { return isa::lane_bits(raw.data); }
+  SOFTNORM_INLINE unsigned bits() const { return isa::lane_bits(raw.data, T{}); }
 
   friend SOFTNORM_INLINE mask operator&(mask a, mask b) { return {a.raw & b.raw}; }
   friend SOFTNORM_INLINE mask operator|(mask a, mask b) { return {a.raw | b.raw}; }
@@ -113,7 +113,7 @@ struct vec {
   friend SOFTNORM_INLINE vec operator-(vec a, vec b) { return vec(a.raw - b.raw); }
   friend SOFTNORM_INLINE vec operator/(vec a, vec b) {
 #ifdef SOFTNORM_NEON
-    return vec(batch(isa::divide(a.raw.data, b.raw.data)));
+    return vec(batch(isa::divide(a.raw.data, b.raw.data, T{})));
 #else
     return vec(a.raw / b.raw);
 #endif
@@ -123,9 +123,9 @@ struct vec {
   // Always rounded. GCC would otherwise fuse it into a later sum, in some copies of a loop only.
   friend SOFTNORM_INLINE vec operator*(vec a, vec b) {
     auto product = (a.raw * b.raw).data;
-#if defined(__GNUC__) && defined(SOFTNORM_NEON)
+#if defined(SOFTNORM_GNU) && defined(SOFTNORM_NEON)
     __asm__("" : "+w"(product));
-#elif defined(__GNUC__)
+#elif defined(SOFTNORM_GNU)
     __asm__("" : "+v"(product));
 #endif
     return vec(batch(product));
@@ -133,8 +133,12 @@ struct vec {
 
   // a * b + c, with one rounding where the backend can.
   friend SOFTNORM_INLINE vec fma(vec a, vec b, vec c) {
-    if constexpr (isa::has_fma) return vec(xsimd::fma(a.raw, b.raw, c.raw));
+#ifdef SOFTNORM_SSE2
     return a * b + c;
+#else
+    // xsimd's own rounds twice on AVX-512 before version 11, and on Arm under MSVC.
+    return vec(batch(isa::fused(a.raw.data, b.raw.data, c.raw.data, T{})));
+#endif
   }
 
   friend SOFTNORM_INLINE vec operator&(vec a, vec b) { return vec(a.raw & b.raw); }
@@ -150,7 +154,7 @@ struct vec {
   friend SOFTNORM_INLINE mask<T> operator>=(vec a, vec b) { return b <= a; }
   friend SOFTNORM_INLINE mask<T> operator==(vec a, vec b) { return {a.raw == b.raw}; }
   friend SOFTNORM_INLINE mask<T> either_nan(vec a, vec b) {
-    return {xsimd::batch_bool<T, arch>(isa::unordered(a.raw.data, b.raw.data))};
+    return {xsimd::batch_bool<T, arch>(isa::unordered(a.raw.data, b.raw.data, T{}))};
   }
 
 #ifdef SOFTNORM_AVX512

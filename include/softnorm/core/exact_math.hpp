@@ -1,0 +1,50 @@
+// Refuses to compile the kernels under -ffast-math, or under any part of it that changes results.
+#pragma once
+
+#ifndef SOFTNORM_DISPATCH
+
+// GCC before 12 has one macro for all the parts, and Clang has none.
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
+    defined(_M_FP_FAST) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) ||          \
+    (defined(__GCC_IEC_559) && __GCC_IEC_559 == 0 && __GNUC__ < 12)
+#error \
+    "softnorm's kernels need infinities, NaN and exact rounding, which -ffast-math and its parts remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."
+#elif defined(__clang__)
+
+// Clang rejects the second float_control unless rounding is exact, and then prints its line. The
+// pragma covers no code. It is ignored by old versions, and on Arm before Clang 16.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wunknown-pragmas"
+#pragma clang diagnostic ignored "-Wignored-pragmas"
+// clang-format off
+#pragma float_control(push)
+#pragma float_control(except, on)  // softnorm's kernels need exact rounding, which parts of -ffast-math remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math.
+#pragma float_control(pop)
+// clang-format on
+#pragma clang diagnostic pop
+
+#if __has_attribute(error) && defined(__OPTIMIZE__) && !defined(__CUDACC__)
+namespace softnorm::detail {
+
+__attribute__((error(
+    "softnorm's kernels need infinities, NaN and exact rounding, which parts of -ffast-math "
+    "remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."))) void
+relaxed_math();
+
+// For what the pragma misses, such as -fno-honor-nans: an optimiser that knows one of these for
+// every x keeps the call, which is an error. Otherwise the function is empty, and never runs.
+__attribute__((used)) static inline void refuse_relaxed_math(double x) {
+  using bits = unsigned long long;
+  if (__builtin_constant_p(__builtin_isunordered(x, x)) ||
+      __builtin_constant_p(__builtin_isinf(x)) || __builtin_constant_p((x + 1) - x) ||
+      __builtin_constant_p(__builtin_bit_cast(bits, x / 3) ==
+                           __builtin_bit_cast(bits, x * (1.0 / 3)))) {
+    relaxed_math();
+  }
+}
+
+}  // namespace softnorm::detail
+#endif
+
+#endif
+#endif
