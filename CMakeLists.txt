@@ -11,7 +11,7 @@ option(SOFTNORM_FETCH "Fetch a pinned release of a dependency that is not found"
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
-softnorm_need(xsimd)
+softnorm_need_xsimd()
 
 add_library(softnorm INTERFACE)
 add_library(softnorm::softnorm ALIAS softnorm)

@@ -3,35 +3,7 @@
 set(SOFTNORM_DISPATCH_OPTIMIZATION "-O2" CACHE STRING "How the dispatch library is optimised, in any build type")
 mark_as_advanced(SOFTNORM_DISPATCH_OPTIMIZATION)
 
-include(CheckCXXSourceCompiles)
-check_cxx_source_compiles(
-  "#if !defined(__aarch64__) && !defined(_M_ARM64)\n#error\n#endif\nint main() {}" SOFTNORM_ON_ARM)
-
-# These come after the host's flags, and undo any that would raise the oldest CPU or relax the maths.
-if(MSVC)
-  set(softnorm_common_flags /O2 /fp:precise /GL- /bigobj)
-  set(softnorm_avx2_flags /arch:AVX2)
-  set(softnorm_avx512_flags /arch:AVX512)
-  # The run-time checks of a Debug build cannot be combined with /O2.
-  string(REPLACE "/RTC1" "" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
-else()
-  set(softnorm_common_flags ${SOFTNORM_DISPATCH_OPTIMIZATION} -fno-fast-math -fno-lto
-                            -ffunction-sections -fdata-sections)
-  if(NOT SOFTNORM_SANITIZE)
-    list(APPEND softnorm_common_flags -g0)
-  endif()
-  if(NOT SOFTNORM_ON_ARM)
-    list(APPEND softnorm_common_flags -march=x86-64 -mno-sse3 -mno-bmi -mno-bmi2 -mno-lzcnt -mno-movbe)
-  endif()
-  set(softnorm_sse2_flags -mno-popcnt)
-  set(softnorm_avx2_flags -mavx2 -mfma -mf16c)
-  set(softnorm_avx512_flags ${softnorm_avx2_flags} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl)
-endif()
-if(SOFTNORM_ON_ARM)
-  set(softnorm_backends neon)
-else()
-  set(softnorm_backends avx512 avx2 sse2)
-endif()
+include(${CMAKE_CURRENT_LIST_DIR}/backends.cmake)
 
 set(softnorm_sources ${PROJECT_SOURCE_DIR}/include/softnorm/dispatch)
 add_library(softnorm_dispatch STATIC ${softnorm_sources}/choose.cpp)

@@ -3,11 +3,17 @@
 if(NOT TARGET xsimd)
   find_package(xsimd CONFIG QUIET)
 endif()
-if(NOT TARGET xsimd AND NOT softnorm_FIND_COMPONENTS STREQUAL "dispatch")
-  set(softnorm_FOUND FALSE)
-  set(softnorm_NOT_FOUND_MESSAGE
-      "softnorm needs xsimd 8.1 or newer: install libxsimd-dev (Debian) or xsimd (conda-forge).")
-  return()
+if(NOT softnorm_FIND_COMPONENTS STREQUAL "dispatch")
+  # A version in find_package would accept only the same major one.
+  if(NOT TARGET xsimd OR (xsimd_VERSION AND xsimd_VERSION VERSION_LESS 8.1))
+    set(softnorm_FOUND FALSE)
+    set(softnorm_NOT_FOUND_MESSAGE
+        "softnorm needs xsimd 8.1 or newer: install libxsimd-dev (Debian 12) or xsimd (conda-forge).")
+    if(xsimd_VERSION)
+      string(APPEND softnorm_NOT_FOUND_MESSAGE " ${xsimd_DIR} has ${xsimd_VERSION}.")
+    endif()
+    return()
+  endif()
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/softnorm-targets.cmake")

@@ -11,6 +11,14 @@ die() {
   exit 1
 }
 
+# fails_with TEXT COMMAND...: the command must fail, and print the text, however it wraps its lines.
+fails_with() {
+  local wanted=$1 output
+  shift
+  output=$("$@" 2>&1) && die "this should have failed: $*"
+  [[ $(tr -s '\n ' ' ' <<<"$output") == *"$wanted"* ]] || die "expected \"$wanted\" from $*, but got: $output"
+}
+
 # Installs those of the Debian packages that are absent; returns 1 where that cannot be done.
 try_packages() {
   local package missing=() as_root=(env)
