@@ -8,16 +8,23 @@ on:
 jobs:
   check:
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      # The default profile forbids setarch -R, which TSan needs.
+      options: --security-opt seccomp=unconfined
     strategy:
       fail-fast: false
       matrix:
         command:
           - .ci/run
-          - scripts/test && scripts/portability clang14 clang19 newest xsimd neon
+          - scripts/test && scripts/portability systems clang14 clang19 newest xsimd x86_32 neon
     steps:
       - run: apt-get update && apt-get install -y git ca-certificates curl bzip2 python3
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
+        with:
+          # The scripts need it as a program on PATH, and not as a function of a login shell.
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: ${{ matrix.command }}
-        shell: bash -leo pipefail {0}
+        shell: bash

@@ -7,14 +7,28 @@
 #define DESIGNATORS
 #endif
 
-#ifdef WINDOWS_MACROS
+#ifdef SYSTEM_MACROS
+#include <complex.h>  // NOLINT(modernize-deprecated-headers): for its macro I
+#include <termios.h>
+// Those of Windows, Qt and X11.
 #define min(a, b) (((a) < (b)) ? (a) : (b))
 #define max(a, b) (((a) > (b)) ? (a) : (b))
 #define small char
 #define near
 #define far
+#define interface struct
+#define emit
+#define signals public
+#define slots
+#define None 0L
+#define Bool int
+#define Status int
 #endif
 #include <softnorm/softnorm.hpp>
+
+#if defined(SYSTEM_MACROS) && !(defined(I) && defined(min) && defined(small))
+#error "softnorm removed a macro of the host's"
+#endif
 
 namespace sn = softnorm;
 
@@ -84,6 +98,23 @@ void special_values() {
   expect("a NaN through a clamp", bits << 1U > 0xFF000000U ? 1 : 0, 1);
 }
 
+// Linking with -ffast-math makes the CPU read denormals as zero, and so the neighbours of 0.
+void selection_at_zero() {
+  const float logits[] = {-3, -1, 0, -2};
+  sn::sampling_options greedy;
+  greedy.temperature = 0;
+  expect("the greedy token", static_cast<float>(sn::sample(logits, 0.5, greedy)), 2);
+  float z[] = {1, 0, -1};
+  sn::sparse_softmax(z, z, 2);
+  expect("the first of two weights", z[0], 0.7310586);
+  expect("the second", z[1], 0.2689414);
+  expect("the weight left out", z[2], 0);
+#ifdef LINKED_WITH_FAST_MATH
+  const volatile float denormal = 1e-40F;
+  expect("a denormal in the host's own mode", denormal > 0 ? 1 : 0, 0);
+#endif
+}
+
 }  // namespace
 
 int main(int argc, char** /*argv*/) {
@@ -91,5 +122,6 @@ int main(int argc, char** /*argv*/) {
   if (argc > 1) sn::rms_norm(one, one, -1);
   attention_and_norm();
   special_values();
+  selection_at_zero();
   return failures;
 }
