@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tokens", type=count, default=64, help="how many to generate")
     add("--temperature", type=float, default=0.8, help="0 is greedy")
     add("--top-n-sigma", type=float, default=0)
-    add("--top-k", type=int, default=0)
+    add("--top-k", type=count, default=0)
     add("--top-p", type=float, default=0.95)
     add("--min-p", type=float, default=0)
     add("--seed", type=count, default=0)
@@ -93,7 +93,8 @@ def ask(request: dict[str, Any]) -> Iterator[str]:
 def stream(request: dict[str, Any], tokenizer: Any) -> None:
     tokens = list(request["tokens"])
     shown = 0
-    for line in ask(request | {"stop": tokenizer.token_to_id("<|endoftext|>") or -1}):
+    end = tokenizer.token_to_id("<|endoftext|>")
+    for line in ask(request | {"stop": -1 if end is None else end}):
         tokens.append(int(line))
         # A token may end within a character, which then decodes as U+FFFD until the next one.
         text = tokenizer.decode(tokens).rstrip("\ufffd")

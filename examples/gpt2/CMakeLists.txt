@@ -9,4 +9,6 @@ find_package(nlohmann_json REQUIRED CONFIG)
 add_executable(gpt2 main.cpp model.cpp weights.cpp)
 target_link_libraries(gpt2 PRIVATE softnorm::dispatch Eigen3::Eigen nlohmann_json::nlohmann_json)
 # For Eigen's products; softnorm needs no flags.
-target_compile_options(gpt2 PRIVATE -O2 -march=native)
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-march=native has_native)
+target_compile_options(gpt2 PRIVATE -O2 $<$<BOOL:${has_native}>:-march=native>)

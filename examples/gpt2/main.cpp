@@ -16,7 +16,7 @@ using nlohmann::json;
 void generate(model& m, std::vector<long> tokens, const json& request, profile& timings) {
   const auto prompt = static_cast<long>(tokens.size());
   const long count = request.at("count");
-  if (prompt + count > m.context()) {
+  if (count > m.context() - prompt) {
     throw std::runtime_error("the prompt's " + std::to_string(prompt) + " tokens and " +
                              std::to_string(count) + " new ones do not fit the context of " +
                              std::to_string(m.context()));

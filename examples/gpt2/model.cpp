@@ -61,7 +61,7 @@ void model::add_and_normalize(matrix& update, matrix& stream, const layer& norm)
   });
 }
 
-matrix model::attend(const matrix& qkv, matrix& cache) {
+matrix model::attend(const matrix& qkv, matrix& cache, float scale) {
   const long queries = qkv.rows();
   const long keys = cached_ + queries;
   const long dim = qkv.cols() / 3;
@@ -75,7 +75,6 @@ matrix model::attend(const matrix& qkv, matrix& cache) {
   }
 
   sn::score_options o;
-  const float scale = 1 / std::sqrt(static_cast<float>(size));
   o.scale = scale;
   o.range = sn::causal();
   const auto kernel = [&] { attention_(sn::view(all.data(), {w_.heads, queries, keys}), o); };
@@ -98,11 +97,12 @@ matrix model::attend(const matrix& qkv, matrix& cache) {
 matrix model::logits(const std::vector<long>& tokens, long wanted) {
   const auto count = static_cast<long>(tokens.size());
   matrix stream = w_.positions.middleRows(cached_, count);
-  matrix x = w_.tokens(tokens, Eigen::all);
+  matrix x(count, stream.cols());
+  for (long i = 0; i < count; ++i) x.row(i) = w_.tokens.row(tokens[static_cast<std::size_t>(i)]);
   for (std::size_t number = 0; number < w_.blocks.size(); ++number) {
     const block& b = w_.blocks[number];
     add_and_normalize(x, stream, b.attention_norm);
-    x = apply(b.attention_out, attend(apply(b.qkv, x), caches_[number]));
+    x = apply(b.attention_out, attend(apply(b.qkv, x), caches_[number], b.score_scale));
     add_and_normalize(x, stream, b.mlp_norm);
     x = apply(b.mlp_in, x);
     gelu(x);
@@ -110,7 +110,7 @@ matrix model::logits(const std::vector<long>& tokens, long wanted) {
   }
   add_and_normalize(x, stream, w_.final_norm);
   cached_ += count;
-  return x.bottomRows(wanted) * w_.tokens.transpose();
+  return x.bottomRows(wanted) * (w_.head.size() > 0 ? w_.head : w_.tokens).transpose();
 }
 
 }  // namespace gpt2

@@ -58,7 +58,7 @@ class model {
 
  private:
   void add_and_normalize(matrix& update, matrix& stream, const layer& norm);
-  matrix attend(const matrix& qkv, matrix& cache);
+  matrix attend(const matrix& qkv, matrix& cache, float scale);
 
   weights w_;
   normalizer attention_;

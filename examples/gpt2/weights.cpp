@@ -1,5 +1,6 @@
 #include "weights.hpp"
 
+#include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -31,10 +32,11 @@ class safetensors {
     if (!table_.is_object()) fail("is not a safetensors file");
   }
 
+  bool has(const std::string& name) const { return table_.contains(name); }
+
   // With `rows` of 0, a vector of `cols`.
   matrix read(const std::string& name, long rows, long cols) {
-    const auto found =
-        table_.contains(name) ? table_.find(name) : table_.find("transformer." + name);
+    const auto found = has(name) ? table_.find(name) : table_.find("transformer." + name);
     if (found == table_.end() || !found->is_object())
       fail("does not hold GPT-2: it has no " + name);
     json entry = *found;
@@ -91,7 +93,19 @@ weights load_weights(const std::string& folder) {
     }
     return config[key].get<long>();
   };
+  const auto flag = [&](const char* key, bool usual) {
+    if (!config.contains(key)) return usual;
+    if (!config[key].is_boolean()) throw std::runtime_error(path + " has no usable " + key);
+    return config[key].get<bool>();
+  };
+  // All three name the tanh form of GELU.
+  const json activation = config.value("activation_function", json("gelu_new"));
+  if (activation != "gelu_new" && activation != "gelu_fast" && activation != "gelu_pytorch_tanh") {
+    throw std::runtime_error(path + " has the activation_function " + activation.dump() +
+                             ", but only \"gelu_new\" is supported");
+  }
   const long dim = size("n_embd");
+  const long inner = config["n_inner"].is_null() ? 4 * dim : size("n_inner");
   if (dim % size("n_head") != 0)
     throw std::runtime_error(path + " has an n_head that does not divide n_embd");
 
@@ -101,15 +115,24 @@ weights load_weights(const std::string& folder) {
               file.read("wte.weight", size("vocab_size"), dim),
               file.read("wpe.weight", size("n_positions"), dim),
               {},
-              file.read_layer("ln_f", 0, dim)};
+              file.read_layer("ln_f", 0, dim),
+              {}};
+  if (!flag("tie_word_embeddings", true) || file.has("lm_head.weight"))
+    all.head = file.read("lm_head.weight", size("vocab_size"), dim);
+
+  const long head_size = dim / all.heads;
+  const float scale =
+      flag("scale_attn_weights", true) ? 1 / std::sqrt(static_cast<float>(head_size)) : 1;
+  const bool by_layer = flag("scale_attn_by_inverse_layer_idx", false);
   for (long number = 0; number < size("n_layer"); ++number) {
     const std::string name = "h." + std::to_string(number) + ".";
     all.blocks.push_back({file.read_layer(name + "ln_1", 0, dim),
                           file.read_layer(name + "attn.c_attn", dim, 3 * dim),
                           file.read_layer(name + "attn.c_proj", dim, dim),
                           file.read_layer(name + "ln_2", 0, dim),
-                          file.read_layer(name + "mlp.c_fc", dim, 4 * dim),
-                          file.read_layer(name + "mlp.c_proj", 4 * dim, dim)});
+                          file.read_layer(name + "mlp.c_fc", dim, inner),
+                          file.read_layer(name + "mlp.c_proj", inner, dim),
+                          by_layer ? scale / static_cast<float>(number + 1) : scale});
   }
   return all;
 }

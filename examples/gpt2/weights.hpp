@@ -17,6 +17,7 @@ struct layer {
 
 struct block {
   layer attention_norm, qkv, attention_out, mlp_norm, mlp_in, mlp_out;
+  float score_scale = 1;
 };
 
 struct weights {
@@ -26,6 +27,7 @@ struct weights {
   matrix positions;
   std::vector<block> blocks;
   layer final_norm;
+  matrix head;  // empty if it is tied to `tokens`
 };
 
 // Throws std::runtime_error, naming the file and its fault.
