@@ -17,6 +17,16 @@
 #undef near
 #undef far
 
+// From version 13 xsimd refuses AVX-512 DQ without CD. Such flags get a lower backend from us, so
+// none of its AVX-512 code is instantiated, and it only has to parse.
+#if defined(__AVX512DQ__) && !defined(__AVX512CD__)
+#include <xsimd/config/xsimd_config.hpp>
+#if XSIMD_VERSION_MAJOR >= 13
+#undef XSIMD_WITH_AVX512CD
+#define XSIMD_WITH_AVX512CD 1
+#endif
+#endif
+
 #include <xsimd/xsimd.hpp>
 
 #if XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR < 801
