@@ -569,9 +569,10 @@ void random_bits() {
   sn::rng r = start;
   sn::gumbel_noise(sn::rows(noise, 2, 8), r);
   expect("a step for each row", r.seed == 0x0123456789ABCDEFU && r.step == 0x7EDCBA9900000001U);
-  for (int i = 0; i < 16; ++i)
-    expect("rng's words",
-           std::floor(std::exp(-std::exp(-noise[i])) * 0x1p32) == words[i / 8][i % 8]);
+  for (int i = 0; i < 16; ++i) {
+    const auto word = static_cast<std::uint32_t>(std::exp(-std::exp(-noise[i])) * 0x1p32);
+    expect("rng's words", word == words[i / 8][i % 8]);
+  }
 
   // Both uniforms are above 1/2, so the code is exact but for the last bit.
   double codes[2] = {};
@@ -650,7 +651,7 @@ void errors_and_backend() {
   expect("misuse throws, and names the kernel", message.rfind("softnorm::softmax: ", 0) == 0);
   expect("misuse writes nothing", y == floats(3, 9));
 
-  // Later releases may add backends, but the oldest is still chosen by name.
+  // Later releases may add backends, so the name is known only if one was asked for.
   const char* name = sn::backend();
   const char* wanted = std::getenv("SOFTNORM_BACKEND");
   expect("backend", wanted != nullptr ? std::string(name) == wanted : *name != 0);

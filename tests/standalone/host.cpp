@@ -98,6 +98,15 @@ void special_values() {
   expect("a NaN through a clamp", bits << 1U > 0xFF000000U ? 1 : 0, 1);
 }
 
+// An array of states is reached by strides, which depend on how the processor aligns a double.
+void states_of_a_tile() {
+  float z[] = {0, 0};
+  float factors[2];
+  sn::softmax_state<float> states[] = {{0, 2}, {0, 5}};
+  sn::softmax_update(sn::rows(z, 2, 1), sn::rows(z, 2, 1), states, factors);
+  expect("the second state's sum", static_cast<float>(states[1].sum), 6);
+}
+
 // Linking with -ffast-math makes the CPU read denormals as zero, and so the neighbours of 0.
 void selection_at_zero() {
   const float logits[] = {-3, -1, 0, -2};
@@ -122,6 +131,7 @@ int main(int argc, char** /*argv*/) {
   if (argc > 1) sn::rms_norm(one, one, -1);
   attention_and_norm();
   special_values();
+  states_of_a_tile();
   selection_at_zero();
   return failures;
 }
