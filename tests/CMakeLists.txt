@@ -20,6 +20,14 @@ target_link_libraries(tests PRIVATE oracles Catch2::Catch2)
 target_compile_definitions(tests PRIVATE SOFTNORM_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
                                          SOFTNORM_DATA="${PROJECT_SOURCE_DIR}/examples/data")
 
+find_package(Eigen3 CONFIG QUIET)
+if(TARGET Eigen3::Eigen)
+  target_sources(tests PRIVATE hosts/eigen.cpp)
+  target_link_libraries(tests PRIVATE Eigen3::Eigen)
+else()
+  message(NOTICE "Eigen was not found, so its arrays are not tested")
+endif()
+
 # The listing in the docs is the code that tests/recipes.cpp runs.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/recipes.md)
 file(READ ../docs/recipes.md page)
@@ -36,6 +44,14 @@ foreach(backend IN LISTS softnorm_backends)
   add_test(NAME ${backend} COMMAND tests)
   set_tests_properties(${backend} PROPERTIES ENVIRONMENT SOFTNORM_BACKEND=${backend} SKIP_RETURN_CODE 77
                                              LABELS backend)
+endforeach()
+
+foreach(variant IN ITEMS KNOWN SPECIALIZED)
+  string(TOLOWER newer_types_${variant} name)
+  add_executable(${name} standalone/newer_types.cpp)
+  target_link_libraries(${name} PRIVATE softnorm::dispatch)
+  target_compile_definitions(${name} PRIVATE ${variant})
+  add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
 add_executable(accuracy EXCLUDE_FROM_ALL tools/accuracy.cpp)

@@ -1,5 +1,8 @@
 // Bad arguments get an error that names the kernel, the argument and the values, and write nothing.
+#include <algorithm>
 #include <functional>
+#include <numeric>
+#include <random>
 
 #include "support/checks.hpp"
 
@@ -54,7 +57,7 @@ TEST_CASE_METHOD(fixture, "shapes, types and pointers") {
   REFUSES("overflows", sn::softmax(sn::rows(x.data(), 3, 4, INT64_MIN), out));
   REFUSES("bias is 1 x 1 x 3, but must be 1 x 1 x 4", scores.bias = few;
           sn::sigmoid(in, out, scores));
-  REFUSES("keep is float, but must be bool or uint8_t", scores.keep = in;
+  REFUSES("keep is float, but must be bool or an integer type", scores.keep = in;
           sn::softmax(in, out, scores));
   const std::vector<double> doubles(4);
   REFUSES("weight is double, but must be float, f16 or bf16", norm.weight = doubles;
@@ -118,6 +121,31 @@ TEST_CASE_METHOD(fixture, "parameters out of their domain") {
   REFUSES("workers must be at least 1", sn::executor(0, [](int64_t, sn::task) {}));
 }
 
+TEST_CASE_METHOD(fixture, "an error about one row's parameter names the row") {
+  const auto cube = sn::view(x.data(), {2, 3, 2});
+  const floats three{1, 1, -1};
+  const floats six{1, 1, 1, 1, -2, 1};
+  REFUSES("but is -1 for row 2", sampling.top_k = sn::per_row(three);
+          sn::sampling_probs(cube, cube, sampling));
+  REFUSES("but is -2 for row 1 of group 1", sampling.top_k = sn::per_row(six);
+          sn::sampling_probs(cube, cube, sampling));
+  REFUSES("but is -1 for group 1", sampling.top_k = sn::per_group(sn::row(&three[1], 2));
+          sn::sampling_probs(cube, cube, sampling));
+  REFUSES("but is 4 for row 1", sn::log_softmax_at(in, std::vector<int>{0, 4, 1}, few));
+  REFUSES("but is 2 for row 0 of group 1",
+          sn::log_softmax_at(cube, std::vector<int>{0, 1, 1, 2, 0, 0}, sn::row(y.data(), 6)));
+  std::vector<double> codes{0, 0.5, 1};
+  REFUSES("codes must be in [0, 1), but is 1 for row 2",
+          sn::arithmetic_sample(in, sn::row(indices.data(), 3), codes));
+}
+
+TEST_CASE_METHOD(fixture, "a call never holds more arguments than it has room for") {
+  const sn::input_view array = in;
+  sn::detail::checked_call call("test", "x", array);
+  REFUSES("one array more than a call can hold",
+          for (int i = 0; i < 1000; ++i) call.reads("a", array));
+}
+
 TEST_CASE_METHOD(fixture, "options that have no meaning") {
   REFUSES("sigmoid: the option sink has no meaning", scores.sink = 0; sn::sigmoid(in, out, scores));
   REFUSES("the option logsumexp has no meaning", scores.logsumexp = few;
@@ -152,6 +180,69 @@ TEST_CASE_METHOD(fixture, "overlap") {
   sn::softmax(sn::view(records.data(), {1, 1, 4}, {0, 0, 2}),
               sn::view(records.data() + 1, {1, 1, 4}, {0, 0, 2}));
   CHECK(records == floats{1, 0.25F, 1, 0.25F, 1, 0.25F, 1, 0.25F});
+}
+
+TEST_CASE("blocks of one matrix are refused if they overlap") {
+  floats matrix(40);
+  const auto block = [&](std::size_t first) { return sn::rows(&matrix[first], 4, 4, 8); };
+  CHECK_THROWS_AS(sn::softmax(block(1), block(8)), sn::error);
+  CHECK_THROWS_AS(sn::softmax(block(8), block(1)), sn::error);
+  CHECK_NOTHROW(sn::softmax(block(4), block(8)));
+}
+
+TEST_CASE("overlap agrees with a count of each byte") {
+  std::mt19937 random(1);
+  const auto pick = [&](int low, int high) {
+    return low + static_cast<int>(random() % static_cast<unsigned>(high - low + 1));
+  };
+  alignas(4) static char memory[2048];
+  const auto uses_of = [](const sn::any_view& v) {
+    const int64_t bytes = v.type == sn::dtype::f32 ? 4 : 2;
+    std::vector<int> uses(sizeof memory);
+    for (int64_t i = 0; i < v.groups * v.rows * v.cols; ++i) {
+      const int64_t element = i / v.cols / v.rows * v.group_stride +
+                              i / v.cols % v.rows * v.row_stride + i % v.cols * v.col_stride;
+      const int64_t first = static_cast<const char*>(v.data) - memory + element * bytes;
+      for (int64_t b = first; b < first + bytes; ++b) ++uses.at(static_cast<std::size_t>(b));
+    }
+    return uses;
+  };
+  const auto refused = [](const auto& call) {
+    try {
+      call();
+    } catch (const sn::error&) {
+      return true;
+    }
+    return false;
+  };
+  int outcomes[2][2] = {};
+  for (int trial = 0; trial < 20000; ++trial) {
+    const sn::index_triple shape{pick(1, 3), pick(1, 4), pick(1, 4)};
+    const sn::any_view y(memory + 1024, sn::dtype::f32, shape,
+                         {pick(-40, 40), pick(-12, 12), pick(-4, 4)});
+    const std::vector<int> written = uses_of(y);
+    const bool folded = *std::max_element(written.begin(), written.end()) > 1;
+    const float zero = 0;
+    const auto elsewhere = sn::view(&zero, shape, {0, 0, 0});
+    if (refused([&] { sn::affine(elsewhere, y); }) != folded) FAIL("trial " << trial);
+    ++outcomes[0][folded];
+    if (folded) continue;
+
+    // The same strides in bytes, or any others, of which only a false alarm is a fault.
+    const bool equal = trial % 4 != 0;
+    const int scale = pick(1, 2);
+    sn::any_view x(memory + 1024 + pick(-40, 40) * 4 / scale,
+                   scale == 1 ? sn::dtype::f32 : sn::dtype::bf16, shape,
+                   {y.group_stride * scale, y.row_stride * scale, y.col_stride * scale});
+    if (!equal) x.row_stride = pick(-12, 12);
+    if (x.data == y.data) continue;
+    const std::vector<int> read = uses_of(x);
+    const bool shared = std::inner_product(read.begin(), read.end(), written.begin(), 0) != 0;
+    const bool caught = refused([&] { sn::affine(x, y); });
+    if (caught ? !shared : shared && equal) FAIL("trial " << trial);
+    ++outcomes[1][shared];
+  }
+  CHECK(std::min({outcomes[0][0], outcomes[0][1], outcomes[1][0], outcomes[1][1]}) > 1000);
 }
 
 TEST_CASE("empty views are fine") {

@@ -1,4 +1,5 @@
 // The OpenMP and oneTBB executors run every task, and give the bits of a call without one.
+#include <atomic>
 #include <softnorm/softnorm.hpp>
 #include <vector>
 
@@ -30,6 +31,24 @@ bool works(const sn::executor& threads) {
   return same;
 }
 
+#ifndef WITH_OPENMP
+// The library would make up for skipped tasks, but on one thread, so this asks the executor itself.
+bool outlasts_cancellation(const sn::executor& threads) {
+  std::atomic<int> done{0};
+  const auto count = [](const void* counter, std::int64_t /*number*/) {
+    ++*static_cast<std::atomic<int>*>(const_cast<void*>(counter));
+  };
+  bool right = false;
+  tbb::task_group group;
+  group.run_and_wait([&] {
+    group.cancel();
+    threads(100, sn::task(count, &done));
+    right = works(threads);
+  });
+  return right && done == 100;
+}
+#endif
+
 }  // namespace
 
 int main() {
@@ -37,8 +56,12 @@ int main() {
   return works(sn::openmp_executor(3)) ? 0 : 1;
 #else
   tbb::task_arena arena(3);
-  return works(sn::tbb_executor(arena)) && arena.execute([] { return works(sn::tbb_executor()); })
-             ? 0
-             : 1;
+  const auto passes = [](const sn::executor& threads) {
+    return works(threads) && outlasts_cancellation(threads);
+  };
+  const auto from_within = [&] {
+    return passes(sn::tbb_executor()) && passes(sn::tbb_executor(arena));
+  };
+  return passes(sn::tbb_executor(arena)) && arena.execute(from_within) ? 0 : 1;
 #endif
 }

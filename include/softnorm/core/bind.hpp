@@ -1,9 +1,9 @@
 // Connects a public function to its kernel: inline, or through the dispatch library.
 #pragma once
 
+#include <softnorm/core/arguments.hpp>
 #include <softnorm/core/executor.hpp>
 #include <softnorm/core/fp_mode.hpp>
-#include <softnorm/core/tensor.hpp>
 
 namespace softnorm::detail {
 
@@ -106,8 +106,11 @@ SOFTNORM_INLINE signature_of<Kernel>* entry_point() {
 // The kernel for the compute type of `x`. Only that one is compiled, unless x is already erased.
 template <class Kernel, class Array>
 SOFTNORM_INLINE signature_of<Kernel>* kernel_for([[maybe_unused]] const Array& x) {
-  if constexpr (std::is_base_of_v<tensor, Array>) {
-    return x.type == element::f64 ? entry_point<Kernel, double>() : entry_point<Kernel, float>();
+  if constexpr (is_erased<const Array&>) {
+    return static_cast<element>(x.type) == element::f64 ? entry_point<Kernel, double>()
+                                                        : entry_point<Kernel, float>();
+  } else if constexpr (!detected<value_of, const Array>) {
+    return nullptr;  // the call does not compile, and x's conversion says why
   } else if constexpr (element_of<value_of<const Array>> == element::f64) {
     return entry_point<Kernel, double>();
   } else {

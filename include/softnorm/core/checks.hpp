@@ -12,6 +12,10 @@ struct domain {
   double high;
   const char* description;
   bool integral = false;
+
+  SOFTNORM_INLINE bool holds(double value) const {
+    return value >= low && value <= high && (!integral || value == std::floor(value));
+  }
 };
 
 inline constexpr domain any_number{-infinity<double>, infinity<double>, "a number"};
@@ -105,10 +109,13 @@ class checked_call {
   }
 
   SOFTNORM_INLINE void expect(const char* name, double value, const domain& allowed) const {
-    if (!(value >= allowed.low && value <= allowed.high) ||
-        (allowed.integral && value != std::floor(value))) {
-      fail(kernel_, "%s must be %s, but is %.17g", name, allowed.description, value);
-    }
+    if (!allowed.holds(value)) fail_value(name, value, allowed);
+  }
+
+  // The value of one row, group or channel, as `unit` says.
+  SOFTNORM_INLINE void expect(const char* name, double value, const domain& allowed,
+                              const char* unit, index number) const {
+    if (!allowed.holds(value)) fail_value(name, value, allowed, unit, number);
   }
 
   template <class Value, require<std::is_same_v<Value, row_value>> = 0>
@@ -127,11 +134,16 @@ class checked_call {
     return result;
   }
 
+  // Every value of an array whose rows are x's.
   void expect_each(const char* name, const tensor& array, const domain& allowed) const {
     for (index group = 0; group < array.groups; ++group) {
       for (index row = 0; row < array.rows; ++row) {
         const line values = line_of(array, {group, row});
-        for (index col = 0; col < array.cols; ++col) expect(name, values.get(col), allowed);
+        for (index col = 0; col < array.cols; ++col) {
+          const double value = values.get(col);
+          if (allowed.holds(value)) continue;
+          fail_value(name, value, allowed, "row", row, array.groups > 1 ? group : -1);
+        }
       }
     }
   }
@@ -150,6 +162,8 @@ class checked_call {
   }
 
  private:
+  static constexpr int most_arguments = 16;
+
   enum class role { input, output, full_output };
 
   struct argument {
@@ -160,12 +174,18 @@ class checked_call {
     role use;
   };
 
+  // True if an integer type holds each column of x, and -1 or what it wraps to.
+  bool holds_columns(element type) const {
+    if (!is_integer(type) || type == element::boolean) return false;
+    if (size_of(type) == 8) return true;
+    const index values = index{1} << (8 * size_of(type));
+    return x_.cols <= (type >= element::i8 ? values / 2 : values - 1);
+  }
+
   bool fits(element type, contents kind) const {
-    if (kind == contents::flags) return type == element::u8;
+    if (kind == contents::flags) return is_integer(type);
     if (kind == contents::numbers) return type != element::none;
-    if (kind == contents::indices) {
-      return type == element::i64 || (type == element::i32 && x_.cols <= INT32_MAX);
-    }
+    if (kind == contents::indices) return holds_columns(type);
     return type >= element::f32 && type <= element::bf16 &&
            (type == element::f64) == (x_.type == element::f64);
   }
@@ -179,6 +199,7 @@ class checked_call {
     if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
     if (use != role::input && overlaps_itself(array)) fail_layout(name, array, "overlaps itself");
 
+    if (count_ == most_arguments) fail(kernel_, "%s is one array more than a call can hold", name);
     argument& added = arguments_[count_];
     added = {name, value == nullptr ? &array : nullptr, value, footprint_of(array), use};
     for (const argument* other = arguments_; other != &added; ++other) {
@@ -218,13 +239,33 @@ class checked_call {
     }
     const tensor array = array_of(value);
     admit(name, array, contents::numbers, role::input, &value);
-    expect_each(name, array, allowed);
+    const line values = line_of(array, {});
+    for (index i = 0; i < count; ++i) {
+      const double each = values.get(i);
+      if (allowed.holds(each)) continue;
+      if (by_group) fail_value(name, each, allowed, "group", i);
+      fail_value(name, each, allowed, "row", i % x_.rows, count > x_.rows ? i / x_.rows : -1);
+    }
+  }
+
+  [[noreturn]] SOFTNORM_COLD void fail_value(const char* name, double value, const domain& allowed,
+                                             const char* unit = nullptr, index number = 0,
+                                             index group = -1) const {
+    char where[80] = "";
+    if (unit != nullptr) {
+      std::snprintf(where, sizeof where, group < 0 ? " for %s %lld" : " for %s %lld of group %lld",
+                    unit, printable(number), printable(group));
+    }
+    fail(kernel_, "%s must be %s, but is %.17g%s", name, allowed.description, value, where);
   }
 
   [[noreturn]] SOFTNORM_COLD void fail_type(const char* name, const tensor& array,
                                             contents kind) const {
-    const char* wanted = kind == contents::flags     ? "bool or uint8_t"
-                         : kind == contents::indices ? "int64_t, or int32_t if the columns fit"
+    if (kind == contents::indices) {
+      fail(kernel_, "%s is %s, but must be an integer type that holds -1 and %s's %lld columns",
+           name, name_of(array.type), x_name_, printable(x_.cols));
+    }
+    const char* wanted = kind == contents::flags     ? "bool or an integer type"
                          : kind == contents::numbers ? "numbers"
                          : &array == &x_             ? "float, double, f16 or bf16"
                          : x_.type == element::f64   ? "double, which goes only with double"
@@ -243,7 +284,7 @@ class checked_call {
   const char* kernel_;
   const char* x_name_;
   const tensor& x_;
-  argument arguments_[16];  // more than any kernel has arrays
+  argument arguments_[most_arguments];
   int count_ = 0;
   bool in_place_ = false;
 };

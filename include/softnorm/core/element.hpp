@@ -8,7 +8,7 @@ namespace softnorm::detail {
 
 // clang-format off
 enum class element : std::uint8_t {
-  none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, long_double
+  none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean, long_double
 };
 // clang-format on
 
@@ -20,6 +20,7 @@ template <class Host>
 constexpr element classify() {
   using T = typename element_traits<Host>::type;
   static_assert(sizeof(T) == sizeof(Host), "element_traits must name a type of the same size");
+  if (std::is_same_v<T, bool>) return element::boolean;
   if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
     const int first = static_cast<int>(std::is_signed_v<T> ? element::i8 : element::u8);
     return static_cast<element>(first + (sizeof(T) == 8 ? 3 : static_cast<int>(sizeof(T) / 2)));
@@ -34,16 +35,44 @@ constexpr element classify() {
 template <class T>
 inline constexpr element element_of = classify<std::remove_cv_t<T>>();
 
+SOFTNORM_INLINE constexpr bool has_dtype(element type) {
+  return type >= element::f32 && type <= element::boolean;
+}
+
+SOFTNORM_INLINE constexpr bool is_integer(element type) {
+  return type >= element::u8 && type <= element::boolean;
+}
+
 SOFTNORM_INLINE index size_of(element type) {
-  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, sizeof(0.0L)};
+  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, sizeof(0.0L)};
+  static_assert(sizeof sizes == static_cast<int>(element::long_double) + 1);
+  SOFTNORM_ASSERT(type <= element::long_double);
   return sizes[static_cast<int>(type)];
 }
 
+// The switches on an element have no default, so that the compiler points out one that lacks a
+// type.
 inline const char* name_of(element type) {
-  static constexpr const char* names[] = {
-      "absent",   "float",    "double", "f16",     "bf16",    "uint8_t or bool", "uint16_t",
-      "uint32_t", "uint64_t", "int8_t", "int16_t", "int32_t", "int64_t",         "long double"};
-  return names[static_cast<int>(type)];
+  // clang-format off
+  switch (type) {
+    case element::f32: return "float";
+    case element::f64: return "double";
+    case element::f16: return "f16";
+    case element::bf16: return "bf16";
+    case element::u8: return "uint8_t";
+    case element::u16: return "uint16_t";
+    case element::u32: return "uint32_t";
+    case element::u64: return "uint64_t";
+    case element::i8: return "int8_t";
+    case element::i16: return "int16_t";
+    case element::i32: return "int32_t";
+    case element::i64: return "int64_t";
+    case element::boolean: return "bool";
+    case element::long_double: return "long double";
+    case element::none: break;
+  }
+  // clang-format on
+  return "absent";
 }
 
 template <class T>
@@ -58,6 +87,7 @@ inline double load_number(const void* address, element type) {
     case element::f64: return load_as_double<double>(address);
     case element::f16: return static_cast<double>(widen_f16(load_unaligned<std::uint16_t>(address)));
     case element::bf16: return static_cast<double>(widen_bf16(load_unaligned<std::uint16_t>(address)));
+    case element::boolean:
     case element::u8: return load_as_double<std::uint8_t>(address);
     case element::u16: return load_as_double<std::uint16_t>(address);
     case element::u32: return load_as_double<std::uint32_t>(address);
@@ -66,24 +96,37 @@ inline double load_number(const void* address, element type) {
     case element::i16: return load_as_double<std::int16_t>(address);
     case element::i32: return load_as_double<std::int32_t>(address);
     case element::i64: return load_as_double<std::int64_t>(address);
-    default: return cast_in_usual_mode<double>(load_unaligned<long double>(address));
+    case element::long_double: return cast_in_usual_mode<double>(load_unaligned<long double>(address));
+    case element::none: break;
   }
   // clang-format on
+  SOFTNORM_ASSERT(!"an absent array is not read");
+  return 0;
 }
 
-// Stores to any type that an output may have: a real, an index or a flag.
+// By way of a signed integer, so that -1 wraps.
+template <class T>
+void store_index(void* address, double value) {
+  SOFTNORM_ASSERT(value >= -1 && value < 0x1p63);
+  store_unaligned(address, static_cast<T>(static_cast<index>(value)));
+}
+
+// Stores to any type that an output may have: a real or an index.
 inline void store_number(void* address, element type, double value) {
   // clang-format off
   switch (type) {
     case element::f32: return store_unaligned(address, static_cast<float>(value));
+    case element::f64: return store_unaligned(address, value);
     case element::f16: return store_unaligned(address, narrow_f16(static_cast<float>(value)));
     case element::bf16: return store_unaligned(address, narrow_bf16(static_cast<float>(value)));
-    case element::u8: return store_unaligned(address, static_cast<std::uint8_t>(value));
-    case element::i32: return store_unaligned(address, static_cast<std::int32_t>(value));
-    case element::i64: return store_unaligned(address, static_cast<std::int64_t>(value));
-    default: return store_unaligned(address, value);
+    case element::u8: case element::i8: return store_index<std::uint8_t>(address, value);
+    case element::u16: case element::i16: return store_index<std::uint16_t>(address, value);
+    case element::u32: case element::i32: return store_index<std::uint32_t>(address, value);
+    case element::u64: case element::i64: return store_index<std::uint64_t>(address, value);
+    case element::boolean: case element::long_double: case element::none: break;
   }
   // clang-format on
+  SOFTNORM_ASSERT(!"no output has this type");
 }
 
 SOFTNORM_END

@@ -34,7 +34,8 @@ SOFTNORM_END
 namespace softnorm {
 
 /// `run(count, task)` must call `task(i)` once for each i in [0, count), in any order and on any
-/// threads, and return when all are done. The default executor keeps to the calling thread.
+/// threads, and return when all are done. Tasks that it skips, as a cancelled pool may, then run on
+/// the calling thread. The default executor keeps to the calling thread.
 class executor {
  public:
   SOFTNORM_INLINE constexpr executor() {}  // NOLINT(modernize-use-equals-default): it must inline

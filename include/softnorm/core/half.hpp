@@ -15,6 +15,7 @@ inline float widen_f16(std::uint16_t half) {
 
 // Drops the low `count` bits, to nearest even. A carry into the exponent is the right result.
 inline std::uint32_t round_off(std::uint32_t bits, std::uint32_t count) {
+  SOFTNORM_ASSERT(count >= 1 && count < 32);
   return (bits + (1U << (count - 1)) - 1 + (bits >> count & 1U)) >> count;
 }
 
@@ -62,11 +63,36 @@ struct bf16 {
   SOFTNORM_INLINE explicit operator float() const { return detail::widen_bf16(bits); }
 };
 
+namespace detail {
+
+// A compiler's own halves are known by how they behave, since no macro says which of their names
+// C++ may use. Only binary16 holds 257, and a bfloat16 may be for storage alone.
+template <class T, class = void>
+inline constexpr bool holds_257 = false;
+template <class T>
+inline constexpr bool holds_257<T, decltype(void(static_cast<T>(257.0F)))> =
+    static_cast<int>(static_cast<T>(257.0F)) == 257;
+
+template <class T, class = void>
+struct built_in_traits {
+  using type = T;
+};
+
+template <class T>
+struct built_in_traits<
+    T, std::enable_if_t<!std::is_class_v<T> && !std::is_union_v<T> && !std::is_enum_v<T> &&
+                        !std::is_integral_v<T> && !std::is_array_v<T> && sizeof(T) == 2>> {
+  using type = std::conditional_t<holds_257<T>, f16, bf16>;
+};
+
+}  // namespace detail
+
 /// Registers a host's own half type:
 ///   template <> struct softnorm::element_traits<my_half> { using type = softnorm::f16; };
+/// `_Float16`, `__fp16`, `__bf16`, `std::float16_t` and `std::bfloat16_t` need no such line.
 template <class T>
 struct element_traits {
-  using type = T;
+  using type = typename detail::built_in_traits<T>::type;
 };
 
 }  // namespace softnorm

@@ -25,7 +25,7 @@ struct score_options {
   any_real softcap = detail::off;  ///< if > 0, z = softcap * tanh(z / softcap)
   operand_view bias{};             ///< z += bias_scale * bias
   row_value bias_scale = detail::one;
-  operand_view keep{};                        ///< of bool or uint8_t; zero excludes the position
+  operand_view keep{};                        ///< of any integer type; zero excludes the position
   softnorm::range range = detail::whole_row;  ///< positions outside it are excluded
   row_value sink = detail::absent;  ///< one more logit in the denominator, unscaled, with no output
   output_view logsumexp{};          ///< receives one value a row, sink included

@@ -39,6 +39,7 @@ struct footprint {
 };
 
 inline footprint footprint_of(const tensor& array) {
+  SOFTNORM_ASSERT(is_addressable(array));
   const index reaches[] = {(array.groups - 1) * array.group_stride,
                            (array.rows - 1) * array.row_stride,
                            (array.cols - 1) * array.col_stride};
@@ -53,21 +54,85 @@ inline footprint footprint_of(const tensor& array) {
           start + static_cast<std::uintptr_t>(above * size_of(array.type))};
 }
 
-// True if two positions of the view are certainly one element: a stride is 0, or a step in one
-// dimension is a few steps in another.
+// The offsets that can be made of at most so many steps of each of a few lengths.
+class step_sums {
+ public:
+  void add(index length, index most) {
+    SOFTNORM_ASSERT(length >= 0 && most >= 0 && count_ < 6);
+    if (length == 0 || most == 0) return;
+    int at = 0;
+    while (at < count_ && steps_[at].length > length) ++at;
+    if (at == count_ || steps_[at].length != length) {
+      for (int later = count_++; later > at; --later) steps_[later] = steps_[later - 1];
+      steps_[at] = {length, 0};
+    }
+    steps_[at].most += most;
+    reach_ += length * most;
+  }
+
+  // Three lengths take a few tries for each row at worst. More could take far longer than the call.
+  bool exact() const { return count_ <= 3; }
+
+  // True if one lies in [target - slack, target]. Unless exact() it may miss, but never invents.
+  bool reach(index target, index slack = 0) const {
+    index tries = exact() ? INT64_MAX : 32;
+    return search(0, reach_, target, slack, tries);
+  }
+
+ private:
+  struct step {
+    index length;
+    index most;
+  };
+
+  // `rest` is the reach of the steps from `first` on.
+  bool search(int first, index rest, index target, index slack, index& tries) const {
+    if (target < 0 || target - slack > rest) return false;
+    if (first == count_) return true;
+    const step& own = steps_[first];
+    rest -= own.length * own.most;
+    for (index taken = lesser(own.most, target / own.length);
+         taken >= 0 && target - taken * own.length - slack <= rest && --tries > 0; --taken) {
+      if (search(first + 1, rest, target - taken * own.length, slack, tries)) return true;
+    }
+    return false;
+  }
+
+  step steps_[6];  // the longest first
+  int count_ = 0;
+  index reach_ = 0;
+};
+
+// True if steps forward in one dimension can be undone in the later ones.
+SOFTNORM_COLD inline bool returns_to_itself(const index (&sizes)[3], const index (&steps)[3]) {
+  for (int a = 0; a < 3; ++a) {
+    if (sizes[a] == 1) continue;
+    if (steps[a] == 0) return true;
+    step_sums sums;
+    sums.add(steps[a], sizes[a] - 2);
+    index back = 0;
+    for (int b = a + 1; b < 3; ++b) {
+      sums.add(steps[b], 2 * (sizes[b] - 1));
+      back += steps[b] * (sizes[b] - 1);
+    }
+    if (sums.reach(back - steps[a])) return true;
+  }
+  return false;
+}
+
+// True if two positions of the view are one element.
 inline bool overlaps_itself(const tensor& array) {
   const index sizes[] = {array.groups, array.rows, array.cols};
   const index steps[] = {magnitude(array.group_stride), magnitude(array.row_stride),
                          magnitude(array.col_stride)};
+  // Usually each step clears all that the shorter ones reach.
   for (int a = 0; a < 3; ++a) {
     if (sizes[a] == 1) continue;
-    if (steps[a] == 0) return true;
+    index shorter = 0;
     for (int b = 0; b < 3; ++b) {
-      if (b != a && steps[b] >= steps[a] && steps[b] < sizes[a] * steps[a] &&
-          steps[b] % steps[a] == 0) {
-        return true;
-      }
+      if (b != a && steps[b] <= steps[a]) shorter += steps[b] * (sizes[b] - 1);
     }
+    if (steps[a] <= shorter) return returns_to_itself(sizes, steps);
   }
   return false;
 }
@@ -78,32 +143,34 @@ inline bool same_layout(const tensor& a, const tensor& b) {
          a.row_stride == b.row_stride && a.col_stride == b.col_stride;
 }
 
-// True if an element of the view holds the byte at `address`. It may miss, but never invents.
-inline bool holds(const tensor& array, std::uintptr_t address) {
-  const footprint bytes = footprint_of(array);
-  if (address < bytes.low || address >= bytes.high) return false;
-  index rest = static_cast<index>(address - bytes.low) / size_of(array.type);
-  pair<index> dimensions[] = {{array.groups, magnitude(array.group_stride)},
-                              {array.rows, magnitude(array.row_stride)},
-                              {array.cols, magnitude(array.col_stride)}};
-  for (int round = 0; round < 3; ++round) {
-    pair<index>* widest = dimensions;
-    for (pair<index>& dimension : dimensions) {
-      if (dimension.second > widest->second) widest = &dimension;
-    }
-    if (widest->second == 0) break;
-    rest -= lesser(rest / widest->second, widest->first - 1) * widest->second;
-    widest->second = 0;
-  }
-  return rest == 0;
+inline void add_steps(step_sums& sums, const tensor& array) {
+  sums.add(magnitude(array.group_stride) * size_of(array.type), array.groups - 1);
+  sums.add(magnitude(array.row_stride) * size_of(array.type), array.rows - 1);
+  sums.add(magnitude(array.col_stride) * size_of(array.type), array.cols - 1);
 }
 
-// Exact for dense views. Views that only interleave never collide.
+// True if an element of the view holds the byte at `address`.
+inline bool holds(const tensor& array, std::uintptr_t address) {
+  step_sums sums;
+  add_steps(sums, array);
+  return sums.reach(static_cast<index>(address - footprint_of(array).low), size_of(array.type) - 1);
+}
+
+// True if two views share a byte: steps up from a's lowest meet steps down from b's highest. Exact
+// for dense views and for equal strides. Views that only interleave never collide.
 inline bool collide(const tensor& a, const tensor& b) {
   const footprint first = footprint_of(a);
   const footprint second = footprint_of(b);
-  return holds(a, second.low) || holds(a, second.high - 1) || holds(b, first.low) ||
-         holds(b, first.high - 1);
+  SOFTNORM_ASSERT(!is_empty(a) && !is_empty(b) && first.meets(second));
+  step_sums sums;
+  add_steps(sums, a);
+  add_steps(sums, b);
+  if (sums.reach(static_cast<index>(second.high - 1 - first.low),
+                 size_of(a.type) + size_of(b.type) - 2)) {
+    return true;
+  }
+  return !sums.exact() && (holds(a, second.low) || holds(a, second.high - 1) ||
+                           holds(b, first.low) || holds(b, first.high - 1));
 }
 
 SOFTNORM_END

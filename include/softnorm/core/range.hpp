@@ -14,9 +14,6 @@ enum class range_kind : std::uint8_t { whole, causal, between };
 struct range {
   SOFTNORM_INLINE constexpr range() {}  // NOLINT(modernize-use-equals-default): it must inline
 
-  SOFTNORM_INLINE constexpr range(detail::range_kind kind, row_value first, row_value second)
-      : detail_first(first), detail_second(second), detail_kind(kind) {}
-
   // Not part of the interface: the window's size and the offset, or the two bounds.
   row_value detail_first;
   row_value detail_second;
@@ -36,6 +33,14 @@ struct interval {
 
 SOFTNORM_INLINE bool is_given(const range& columns) {
   return columns.detail_kind != range_kind::whole;
+}
+
+inline range range_of(range_kind kind, const row_value& first, const row_value& second) {
+  range columns;
+  columns.detail_first = first;
+  columns.detail_second = second;
+  columns.detail_kind = kind;
+  return columns;
 }
 
 inline interval columns_at(const range& columns, place at, index rows, index cols) {
@@ -65,17 +70,17 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// Row i sees the columns <= i + offset. The default offset is cols - rows, as with a KV cache.
 inline range causal(const row_value& offset = {}) {
-  return {detail::range_kind::causal, {}, offset};
+  return detail::range_of(detail::range_kind::causal, {}, offset);
 }
 
 /// The last `size` of the columns that `causal(offset)` gives.
 inline range window(const row_value& size, const row_value& offset = {}) {
-  return {detail::range_kind::causal, size, offset};
+  return detail::range_of(detail::range_kind::causal, size, offset);
 }
 
 /// The columns from `begin` up to, but without, `end`.
 inline range between(const row_value& begin, const row_value& end) {
-  return {detail::range_kind::between, begin, end};
+  return detail::range_of(detail::range_kind::between, begin, end);
 }
 
 /// The first `count` columns.

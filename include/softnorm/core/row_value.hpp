@@ -1,7 +1,7 @@
 // Parameters that are one number, or one number for each row or group.
 #pragma once
 
-#include <softnorm/core/tensor.hpp>
+#include <softnorm/core/arguments.hpp>
 
 namespace softnorm::detail {
 
@@ -9,17 +9,9 @@ template <class T>
 inline constexpr bool is_half = std::is_same_v<typename element_traits<T>::type, f16> ||
                                 std::is_same_v<typename element_traits<T>::type, bf16>;
 
-// Takes any arithmetic or half type without a narrowing error, inside braces too.
-struct number {
-  double value;
-
-  template <class T, require<std::is_arithmetic_v<T>> = 0>
-  SOFTNORM_INLINE constexpr number(T scalar) : value(cast_in_any_mode<double>(scalar)) {}
-  template <class T, require<is_half<T> && !std::is_arithmetic_v<T>> = 0>
-  SOFTNORM_INLINE number(T half)
-      : number(static_cast<float>(bit_cast<typename element_traits<T>::type>(half))) {}
-  SOFTNORM_INLINE constexpr operator double() const { return value; }
-};
+// C++23's halves are arithmetic types, and convert as those do.
+template <class T>
+using if_half = require<is_half<T> && !std::is_arithmetic_v<T>>;
 
 enum class spread : std::uint8_t { absent, constant, per_row, per_group };
 
@@ -27,16 +19,36 @@ enum class spread : std::uint8_t { absent, constant, per_row, per_group };
 
 namespace softnorm {
 
-/// A number, of any arithmetic or half type.
-using any_real = detail::number;
+/// A number. It takes any arithmetic or half type without a narrowing error, inside braces too.
+struct any_real {
+  double value;
+
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+  SOFTNORM_INLINE constexpr any_real(T scalar) : value(detail::cast_in_any_mode<double>(scalar)) {}
+  template <class T, detail::if_half<T> = 0>
+  SOFTNORM_INLINE any_real(const T& half)
+      : any_real(static_cast<float>(detail::bit_cast<typename element_traits<T>::type>(half))) {}
+  SOFTNORM_INLINE constexpr operator double() const { return value; }
+};
+
+namespace detail {
+using number = any_real;
+}  // namespace detail
 
 /// A number, `per_row(values)` or `per_group(values)`. It copies a number and refers to an array.
 struct row_value {
   SOFTNORM_INLINE constexpr row_value() {}  // NOLINT(modernize-use-equals-default): it must inline
 
-  template <class T, detail::require<std::is_arithmetic_v<T> || detail::is_half<T>> = 0>
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
   SOFTNORM_INLINE constexpr row_value(T scalar)
       : detail_constant(any_real(scalar)), detail_spread(detail::spread::constant) {}
+  template <class T, detail::if_half<T> = 0>
+  SOFTNORM_INLINE row_value(const T& half) : row_value(any_real(half).value) {}
+
+  // clang-format off
+  template <class Array, detail::require<!detail::is_half<Array> && (detail::detected<detail::value_of, const Array> || std::is_same_v<Array, any_view>)> = 0>
+  SOFTNORM_MISTAKE(row_value(const Array&), "say what the values are for: write sn::per_row(values) or sn::per_group(values)");
+  // clang-format on
 
   // Not part of the interface: read through detail::value_at.
   double detail_constant = 0;
@@ -106,6 +118,7 @@ SOFTNORM_NOINLINE inline double look_up(const row_value& value, place at, index 
   const index position = value.detail_spread == spread::per_group ? at.group
                          : value.detail_count == rows             ? at.row
                                                                   : at.group * rows + at.row;
+  SOFTNORM_ASSERT(is_given(value) && position >= 0 && position < value.detail_count);
   return line_of(array_of(value), {}).get(position);
 }
 

@@ -63,6 +63,7 @@ SOFTNORM_INLINE constexpr T greater(T a, T b) {
 
 template <class T>
 SOFTNORM_INLINE constexpr T clamp(T value, T low, T high) {
+  SOFTNORM_ASSERT(!(high < low));
   return lesser(greater(value, low), high);
 }
 
@@ -82,6 +83,7 @@ SOFTNORM_INLINE constexpr bool is_finite(T value) {
 }
 
 SOFTNORM_INLINE constexpr index divide_up(index count, index unit) {
+  SOFTNORM_ASSERT(count >= 0 && unit > 0);
   return (count + unit - 1) / unit;
 }
 
@@ -98,6 +100,7 @@ index ordinal(T value) {
 
 template <class T>
 T from_ordinal(index number) {
+  SOFTNORM_ASSERT(magnitude(number) <= ordinal(infinity<T>));
   const T size = bit_cast<T>(static_cast<bits_of<T>>(magnitude(number)));
   return number < 0 ? -size : size;
 }

@@ -4,39 +4,6 @@
 #include <softnorm/core/element.hpp>
 #include <softnorm/core/view.hpp>
 
-SOFTNORM_BEGIN_DETAIL
-
-// Every spelling of an array becomes a view.
-template <class T>
-SOFTNORM_INLINE view<T> view_of(const view<T>& array) {
-  return array;
-}
-
-template <class T, std::size_t Size>
-SOFTNORM_INLINE view<T> view_of(T (&array)[Size]) {
-  return {array, {1, 1, Size}};
-}
-
-template <class Container>
-SOFTNORM_INLINE auto view_of(Container& array)
-    -> view<std::remove_pointer_t<decltype(array.size(), array.data())>> {
-  return {array.data(), {1, 1, array.size()}};
-}
-
-// The element type of an array, const if the array cannot be written.
-template <class Array>
-using value_of = std::remove_pointer_t<decltype(detail::view_of(std::declval<Array&>()).data)>;
-
-// True if the elements outlive the expression: the array is an lvalue, or a span or view, which
-// shows in its constness not reaching the elements or in its being a mere handle.
-template <class Array>
-inline constexpr bool outlives =
-    std::is_lvalue_reference_v<Array> || !std::is_const_v<value_of<const bare<Array>>> ||
-    (std::is_const_v<value_of<bare<Array>>> && std::is_trivially_copyable_v<bare<Array>> &&
-     std::is_copy_assignable_v<bare<Array>>);
-
-SOFTNORM_END
-
 namespace softnorm::detail {
 
 struct tensor {
@@ -48,59 +15,28 @@ struct tensor {
 
   SOFTNORM_INLINE constexpr tensor() {}  // NOLINT(modernize-use-equals-default): it must inline
 
-  template <class T>
-  SOFTNORM_INLINE explicit tensor(const view<T>& array)
-      : data(const_cast<char*>(reinterpret_cast<const char*>(array.data))),
+  template <class Layout>
+  SOFTNORM_INLINE tensor(const void* first, element stored, const Layout& array)
+      : data(static_cast<char*>(const_cast<void*>(first))),
         groups(array.groups),
         rows(array.rows),
         cols(array.cols),
         group_stride(groups > 1 && cols > 0 ? array.group_stride : 0),
         row_stride(rows > 1 && cols > 0 ? array.row_stride : 0),
         col_stride(cols > 1 ? array.col_stride : 0),
-        type(element_of<T>) {
+        type(stored) {}
+
+  template <class T>
+  SOFTNORM_INLINE explicit tensor(const view<T>& array) : tensor(array.data, element_of<T>, array) {
     static_assert(element_of<T> != element::none,
-                  "softnorm does not know this element type; see softnorm::element_traits");
+                  "softnorm does not know this element type: use float, double, sn::f16 or "
+                  "sn::bf16, or specialize softnorm::element_traits");
   }
 
   SOFTNORM_INLINE constexpr bool present() const { return type != element::none; }
 };
 
-// An argument that is read during the call, so a temporary will do.
-struct input : tensor {
-  template <class Array, class = value_of<const Array>>
-  SOFTNORM_INLINE input(const Array& array) : tensor(detail::view_of(array)) {}
-  SOFTNORM_INLINE explicit input(const tensor& erased) : tensor(erased) {}
-};
-
-// An array that an options struct refers to.
-struct operand : tensor {
-  SOFTNORM_INLINE constexpr operand() {}  // NOLINT(modernize-use-equals-default)
-
-  template <class Array, class = value_of<Array>, require<outlives<Array>> = 0>
-  SOFTNORM_INLINE operand(Array&& array) : tensor(detail::view_of(array)) {}
-  SOFTNORM_INLINE explicit operand(const tensor& erased) : tensor(erased) {}
-};
-
-struct output : tensor {
-  SOFTNORM_INLINE constexpr output() {}  // NOLINT(modernize-use-equals-default)
-
-  template <class Array, class Value = value_of<Array>,
-            require<!std::is_const_v<Value> && outlives<Array>> = 0>
-  SOFTNORM_INLINE output(Array&& array) : tensor(detail::view_of(array)) {}
-  SOFTNORM_INLINE explicit output(const tensor& erased) : tensor(erased) {}
-};
-
 }  // namespace softnorm::detail
-
-namespace softnorm {
-
-/// What any array becomes as an argument: one that is read, one that is written, and one that an
-/// options struct refers to.
-using input_view = detail::input;
-using output_view = detail::output;
-using operand_view = detail::operand;
-
-}  // namespace softnorm
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -130,6 +66,8 @@ struct line {
 };
 
 SOFTNORM_INLINE index offset_of(const tensor& array, place at) {
+  SOFTNORM_ASSERT(at.group >= 0 && (at.group < array.groups || array.group_stride == 0));
+  SOFTNORM_ASSERT(at.row >= 0 && (at.row < array.rows || array.row_stride == 0));
   return at.group * array.group_stride + at.row * array.row_stride;
 }
 
@@ -150,6 +88,7 @@ SOFTNORM_INLINE bool has_plain_rows(const tensor& array, index cols) {
 
 template <class T>
 SOFTNORM_INLINE T* plain_row(const tensor& array, place at) {
+  SOFTNORM_ASSERT(array.type == element_of<T> || !array.present());
   return reinterpret_cast<T*>(array.data) + offset_of(array, at);
 }
 

@@ -2,23 +2,29 @@
 #pragma once
 
 #include <softnorm/core/error.hpp>
+#include <softnorm/core/mistake.hpp>
 #include <softnorm/core/scalar.hpp>
 
 namespace softnorm {
+
+/// A size, stride or offset. It takes any integer type without a narrowing error, inside braces
+/// too.
+struct any_integer {
+  std::int64_t value;
+
+  template <class T, std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>, int> = 0>
+  SOFTNORM_INLINE constexpr any_integer(T number) : value(static_cast<std::int64_t>(number)) {}
+  SOFTNORM_INLINE constexpr operator std::int64_t() const { return value; }
+};
+
+/// {groups, rows, cols}, or the strides of those.
+struct index_triple {
+  any_integer group, row, col;
+};
+
 namespace detail {
 
-// Takes any integer type without a narrowing error, inside braces too.
-struct integer {
-  index value;
-
-  template <class T, require<std::is_integral_v<T> || std::is_enum_v<T>> = 0>
-  SOFTNORM_INLINE constexpr integer(T number) : value(static_cast<index>(number)) {}
-  SOFTNORM_INLINE constexpr operator index() const { return value; }
-};
-
-struct triple {
-  integer group, row, col;
-};
+using integer = any_integer;
 
 // Sizes that overflow wrap here, and the kernel that gets the view refuses them.
 SOFTNORM_INLINE constexpr index wrapping_product(index a, index b) {
@@ -26,11 +32,6 @@ SOFTNORM_INLINE constexpr index wrapping_product(index a, index b) {
 }
 
 }  // namespace detail
-
-/// A size, stride or offset, of any integer type.
-using any_integer = detail::integer;
-/// {groups, rows, cols}, or the strides of those.
-using index_triple = detail::triple;
 
 /// A kernel works on each row of a view. `T` is const for an input that is read only.
 template <class T>
@@ -53,10 +54,15 @@ struct view {
   SOFTNORM_INLINE constexpr view(T* pointer, index_triple shape)
       : view(pointer, shape, {detail::wrapping_product(shape.row, shape.col), shape.col, 1}) {}
 
-  template <class Mutable, detail::require<std::is_same_v<const Mutable, T>> = 0>
+  template <class Mutable, std::enable_if_t<std::is_same_v<const Mutable, T>, int> = 0>
   SOFTNORM_INLINE constexpr view(const view<Mutable>& other)
       : view(other.data, {other.groups, other.rows, other.cols},
              {other.group_stride, other.row_stride, other.col_stride}) {}
+
+  // clang-format off
+  template <std::size_t Rank, std::size_t Strides = 3, std::enable_if_t<Rank != 3 || Strides != 3, int> = 0>
+  SOFTNORM_MISTAKE(view(T*, const any_integer (&)[Rank], const any_integer (&)[Strides] = {0, 0, 0}), "a view has three dimensions: write {groups, rows, cols}, merging leading ones or adding 1s, or sn::along(p, shape, axis)");
+  // clang-format on
 };
 
 }  // namespace softnorm

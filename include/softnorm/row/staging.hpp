@@ -90,15 +90,34 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void fill_array(T* to, index count, T value) 
   if (done < count) lanes.store_first(to + done, count - done);
 }
 
+template <class Stored, class T>
+void read_wide_flags(const line& from, index count, T* to) {
+  const index step = from.stride * index{sizeof(Stored)};
+  const char* data = from.data;
+  for (index i = 0; i < count; ++i)
+    store_unaligned(to + i, static_cast<T>(load_unaligned<Stored>(data + i * step) != 0));
+}
+
+// Integers are flags: all that is kept of one is whether it is 0.
+template <class T>
+SOFTNORM_NOINLINE void read_flags(const line& from, index count, T* to) {
+  const index bytes = size_of(from.type);
+  if (bytes == 1) return read_narrow<std::uint8_t>(from, count, to);
+  if (bytes == 2) return read_wide_flags<std::uint16_t>(from, count, to);
+  if (bytes == 4) return read_wide_flags<std::uint32_t>(from, count, to);
+  read_wide_flags<std::uint64_t>(from, count, to);
+}
+
 template <class T>
 SOFTNORM_NOINLINE void read_line(const line& from, index count, T* to) {
   if (count == 0) return;
   if (from.stride == 0) return fill_array(to, count, static_cast<T>(from.get(0)));
-  if (from.type == element::u8) return read_narrow<std::uint8_t>(from, count, to);
+  if (is_integer(from.type)) return read_flags(from, count, to);
   if constexpr (is_float<T>) {
     if (from.type == element::f16) return read_narrow<f16>(from, count, to);
     if (from.type == element::bf16) return read_narrow<bf16>(from, count, to);
   }
+  SOFTNORM_ASSERT(from.type == element_of<T>);
   gather<T>(from.data, from.stride, count, to);
 }
 
@@ -117,6 +136,7 @@ SOFTNORM_NOINLINE void write_line(const T* from, index count, const line& to) {
     if (to.type == element::f16) return write_narrow<f16>(from, count, to);
     if (to.type == element::bf16) return write_narrow<bf16>(from, count, to);
   }
+  SOFTNORM_ASSERT(to.type == element_of<T>);
   scatter<T>(from, count, to.data, to.stride);
 }
 

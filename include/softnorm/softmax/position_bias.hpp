@@ -81,6 +81,35 @@ struct kerple_power_kernel {
   }
 };
 
+// Where `by_distance` starts in a table, in elements, and how it goes on.
+struct distance_layout {
+  index first;
+  index_triple shape;
+  index_triple strides;
+};
+
+template <class Table>
+distance_layout lay_out_distances(const Table& table, index queries, index keys, index offset) {
+  const index reach = table.cols / 2;
+  expect_odd_width("by_distance", table.cols);
+  if (table.groups != 1 && table.rows != 1) {
+    fail("by_distance", "table must have one row for each head, but has %lld groups of %lld",
+         printable(table.groups), printable(table.rows));
+  }
+  const bool empty = queries == 0 || keys == 0;
+  if (queries < 0 || keys < 0 ||
+      (!empty && (table.cols <= 0 || offset < -reach || offset > reach ||
+                  queries - 1 > reach - offset || keys - 1 > reach + offset))) {
+    fail("by_distance",
+         "%lld queries from %lld and %lld keys need more than the table's reach of %lld",
+         printable(queries), printable(offset), printable(keys), printable(reach));
+  }
+  return {empty ? 0 : (reach - offset) * table.col_stride,
+          {table.groups * table.rows, queries, keys},
+          {table.groups == 1 ? table.row_stride : table.group_stride, -table.col_stride,
+           table.col_stride}};
+}
+
 SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
@@ -105,37 +134,32 @@ void kerple_power(Array&& table, const row_value& factor, const row_value& expon
 }
 
 /// The heads x queries x keys bias that a table holds, where query i is at position i + offset.
-/// Each row starts one column before the last, so nothing is copied.
-template <class Array, class = std::enable_if_t<detail::outlives<Array>>>
+/// Each row starts one column before the last, so nothing is copied. The result is a `view` of
+/// const elements, or an `any_view` if the table's type is known only at run time.
+template <class Array, std::enable_if_t<std::is_convertible_v<Array, operand_view>, int> = 0>
 auto by_distance(Array&& table, any_integer queries, any_integer keys, any_integer offset) {
-  using detail::printable;
-  const view<const detail::value_of<Array>> all = detail::view_of(table);
-  const std::int64_t reach = all.cols / 2;
-  detail::expect_odd_width("by_distance", all.cols);
-  if (all.groups != 1 && all.rows != 1) {
-    detail::fail("by_distance",
-                 "table must have one row for each head, but has %lld groups of %lld",
-                 printable(all.groups), printable(all.rows));
+  if constexpr (detail::is_erased<Array>) {
+    const operand_view all = table;
+    const auto bias = detail::lay_out_distances(all, queries, keys, offset);
+    const char* first = all.data + bias.first * detail::size_of(all.type);
+    return any_view(first, static_cast<dtype>(all.type), bias.shape, bias.strides);
+  } else {
+    const view<const detail::value_of<Array>> all = detail::view_of(table);
+    const auto bias = detail::lay_out_distances(all, queries, keys, offset);
+    return decltype(all)(all.data + bias.first, bias.shape, bias.strides);
   }
-  const bool empty = queries == 0 || keys == 0;
-  if (queries < 0 || keys < 0 ||
-      (!empty && (all.cols <= 0 || offset < -reach || offset > reach ||
-                  queries - 1 > reach - offset || keys - 1 > reach + offset))) {
-    detail::fail("by_distance",
-                 "%lld queries from %lld and %lld keys need more than the table's reach of %lld",
-                 printable(queries), printable(offset), printable(keys), printable(reach));
-  }
-  return decltype(all)(
-      empty ? all.data : all.data + (reach - offset) * all.col_stride,
-      {all.groups * all.rows, queries, keys},
-      {all.groups == 1 ? all.row_stride : all.group_stride, -all.col_stride, all.col_stride});
 }
 
 /// The same with the queries at the last positions, as `causal()` has them.
-template <class Array, class = std::enable_if_t<detail::outlives<Array>>>
+template <class Array, std::enable_if_t<std::is_convertible_v<Array, operand_view>, int> = 0>
 auto by_distance(Array&& table, any_integer queries, any_integer keys) {
   return by_distance(table, queries, keys, queries < 0 || keys < 0 ? 0 : keys - queries);
 }
+
+// clang-format off
+template <class Array, std::enable_if_t<!std::is_convertible_v<Array, operand_view>, int> = 0>
+SOFTNORM_MISTAKE(any_view by_distance(Array&&, any_integer, any_integer, any_integer = 0), "the bias refers to the table: pass a named array, or sn::rows(p, heads, cols)");
+// clang-format on
 
 SOFTNORM_END
 

@@ -19,35 +19,47 @@ struct state_numbers {
   double sum;
 };
 
-// An array of states, as the two arrays of their fields.
-struct state_array {
-  tensor tops;
-  tensor sums;
+template <class Array>
+using if_states =
+    require<outlives<Array> && (std::is_same_v<value_of<Array>, softmax_state<float>> ||
+                                std::is_same_v<value_of<Array>, softmax_state<double>>)>;
 
-  template <class Array, class Value = value_of<Array>,
-            require<!std::is_const_v<Value> && outlives<Array>> = 0>
-  SOFTNORM_INLINE state_array(Array&& array) : state_array(detail::view_of(array), 0) {}
-
- private:
-  template <class T>
-  SOFTNORM_INLINE state_array(const view<softmax_state<T>>& states, int /*private*/)
-      : tops(field<T>(states, 0)), sums(field<double>(states, offsetof(softmax_state<T>, sum))) {}
-
-  template <class Field, class T>
-  static SOFTNORM_INLINE tensor field(const view<softmax_state<T>>& states, std::size_t offset) {
-    constexpr index apart = sizeof(softmax_state<T>) / sizeof(Field);
-    char* first = states.data == nullptr ? nullptr : reinterpret_cast<char*>(states.data) + offset;
-    return tensor(view<Field>(
-        reinterpret_cast<Field*>(first), {states.groups, states.rows, states.cols},
-        {wrapping_product(states.group_stride, apart), wrapping_product(states.row_stride, apart),
-         wrapping_product(states.col_stride, apart)}));
-  }
-};
+// One field of each state.
+template <class Field, class T>
+SOFTNORM_INLINE tensor field_of(const view<softmax_state<T>>& states, std::size_t offset) {
+  constexpr index apart = sizeof(softmax_state<T>) / sizeof(Field);
+  char* first = states.data == nullptr ? nullptr : reinterpret_cast<char*>(states.data) + offset;
+  return tensor(view<Field>(
+      reinterpret_cast<Field*>(first), {states.groups, states.rows, states.cols},
+      {wrapping_product(states.group_stride, apart), wrapping_product(states.row_stride, apart),
+       wrapping_product(states.col_stride, apart)}));
+}
 
 }  // namespace detail
 
-/// What any array of `softmax_state` becomes as an argument.
-using states_view = detail::state_array;
+/// Any array of `softmax_state` that can be written and outlives the expression.
+struct states_view {
+  template <class Array, detail::if_states<Array> = 0>
+  SOFTNORM_INLINE states_view(Array&& array) {
+    refer_to(detail::view_of(array));
+  }
+
+  // clang-format off
+  template <class Array, detail::require<!detail::detected<detail::if_states, Array> && !std::is_same_v<detail::bare<Array>, states_view>> = 0>
+  SOFTNORM_MISTAKE(states_view(Array&&), "pass a named array of sn::softmax_state that is not const, or sn::row(p, n)");
+  // clang-format on
+
+  // Not part of the interface: the arrays of the two fields.
+  detail::tensor detail_tops;
+  detail::tensor detail_sums;
+
+ private:
+  template <class T>
+  SOFTNORM_INLINE void refer_to(const view<softmax_state<T>>& states) {
+    detail_tops = detail::field_of<T>(states, offsetof(softmax_state<T>, max));
+    detail_sums = detail::field_of<double>(states, offsetof(softmax_state<T>, sum));
+  }
+};
 
 }  // namespace softnorm
 
@@ -87,7 +99,7 @@ struct softmax_update_kernel {
   static constexpr const char* name = "softmax_update";
 
   template <class T>
-  static void run(const input& x, const output& weights, const state_array& states,
+  static void run(const input& x, const output& weights, const states_view& states,
                   const output& factors, const score_options& o) {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     call.refuse("sink", is_given(o.sink));
@@ -95,8 +107,8 @@ struct softmax_update_kernel {
       fail(name, "range needs its offset, since columns count from the block's start");
     }
     if (weights.present()) call.writes_rows("weights", weights);
-    const tensor tops = call.writes_each_row("states", states.tops);
-    const tensor sums = call.writes_each_row("states", states.sums, 1, contents::numbers);
+    const tensor tops = call.writes_each_row("states", states.detail_tops);
+    const tensor sums = call.writes_each_row("states", states.detail_sums, 1, contents::numbers);
     const tensor scales = call.writes_each_row("factors", factors);
     call.each_row([&](score_row<T>& z, const target<T>& y) {
       state_numbers state{line_of(tops, z.at).get(0), line_of(sums, z.at).get(0)};
