@@ -27,9 +27,12 @@ constexpr control flushing = 0x9FC0;
 // FTZ and DAZ; each alone; each direction; every trap.
 constexpr control unusual[] = {flushing, 0x9F80, 0x1FC0, 0x3F80, 0x5F80, 0x7F80, 0};
 control get_control() { return __builtin_ia32_stmxcsr() & ~0x3FU; }
+// The x87 follows. 32-bit x86 returns every float through it, so there it cannot trap on
+// subnormals.
+constexpr control x87_base = sizeof(void*) == 4 ? 0x352 : 0x340;
 void set_control(control bits) {
   const auto x87 =
-      static_cast<std::uint16_t>(0x340U | (bits >> 7U & 0x3FU) | (bits >> 3U & 0xC00U));
+      static_cast<std::uint16_t>(x87_base | (bits >> 7U & 0x3FU) | (bits >> 3U & 0xC00U));
   __asm__ volatile("ldmxcsr %0; fnclex; fldcw %1" : : "m"(bits), "m"(x87) : "memory");
 }
 #endif

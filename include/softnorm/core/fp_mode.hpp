@@ -33,6 +33,27 @@ SOFTNORM_INLINE void write_mode(fp_mode mode) {
   __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
 }
 
+#elif defined(__i386__)
+
+// MXCSR, and above it the control word of the x87, on which the C library computes here.
+using fp_mode = std::uint32_t;
+inline constexpr fp_mode mode_bits = 0x0F7FFFC0;
+inline constexpr fp_mode usual_mode = 0x037F1F80;
+
+SOFTNORM_INLINE fp_mode read_mode() {
+  fp_mode mode;
+  std::uint16_t x87;
+  __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(mode), "=m"(x87));
+  return mode | fp_mode{x87} << 16U;
+}
+
+// The x87 would trap on an exception that is pending when it is unmasked.
+SOFTNORM_INLINE void write_mode(fp_mode mode) {
+  const fp_mode sse = mode & 0xFFFFU;
+  const auto x87 = static_cast<std::uint16_t>(mode >> 16U);
+  __asm__ volatile("ldmxcsr %0\n\tfnclex\n\tfldcw %1" : : "m"(sse), "m"(x87) : "memory");
+}
+
 #else
 
 // MXCSR, whose low six bits only record what has happened.

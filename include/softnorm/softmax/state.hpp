@@ -27,6 +27,7 @@ using if_states =
 // One field of each state.
 template <class Field, class T>
 SOFTNORM_INLINE tensor field_of(const view<softmax_state<T>>& states, std::size_t offset) {
+  static_assert(sizeof(softmax_state<T>) % sizeof(Field) == 0, "32-bit x86 needs sum's alignas");
   constexpr index apart = sizeof(softmax_state<T>) / sizeof(Field);
   char* first = states.data == nullptr ? nullptr : reinterpret_cast<char*>(states.data) + offset;
   return tensor(view<Field>(
@@ -171,7 +172,7 @@ struct softmax_state {
                 "a softmax_state is of float or double");
 
   T max = -detail::infinity<T>;  ///< the largest z so far
-  double sum = 0;                ///< the sum of e^(z - max)
+  alignas(8) double sum = 0;     ///< the sum of e^(z - max)
 
   // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
   SOFTNORM_INLINE constexpr softmax_state() {}
