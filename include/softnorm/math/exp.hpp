@@ -42,6 +42,7 @@ SOFTNORM_INLINE vec<T> power_of_two(vec<T> k) {
 // e^x for x <= 88 (709), within 1.3 ULP; +0 where it is not a normal number.
 template <class T>
 SOFTNORM_INLINE vec<T> exp_bounded(vec<T> x) {
+  SOFTNORM_ASSERT(!any(x > T{is_float<T> ? 88 : 709}));
   const reduced_argument<T> parts(at_least(x, format<T>::least_exp), unshifted<T>);
   return zero_where(x < format<T>::least_exp, parts.mantissa() * parts.power());
 }
@@ -60,6 +61,7 @@ SOFTNORM_INLINE vec<T> exp(vec<T> x) {
 // e^x - 1 for |x| <= 80, within 2 ULP.
 template <class T>
 SOFTNORM_INLINE vec<T> expm1_bounded(vec<T> x) {
+  SOFTNORM_ASSERT(!any(abs(x) > T{80}));
   const reduced_argument<T> parts(x, unshifted<T>);
   const vec<T> r = parts.rest;
   const vec<T> power = parts.power();
@@ -75,6 +77,7 @@ class shifted_exp {
 
   SOFTNORM_INLINE explicit shifted_exp(vec<T> top)
       : origin_(zero_where(abs(top) < exact_from, top)) {
+    SOFTNORM_ASSERT(!any(~(abs(top) <= largest<T>)));
     const vec<T> k = fma(top - origin_, format<T>::log2_e, format<T>::rounder) - format<T>::rounder;
     rounder_ = (unshifted<T> + headroom) - k;
     floor_ = (k - (format<T>::exponent_bias + headroom)) * format<T>::ln2;

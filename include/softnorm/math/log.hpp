@@ -38,6 +38,7 @@ SOFTNORM_INLINE vec<T> log(vec<T> x) {
 // ln(1 + x) for a finite x > -1, within 2 ULP.
 template <class T>
 SOFTNORM_INLINE vec<T> log1p(vec<T> x) {
+  SOFTNORM_ASSERT(!any((x <= T{-1}) | (x == infinity<T>)));
   const vec<T> sum = x + T{1};
   return log_normal(sum, (x - (sum - T{1})) / sum);
 }

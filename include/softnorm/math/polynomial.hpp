@@ -34,6 +34,7 @@ SOFTNORM_INLINE vec<T> polynomial(vec<T> x, const T (&terms)[Count], T gain = 1)
 // x^power for power >= 1, by squaring: within `power` ULP.
 template <class T>
 SOFTNORM_INLINE vec<T> integer_power(vec<T> x, unsigned power) {
+  SOFTNORM_ASSERT(power >= 1);
   for (; power % 2 == 0; power /= 2) x = x * x;
   vec<T> result = x;
   while ((power /= 2) != 0) {

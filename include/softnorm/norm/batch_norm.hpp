@@ -15,12 +15,13 @@ struct batch_norm_kernel {
     const line means = call.per_channel("mean", mean);
     const line variances = call.variances(variance);
     const auto describe = [&](const channel<T>& c) {
-      return channel_terms<T>{{static_cast<T>(means.get(c.number)),
-                               finite_term<T>(c.weight / std::sqrt(variances.get(c.number) + eps)),
-                               static_cast<T>(c.bias)}};
+      const scaled_difference<T> d(static_cast<T>(means.get(c.number)),
+                                   quotient(c.weight, root_of_sum(variances.get(c.number), eps)));
+      return channel_terms<T>{{d.power, d.offset, static_cast<T>(d.rest), static_cast<T>(c.bias)}};
     };
-    call.run(describe,
-             [](vec<T> v, const vec<T>* terms) { return fma(v - terms[0], terms[1], terms[2]); });
+    call.run(describe, [](vec<T> v, const vec<T>* terms) {
+      return fma(fma(v, terms[0], terms[1]), terms[2], terms[3]);
+    });
   }
 };
 

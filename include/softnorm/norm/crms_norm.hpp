@@ -15,7 +15,12 @@ struct crms_norm_kernel {
     call.each_row([&](norm_row<T>& row) {
       row.hold_if_short(row.x);
       const auto with_last = [&](frame<T> about) {
-        const pair<total> sums = sums_about<true>(about, row.x);
+        // The sum may cancel, and rounding its terms would then cost an error that grows as
+        // sqrt(n).
+        const auto terms = [d = about.deviation()](vec<T> v) {
+          return pair<vec<T>>{d(v), d(v) * d(v)};
+        };
+        const pair<total> sums = fold<both<exact_sum<T>, sum<T>>>(terms, row.x);
         return pair<total>{{}, sums.second + total{sums.first * sums.first, 0}};
       };
       const moments<T> m = measure<T>(static_cast<double>(x.cols + 1), eps, with_last);

@@ -17,8 +17,13 @@ struct deep_norm_kernel {
     call.expect("eps", eps, non_negative<T>);
     call.each_row([&](norm_row<T>& row) {
       const stored<T> skipped = row.of(residual);
-      auto sum = derive([by = call.value_of(alpha, row)](vec<T> v, vec<T> r) { return v + r * by; },
-                        row.x, skipped);
+      const auto add = [by = call.value_of(alpha, row)](vec<T> v, vec<T> r) {
+        const vec<T> plain = v + r * by;
+        const mask<T> overflowed = abs(plain) == infinity<T>;  // perhaps only the product did
+        if (!any(overflowed)) return plain;
+        return select(overflowed, (v * T(0.5) + r * (by * T(0.5))) * T{2}, plain);
+      };
+      auto sum = derive(add, row.x, skipped);
       call.template write_standardized<true>(row, sum, eps);
     });
   }

@@ -17,14 +17,21 @@ struct evonorm_s0_kernel {
     const line gates = call.per_channel("v", v);
     const auto describe = [&](const channel<T>& c) {
       // The numerator is not centred, so a constant group is divided by the root of eps alone.
-      const standardizer<T> s =
-          c.group.variance == 0 ? c.group.unscaled().standardize(eps) : c.group.standardize(eps);
-      return channel_terms<T>{{static_cast<T>(gates.get(c.number)), s.about.scale,
-                               finite_term<T>(double{s.factor} * c.weight),
-                               static_cast<T>(c.bias)}};
+      const moments<T> m = c.group.variance == 0 ? c.group.unscaled() : c.group;
+      wide_factor factor = m.root(eps) == 0 ? wide_factor{0} : quotient(c.weight, m.root(eps));
+      factor.exponent += std::ilogb(double{m.about.scale});
+      // A large factor meets the sigmoid first and a small one x, so neither product leaves the
+      // range before the result does. What a T cannot hold of it goes to the other.
+      const int size = factor.log2();
+      const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
+      const auto power = static_cast<T>(std::ldexp(1.0, shift));
+      const auto rest = static_cast<T>(factor.over<T>(shift));
+      return channel_terms<T>{{static_cast<T>(gates.get(c.number)), size < 0 ? rest : power,
+                               size < 0 ? power : rest, static_cast<T>(c.bias)}};
     };
     call.run(describe, [](vec<T> value, const vec<T>* terms) {
-      return fma(value * terms[1] * terms[2], logistic(value * terms[0]), terms[3]);
+      const vec<T> gate = logistic(value * terms[0]);
+      return fma(zero_where(gate == T{0}, value * terms[1]), gate * terms[2], terms[3]);
     });
   }
 };
@@ -40,13 +47,20 @@ struct evonorm_b0_kernel {
     const line variances = call.variances(variance);
     const line gates = call.per_channel("v", v);
     const auto describe = [&](const channel<T>& c) {
+      const double root = c.group.variance == 0 ? std::sqrt(eps.value)
+                                                : c.group.root(eps) / double{c.group.about.scale};
+      const double stored_root = root_of_sum(variances.get(c.number), eps);
       return channel_terms<T>{{static_cast<T>(gates.get(c.number)),
-                               static_cast<T>(1 / c.group.inv_std(eps)),
-                               static_cast<T>(std::sqrt(variances.get(c.number) + eps)),
+                               static_cast<T>(lesser(root, double{largest<T>})),
+                               greater(static_cast<T>(stored_root), smallest_normal<T>),
                                static_cast<T>(c.weight), static_cast<T>(c.bias)}};
     };
     call.run(describe, [](vec<T> value, const vec<T>* terms) {
-      return fma(value / at_least(fma(value, terms[0], terms[1]), terms[2]), terms[3], terms[4]);
+      const vec<T> divisor = at_least(fma(value, terms[0], terms[1]), terms[2]);
+      vec<T> ratio = value / divisor;
+      const mask<T> overflowed = divisor == infinity<T>;
+      if (any(overflowed)) ratio = select(overflowed, T{1} / (terms[0] + terms[1] / value), ratio);
+      return fma(ratio, terms[3], terms[4]);
     });
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/row/norm_call.hpp>
+#include <softnorm/row/unbounded.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -24,8 +25,20 @@ struct l1_layer_norm_kernel {
           is_nan(m.variance)
               ? m.variance
               : sum_of(distance, row.x) / static_cast<double>(greater<index>(x.cols, 1));
-      call.write_divided(row, row.x, m,
-                         std::fma(constant.value, mean_distance, eps * double{m.about.scale}), eps);
+      const double scale = m.about.scale;
+      const double spread = std::fma(constant.value, mean_distance, eps * scale);
+      if (!(mean_distance > 0) || (spread > 0x1p-60 && spread < 0x1p60))
+        return call.write_divided(row, row.x, m, spread, eps);
+      // An extreme constant or eps: standardize first, and then multiply by what is left.
+      using wide = unbounded<double>;
+      const wide divisor = wide(constant) * mean_distance + wide(eps) * scale;
+      const scaled_difference<T> left(0, divisor.dividing(mean_distance));
+      map(
+          row.y,
+          [=, f = m.dividing_by(mean_distance).function()](vec<T> v) { return left.times(f(v)); },
+          row.x);
+      const wide_factor inverse = divisor.dividing(scale);
+      call.report_row(row.at, m.mean(), std::ldexp(inverse.value, inverse.exponent));
     });
   }
 };

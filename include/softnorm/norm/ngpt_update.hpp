@@ -21,9 +21,12 @@ struct ngpt_update_kernel {
       };
       const stored<T> proposed = row.of(block);
       const stored<T> rates = row.of(alpha);
+      // A step of up to twice the rate may overflow, and only its direction counts.
+      const T shrink =
+          peak_of([](vec<T> v) { return abs(v); }, rates) > largest<T> / 4 ? T(0.25) : 1;
       auto moved = derive(
-          [from = unit(row.x), to = unit(proposed)](vec<T> h, vec<T> b, vec<T> rate) {
-            return fma(abs(rate), to(b) - from(h), from(h));
+          [from = unit(row.x), to = unit(proposed), shrink](vec<T> h, vec<T> b, vec<T> rate) {
+            return fma(abs(rate) * shrink, to(b) - from(h), from(h) * shrink);
           },
           row.x, proposed, rates);
       call.write_unit_length(row, moved, 0);
@@ -36,8 +39,9 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// N(a + |alpha| (b - a)), where N scales to unit length, a = N(x) and b = N(block) (Loshchilov et
-/// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x (|a| + |b|) / the last
-/// norm.
+/// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x t, where t is (|a| + |b|)
+/// max(1, |alpha|) / the last norm. If the step so nearly cancels that t's own norm is above 8,
+/// which takes an |alpha| above 3/8, add 4 epsilon x that norm x |y|.
 template <class Array>
 void ngpt_update(const Array& x, const input_view& block, const output_view& y,
                  const input_view& alpha, const norm_options& o = {}) {

@@ -20,12 +20,19 @@ struct partial_rms_norm_kernel {
       const stored<T> start(line_of(x, row.at),
                             static_cast<index>(lesser(count.value, static_cast<double>(x.cols))),
                             row.x.threads);
-      const moments<T> m = moments_of<false>(start, eps);
+      moments<T> m = moments_of<false>(start, eps);
+      double root = m.root(eps);
+      if (root == 0) {
+        map(
+            row.y, [](vec<T> v) { return zero_unless(either_nan(v, v), v); }, row.x);
+        return call.report_row(row.at, 0, infinity<double>);
+      }
       // The rest of the row may be far larger, so it is scaled only if the factor needs that.
-      const double root = m.root(eps) / double{m.about.scale};
-      call.write_divided(
-          row, row.x, m, m.root(eps),
-          m.about.scale > 1 && root > double{smallest_normal<T>} ? root * (1 + 0x1p-52) : 0);
+      if (m.about.scale > 1 && root / double{m.about.scale} > double{smallest_normal<T>}) {
+        root /= double{m.about.scale};
+        m = m.unscaled();
+      }
+      call.write_divided(row, row.x, m, root);
     });
   }
 };
@@ -35,7 +42,7 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// x / sqrt(mean of the first `count` squares + eps) (Zhang and Sennrich, 2019). Within 8 ULP. If
-/// that root is 0, the result is 0.
+/// that root is 0, all but a NaN gives 0.
 template <class Array>
 void partial_rms_norm(const Array& x, const output_view& y, any_real count, any_real eps,
                       const norm_options& o = {}) {

@@ -193,7 +193,7 @@ class channel_call : public checked_call {
       sum_across(at, channels, groups, sums);
       again = false;
       for (index g = 0; g < count; ++g) {
-        groups[g] = moments<T>::from(groups[g].about, sums[g], 1 / group_elements());
+        groups[g] = moments<T>::from(groups[g].about, sums[g], group_elements());
         if (!centring || groups[g].centred() || !is_finite(groups[g].variance)) continue;
         groups[g].about.pivot = static_cast<T>(groups[g].offset);
         again = true;
@@ -247,11 +247,5 @@ class channel_call : public checked_call {
   index group_size_ = 1;
   bool measures_ = false;
 };
-
-// A channel's term, kept finite so that it never turns a 0 into NaN.
-template <class T>
-T finite_term(double value) {
-  return static_cast<T>(clamp(value, -double{largest<T>}, double{largest<T>}));
-}
 
 SOFTNORM_END

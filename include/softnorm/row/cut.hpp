@@ -23,6 +23,7 @@ class survivors final : public source<T> {
   bool is_cut() const { return cut_.value > -infinity<T>; }
 
   void raise(cut<T> to) {
+    SOFTNORM_ASSERT(!is_nan(to.value));
     if (to.value < cut_.value || (to.value == cut_.value && to.last >= cut_.last)) return;
     cut_ = to;
     this->direct = nullptr;
@@ -257,7 +258,7 @@ cut<T> cut_by_count(const source<T>& row, T top, double k) {
   if (k >= static_cast<double>(row.size)) return {};
   // A heap costs one pass on most rows, but log k for each value of a rising one.
   if (k <= 128) return cut_by_shortlist(row, static_cast<index>(k));
-  return cut_by_mass(row, tempered_exp<T>(top, 0), 0, k);
+  return cut_by_mass(row, tempered_exp<T>(top, {0}), 0, k);
 }
 
 SOFTNORM_END

@@ -1,6 +1,7 @@
 // Sums of exponentials, and the weights that come of them.
 #pragma once
 
+#include <softnorm/row/factor.hpp>
 #include <softnorm/row/score_call.hpp>
 #include <softnorm/row/selection.hpp>
 
@@ -56,19 +57,19 @@ class relative_exp {
   normalizer<T> unit_;
 };
 
-// unit x e^(factor (z - top)) for z <= top and factor >= 0, and exactly `unit` at the top. The two
-// roundings of the argument cost up to |argument| ULP, which only small results have.
+// unit x e^(factor (z - top)) for z <= top and factor >= 0, and exactly `unit` at the top. The
+// three roundings in the argument cost up to 3 |argument| ULP, which only small results have.
 template <class T>
 class tempered_exp {
  public:
   static constexpr double unit = 0x1p32;  // keeps each term that matters normal
 
-  tempered_exp(T top, double factor)
-      : top_(top),
-        factor_(static_cast<T>(lesser(factor, double{largest<T>}))),
-        flat_(factor_.front() == 0) {}
+  tempered_exp(T top, const wide_factor& factor)
+      : tempered_exp(scaled_difference<T>(top, factor)) {}
 
-  SOFTNORM_INLINE vec<T> argument(vec<T> z) const { return at_least((z - top_) * factor_, floor); }
+  SOFTNORM_INLINE vec<T> argument(vec<T> z) const {
+    return at_least(fma(z, power_, offset_) * factor_, floor);
+  }
 
   SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
     if (flat_) return zero_where(is_excluded(z), vec<T>(T(unit)));
@@ -76,12 +77,58 @@ class tempered_exp {
     return parts.mantissa(2) * parts.power();
   }
 
- private:
+ protected:
   static constexpr T floor = -(format<T>::exponent_bias + 31) * format<T>::ln2;  // gives +0
 
-  vec<T> top_;
+  explicit tempered_exp(const scaled_difference<T>& d)
+      : power_(d.power),
+        offset_(d.offset),
+        factor_(static_cast<T>(d.rest)),
+        flat_(factor_.front() == 0) {
+    SOFTNORM_ASSERT(is_finite(d.offset) && d.rest >= 0);
+  }
+
+  vec<T> power_;
+  vec<T> offset_;
   vec<T> factor_;
   bool flat_;
+};
+
+// The same with no rounding in the argument, at twice the cost. Many equal terms share their
+// error, and through the sum 50,000 of them would put 17 ULP on the largest probability.
+template <class T>
+class exact_tempered_exp : tempered_exp<T> {
+ public:
+  exact_tempered_exp(T top, const wide_factor& factor)
+      : exact_tempered_exp(scaled_difference<T>(top, factor)) {}
+
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
+    if (this->flat_) return zero_where(is_excluded(z), vec<T>(T(this->unit)));
+    vec<T> distance = z * this->power_;
+    vec<T> lost = T{0};
+    add_exactly(distance, lost, this->offset_);
+    const vec<T> head = leading_half(distance);
+    const vec<T> high = head * high_;
+    const vec<T> low = fma(head, low_, ((distance - head) + lost) * this->factor_);
+    const vec<T> argument = high + low;
+    reduced_argument<T> parts(argument, unshifted<T> + 31);
+    parts.rest = parts.rest + (low - (argument - high));
+    return zero_unless(argument > this->floor, parts.mantissa(2) * parts.power());
+  }
+
+ private:
+  explicit exact_tempered_exp(const scaled_difference<T>& d)
+      : tempered_exp<T>(d),
+        high_(leading_half(this->factor_)),
+        low_(static_cast<T>((d.rest - double{high_.front()}) + d.rest_low)) {}
+
+  // The product of two such halves is exact, without FMA too.
+  static SOFTNORM_INLINE vec<T> leading_half(vec<T> v) {
+    return vec<T>::from_bits(v.bits() & (~bits_of<T>{0} << (is_float<T> ? 12U : 27U)));
+  }
+
+  vec<T> high_;
+  vec<T> low_;
 };
 
 // The sum of shifted_exp(reference) over some scores.
@@ -114,7 +161,7 @@ struct exp_sum {
   }
 
   SOFTNORM_NOINLINE exp_sum with_sink(T sink) const {
-    if (sink == -infinity<T>) return *this;
+    if (sink == -infinity<T> || is_nan(top)) return *this;
     return merge(*this, {sink, sink, {double{shifted_exp<T>(sink)(sink).front()}, 0}});
   }
 
@@ -137,16 +184,17 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN exp_sum<T> sum_online(const source<T>& z, ind
   const auto flush = [&] {
     state.sum = state.sum + running.first.result();
     running.first = {};
+    if (is_nan(state.sum.high)) state.top = not_a_number<T>;
   };
   each_block(z, begin, end, [&](index at, const T* values, index count) {
     if (best != nullptr) best->consider(at, values, count);
     // Try the block with the reference as it is; only one that rises well above it is done again.
-    for (bool raise = state.reference == -infinity<T>;; raise = true) {
+    for (bool raise = !is_finite(state.top);; raise = true) {
       if (raise) {
         const T top = reduce_arrays<greatest<T>>(count, no_writer<T>{}, unchanged, values).result();
         flush();
         state = exp_sum<T>::merge(state, {top, top, {}});
-        if (!is_finite(state.top)) return state.top == -infinity<T>;
+        if (!is_finite(state.top)) return !is_nan(state.top);  // a NaN may follow +inf
         exp = state.exp();
       }
       auto tried = running;
@@ -164,8 +212,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN exp_sum<T> sum_online(const source<T>& z, ind
     }
   });
   flush();
-  state.top = is_nan(state.sum.high) ? not_a_number<T>
-                                     : greatest<T>::merge(state.top, running.second.result());
+  state.top = greatest<T>::merge(state.top, running.second.result());
   return state;
 }
 
@@ -182,7 +229,7 @@ exp_sum<T> sum_online(const source<T>& z, shortlist<T>* best = nullptr) {
 // makes a log-probability near 0 accurate.
 template <class T>
 struct log_sum {
-  using reducer = both<sum<T>, tally<T>>;
+  using reducer = both<sum<T>>;
 
   T top;     // sink included
   T excess;  // ln(1 + rest)
@@ -203,11 +250,11 @@ struct log_sum {
   }
 
   template <class Terms>
-  static SOFTNORM_INLINE pair<T> with_sink(pair<total, double> sums, const Terms& terms_of,
-                                           T sink) {
+  static SOFTNORM_INLINE pair<T> with_sink(pair<total> sums, const Terms& terms_of, T sink) {
     if (sink > -infinity<T>) {
       const pair<vec<T>> own = terms_of(sink);
-      sums = reducer::merge(sums, {{double{own.first.front()}, 0}, double{own.second.front()}});
+      sums =
+          reducer::merge(sums, {{double{own.first.front()}, 0}, {double{own.second.front()}, 0}});
     }
     return {static_cast<T>(sums.first), static_cast<T>(sums.second)};
   }

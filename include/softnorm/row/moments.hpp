@@ -1,6 +1,7 @@
 // The mean and variance of any finite values, without cancellation, overflow or underflow.
 #pragma once
 
+#include <softnorm/row/factor.hpp>
 #include <softnorm/row/passes.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -40,19 +41,19 @@ struct moments {
   // A variance below this may have lost squares to underflow.
   static constexpr double least_sound = is_float<T> ? 0x1p-100 : 0x1p-900;
 
-  static SOFTNORM_INLINE moments from(frame<T> about, const pair<total>& sums,
-                                      double inverse_count) {
-    const auto found = offset_and_variance<typename vec<T>::wide>(
-        double{sums.first}, double{sums.second}, inverse_count);
+  static SOFTNORM_INLINE moments from(frame<T> about, const pair<total>& sums, double count) {
+    const auto found =
+        offset_and_variance<typename vec<T>::wide>(double{sums.first}, double{sums.second}, count);
     return {about, found.first.front(), found.second.front()};
   }
 
   // For a register of rows at once.
   template <class Wide>
-  static SOFTNORM_INLINE pair<Wide> offset_and_variance(Wide sums, Wide squares,
-                                                        double inverse_count) {
-    const Wide offset = sums * inverse_count;
-    return {offset, fma(-offset, offset, squares * inverse_count)};
+  static SOFTNORM_INLINE pair<Wide> offset_and_variance(Wide sums, Wide squares, double count) {
+    // A double has no digits to spare for the rounding of 1 / count.
+    const auto mean = [=](Wide sum) { return is_float<T> ? sum * (1 / count) : sum / count; };
+    const Wide offset = mean(sums);
+    return {offset, fma(-offset, offset, mean(squares))};
   }
 
   // True if nothing overflowed, and neither cancellation nor underflow shows beside `eps`.
@@ -78,7 +79,7 @@ struct moments {
   // sqrt(variance + eps), in the frame.
   SOFTNORM_INLINE double root(double eps) const {
     const double scale = about.scale;
-    return std::sqrt(scale == 1 ? variance + eps : variance + eps * scale * scale);
+    return root_of_sum(variance, scale == 1 ? eps : eps * scale * scale);
   }
 
   double inv_std(double eps) const {
@@ -121,7 +122,7 @@ SOFTNORM_NOINLINE moments<T> refine(moments<T> m, double count, double eps,
     } else {
       break;  // the pivot is the nearest T to the mean, so the offset is within one deviation
     }
-    m = moments<T>::from(next, sums_in(next), 1 / count);
+    m = moments<T>::from(next, sums_in(next), count);
   }
   if (!is_finite(m.variance)) return {{}, not_a_number<double>, not_a_number<double>};
   m.variance = greater(m.variance, 0.0);
@@ -132,7 +133,7 @@ SOFTNORM_NOINLINE moments<T> refine(moments<T> m, double count, double eps,
 template <class T>
 moments<T> measure(double count, double eps, function_ref<pair<total>(frame<T>)> sums_in) {
   if (count == 0) return {};
-  return refine(moments<T>::from({}, sums_in({}), 1 / count), count, eps, sums_in);
+  return refine(moments<T>::from({}, sums_in({}), count), count, eps, sums_in);
 }
 
 template <bool Centred, class T>

@@ -99,9 +99,10 @@ class norm_call : public checked_call {
   // Writes `values`, centred and divided by max(spread, least). `spread` is in the frame of `m`.
   SOFTNORM_NOINLINE void write_divided(const norm_row<T>& row, const source<T>& values,
                                        moments<T> m, double spread, double least = 0) const {
-    if (spread / double{m.about.scale} < least) {
-      m = m.unscaled();
-      spread = least;
+    const double scale = m.about.scale;
+    if (scale > 1 ? spread < least * scale : spread / scale < least) {
+      if (scale < 1 || least > 1) m = m.unscaled();  // 1 / least may overflow outside the frame
+      spread = least * double{m.about.scale};
     }
     map(row.y, m.dividing_by(spread).function(), values);
     if (has_reports()) report_row(row.at, m.mean(), double{m.about.scale} / spread);

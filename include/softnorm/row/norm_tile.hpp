@@ -97,13 +97,13 @@ class norm_tile {
 
   // Returns a bit for each row that is not sound.
   unsigned measure(place at, index count) {
-    const double inverse_count = 1 / static_cast<double>(cols_);
+    const auto cols = static_cast<double>(cols_);
     unsigned sound_rows = 0;
     for (index i = 0; i < count; i += wide::size) {
-      const auto [offset, variance] = moments<T>::offset_and_variance(
-          wide::load(sums_ + i), wide::load(squares_ + i), inverse_count);
+      const auto [offset, variance] =
+          moments<T>::offset_and_variance(wide::load(sums_ + i), wide::load(squares_ + i), cols);
       const auto sound =
-          (variance < infinity<double>)&(variance + eps_ >= moments<T>::least_sound) &
+          (variance + eps_ < infinity<double>)&(variance + eps_ >= moments<T>::least_sound) &
           ((offset == 0.0) | (offset * offset < variance * 0.25));
       sound_rows |= sound.bits() << static_cast<unsigned>(i);
       const wide factor = wide(1) / sqrt(variance + eps_);
@@ -111,7 +111,8 @@ class norm_tile {
       (-offset * factor).store(shifts_ + i);
     }
     for (index i = 0; i < count && call_.has_reports(); ++i) {
-      call_.report_row({at.group, at.row + i}, sums_[i] * inverse_count, factors_[i]);
+      call_.report_row({at.group, at.row + i},
+                       moments<T>::from({}, {{sums_[i], 0}, {}}, cols).offset, factors_[i]);
     }
     return ~sound_rows & ((1U << static_cast<unsigned>(count)) - 1);
   }

@@ -26,7 +26,9 @@ class panel {
         depth_(depth),
         pitch_(round_up(lanes, vec<T>::size)),
         chunk_(cache_size<T> / pitch_ / 4 * 4),
-        read_(read) {}
+        read_(read) {
+    SOFTNORM_ASSERT(lanes >= 1 && lanes <= most_lanes);
+  }
 
   // The number of lanes at which a panel stays on the stack if it can, with whole cache lines.
   static index lanes_for(index depth) {

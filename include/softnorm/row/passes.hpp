@@ -29,6 +29,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN typename Reducer::result_type sweep_segment(
 template <class Reducer, class T, class Target, class Function, class... More>
 typename Reducer::result_type sweep(const Target& out, const Function& f, const source<T>& first,
                                     const More&... more) {
+  SOFTNORM_ASSERT((... && (more.size == first.size)));
   const auto part = [&](index begin, index end) {
     return sweep_segment<Reducer, T>(begin, end, out, f, first,
                                      static_cast<const source<T>&>(more)...);

@@ -122,11 +122,23 @@ class sum {
   wide second_ = 0.0;  // the high lanes, or the low part
 };
 
-// A count of indicators, which needs no wide total: a lane of a segment stays below 2^24.
+// A sum in which no term is rounded to T, for terms that may cancel.
+template <class T>
+struct exact_sum : sum<T> {
+  template <class... Terms>
+  SOFTNORM_INLINE void add(Terms... terms) {
+    (this->absorb(terms), ...);
+  }
+  SOFTNORM_INLINE void add_first(vec<T> a, index count) {
+    add(zero_unless(vec<T>::first(count), a));
+  }
+};
+
+// A count of indicators in T, for short rows alone: a float stops counting at 2^24.
 template <class T>
 class tally {
  public:
-  using result_type = double;
+  using result_type = total;
 
   SOFTNORM_INLINE void add(vec<T> a, vec<T> b, vec<T> c, vec<T> d) { add((a + b) + (c + d)); }
   SOFTNORM_INLINE void add(vec<T> a) { counts_ = counts_ + a; }
@@ -134,9 +146,12 @@ class tally {
     add(zero_unless(vec<T>::first(count), a));
   }
 
-  SOFTNORM_INLINE double result() const { return fold_lanes(counts_, plus).front(); }
+  SOFTNORM_INLINE total result() const {
+    SOFTNORM_ASSERT(!any(counts_ > T(0x1p20)));
+    return {fold_lanes(counts_, plus).front(), 0};
+  }
   SOFTNORM_INLINE vec<T> lanes() const { return counts_; }
-  static double merge(const double& a, const double& b) { return a + b; }
+  static total merge(const total& a, const total& b) { return a + b; }
 
  private:
   vec<T> counts_ = T{0};
@@ -207,23 +222,28 @@ struct both {
 };
 
 // The sum of the squares, and with `Linear` that of the values first. There is so little else to
-// do here that widening would dominate, so it happens once in four groups.
+// do here that widening would dominate, so squares alone are widened once in four groups. A centred
+// norm has no room for that in its bound: it would reach 4.7 epsilon.
 template <class T, bool Linear>
 class power_sums {
  public:
   using result_type = pair<total>;
 
   SOFTNORM_INLINE void add(vec<T> a, vec<T> b, vec<T> c, vec<T> d) {
-    if constexpr (Linear) recent_ = recent_ + ((a + b) + (c + d));
-    recent_squares_ = recent_squares_ + (fma(a, a, b * b) + fma(c, c, d * d));
-    if (++groups_ % 4 != 0) return;
-    if constexpr (Linear) values_.absorb(recent_);
-    squares_.absorb(recent_squares_);
-    recent_ = recent_squares_ = T{0};
+    const vec<T> squares = fma(a, a, b * b) + fma(c, c, d * d);
+    if constexpr (Linear) {
+      values_.add(a, b, c, d);
+      squares_.absorb(squares);
+    } else {
+      recent_squares_ = recent_squares_ + squares;
+      if (++groups_ % 4 != 0) return;
+      squares_.absorb(recent_squares_);
+      recent_squares_ = T{0};
+    }
   }
 
   SOFTNORM_INLINE void add(vec<T> a) {
-    if constexpr (Linear) recent_ = recent_ + a;
+    if constexpr (Linear) values_.add(a);
     recent_squares_ = fma(a, a, recent_squares_);
   }
 
@@ -232,12 +252,11 @@ class power_sums {
   }
 
   SOFTNORM_INLINE result_type result() const {
-    return {Linear ? with(values_, recent_).result() : total{},
-            with(squares_, recent_squares_).result()};
+    return {Linear ? values_.result() : total{}, with(squares_, recent_squares_).result()};
   }
 
   SOFTNORM_INLINE pair<vec<T>> lanes() const {
-    return {with(values_, recent_).lanes(), with(squares_, recent_squares_).lanes()};
+    return {values_.lanes(), with(squares_, recent_squares_).lanes()};
   }
 
   static result_type merge(const result_type& a, const result_type& b) {
@@ -252,7 +271,6 @@ class power_sums {
 
   sum<T> values_;
   sum<T> squares_;
-  vec<T> recent_ = T{0};
   vec<T> recent_squares_ = T{0};
   unsigned groups_ = 0;
 };

@@ -129,14 +129,23 @@ class score_row final : public source<T> {
   // The definition of a live score, which the vector paths below match wherever they are finite.
   SOFTNORM_COLD unbounded<T> exact(index position) const {
     unbounded<T> z = unbounded<T>(static_cast<T>(x_.get(position))) * scale_;
-    if (cap_ != 0) z = capped(static_cast<T>(z.to_double())).front();
+    if (cap_ != 0) {
+      // The cap still tells scores apart up to 32 times the largest T.
+      const T plain = z.within(infinity<T>);
+      const T ratio =
+          is_finite(plain) ? plain / cap_ : (z * T(0x1p-5)).within(infinity<T>) / cap_ * 32;
+      z = capped(plain, ratio).front();
+    }
     if (has_bias()) z = z + unbounded<T>(static_cast<T>(bias_.get(position))) * bias_scale_;
     z = z * gain_;
     // A negative factor can make -inf of +inf, which would read as excluded.
     return z.is_negative_infinity() ? -largest<T> : z;
   }
 
-  SOFTNORM_INLINE vec<T> capped(vec<T> z) const { return tanh(z / cap_) * cap_; }
+  // A tiny z / cap is its own tanh, and may have underflowed.
+  SOFTNORM_INLINE vec<T> capped(vec<T> z, vec<T> ratio) const {
+    return select(abs(ratio) < T(0x1p-60), z, tanh(ratio) * cap_);
+  }
 
   SOFTNORM_COLD bool recentre_extreme() {
     const T wanted_limit = limit_;
@@ -213,7 +222,7 @@ class score_row final : public source<T> {
       mask<T> excluded = is_excluded(v);
       if (has_keep()) excluded = excluded | (kept == T{0});
       vec<T> z = v * scale_;
-      if (cap_ != 0) z = capped(z);
+      if (cap_ != 0) z = select(abs(z) <= largest<T>, capped(z, z / cap_), not_a_number<T>);
       if (has_bias()) {
         excluded = excluded | is_excluded(b);
         z = z + b * bias_scale_;

@@ -19,6 +19,8 @@ class source {
 
   // `count` values from `begin`. Unless the row is direct, count <= block_size<T>.
   SOFTNORM_INLINE const T* fetch(index begin, index count, T* buffer) const {
+    SOFTNORM_ASSERT(begin >= 0 && count >= 0 && begin + count <= size);
+    SOFTNORM_ASSERT(direct != nullptr || count <= block_size<T>);
     if (direct != nullptr) return direct + begin;
     stage(begin, count, buffer);
     return buffer;

@@ -72,6 +72,7 @@ template <class T, class Work>
 SOFTNORM_INLINE bool try_strip(strided<const T> x, strided<T> y, index cols, T scale,
                                const Work& work) {
   constexpr index side = square<T>::side;
+  SOFTNORM_ASSERT(cols >= 1 && cols <= few_terms<T>);
   strip<T> z;
   for (index col = 0; col < cols; col += side) {
     square<T> part;

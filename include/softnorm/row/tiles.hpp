@@ -40,7 +40,9 @@ class tile {
       : call_(call),
         pitch_(round_up(call.x().cols, 64 / sizeof(T))),
         height_(clamp<index>(cache_size<T> / 2 / pitch_, 1, most_rows)),
-        streams_(call.streams()) {}
+        streams_(call.streams()) {
+    SOFTNORM_ASSERT(suits_tiles(call));
+  }
 
   bool streams() const { return streams_; }
 
@@ -100,6 +102,7 @@ class tile {
       if (top > -moderate<T> && tops[kept] < moderate<T>) {
         ++kept;
       } else {
+        tops[kept] = 0;  // it may share a register with the tops that are kept
         call_.one_row(r.at, nullptr, careful);
       }
     }

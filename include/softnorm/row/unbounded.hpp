@@ -2,7 +2,7 @@
 // leaves T's range.
 #pragma once
 
-#include <softnorm/core/scalar.hpp>
+#include <softnorm/row/factor.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -23,6 +23,13 @@ class unbounded {
     if (is_nan(value) || fraction_ == infinity<double>) return static_cast<T>(value);
     if (magnitude(value) <= double{largest<T>}) return static_cast<T>(value);
     return value < 0 ? -limit : limit;
+  }
+
+  // value / this, which is positive.
+  wide_factor dividing(double value) const {
+    wide_factor result = quotient(value, fraction_);
+    result.exponent -= exponent_;
+    return result;
   }
 
   unbounded operator*(const unbounded& other) const {

@@ -15,7 +15,7 @@ template <class T>
 class distribution {
  public:
   distribution(score_row<T>& z, const sampling_options& o)
-      : top_(z.centre()), kept_(z), weight_(0, 1) {
+      : top_(z.centre()), kept_(z), weight_(0, {1}) {
     if (!is_finite(top_)) return;
     const double temperature = z.value_of(o.temperature);
     if (temperature == 0) {
@@ -23,7 +23,7 @@ class distribution {
     } else if (!z.has_infinite_origin()) {
       temperature_ = temperature;
     }
-    weight_ = tempered_exp<T>(top_, 1 / temperature_);
+    weight_ = tempered_exp<T>(top_, quotient(1, temperature_));
     if (temperature != 0) filter(z, o);
   }
 
@@ -34,7 +34,7 @@ class distribution {
     if (temperature_ == 1) {
       write_normalized<T>(kept_, y, shifted_exp<T>(top_));
     } else {
-      write_normalized<T>(kept_, y, weight_);
+      write_normalized<T>(kept_, y, exact_tempered_exp<T>(top_, quotient(1, temperature_)));
     }
   }
 
@@ -58,7 +58,8 @@ class distribution {
       }
       // If rounding carries the uniform past the end, the last part with any mass takes it.
       index chosen = count - 1;
-      while (masses[chosen] == 0) --chosen;
+      while (chosen > 0 && masses[chosen] == 0) --chosen;
+      SOFTNORM_ASSERT(masses[chosen] > 0);
       for (index part = 0; part < chosen; ++part) {
         if (passed < masses[part]) chosen = part;
         if (part < chosen) passed -= masses[part];
@@ -74,16 +75,17 @@ class distribution {
   // temperature first could round two of them together.
   void filter(score_row<T>& z, const sampling_options& o) {
     if (const double sigmas = z.value_of(o.top_n_sigma); sigmas > 0) {
-      keep_within(sigmas * live_moments_of<T>(z, z.count_live()).deviation());
+      keep_within(sigmas, live_moments_of<T>(z, z.count_live()).deviation());
     }
     if (const double k = z.value_of(o.top_k); k > 0) kept_.raise(cut_by_count<T>(kept_, top_, k));
     if (const double p = z.value_of(o.top_p); p < 1) kept_.raise(cut_by_mass<T>(kept_, weight_, p));
     if (const double least = z.value_of(o.min_p); least > 0)
-      keep_within(-std::log(least) * temperature_);
+      keep_within(-std::log(least), temperature_);
   }
 
-  void keep_within(double distance) {
-    const double edge = double{top_} - distance;
+  // The distance is count x unit, which may overflow though the edge does not.
+  void keep_within(double count, double unit) {
+    const double edge = std::fma(-count, unit, double{top_});
     if (!(edge > -double{largest<T>})) return;
     const auto rounded = static_cast<T>(edge);
     kept_.raise({double{rounded} < edge ? -next_below(-rounded) : rounded});

@@ -29,14 +29,13 @@ auto gumbel_row(const rng& r, index size, const executor* threads) {
   });
 }
 
-// z - top + noise. Taking the top first stops large scores from rounding the noise away.
+// Half of z - top + noise, which cannot overflow. Taking the top first stops large scores from
+// rounding the noise away.
 template <class T>
 auto perturb(const source<T>& z, T top, const source<T>& noise) {
   return derive(
-      [top](vec<T> v, vec<T> g) {
-        return select(is_excluded(v), v, at_least(v - top, -largest<T>) + g);
-      },
-      z, noise);
+      [minus = top / -2](vec<T> v, vec<T> g) { return fma(g, T(0.5), fma(v, T(0.5), minus)); }, z,
+      noise);
 }
 
 struct gumbel_noise_kernel {

@@ -29,8 +29,8 @@ struct gumbel_softmax_kernel {
       const auto noise = gumbel_row<T>(steps.at(z.at), z.size, z.threads);
       auto perturbed = perturb<T>(z, top, noise);
       if (z.room() != nullptr) perturbed.hold(z.room());
-      const double factor =
-          z.has_infinite_origin() ? greater(1 / z.value_of(tau), 0x1p-64) : 1 / z.value_of(tau);
+      const wide_factor factor =
+          quotient(2, z.has_infinite_origin() ? lesser(z.value_of(tau), 0x1p64) : z.value_of(tau));
       write_normalized<T>(perturbed, out, tempered_exp<T>(peak_of(perturbed), factor));
     });
   }

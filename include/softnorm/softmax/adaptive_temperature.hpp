@@ -25,14 +25,14 @@ struct adaptive_temperature_softmax_kernel {
       const T top = z.centre();
       if (write_if_degenerate<T>(z, out, top)) return;
       const pair<double> sums = sums_of(
-          [plain = tempered_exp<T>(top, 1)](vec<T> v) {
+          [plain = tempered_exp<T>(top, {1})](vec<T> v) {
             const vec<T> term = plain(v);
             return pair<vec<T>>{term, term * plain.argument(v)};
           },
           z);
       const double entropy =
           std::log(sums.first / tempered_exp<T>::unit) - sums.second / sums.first;
-      write_normalized<T>(z, out, tempered_exp<T>(top, sharpening_for(entropy)));
+      write_normalized<T>(z, out, tempered_exp<T>(top, {sharpening_for(entropy)}));
     });
   }
 };

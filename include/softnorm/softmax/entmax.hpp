@@ -46,7 +46,7 @@ struct entmax_guess {
   auto shape() const {
     const auto slope = static_cast<T>(lesser(1 / width(), double{largest<T>}));
     return [slope, power = static_cast<T>(1 / (alpha - 1))](vec<T> d) {
-      const vec<T> ratio = d * slope;
+      const vec<T> ratio = at_most(d * slope, 0);  // the lanes past a row's end may be above
       const mask<T> outside = ratio <= T{-1};
       if (!any(~outside)) return vec<T>(0);
       return zero_where(outside, exp_bounded(log1p(zero_where(outside, ratio)) * power));
@@ -104,8 +104,10 @@ template <class T>
 void write_entmax(const source<T>& z, const target<T>& y, T top, double alpha) {
   const pair<entmax_guess<T>> ends = bracket_entmax(z, top, alpha);
   const double lacking = -std::expm1(ends.first.log_mass);
-  const double share =
-      lacking > 0 ? lacking / (lacking + greater(std::expm1(ends.second.log_mass), 0.0)) : 0;
+  // If the low end will do, the high one may be far off, and its support too wide.
+  const double share = lacking > double{epsilon<T>}
+                           ? lacking / (lacking + greater(std::expm1(ends.second.log_mass), 0.0))
+                           : 0;
   const auto low_weight = static_cast<T>((1 - share) * std::exp(ends.first.log_top));
   const auto high_weight = static_cast<T>(share * std::exp(ends.second.log_top));
   map(
@@ -147,9 +149,10 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// y = max((alpha - 1) z - tau, 0)^(1 / (alpha - 1)), summing to 1 (Peters et al., 2019). alpha = 1
-/// is softmax and 2 is sparsemax; those and 1.5 have fast paths. Up to alpha = 2 it is within 16
-/// epsilon x the largest y. Above, the map is steep at the edge of the support, and the bound is 4
-/// epsilon^(1 / (alpha - 1)) x the largest y.
+/// is softmax and 2 is sparsemax; those and 1.5 have fast paths. Within 16 epsilon x the largest y.
+/// Above alpha = 2 the map is steep at the edge of the support, so y^(alpha - 1) may also move by
+/// 4 (alpha - 1) epsilon x the largest such power. There the error is never above
+/// 4 epsilon^(1 / (alpha - 1)) x the largest y, and the sum is within 8 epsilon of 1.
 template <class Array>
 void entmax(const Array& x, const output_view& y, const row_value& alpha,
             const score_options& o = {}) {

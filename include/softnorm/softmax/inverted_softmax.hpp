@@ -1,6 +1,7 @@
 // Inverted softmax, which normalizes each gallery item over a bank of stored queries.
 #pragma once
 
+#include <softnorm/row/factor.hpp>
 #include <softnorm/row/score_call.hpp>
 
 namespace softnorm {
@@ -27,11 +28,36 @@ void check_bank(score_call<T>& call, const bank& stored_queries) {
   call.broadcasts("the bank's active set", stored_queries.active, contents::flags);
 }
 
+// beta z - logsumexp. The bound has room for one rounding of that size, which the product takes;
+// what beta and the sums lose goes to `lost`.
+template <class T>
+struct bank_exponent {
+  T power;
+  T high;
+  T low;
+
+  explicit bank_exponent(double beta) {
+    const scaled_difference<T> parts(0, {beta});
+    power = parts.power;
+    high = static_cast<T>(parts.rest);
+    low = static_cast<T>(parts.rest - double{high});
+  }
+
+  SOFTNORM_INLINE void add_to(vec<T>& sum, vec<T>& lost, vec<T> z, vec<T> logsumexp) const {
+    vec<T> own = z * power * high;
+    lost = fma(z * power, low, lost);
+    add_exactly(own, lost, -logsumexp);
+    add_exactly(sum, lost, own);
+  }
+};
+
 template <class T>
 void run_inverted(score_call<T>& call, const bank& first, const bank* second) {
   check_bank(call, first);
   if (second != nullptr) check_bank(call, *second);
   const bank& other = second != nullptr ? *second : first;
+  const bank_exponent<T> of_first(first.beta);
+  const bank_exponent<T> of_second(other.beta);
   call.each_row([&](score_row<T>& z, const target<T>& y) {
     index best = 0;
     if (first.active.present() || other.active.present()) {
@@ -46,11 +72,18 @@ void run_inverted(score_call<T>& call, const bank& first, const bank* second) {
     const bool by_second = second != nullptr && inverts(other);
     const unsigned raw = (by_first ? 0U : 1U) + (by_second || second == nullptr ? 0U : 1U);
     // The exponents are added, since either factor alone may be out of range.
-    const auto weight = [=, a = static_cast<T>(first.beta), b = static_cast<T>(other.beta)](
-                            vec<T> v, vec<T> log_a, vec<T> log_b) {
-      const vec<T> inverted =
-          exp((by_first ? fma(v, a, -log_a) : T{0}) + (by_second ? fma(v, b, -log_b) : T{0}));
-      return zero_where(is_excluded(v), raw == 0 ? inverted : inverted * integer_power(v, raw));
+    const auto weight = [=](vec<T> v, vec<T> log_a, vec<T> log_b) {
+      vec<T> power = T{0};
+      vec<T> lost = T{0};
+      if (by_first) of_first.add_to(power, lost, v, log_a);
+      if (by_second) of_second.add_to(power, lost, v, log_b);
+      // Far out, z may bring the exponential back into range, so it comes in two halves.
+      const mask<T> halved = abs(power) > T{80};
+      const vec<T> part = exp(select(halved, power * T(0.5), power));
+      vec<T> product = part * (zero_unless(abs(lost) < T(0.5), lost) + T{1});
+      if (raw != 0) product = product * integer_power(v, raw);
+      product = product * select(halved, part, T{1});
+      return zero_where(raw == 0 ? is_excluded(v) : is_excluded(v) | (v == T{0}), product);
     };
     map(y, weight, z, stored<T>(z.slice(first.logsumexp), z.size),
         stored<T>(z.slice(other.logsumexp), z.size));

@@ -20,12 +20,13 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void log_softmax_in_tiles(
   tile<T> t(call);
   const auto work = [&] {
     T below[tile<T>::most_rows] = {};
-    T ties[tile<T>::most_rows] = {};
+    T ties[tile<T>::most_rows];
     T excess[tile<T>::most_rows];
+    for (T& count : ties) count = 1;  // for the lanes that no row fills
     for (index i = 0; i < t.count; ++i) {
       const auto& row = t.rows[i];
       const auto terms = log_sum<T>::terms(t.tops[i]);
-      const auto sums = reduce_arrays<typename log_sum<T>::reducer>(
+      const auto sums = reduce_arrays<both<sum<T>, tally<T>>>(
           row.cols.size(), no_writer<T>{row.upcoming}, terms, row.z);
       const pair<T> all = log_sum<T>::with_sink(sums.result(), terms, t.sinks[i]);
       below[i] = all.first;

@@ -25,7 +25,8 @@ struct power_softmax_kernel {
       const auto term = [top, times = static_cast<unsigned>(power)](vec<T> v) {
         return integer_power(zero_where(is_excluded(v), v) / top, times);
       };
-      write_normalized<T>(z, out, term, eps == 0 ? 0 : eps / std::pow(double{top}, power.value));
+      const double root = std::pow(double{top}, power / 2);  // its square may be out of range
+      write_normalized<T>(z, out, term, eps == 0 ? 0 : eps / root / root);
     });
   }
 };

@@ -1,19 +1,21 @@
 // ReLU in place of softmax.
 #pragma once
 
+#include <softnorm/row/factor.hpp>
 #include <softnorm/row/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-void write_relu(score_row<T>& z, const target<T>& y, double divisor) {
-  auto factor = static_cast<T>(clamp(1 / divisor, double{smallest_normal<T>}, double{largest<T>}));
+void write_relu(score_row<T>& z, const target<T>& y, wide_factor factor) {
   if (z.may_blur(largest<T>) && !(z.peak() < largest<T>)) {
-    z.multiply_finally(factor);  // a score that overflowed may come back into range
-    factor = 1;
+    // A score that overflowed may come back into range.
+    const int shift = lesser(factor.log2(), 0);
+    z.multiply_finally(static_cast<T>(std::ldexp(1.0, shift)));
+    factor.exponent -= shift;
   }
   map(
-      y, [by = vec<T>(factor)](vec<T> v) { return at_least(v, 0) * by; }, z);
+      y, [by = scaled_difference<T>(0, factor)](vec<T> v) { return by.times(at_least(v, 0)); }, z);
 }
 
 struct relu_attention_kernel {
@@ -22,7 +24,7 @@ struct relu_attention_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      write_relu(z, out, z.count_live());
+      write_relu(z, out, {1 / greater(z.count_live(), 1.0)});
     });
   }
 };
@@ -35,7 +37,7 @@ struct reluformer_kernel {
     score_call<T> call(name, x, y, o);
     call.expect("gamma", gamma, positive<T>);
     call.each_row([&](score_row<T>& z, const target<T>& out) {
-      write_relu(z, out, z.value_of(gamma) * std::sqrt(z.count_live() / 2));
+      write_relu(z, out, quotient(std::sqrt(2 / greater(z.count_live(), 1.0)), z.value_of(gamma)));
     });
   }
 };

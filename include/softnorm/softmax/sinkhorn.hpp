@@ -84,7 +84,7 @@ class sinkhorn_matrix {
     greatest<T> tops[panel<T>::most_registers];
     sum<T> sums[panel<T>::most_registers];
     const auto exp_in = [&](index r) {
-      return shifted_exp<T>(at_least(tops[r].lanes(), -largest<T>));
+      return shifted_exp<T>(zero_unless(abs(tops[r].lanes()) <= largest<T>, tops[r].lanes()));
     };
     scaled.fold(tops, [](index /*r*/) { return unchanged; });
     scaled.fold(sums, exp_in);

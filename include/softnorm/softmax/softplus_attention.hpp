@@ -18,13 +18,21 @@ struct softplus_attention_kernel {
       const double factor = std::log(head_dim.value) * std::log(z.count_live());
       // Far below 0 softplus is the exponential, whose terms could all underflow.
       if (factor * double{top} < -40) {
-        write_normalized<T>(z, out, tempered_exp<T>(top, factor));
+        write_normalized<T>(z, out, exact_tempered_exp<T>(top, {factor}));
         return;
       }
-      // Far above it is linear, so a smaller factor changes nothing and keeps the sum finite.
-      const auto by = static_cast<T>(top > 0 ? lesser(factor, 0x1p70 / double{top}) : factor);
-      write_normalized<T>(z, out,
-                          [=](vec<T> v) { return zero_where(is_excluded(v), softplus(v * by)); });
+      // A common factor that keeps the sum finite, and each term that matters normal.
+      const T unit = top > T(0x1p70) ? T(0x1p-64) : top > 1024 ? 1 : T(0x1p64);
+      write_normalized<T>(z, out, [unit, by = static_cast<T>(factor)](vec<T> v) {
+        const vec<T> a = v * by;
+        vec<T> term = select(a > T{40}, v * (by * unit), softplus(a) * unit);
+        if (any(a < T{-64})) {
+          constexpr T e_to_minus_64 = T(1.603810890548637853e-28);
+          term =
+              select(a < T{-64}, exp_bounded(at_most(a + T{64}, 0)) * (unit * e_to_minus_64), term);
+        }
+        return zero_where(is_excluded(v), term);
+      });
     });
   }
 };
@@ -57,7 +65,8 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// y = a / sum a with a = softplus(ln(head_dim) ln(n) z), for cosine scores z (Gao and Spratling,
-/// 2025). Within (8 + 3 |the largest argument|) epsilon x the largest y.
+/// 2025). Each y is within 16 + 4 ln n ULP, plus 4 |its argument| if that is negative. It is also
+/// within 8 epsilon x the largest y, or 8 + 3 |the largest argument| if that is negative.
 template <class Array>
 void softplus_attention(const Array& x, const output_view& y, any_real head_dim,
                         const score_options& o = {}) {
