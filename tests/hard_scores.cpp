@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "support/checks.hpp"
+#include "support/modes.hpp"
 
 using namespace test;
 
@@ -102,6 +103,55 @@ TEST_CASE("a NaN is not lost in a max or a clamp") {
   CHECK(std::isnan(out[0]));
 }
 
+TEST_CASE("a NaN is not lost to +inf in another block") {
+  for (const bool nan_first : {false, true}) {
+    floats x(nan_first ? 2048 : 1024, 0);
+    x[nan_first ? 1500 : 0] = infinite;
+    x[1] = -infinite;
+    x[600] = not_a_number;
+    reals want(x.size(), test::nan);
+    want[1] = 0;
+    floats logsumexp(1);
+    sn::score_options o;
+    o.logsumexp = logsumexp;
+    for (const kernel& run : softmaxes()) {
+      floats y(x.size());
+      run(x, y, o);
+      CHECK_CLOSE(y, want);
+      CHECK_CLOSE(logsumexp, {test::nan});
+    }
+    floats probs(2);
+    std::vector<int> order(2);
+    sn::softmax_top_k(x, probs, order);
+    CHECK(order == std::vector<int>{-1, -1});
+  }
+}
+
+TEST_CASE("more ties than a float can count", "[large]") {
+  constexpr std::size_t depth = std::size_t{1} << 25U;
+  floats x(2 * depth, 1);
+  for (std::size_t i = 6; i < x.size(); i += 8) x[i] = x[i + 1] = 0;
+  const real want = std::log(0x1p23L * (3 * std::exp(1.0L) + 1));  // 18.1566685
+  floats out(2);
+  sn::logsumexp(x, sn::row(out.data(), 1));
+  CHECK_CLOSE(floats{out[0]}, {want + std::log(2.0L)}, 4);
+  const auto down = sn::along(x.data(), {depth, 2}, 0);
+  sn::logsumexp(down, out);
+  CHECK_CLOSE(out, {want, want}, 4);
+  sn::log_softmax(down, down);
+  CHECK_CLOSE(floats{x[0], x.back()}, {1 - want, -want});
+}
+
+TEST_CASE("a masked score raises no trap in sa_softmax", "[modes]") {
+  for (const control mode : unusual) {
+    floats x{1, 2, -infinite};
+    std::atomic<bool> changed{false};
+    watch_in(mode, changed)([&] { sn::sa_softmax(x, x); });
+    CHECK_CLOSE(x, {low, 2 * high, 0}, 10);
+    CHECK_FALSE(changed);
+  }
+}
+
 TEST_CASE("the lowest float as a mask") {
   for (const double scale : {1.0, 4.0})
     check_everywhere(softmaxes(), floats(4, -FLT_MAX), reals(4, 0.25), scaled(scale));
@@ -194,6 +244,24 @@ TEST_CASE("sparsemax and entmax") {
   floats y(2);
   sn::entmax(floats{0, -0.1F}, y, 10);
   CHECK_CLOSE(y, {first, 1 - first}, 0, 1e-6L);
+}
+
+TEST_CASE("entmax is exactly 0 off its support, however its search ends", "[large]") {
+  constexpr std::size_t cols = 20;
+  floats x(100000 * cols);
+  for (std::size_t i = 0; i < x.size(); ++i)
+    x[i] = static_cast<float>(4 * std::sin(static_cast<double>(i * i % 1000003)));
+  floats y(x.size());
+  sn::entmax(sn::rows(x.data(), x.size() / cols, cols), sn::rows(y.data(), x.size() / cols, cols),
+             1.25);
+  int strays = 0;
+  for (std::size_t first = 0; first < x.size(); first += cols) {
+    const float top = *std::max_element(&x[first], &x[first] + cols);
+    const double width = 4 * std::pow(*std::max_element(&y[first], &y[first] + cols), 0.25);
+    for (std::size_t i = first; i < first + cols; ++i)
+      strays += y[i] > 0 && top - x[i] > 1.001 * width;
+  }
+  CHECK(strays == 0);
 }
 
 TEST_CASE("top-k ties go to the lower index") {

@@ -1,41 +1,12 @@
 // What surrounds the kernels in a host with another floating-point mode: workers, executors,
 // errors, and the arithmetic that runs in the host's own file.
 #include "support/checks.hpp"
+#include "support/modes.hpp"
 #include "support/threads.hpp"
 
 using namespace test;
 
 namespace {
-
-// The registers are reached apart from the library's own way, so that a fault there shows.
-#ifdef __aarch64__
-using control = std::uint64_t;
-constexpr control usual = 0;
-constexpr control flushing = 1U << 24U;
-// FZ; FZ16, DN and AHP; each direction; every trap.
-constexpr control unusual[] = {flushing, 0xC1U << 19U, 1U << 22U, 2U << 22U, 3U << 22U, 0x9F00};
-control get_control() {
-  control bits;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(bits));
-  return bits;
-}
-void set_control(control bits) { __asm__ volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
-#else
-using control = std::uint32_t;
-constexpr control usual = 0x1F80;
-constexpr control flushing = 0x9FC0;
-// FTZ and DAZ; each alone; each direction; every trap.
-constexpr control unusual[] = {flushing, 0x9F80, 0x1FC0, 0x3F80, 0x5F80, 0x7F80, 0};
-control get_control() { return __builtin_ia32_stmxcsr() & ~0x3FU; }
-// The x87 follows. 32-bit x86 returns every float through it, so there it cannot trap on
-// subnormals.
-constexpr control x87_base = sizeof(void*) == 4 ? 0x352 : 0x340;
-void set_control(control bits) {
-  const auto x87 =
-      static_cast<std::uint16_t>(x87_base | (bits >> 7U & 0x3FU) | (bits >> 3U & 0xC00U));
-  __asm__ volatile("ldmxcsr %0; fnclex; fldcw %1" : : "m"(bits), "m"(x87) : "memory");
-}
-#endif
 
 // Runs `work` in a mode, which it must leave as it is.
 template <class Work>

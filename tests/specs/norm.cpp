@@ -47,13 +47,24 @@ reals added(const row& r, real alpha, format stored) {
   return all;
 }
 
+group_oracle after_adding(expected (*norm)(const row&, const reals&)) {
+  return by_row([=](const row& r) {
+    const reals sum = added(r, 1, r.sum_type);
+    expected want = norm(r, sum);
+    want.sum = sum;
+    return want;
+  });
+}
+
 int64_t measured_part(int64_t cols) { return std::max<int64_t>(cols / 4, 1); }
 
 expected partial_rms_norm(const row& r) {
   const reals start(r.z.begin(), r.z.begin() + std::min(measured_part(r.cols), r.cols));
   const real root = std::sqrt(spread(start, false).variance + r.eps);
   expected want = scaled(r, r.z, root);
-  want.too_close = root == 0 && !std::isfinite(norm_of(r.z));
+  for (std::size_t i = 0; i < r.z.size(); ++i) {
+    if (std::isnan(r.z[i])) want.y[i] = {nan};
+  }
   return want;
 }
 
@@ -67,7 +78,9 @@ expected l1_layer_norm(const row& r) {
   const spread all(r.z);
   const real distance =
       sum(each(all.centred, [](real v) { return std::abs(v); })) / std::max(r.n(), 1.0L);
-  return centred(r, all, std::isnan(all.variance) ? nan : 1.25 * distance + r.eps, 8, 0.8L);
+  const real constant = r.parameter(1.25);
+  return centred(r, all, std::isnan(all.variance) ? nan : constant * distance + r.eps, 8,
+                 1 / constant);
 }
 
 expected weight_standardization(const row& r) {
@@ -79,11 +92,18 @@ expected ngpt_update(const row& r) {
   const reals a = spread(r.z, false).divided_by(norm_of(r.z));
   const reals b = spread(r.other, false).divided_by(norm_of(r.other));
   reals moved;
-  for (std::size_t i = 0; i < a.size(); ++i) moved.push_back(a[i] + 0.25 * (b[i] - a[i]));
+  for (std::size_t i = 0; i < a.size(); ++i)
+    moved.push_back(a[i] + std::abs(r.third[i]) * (b[i] - a[i]));
   const real norm = norm_of(moved);
   expected want = within(spread(moved, false).divided_by(norm), 0);
+  reals terms;
   for (std::size_t i = 0; i < a.size(); ++i)
-    want.y[i].absolute = 16 * r.compute.epsilon() * (std::abs(a[i]) + std::abs(b[i])) / norm;
+    terms.push_back(at_least(std::abs(r.third[i]), 1) * (std::abs(a[i]) + std::abs(b[i])) / norm);
+  const real cancelled = norm_of(terms) > 8 ? norm_of(terms) : 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    want.y[i].absolute =
+        r.compute.epsilon() * (16 * terms[i] + 4 * cancelled * std::abs(want.y[i].value));
+  }
   return want;
 }
 
@@ -94,7 +114,7 @@ group_oracle pointwise(real ulps, Function f) {
   });
 }
 
-// oracle(row, channel, spread of its group, that row's part of the centred values)
+// oracle(row, spread of its group with that row's part of the centred values)
 template <class Oracle>
 group_oracle by_channel(bool in_two_groups, Oracle oracle) {
   return [=](const std::vector<row>& rows) {
@@ -111,55 +131,51 @@ group_oracle by_channel(bool in_two_groups, Oracle oracle) {
       for (std::size_t c = first; c < first + size; ++c) {
         const auto begin = group.centred.begin() + static_cast<int64_t>(c - first) * rows[c].cols;
         part.centred.assign(begin, begin + rows[c].cols);
-        all.push_back(oracle(rows[c], channel_value(static_cast<int64_t>(c)), part));
+        all.push_back(oracle(rows[c], part));
       }
     }
     return all;
   };
 }
 
-expected group_norm(const row& r, real /*own*/, const spread& group) {
+expected group_norm(const row& r, const spread& group) {
   return centred(r, group, std::sqrt(group.variance + r.eps));
 }
 
-expected batch_norm(const row& r, real own, const spread& /*group*/) {
-  return within(each(r.z, [&](real x) { return (x - own) / std::sqrt(own + r.eps); }), 4);
+// In these, `other` is the channel's mean or v, and `third` is its stored variance.
+expected batch_norm(const row& r, const spread& /*group*/) {
+  return within(each(r.z, [&](real x) { return (x - r.other[0]) / std::sqrt(r.third[0] + r.eps); }),
+                4);
 }
 
-expected evonorm_s0(const row& r, real v, const spread& group) {
+expected evonorm_s0(const row& r, const spread& group) {
   const real root = std::sqrt(group.variance + r.eps);
   expected want;
   for (const real x : r.z) {
-    const real gate = 1 / (1 + std::exp(-r.compute.times(v, x)));
+    const real gate = 1 / (1 + std::exp(-r.compute.times(r.other[0], x)));
     const real y = root == 0 ? 0 : x * gate / root;
     want.y.push_back({y, 12, gate < r.compute.least_normal() ? std::abs(y) : 0});
-    want.too_close |= std::abs(x / root) > r.compute.largest() / 16;
   }
   return want;
 }
 
-expected evonorm_b0(const row& r, real own, const spread& instance) {
+expected evonorm_b0(const row& r, const spread& instance) {
   const real root = std::sqrt(instance.variance + r.eps);
   expected want;
   for (const real x : r.z) {
-    const real divisor = at_least(own * x + root, std::sqrt(own + r.eps));
-    const real doubt = 8 * r.compute.epsilon() * (std::abs(own * x) + root) / divisor;
+    const real gated = r.other[0] * x;
+    const real divisor = at_least(gated + root, std::sqrt(r.third[0] + r.eps));
+    const real doubt = 8 * r.compute.epsilon() * (std::abs(gated) + root) / divisor;
     want.y.push_back(
-        {x / divisor, 4, own * x + root * (1 + 1e-5L) < 0 ? 0 : std::abs(x / divisor) * doubt});
-    want.too_close |= own * x + root > r.compute.largest();
+        {x / divisor, 4, gated + root * (1 + 1e-5L) < 0 ? 0 : std::abs(x / divisor) * doubt});
   }
   return want;
-}
-
-template <class T>
-void step_a_quarter(arguments& a) {
-  static const T alpha[] = {T{-0.25}};
-  sn::ngpt_update(a.x, a.other, a.y, alpha, a.norm);
 }
 
 }  // namespace
 
 std::vector<spec> norm_specs() {
+  using sn::detail::input;
   constexpr family norm = family::norm;
   constexpr family channels = family::channels;
   constexpr unsigned with_both = has_mean | has_inv_std;
@@ -172,12 +188,12 @@ std::vector<spec> norm_specs() {
        by_row([](const row& r) { return layer_norm_of(r, r.z); })},
       {"rms_norm", norm, like_rms, [](arguments& a) { sn::rms_norm(a.x, a.y, a.eps, a.norm); },
        by_row([](const row& r) { return rms_norm_of(r, r.z); })},
-      {"add_layer_norm", norm, with_both,
-       [](arguments& a) { sn::add_layer_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
-       by_row([](const row& r) { return layer_norm_of(r, added(r, 1, r.output)); })},
-      {"add_rms_norm", norm, like_rms,
-       [](arguments& a) { sn::add_rms_norm(a.x, a.other, a.spare, a.y, a.eps, a.norm); },
-       by_row([](const row& r) { return rms_norm_of(r, added(r, 1, r.output)); })},
+      {"add_layer_norm", norm, with_both | writes_sum,
+       [](arguments& a) { sn::add_layer_norm(a.x, input(a.other), a.sum, a.y, a.eps, a.norm); },
+       after_adding(layer_norm_of)},
+      {"add_rms_norm", norm, like_rms | writes_sum,
+       [](arguments& a) { sn::add_rms_norm(a.x, input(a.other), a.sum, a.y, a.eps, a.norm); },
+       after_adding(rms_norm_of)},
       {"dyt", norm, 0, [](arguments& a) { sn::dyt(a.x, a.y, 0.6, a.norm); },
        pointwise(4, [](real x, format type) { return std::tanh(type.times(x, type.round(0.6))); })},
       {"derf", norm, 0, [](arguments& a) { sn::derf(a.x, a.y, 0.6, 0.25, a.norm); },
@@ -196,35 +212,36 @@ std::vector<spec> norm_specs() {
        by_row(partial_rms_norm)},
       {"crms_norm", norm, has_inv_std, [](arguments& a) { sn::crms_norm(a.x, a.y, a.eps, a.norm); },
        by_row(crms_norm)},
-      {"deep_norm", norm, with_both,
-       [](arguments& a) { sn::deep_norm(a.x, a.other, a.y, 1.75, a.eps, a.norm); },
+      {"deep_norm", norm, with_both | reads_more,
+       [](arguments& a) { sn::deep_norm(a.x, input(a.other), a.y, 1.75, a.eps, a.norm); },
        by_row([](const row& r) { return layer_norm_of(r, added(r, 1.75, r.compute)); })},
       {"l1_layer_norm", norm, with_both,
-       [](arguments& a) { sn::l1_layer_norm(a.x, a.y, 1.25, a.eps, a.norm); },
+       [](arguments& a) { sn::l1_layer_norm(a.x, a.y, a.parameter(1.25), a.eps, a.norm); },
        by_row(l1_layer_norm)},
       {"weight_standardization", norm, with_both,
        [](arguments& a) { sn::weight_standardization(a.x, a.y, a.eps, a.norm); },
        by_row(weight_standardization)},
-      {"ngpt_update", norm, 0,
-       [](arguments& a) {
-         a.x.type == sn::detail::element::f64 ? step_a_quarter<double>(a)
-                                              : step_a_quarter<float>(a);
-       },
+      {"ngpt_update", norm, reads_more,
+       [](arguments& a) { sn::ngpt_update(a.x, input(a.other), a.y, input(a.third), a.norm); },
        by_row(ngpt_update)},
-      {"group_norm", channels, by_position,
+      {"group_norm", channels, joins_rows,
        [](arguments& a) { sn::group_norm(a.x, a.y, 2, a.eps, a.norm); },
        by_channel(true, group_norm)},
       {"instance_norm", channels, with_both,
        [](arguments& a) { sn::instance_norm(a.x, a.y, a.eps, a.norm); },
        by_channel(false, group_norm)},
-      {"batch_norm", channels, by_position,
-       [](arguments& a) { sn::batch_norm(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
+      {"batch_norm", channels, reads_more | folds_weight,
+       [](arguments& a) {
+         sn::batch_norm(a.x, a.y, input(a.other), input(a.third), a.eps, a.norm);
+       },
        by_channel(false, batch_norm)},
-      {"evonorm_s0", channels, by_position,
-       [](arguments& a) { sn::evonorm_s0(a.x, a.y, 2, a.per_channel, a.eps, a.norm); },
+      {"evonorm_s0", channels, joins_rows | reads_more | folds_weight,
+       [](arguments& a) { sn::evonorm_s0(a.x, a.y, 2, input(a.other), a.eps, a.norm); },
        by_channel(true, evonorm_s0)},
-      {"evonorm_b0", channels, by_position,
-       [](arguments& a) { sn::evonorm_b0(a.x, a.y, a.per_channel, a.per_channel, a.eps, a.norm); },
+      {"evonorm_b0", channels, reads_more,
+       [](arguments& a) {
+         sn::evonorm_b0(a.x, a.y, input(a.third), input(a.other), a.eps, a.norm);
+       },
        by_channel(false, evonorm_b0)},
   };
 }

@@ -17,21 +17,28 @@ reals perturbed(const row& r) {
 }
 
 expected gumbel_softmax(const row& r) {
-  return within_log(tempered(perturbed(r), 2), 8 + 128 / 0.5, 4);
+  const real tau = r.parameter(0.5);
+  return within_log(tempered(perturbed(r), 1 / tau), 8 + 128 / tau, 4);
 }
 
 expected gumbel_best(const row& r, std::size_t k) {
   const reals all = perturbed(r);
   const std::vector<std::size_t> order = ranking(all);
+  const real top = largest_of(r.z);
+  const real largest = r.compute.largest();
+  // Such a score counts as the lowest finite one.
+  const auto too_low = [&](std::size_t i) {
+    return (std::abs(top) >= largest ? all[i] : r.z[i]) <= -largest;
+  };
   expected want;
-  for (std::size_t slot = 0; slot < k; ++slot) {
-    want.indices.push_back(
-        slot < order.size() && !std::isnan(largest_of(r.z)) ? r.columns[order[slot]] : -1);
-    if (slot + 1 >= order.size()) continue;
+  for (std::size_t slot = 0; slot < order.size() && !std::isnan(top); ++slot) {
+    want.indices.push_back(r.columns[order[slot]]);
+    if (slot + 1 == order.size()) break;
     const real next = all[order[slot + 1]];
-    want.too_close |= all[order[slot]] - next < 4 * r.compute.epsilon() * (8 + std::abs(next)) ||
-                      next < -r.compute.largest();
+    want.tied.push_back(all[order[slot]] - next < 4 * r.compute.epsilon() * (8 + std::abs(next)) ||
+                        (slot > 0 && too_low(order[slot]) && too_low(order[slot + 1])));
   }
+  want.indices.resize(std::max(k, want.indices.size()), -1);
   return want;
 }
 
@@ -39,7 +46,7 @@ expected gumbel_hard(const row& r) {
   expected want = gumbel_best(r, 1);
   for (const int64_t column : r.columns)
     want.y.push_back({want.indices[0] < 0 ? nan : column == want.indices[0] ? 1 : 0});
-  want.indices.clear();
+  want.too_close = !want.tied.empty() && want.tied[0];
   return want;
 }
 
@@ -54,9 +61,7 @@ expected hindsight(const row& r) {
         i == drawn ? noise_at(r, i) - log_p
                    : -std::log(std::exp(-noise_at(r, i)) + std::exp(log_p - noise_at(r, drawn))));
   }
-  expected want = within_epsilons(noise, 64, r.compute);
-  want.too_close = noise[drawn] > r.compute.largest() && r.z[drawn] > -inf;
-  return want;
+  return within_epsilons(noise, 64, r.compute);
 }
 
 struct filters {
@@ -66,8 +71,14 @@ struct filters {
   double top_p = 1;
   double min_p = 0;
 
+  // A temperature other than 0 and 1 is the parameter that a scenario may replace.
+  template <class Call>
+  double temperature_in(const Call& call) const {
+    return temperature == 0 || temperature == 1 ? temperature : call.parameter(temperature);
+  }
+
   sn::sampling_options options(const arguments& a) const {
-    return {a.scores.softcap, a.scores.bias, a.scores.keep, temperature,
+    return {a.scores.softcap, a.scores.bias, a.scores.keep, temperature_in(a),
             top_n_sigma,      top_k,         top_p,         min_p,
             a.scores.executor};
   }
@@ -87,10 +98,9 @@ struct filters {
     };
     if (temperature == 0) sorted.resize(1);
     if (top_n_sigma > 0 && top < inf) keep_within(top_n_sigma * std::sqrt(spread(r.z).variance));
-    too_close |= top_n_sigma > 0 &&
-                 (largest_size(r.z) > r.compute.largest() || sorted.back() < -r.compute.largest());
+    too_close |= top_n_sigma > 0 && largest_size(r.z) > r.compute.largest();
     if (top_k > 0) sorted.resize(std::min(top_k, sorted.size()));
-    const real factor = temperature == 0 ? 1 : 1 / static_cast<real>(temperature);
+    const real factor = temperature == 0 ? 1 : 1 / static_cast<real>(temperature_in(r));
     if (top_p < 1) {
       real mass = 0;
       std::size_t kept = 0;
@@ -114,10 +124,15 @@ struct filters {
   expected draw(const row& r, real uniform) const {
     expected want = distribution(r);
     want.indices = {-1};
+    want.carried = {uniform, 0};
     real mass = 0;
     for (std::size_t i = 0; i < r.z.size() && mass <= uniform; ++i) {
       mass += want.y[i].value;
-      if (mass > uniform) want.indices = {r.columns[i]};
+      if (mass > uniform) {
+        const real share = want.y[i].value;
+        want.indices = {r.columns[i]};
+        want.carried = {1 - (mass - uniform) / share, 0, 16 * r.compute.epsilon() / share};
+      }
       want.too_close |= std::abs(mass - uniform) < 8 * r.compute.epsilon();
     }
     return want;
@@ -144,7 +159,7 @@ std::vector<spec> sampling_specs() {
   constexpr filters usual{0.8, 0, 0, 0.95};
   return {
       {"gumbel_softmax", scores, by_position,
-       [](arguments& a) { sn::gumbel_softmax(a.x, a.y, 0.5, a.rng, a.scores); },
+       [](arguments& a) { sn::gumbel_softmax(a.x, a.y, a.parameter(0.5), a.rng, a.scores); },
        by_row(gumbel_softmax)},
       {"gumbel_softmax_hard", scores, by_position,
        [](arguments& a) { sn::gumbel_softmax_hard(a.x, a.y, a.rng, a.scores); },
@@ -158,13 +173,14 @@ std::vector<spec> sampling_specs() {
        by_row(hindsight)},
       probs("sampling_probs", {}),
       probs("sampling_probs greedy", {0}),
+      probs("sampling_probs temperature", {0.7}),
       probs("sampling_probs top_n_sigma", {1.5, 1.3}),
       probs("sampling_probs top_p", {1, 0, 0, 0.93}),
       probs("sampling_probs all filters", {0.7, 4, 300, 0.99, 0.001}),
       {"sample_rows", scores, draws | indices_only,
        [=](arguments& a) { sn::sample_rows(a.x, a.indices, a.rng, usual.options(a)); },
        by_row([=](const row& r) { return usual.draw(r, uniform_for(r)); }), width::one},
-      {"arithmetic_sample", scores, draws | indices_only,
+      {"arithmetic_sample", scores, draws | indices_only | has_codes,
        [](arguments& a) { sn::arithmetic_sample(a.x, a.indices, a.codes, filters{}.options(a)); },
        by_row([](const row& r) { return filters{}.draw(r, code_for(r.number)); }), width::one},
   };

@@ -67,12 +67,18 @@ spec sparse_softmax(std::size_t k) {
           })};
 }
 
-row_oracle ssmax(real s, real b) {
+row_oracle ssmax(double s, real b) {
   return [=](const row& r) {
-    const real factor = s * std::log(std::max(r.n(), 1.0L)) + b;
-    const reals z = each(r.z, [=](real v) { return factor < 0 ? -v : v; });
+    const real factor = r.parameter(s) * std::log(std::max(r.n(), 1.0L)) + b;
+    // +inf times a negative factor is still live.
+    const auto turn = [&](real v) { return v == inf ? -r.compute.largest() : -v; };
+    const reals z = factor < 0 ? each(r.z, turn) : r.z;
     const real top = largest_of(z);
-    if (!std::isfinite(top)) return softmax({z, {}, {}, r.sink});
+    if (!std::isfinite(top)) {
+      row turned = r;
+      turned.z = z;
+      return softmax(turned);
+    }
     const real shift = top * std::abs(factor);
     const reals moved = each(z, [=](real v) { return (v - top) * std::abs(factor); });
     const denominator whole(moved, r.sink - shift);
@@ -86,17 +92,22 @@ row_oracle ssmax(real s, real b) {
 }
 
 void update(arguments& a) {
-  const sn::detail::output factors =
-      a.spare.type == sn::detail::element::f64 ? sn::detail::output(a.codes) : sn::detail::output();
   if (a.x.type == sn::detail::element::f64)
-    return sn::softmax_update(a.x, a.y, a.double_states, factors, a.scores);
-  sn::softmax_update(a.x, a.y, a.float_states, factors, a.scores);
+    return sn::softmax_update(a.x, a.y, a.double_states, a.factors, a.scores);
+  sn::softmax_update(a.x, a.y, a.float_states, a.factors, a.scores);
 }
 
 expected updated(const row& r) {
-  const denominator whole(r.z);
-  expected want = within(each(r.z, [&](real v) { return std::exp(distance(v, whole.top)); }), 8);
-  want.logsumexp = whole.logsumexp(r.compute);
+  const real top = largest_of({largest_of(r.z), r.earlier_top});
+  const reals weights = each(r.z, [&](real v) { return std::exp(distance(v, top)); });
+  const real factor = std::exp(distance(r.earlier_top, top));
+  const real whole = sum(weights) + factor * earlier_sum(static_cast<double>(r.earlier_top));
+  expected want = within(weights, 8);
+  want.factor = {factor, factor == 1 ? 0 : 2.0L};
+  want.top = {top};
+  want.carried = {whole, 8};
+  const real logsumexp = top + std::log(whole);
+  want.logsumexp = {logsumexp, 0, 4 * r.compute.epsilon() * largest_size({1, top, logsumexp})};
   return want;
 }
 
@@ -116,8 +127,9 @@ std::vector<spec> softmax_specs() {
                       [](arguments& a) { sn::softmax_two_pass(a.x, a.y, a.scores); }),
       same_as_softmax("softmax_online",
                       [](arguments& a) { sn::softmax_online(a.x, a.y, a.scores); }),
-      same_as_softmax("softmax_unified_max",
-                      [](arguments& a) { sn::softmax_unified_max(a.x, a.y, 6, a.scores); }),
+      same_as_softmax(
+          "softmax_unified_max",
+          [](arguments& a) { sn::softmax_unified_max(a.x, a.y, a.parameter(6), a.scores); }),
       {"log_softmax", family::scores, has_denominator | logarithmic,
        [](arguments& a) { sn::log_softmax(a.x, a.y, a.scores); }, by_row(log_softmax)},
       {"logsumexp", family::scores, takes_sink,
@@ -134,11 +146,13 @@ std::vector<spec> softmax_specs() {
       sparse_softmax(3),
       sparse_softmax(200),
       {"ssmax", family::scores, has_denominator,
-       [](arguments& a) { sn::ssmax(a.x, a.y, 0.43, a.scores); }, by_row(ssmax(0.43, 0))},
+       [](arguments& a) { sn::ssmax(a.x, a.y, a.parameter(0.43), a.scores); },
+       by_row(ssmax(0.43, 0))},
       {"ssmax_biased", family::scores, has_denominator,
-       [](arguments& a) { sn::ssmax_biased(a.x, a.y, 0.25, -0.125, a.scores); },
+       [](arguments& a) { sn::ssmax_biased(a.x, a.y, a.parameter(0.25), -0.125, a.scores); },
        by_row(ssmax(0.25, -0.125))},
-      {"softmax_update", family::scores, takes_logsumexp | saturates, update, by_row(updated)},
+      {"softmax_update", family::scores, takes_logsumexp | saturates | has_state, update,
+       by_row(updated)},
   };
 }
 

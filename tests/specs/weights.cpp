@@ -35,16 +35,27 @@ row_oracle entmax(real alpha) {
     reals near = below;
     real low = std::pow(r.n(), 1 - alpha) / 2;
     real high = 1;
-    while (high > low * (1 + 0x1p-60L)) {
+    while (high > low * (1 + std::max(0x1p-60L, 4 * std::numeric_limits<real>::epsilon()))) {
       near.erase(std::remove_if(near.begin(), near.end(), [=](real d) { return d <= -high; }),
                  near.end());
       const real middle = std::sqrt(low * high);
       (sum(weights(near, middle)) < 1 ? low : high) = middle;
     }
-    const real epsilons = alpha == 2  ? 4
-                          : alpha < 2 ? 16
-                                      : 4 * std::pow(r.compute.epsilon(), 1 / (alpha - 1) - 1);
-    expected want = within_top(normalized(weights(below, high)), epsilons, r.compute);
+    // Above 2, normalizing would spread the error at the support's edge over the whole row.
+    const reals y = alpha > 2 ? weights(below, high) : normalized(weights(below, high));
+    expected want = within_top(y, alpha == 2 ? 4 : 16, r.compute);
+    if (alpha > 2) {
+      const real epsilon = r.compute.epsilon();
+      const real shift = 4 * (alpha - 1) * epsilon * high;
+      const reals least = weights(below, high - shift);
+      const reals most = weights(below, high + shift);
+      const real limit = 4 * std::pow(epsilon * high, 1 / (alpha - 1));
+      for (std::size_t i = 0; i < y.size(); ++i) {
+        const real moved = std::max(most[i] - y[i], y[i] - least[i]);
+        want.y[i].absolute = std::min(want.y[i].absolute + moved, limit);
+      }
+      want.total = {1, 0, 8 * epsilon};
+    }
     for (std::size_t i = 0; i < below.size(); ++i) {
       if (below[i] < -high * 1.001L) want.y[i] = {0};  // off the support, the zero is exact
     }
@@ -81,7 +92,7 @@ expected stablemax(const row& r) {
 }
 
 expected power_softmax(const row& r) {
-  return within(normalized(each(r.z, [](real z) { return z * z * z * z; }), 1e-3), 20);
+  return within(normalized(each(r.z, [](real z) { return z * z * z * z; }), r.parameter(1e-3)), 20);
 }
 
 real softplus(real a) { return std::max(a, 0.0L) + std::log1p(std::exp(-std::abs(a))); }
@@ -91,7 +102,12 @@ expected softplus_attention(const row& r) {
   const real top = factor * largest_of(r.z);
   const reals y = top < -100 ? tempered(r.z, factor)
                              : normalized(each(r.z, [=](real z) { return softplus(factor * z); }));
-  return within_top(y, 8 + 3 * std::min(std::abs(top), 40.0L), r.compute);
+  expected want = within_top(y, 8 + 3 * std::clamp(-top, 0.0L, 40.0L), r.compute);
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    const real ulps = 16 + 4 * std::log(r.n()) + 4 * std::max(-factor * r.z[i], 0.0L);
+    want.y[i].absolute = std::min(want.y[i].absolute, ulps * r.compute.ulp(y[i]));
+  }
+  return want;
 }
 
 expected reweight(const row& r) {
@@ -106,7 +122,7 @@ expected reweight(const row& r) {
                                           : 0;
                       })),
       64, r.compute);
-  want.too_close = std::abs(top - least) < least / 2 && r.compute == f64;
+  want.too_close = std::abs(top - least) < least / 32 && r.compute == f64;
   return want;
 }
 
@@ -136,6 +152,7 @@ std::vector<expected> sinkhorn(const std::vector<row>& rows) {
   reals u(rows.size());
   reals v(cols);
   real size = 0;
+  real reach = 0;
   for (int step = 0; step < 3; ++step) {
     std::vector<reals> columns(cols);
     for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -147,9 +164,12 @@ std::vector<expected> sinkhorn(const std::vector<row>& rows) {
       if (step != 1) u[i] = factor(line, height);
       size = std::max(size, largest_size(rows[i].z));
     }
+    reach = std::max(reach, largest_size(u) + largest_size(v));
     for (std::size_t j = 0; j < cols && step == 1; ++j)
       v[j] = factor(columns[j], static_cast<real>(cols));
   }
+  // Scores far below all the factors, such as masks, have no weight and add no error.
+  size = std::min(size, reach + 100);
   const real error =
       16 * rows[0].compute.epsilon() * (size + std::log(height * static_cast<real>(cols)) + 1);
   std::vector<expected> all(rows.size());
@@ -165,31 +185,61 @@ std::vector<expected> sinkhorn(const std::vector<row>& rows) {
   return all;
 }
 
-// The bank's logsumexp is the scenario's second input. A dynamic bank here has no active item.
-row_oracle inverted(real beta, real banks, real raw) {
-  return [=](const row& r) {
-    const bool undecided = raw > 0 && std::isnan(largest_of(r.z));
+// The first bank has the scenario's `other` as its logsumexp, and the second has `third`.
+struct banks {
+  double betas[2];  // 0 if there is no second
+  bool dynamic[2];
+
+  sn::bank at(const arguments& a, int nth) const {
+    using sn::detail::operand;
+    return {nth == 0 ? a.parameter(betas[0]) : betas[1], operand(nth == 0 ? a.other : a.third),
+            dynamic[nth] ? operand(a.active[nth]) : operand()};
+  }
+
+  expected operator()(const row& r) const {
+    const real top = largest_of(r.z);
+    if (std::isnan(top) && (dynamic[0] || dynamic[1])) return within(reals(r.z.size(), nan), 0);
+    const auto best =
+        static_cast<std::size_t>(std::find(r.z.begin(), r.z.end(), top) - r.z.begin());
     expected want;
     for (std::size_t i = 0; i < r.z.size(); ++i) {
-      const real power = banks == 0 ? 0 : beta * r.z[i] - banks * r.other[i];
-      const real size =
-          std::min(largest_size({beta * r.z[i]}) + banks * std::abs(r.other[i]), 2000.0L);
-      const real y = undecided ? nan : std::exp(power) * (raw > 0 ? r.z[i] : 1);
-      want.y.push_back({y, banks == 0 ? 0 : 4 + 2 * size});
+      real power = 0;
+      real size = 0;
+      real raw = 1;
+      for (int nth = 0; nth < 2 && betas[nth] > 0; ++nth) {
+        if (dynamic[nth] && r.active[nth][best] == 0) {
+          raw *= r.z[i];
+          continue;
+        }
+        const real scaled = (nth == 0 ? r.parameter(betas[0]) : betas[1]) * r.z[i];
+        const real logsumexp = nth == 0 ? r.other[i] : r.third[i];
+        power += scaled - logsumexp;
+        size += largest_size({scaled}) + std::abs(logsumexp);
+      }
+      const bool unchanged = betas[1] == 0 && dynamic[0] && r.active[0][best] == 0;
+      want.y.push_back({std::exp(power) * raw, unchanged ? 0 : 4 + 2 * std::min(size, 2000.0L)});
     }
     return want;
-  };
+  }
+};
+
+spec dual_spec(const char* name, banks both) {
+  return {name, family::scores, saturates | has_banks,
+          [=](arguments& a) {
+            sn::dual_inverted_softmax(a.x, a.y, both.at(a, 0), both.at(a, 1), a.scores);
+          },
+          by_row(both)};
 }
 
 }  // namespace
 
 std::vector<spec> weight_specs() {
   constexpr family scores = family::scores;
-  static const std::uint8_t never[] = {0};
+  constexpr unsigned banked = saturates | has_banks;
   const auto relu = [](real z) { return z < 0 ? 0 : z; };
-  const auto bank = [](const arguments& a, double beta) {
-    return sn::bank{beta, sn::detail::operand(static_cast<const sn::detail::tensor&>(a.other))};
-  };
+  // No float holds these betas.
+  constexpr banks fixed{{2.1, 0}, {false, false}};
+  constexpr banks dynamic{{1.7, 0}, {true, false}};
   return {
       {"sigmoid", scores, 0, [](arguments& a) { sn::sigmoid(a.x, a.y, a.scores); },
        pointwise(4, [](real z, real /*n*/) { return 1 / (1 + std::exp(-z)); })},
@@ -198,8 +248,12 @@ std::vector<spec> weight_specs() {
        pointwise(4, [](real z, real n) { return 1 / (1 + n * std::exp(-z)); })},
       {"relu_attention", scores, 0, [](arguments& a) { sn::relu_attention(a.x, a.y, a.scores); },
        pointwise(2, [=](real z, real n) { return relu(z) / n; })},
-      {"reluformer", scores, 0, [](arguments& a) { sn::reluformer(a.x, a.y, 1.5, a.scores); },
-       pointwise(4, [=](real z, real n) { return relu(z) / (1.5 * std::sqrt(n / 2)); })},
+      {"reluformer", scores, 0,
+       [](arguments& a) { sn::reluformer(a.x, a.y, a.parameter(1.5), a.scores); },
+       by_row([=](const row& r) {
+         const real divisor = r.parameter(1.5) * std::sqrt(r.n() / 2);
+         return within(each(r.z, [=](real z) { return relu(z) / divisor; }), 4);
+       })},
       {"sparsemax", scores, 0, [](arguments& a) { sn::sparsemax(a.x, a.y, a.scores); },
        unless_extreme(entmax(2))},
       {"entmax 1", scores, 0, [](arguments& a) { sn::entmax(a.x, a.y, 1, a.scores); },
@@ -207,6 +261,7 @@ std::vector<spec> weight_specs() {
       entmax_spec("entmax 1.25", 1.25),
       entmax_spec("entmax 1.5", 1.5),
       entmax_spec("entmax 3", 3),
+      entmax_spec("entmax 4.5", 4.5),
       {"sa_softmax", scores, saturates, [](arguments& a) { sn::sa_softmax(a.x, a.y, a.scores); },
        by_row(sa_softmax)},
       {"sa_softmax_normalized", scores, saturates,
@@ -215,7 +270,7 @@ std::vector<spec> weight_specs() {
       {"stablemax", scores, saturates, [](arguments& a) { sn::stablemax(a.x, a.y, a.scores); },
        unless_extreme(stablemax)},
       {"power_softmax", scores, saturates,
-       [](arguments& a) { sn::power_softmax(a.x, a.y, 4, 1e-3, a.scores); },
+       [](arguments& a) { sn::power_softmax(a.x, a.y, 4, a.parameter(1e-3), a.scores); },
        unless_extreme(power_softmax)},
       {"softplus_attention", scores, saturates,
        [](arguments& a) { sn::softplus_attention(a.x, a.y, 64, a.scores); },
@@ -233,21 +288,16 @@ std::vector<spec> weight_specs() {
        [](arguments& a) { sn::gumbel_activation(a.x, a.y, a.scores); }, by_row([](const row& r) {
          return within_log(each(r.z, [](real z) { return std::exp(-std::exp(-z)); }), 4, 3);
        })},
-      {"sinkhorn", scores, saturates | by_position,
+      {"sinkhorn", scores, saturates | joins_rows | needs_moderate,
        [](arguments& a) { sn::sinkhorn(a.x, a.y, a.work, 3, a.scores); }, sinkhorn},
-      {"inverted_softmax", scores, saturates,
-       [=](arguments& a) { sn::inverted_softmax(a.x, a.y, bank(a, 2), a.scores); },
-       by_row(inverted(2, 1, 0))},
-      {"dynamic_inverted_softmax", scores, saturates,
-       [=](arguments& a) {
-         sn::dynamic_inverted_softmax(a.x, a.y, {2, bank(a, 2).logsumexp, never}, a.scores);
-       },
-       by_row(inverted(0, 0, 1))},
-      {"dual_inverted_softmax", scores, saturates,
-       [=](arguments& a) {
-         sn::dual_inverted_softmax(a.x, a.y, bank(a, 0.5), bank(a, 3), a.scores);
-       },
-       by_row(inverted(3.5, 2, 0))},
+      {"inverted_softmax", scores, banked,
+       [=](arguments& a) { sn::inverted_softmax(a.x, a.y, fixed.at(a, 0), a.scores); },
+       by_row(fixed)},
+      {"dynamic_inverted_softmax", scores, banked,
+       [=](arguments& a) { sn::dynamic_inverted_softmax(a.x, a.y, dynamic.at(a, 0), a.scores); },
+       by_row(dynamic)},
+      dual_spec("dual_inverted_softmax", {{0.6, 3.1}, {false, false}}),
+      dual_spec("dual_inverted_softmax dynamic", {{0.6, 3.1}, {true, true}}),
   };
 }
 

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <map>
+
 namespace test {
 namespace {
 
@@ -11,6 +13,26 @@ namespace sn = softnorm;
 constexpr char filler = 0x5A;
 
 std::size_t page() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+
+// Mapping pages takes longer than most calls, so short runs of them are used again.
+std::vector<char*>& idle_pages(std::size_t bytes) {
+  static std::map<std::size_t, std::vector<char*>> all;
+  return all[bytes];
+}
+
+char* take_pages(std::size_t bytes) {
+  std::vector<char*>& idle = idle_pages(bytes);
+  if (!idle.empty()) {
+    char* pages = idle.back();
+    idle.pop_back();
+    return pages;
+  }
+  void* mapping = mmap(nullptr, bytes + 2 * page(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::runtime_error("mmap failed");
+  char* pages = static_cast<char*>(mapping) + page();
+  mprotect(pages, bytes, PROT_READ | PROT_WRITE);
+  return pages;
+}
 
 shape strides_of(shape size, layout order) {
   switch (order) {
@@ -35,16 +57,14 @@ sn::detail::tensor erase(void* data, shape size, shape step) {
 
 }  // namespace
 
-array::array(format type, shape size, layout order, int offset) : type_(type), size_(size) {
+array::array(format type, shape size, layout order, int offset)
+    : type_(type), size_(size), order_(order) {
   const shape step = strides_of(size, order);
   const int64_t reach =
       (size.groups - 1) * step.groups + (size.rows - 1) * step.rows + (size.cols - 1) * step.cols;
   const int64_t span = size.size() == 0 ? 0 : (std::abs(reach) + 1) * type.bytes;
   bytes_ = (static_cast<std::size_t>(span + std::max(offset, 0)) / page() + 1) * page();
-  void* mapping = mmap(nullptr, bytes_ + 2 * page(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::runtime_error("mmap failed");
-  pages_ = static_cast<char*>(mapping) + page();
-  mprotect(pages_, bytes_, PROT_READ | PROT_WRITE);
+  pages_ = take_pages(bytes_);
   std::memset(pages_, filler, bytes_);
 
   char* data = offset == at_end ? pages_ + bytes_ - span : pages_ + offset;
@@ -57,48 +77,66 @@ array::array(format type, shape size, layout order, int offset) : type_(type), s
   tensor_ = make(data, size, step);
 }
 
-array::~array() { munmap(pages_ - page(), bytes_ + 2 * page()); }
+array::~array() {
+  if (bytes_ <= std::size_t{1} << 18U) {
+    idle_pages(bytes_).push_back(pages_);
+  } else {
+    munmap(pages_ - page(), bytes_ + 2 * page());
+  }
+}
 
-char* array::address(int64_t number) const {
-  const int64_t row = number / size_.cols;
-  return tensor_.data + type_.bytes * (row / size_.rows * tensor_.group_stride +
-                                       row % size_.rows * tensor_.row_stride +
-                                       number % size_.cols * tensor_.col_stride);
+template <class Visit>
+void array::each_address(const Visit& visit) const {
+  for (int64_t group = 0; group < size_.groups; ++group) {
+    for (int64_t row = 0; row < size_.rows; ++row) {
+      const int64_t first = group * tensor_.group_stride + row * tensor_.row_stride;
+      for (int64_t col = 0; col < size_.cols; ++col)
+        visit(tensor_.data + type_.bytes * (first + col * tensor_.col_stride));
+    }
+  }
 }
 
 void array::assign(const reals& values) {
-  int64_t number = 0;
-  for (const real value : values) {
-    char* to = address(number++);
-    const auto put = [to](auto element) { std::memcpy(to, &element, sizeof element); };
-    if (type_ == f32) put(static_cast<float>(value));
-    if (type_ == f64) put(static_cast<double>(value));
-    if (type_ == flag) put(static_cast<std::uint8_t>(value));
-    if (type_.bytes == 2) put(type_.encode_half(value));
-  }
+  if (static_cast<int64_t>(values.size()) != size_.size())
+    throw std::logic_error("the values do not fill the array");
+  const real* next = values.data();
+  const auto put_each = [&](auto encode) {
+    each_address([&](char* to) {
+      const auto element = encode(*next++);
+      std::memcpy(to, &element, sizeof element);
+    });
+  };
+  if (type_ == f32) put_each([](real v) { return static_cast<float>(v); });
+  if (type_ == f64) put_each([](real v) { return static_cast<double>(v); });
+  if (type_ == flag) put_each([](real v) { return static_cast<std::uint8_t>(v); });
+  if (type_.bytes == 2) put_each([this](real v) { return type_.encode_half(v); });
 }
 
 reals array::values() const {
   reals all(static_cast<std::size_t>(size_.size()));
-  int64_t number = 0;
-  for (real& value : all) {
-    const auto get = [from = address(number++)](auto element) {
+  real* next = all.data();
+  const auto get_each = [&](auto element, auto decode) {
+    each_address([&](const char* from) {
       std::memcpy(&element, from, sizeof element);
-      return element;
-    };
-    value = type_ == f32    ? get(float{})
-            : type_ == f64  ? get(double{})
-            : type_ == flag ? get(std::uint8_t{})
-                            : type_.decode_half(get(std::uint16_t{}));
-  }
+      *next++ = decode(element);
+    });
+  };
+  const auto same = [](real v) { return v; };
+  if (type_ == f32) get_each(float{}, same);
+  if (type_ == f64) get_each(double{}, same);
+  if (type_ == flag) get_each(std::uint8_t{}, same);
+  if (type_.bytes == 2)
+    get_each(std::uint16_t{}, [this](std::uint16_t bits) { return type_.decode_half(bits); });
   return all;
 }
 
 bool array::gaps_are_intact() const {
   std::vector<char> copy(pages_, pages_ + bytes_);
-  for (int64_t number = 0; number < size_.size(); ++number) {
-    std::memset(copy.data() + (address(number) - pages_), filler,
-                static_cast<std::size_t>(type_.bytes));
+  const auto bytes = static_cast<std::size_t>(type_.bytes);
+  if (order_ == layout::dense || order_ == layout::across) {
+    std::fill_n(copy.begin() + (tensor_.data - pages_), size_.size() * type_.bytes, filler);
+  } else {
+    each_address([&](const char* at) { std::memset(copy.data() + (at - pages_), filler, bytes); });
   }
   return copy[0] == filler && std::memcmp(copy.data(), copy.data() + 1, bytes_ - 1) == 0;
 }

@@ -36,10 +36,12 @@ class array {
   bool gaps_are_intact() const;
 
  private:
-  char* address(int64_t number) const;
+  template <class Visit>
+  void each_address(const Visit& visit) const;
 
   format type_;
   shape size_;
+  layout order_;
   softnorm::detail::tensor tensor_;
   char* pages_;
   std::size_t bytes_;

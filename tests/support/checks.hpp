@@ -20,9 +20,10 @@ template <class T>
 std::string difference(const std::vector<T>& got, const reals& want, real ulps = 8,
                        real absolute = 0) {
   if (got.size() != want.size()) return "the sizes differ";
+  if (sizeof(T) == 8 && !judges_double) ulps += 0x1p20L;  // `want` is itself rounded at each step
   for (std::size_t i = 0; i < got.size(); ++i) {
     const bool exact = (want[i] == 0 && absolute == 0) || std::isinf(want[i]);
-    const real allowed = ulps * (sizeof(T) == 8 ? f64 : f32).ulp(want[i]) + absolute;
+    const real allowed = ulps * format_of<T>.ulp(want[i]) + absolute;
     if (std::isnan(want[i]) ? std::isnan(got[i])
         : exact             ? got[i] == want[i]
                             : std::abs(got[i] - want[i]) <= allowed)

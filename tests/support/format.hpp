@@ -14,6 +14,9 @@ using real = long double;
 using reals = std::vector<real>;
 using std::int64_t;
 
+// On macOS for Arm and with MSVC a long double is a double, and cannot judge one.
+inline constexpr bool judges_double = std::numeric_limits<real>::digits >= 64;
+
 inline constexpr real inf = std::numeric_limits<real>::infinity();
 inline constexpr real nan = std::numeric_limits<real>::quiet_NaN();
 
@@ -97,6 +100,9 @@ inline constexpr format f64{"double", 8, 53, 1023};
 inline constexpr format f16{"f16", 2, 11, 15};
 inline constexpr format bf16{"bf16", 2, 8, 127};
 inline constexpr format flag{"uint8_t", 1, 1, 1};
+
+template <class T>
+inline constexpr format format_of = sizeof(T) == 8 ? f64 : f32;
 
 // A sum with no drift of its own to speak of.
 inline real sum(const reals& terms) {

@@ -3,6 +3,7 @@
 #include <softnorm/simd/backend.hpp>
 
 #include "catch.hpp"
+#include "format.hpp"
 
 int main(int argc, char** argv) {
   const char* wanted = std::getenv("SOFTNORM_BACKEND");
@@ -11,5 +12,8 @@ int main(int argc, char** argv) {
     return 77;
   }
   std::printf("backend: %s\n", softnorm::backend());
+  if (!test::judges_double) {
+    std::printf("long double is no wider than double, so the bounds of double are not tested\n");
+  }
   return Catch::Session().run(argc, argv) == 0 ? 0 : 1;
 }

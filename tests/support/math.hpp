@@ -11,4 +11,8 @@ enum class function { exp, expm1, log, log1p, tanh, logistic, erf, softplus, gum
 template <int Backend, class T>
 void evaluate_on(function which, T* values, std::size_t count);
 
+// The same for shifted_exp, with a top for each value.
+template <int Backend, class T>
+void shifted_exp_on(const T* tops, T* values, std::size_t count);
+
 }  // namespace test

@@ -28,6 +28,15 @@ void evaluate_on(function which, T* values, std::size_t count) {
     one(vec::load(values + done)).store(values + done);
 }
 
+template <int Backend, class T>
+void shifted_exp_on(const T* tops, T* values, std::size_t count) {
+  using vec = math::vec<T>;
+  for (std::size_t done = 0; done < count; done += vec::size)
+    math::shifted_exp<T>(vec::load(tops + done))(vec::load(values + done)).store(values + done);
+}
+
+template void shifted_exp_on<math::this_backend>(const float*, float*, std::size_t);
+template void shifted_exp_on<math::this_backend>(const double*, double*, std::size_t);
 template void evaluate_on<math::this_backend>(function, float*, std::size_t);
 template void evaluate_on<math::this_backend>(function, double*, std::size_t);
 

@@ -2,13 +2,11 @@
 #include <memory>
 
 #include "scenario.hpp"
-#include "threads.hpp"
 
 namespace test {
 namespace {
 
 using sn::detail::input;
-using sn::detail::operand;
 using sn::detail::output;
 using sn::detail::tensor;
 
@@ -28,8 +26,12 @@ class arrays {
     return made;
   }
 
-  operand optional(format type, shape size, const reals& values) {
-    return values.empty() ? operand() : operand(add_input(type, size, values).erased());
+  tensor required(const operand& given) {
+    return add_input(given.type, given.size, given.values, given.order).erased();
+  }
+
+  sn::detail::operand optional(const operand& given) {
+    return sn::detail::operand(given.present() ? required(given) : tensor());
   }
 
   bool gaps_are_intact() const {
@@ -50,27 +52,68 @@ sn::range range_of(const scenario& s) {
 }
 
 void set_options(const spec& op, const scenario& s, arrays& memory, arguments& a) {
-  const operand bias = memory.optional(s.operand_type, s.operand_size, s.bias);
+  const auto bias = memory.optional(s.bias);
   if (op.kind == family::scores) {
     a.scores.scale = s.scales.size() == 1 ? sn::row_value(s.scales[0]) : sn::per_group(s.scales);
     a.scores.softcap = s.softcap;
     a.scores.bias = bias;
     a.scores.bias_scale = s.bias_scale;
-    a.scores.keep = memory.optional(flag, s.operand_size, s.keep);
+    a.scores.keep = memory.optional(s.keep);
     a.scores.range = range_of(s);
     if (!s.sinks.empty()) a.scores.sink = sn::per_row(s.sinks);
   } else {
-    a.norm.weight = memory.optional(s.operand_type, s.operand_size, s.weight);
+    a.norm.weight = memory.optional(s.weight);
     a.norm.weight_offset = s.weight_offset;
     a.norm.bias = bias;
   }
-  if (s.threads > 1) a.scores.executor = a.norm.executor = threads(s.threads);
   a.eps = s.eps;
+  a.extreme = s.extreme;
+}
+
+void set_inputs(const spec& op, const scenario& s, arrays& memory, arguments& a) {
+  if (op.is(reads_more)) {
+    a.other = memory.required(s.other);
+    a.third = memory.required(s.third);
+  }
+  for (int bank = 0; bank < 2 && op.is(has_banks); ++bank)
+    a.active[bank] = memory.required(s.active[bank]);
+  for (int64_t row = s.first_row; row < s.first_row + s.size.groups * s.size.rows; ++row) {
+    a.targets.push_back(target_for(row, std::max<int64_t>(s.size.cols, 1)));
+    a.codes.push_back(code_for(row));
+  }
+  a.rng.step += static_cast<std::uint64_t>(s.first_row);
+  for (const double top : s.earlier_tops) {
+    if (s.x_type == f64) {
+      a.double_states.emplace_back(top, earlier_sum(top));
+    } else {
+      a.float_states.emplace_back(top, earlier_sum(top));
+    }
+  }
+}
+
+template <class States>
+void read_states(const States& states, outcome& got) {
+  for (const auto& state : states) {
+    got.top.push_back(state.max);
+    got.carried.push_back(state.sum);
+  }
 }
 
 }  // namespace
 
-outcome run(const spec& op, const scenario& s, const watcher& around) {
+bool same_bits(const reals& a, const reals& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](real p, real q) {
+    return (p == q && std::signbit(p) == std::signbit(q)) || (std::isnan(p) && std::isnan(q));
+  });
+}
+
+bool same_bits(const outcome& a, const outcome& b) {
+  return a.indices == b.indices && a.fault == b.fault &&
+         std::all_of(std::begin(outputs), std::end(outputs),
+                     [&](auto field) { return same_bits(a.*field, b.*field); });
+}
+
+outcome run(const spec& op, const scenario& s, const watcher& around, const watcher& around_tasks) {
   const auto [groups, rows, cols] = s.size;
   const auto row_count = static_cast<std::size_t>(groups * rows);
   const int64_t wide = op.output == width::row    ? cols
@@ -81,26 +124,22 @@ outcome run(const spec& op, const scenario& s, const watcher& around) {
   const array& y = memory.add(s.y_type, {groups, rows, wide}, s.in_place ? s.x_layout : s.y_layout);
   tensor y_tensor = y.erased();
   if (s.in_place) y_tensor.data = x.erased().data;
-  reals channel_values;
-  for (int64_t channel = 0; channel < rows; ++channel)
-    channel_values.push_back(channel_value(channel));
 
   outcome got;
   got.indices.assign(op.is(has_indices) ? row_count * static_cast<std::size_t>(wide) : 0, -2);
-  arguments a{input(x.erased()),
-              input(memory.add_input(s.operand_type, s.size, s.other).erased()),
-              output(y_tensor),
-              output(memory.add(s.y_type, s.size).erased()),
+  arguments a{input(x.erased()), output(y_tensor),
               sn::view(got.indices.data(), {groups, rows, wide}),
-              output(memory.add(s.compute(), {1, 1, rows + cols}).erased()),
-              input(memory.add_input(s.operand_type, {1, 1, rows}, channel_values).erased())};
-  for (int64_t row = 0; row < groups * rows; ++row) {
-    a.targets.push_back(target_for(row, std::max<int64_t>(cols, 1)));
-    a.codes.push_back(code_for(row));
-  }
-  a.float_states.resize(row_count);
-  a.double_states.resize(row_count);
+              output(memory.add(s.compute(), {1, 1, rows + cols}).erased())};
+  set_inputs(op, s, memory, a);
   set_options(op, s, memory, a);
+  if (s.threads > 1) {
+    a.scores.executor = a.norm.executor =
+        threads(s.threads, nullptr, around_tasks ? &around_tasks : nullptr);
+  }
+  const array* sum = op.is(writes_sum) ? &memory.add(s.sum_type, s.size, s.sum_layout) : nullptr;
+  if (sum != nullptr) a.sum = output(sum->erased());
+  const array* factors = op.is(has_state) ? &memory.add(s.compute(), {groups, rows, 1}) : nullptr;
+  if (factors != nullptr) a.factors = output(factors->erased());
   const auto statistic = [&](unsigned offered, output& option) {
     const array* made = s.statistics && op.is(offered)
                             ? &memory.add(s.compute(), {s.size.groups, s.size.rows, 1})
@@ -122,13 +161,16 @@ outcome run(const spec& op, const scenario& s, const watcher& around) {
     const auto start =
         static_cast<int64_t>(bytes.low - reinterpret_cast<std::uintptr_t>(from.data));
     std::memcpy(y.erased().data + start, from.data + start, bytes.high - bytes.low);
-  } else if (!std::equal(s.x.begin(), s.x.end(), x.values().begin(), [](real p, real q) {
-               return p == q || (std::isnan(p) && std::isnan(q));
-             })) {
+  } else if (!same_bits(s.x, x.values())) {
     got.fault = "x was changed";
   }
   if (!memory.gaps_are_intact()) got.fault = "a byte outside the views was written";
   if (!op.is(indices_only)) got.y = y.values();
+  if (sum != nullptr) got.sum = sum->values();
+  if (factors != nullptr) got.factor = factors->values();
+  read_states(a.float_states, got);
+  read_states(a.double_states, got);
+  if (op.is(has_codes)) got.carried.assign(a.codes.begin(), a.codes.end());
   if (logsumexp != nullptr) got.logsumexp = logsumexp->values();
   if (mean != nullptr) got.mean = mean->values();
   if (inv_std != nullptr) got.inv_std = inv_std->values();

@@ -3,6 +3,7 @@
 
 #include "array.hpp"
 #include "spec.hpp"
+#include "threads.hpp"
 
 namespace test {
 
@@ -40,28 +41,49 @@ enum class values {
   huge,
   tiny,
   constant,
+  subnormal,
+  scattered,  // over every exponent, and never 0
   count
 };
 enum class span { whole, causal, window, lengths, between };
+
+// An input beside x. A dimension of size 1 broadcasts.
+struct operand {
+  reals values{};  // none if it is absent
+  shape size{};
+  format type = f32;
+  layout order = layout::dense;
+
+  bool present() const { return !values.empty(); }
+  real at(int64_t group, int64_t row, int64_t col) const {
+    const int64_t line = (size.groups > 1 ? group : 0) * size.rows + (size.rows > 1 ? row : 0);
+    return values.at(static_cast<std::size_t>(line * size.cols + (size.cols > 1 ? col : 0)));
+  }
+};
 
 struct scenario {
   shape size;
   format x_type = f32;
   format y_type = f32;
-  format operand_type = f32;
+  format sum_type = f32;
   layout x_layout = layout::dense;
   layout y_layout = layout::dense;
+  layout sum_layout = layout::dense;
   int offset = at_end;
   bool in_place = false;
   int threads = 1;
   reals x;
-  reals other;
+  int64_t first_row = 0;  // its number, for targets, codes and random steps
 
-  // An operand is absent if it has no values.
-  shape operand_size;
-  reals weight;
-  reals bias;
-  reals keep;
+  operand other;      // a residual, a block, a bank's logsumexp, or each channel's mean or v
+  operand third;      // rates, a second bank's logsumexp, or each channel's variance
+  operand active[2];  // of each bank
+  std::vector<double> earlier_tops;  // of each row's state
+  double extreme = 0;                // if > 0, takes the place of the operator's own parameter
+
+  operand weight;
+  operand bias;
+  operand keep;
   double weight_offset = 0;
   double eps = 1e-5;
   std::vector<double> scales{1};  // one, or one for each group
@@ -79,8 +101,15 @@ struct scenario {
 
 reals make_values(values kind, int64_t count, format type, chooser& choose);
 
+operand make_operand(values kind, shape size, format type, chooser& choose);
+operand make_flags(shape size, chooser& choose);
+
 // Dense arrays of one type, and no options.
-scenario plain(shape size, format type = f32, values kind = values::normal, std::uint64_t seed = 1);
+scenario plain(const spec& op, shape size, format type = f32, values kind = values::normal,
+               std::uint64_t seed = 1);
+
+// Takes the operator's parameter, eps and the other inputs to the ends of their ranges.
+void make_extreme(const spec& op, scenario& s, chooser& choose);
 
 // Anything that the operator accepts.
 scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols);
@@ -88,23 +117,39 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols);
 struct outcome {
   reals y;
   std::vector<int64_t> indices;
+  reals sum;
+  // One for each row, as in `expected`.
   reals logsumexp;
   reals mean;
   reals inv_std;
+  reals factor;
+  reals top;
+  reals carried;
   std::string fault;  // if memory outside the outputs changed
 };
 
-// `around` gets the call itself, to run it under some watch.
-using watcher = std::function<void(const std::function<void()>&)>;
-outcome run(const spec& op, const scenario& s, const watcher& around = nullptr);
+// The fields that hold numbers.
+inline constexpr reals outcome::*outputs[] = {
+    &outcome::y,       &outcome::sum,    &outcome::logsumexp, &outcome::mean,
+    &outcome::inv_std, &outcome::factor, &outcome::top,       &outcome::carried};
+
+// Any two NaNs count as the same.
+bool same_bits(const reals& a, const reals& b);
+bool same_bits(const outcome& a, const outcome& b);
+
+// `around` gets the call itself, to run it under some watch, and `around_tasks` each task.
+outcome run(const spec& op, const scenario& s, const watcher& around = nullptr,
+            const watcher& around_tasks = nullptr);
 
 struct verdict {
   std::string fault;  // empty if the outcome keeps the contract
   real worst_ulps = 0;
   real worst_share = 0;  // of the allowed error
   int64_t rows_judged = 0;
+  int64_t rows_declined = 0;
 };
 
+// Without `judges_double`, a double's values are not judged, and neither are its rows counted.
 verdict judge(const spec& op, const scenario& s, const outcome& got);
 
 }  // namespace test

@@ -18,12 +18,15 @@ inline constexpr std::uint64_t first_step = 0xFFFFFFFEU;  // so that the step ca
 // Everything that a call may need, made beforehand so that the call itself allocates nothing.
 struct arguments {
   sn::detail::input x;
-  sn::detail::input other;  // a second input of x's shape
   sn::detail::output y;
-  sn::detail::output spare;  // like y
   sn::detail::output indices;
   sn::detail::output work;
-  sn::detail::input per_channel;  // channel_value() of each row
+  // As in `scenario`, if the operator has the trait.
+  sn::detail::tensor other{};
+  sn::detail::tensor third{};
+  sn::detail::tensor active[2]{};
+  sn::detail::output sum{};
+  sn::detail::output factors{};
   std::vector<int64_t> targets{};
   std::vector<double> codes{};
   std::vector<sn::softmax_state<float>> float_states{};
@@ -32,6 +35,9 @@ struct arguments {
   sn::norm_options norm{};
   sn::rng rng{noise_seed, first_step};
   double eps = 0;
+  double extreme = 0;
+
+  double parameter(double own) const { return extreme > 0 ? extreme : own; }
 };
 
 inline int64_t target_for(int64_t row_number, int64_t cols) {
@@ -40,22 +46,30 @@ inline int64_t target_for(int64_t row_number, int64_t cols) {
 inline double code_for(int64_t row_number) {
   return static_cast<double>((row_number * 37 + 61) % 101) / 101.5;
 }
-inline real channel_value(int64_t channel) { return static_cast<real>(channel % 5 + 1) / 4; }
+// The sum of a state whose max is `top`.
+inline double earlier_sum(double top) {
+  return top == -HUGE_VAL ? 0 : std::isfinite(top) ? 1 + std::fmod(std::abs(top), 3) : 2;
+}
 
 // A row as the oracle sees it: for the score family, only the live scores.
 struct row {
   reals z;
-  reals other;
+  reals other;  // beside each z, as are the next two
+  reals third;
+  reals active[2];
   std::vector<int64_t> columns;  // of each z
   real sink = -inf;
+  real earlier_top = -inf;
   int64_t number = 0;  // counting through the groups
   int64_t first_col = 0;
   int64_t cols = 0;
   int64_t width = 0;  // of the output
   real eps = 0;
   format compute = f32;
-  format output = f32;
+  double extreme = 0;
+  format sum_type = f32;
 
+  double parameter(double own) const { return extreme > 0 ? extreme : own; }
   real n() const { return static_cast<real>(z.size()); }
 };
 
@@ -69,10 +83,16 @@ struct bounded {
 struct expected {
   std::vector<bounded> y;  // for each z, or each slot of a narrower output
   std::vector<int64_t> indices{};
+  std::vector<bool> tied{};  // each index that may change places with the next, past the width too
+  std::optional<bounded> total{};  // of y
+  reals sum{};                     // of x and the residual
+  std::optional<bounded> factor{};
+  std::optional<bounded> top{};
+  std::optional<bounded> carried{};  // to the next call: a state's sum, or a code
   std::optional<bounded> logsumexp{};
   std::optional<bounded> mean{};
   std::optional<bounded> inv_std{};
-  bool too_close = false;  // a discrete result hangs on a rounding, or the input is out of scope
+  bool too_close = false;  // a discrete result hangs on a rounding, or the bound says nothing
 };
 
 enum class family { scores, norm, channels };
@@ -95,6 +115,14 @@ enum trait : unsigned {
   writes_excluded = 1U << 11U,  // the oracle also gets, and answers for, the excluded positions
   indices_only = 1U << 12U,
   needs_column = 1U << 13U,  // takes a target, so rows cannot be empty
+  reads_more = 1U << 14U,    // takes `other`, and perhaps `third`
+  has_banks = 1U << 15U | reads_more,
+  writes_sum = 1U << 16U | reads_more,
+  has_state = 1U << 17U,
+  has_codes = 1U << 18U,
+  joins_rows = 1U << 19U | by_position,            // only whole groups stand alone
+  folds_weight = 1U << 20U | bound_covers_weight,  // so the value before it may be out of range
+  needs_moderate = 1U << 21U,  // the bound grows with the scores, and says nothing of huge ones
 };
 
 using row_oracle = std::function<expected(const row&)>;
@@ -141,6 +169,9 @@ std::vector<spec> softmax_specs();
 std::vector<spec> weight_specs();
 std::vector<spec> sampling_specs();
 std::vector<spec> norm_specs();
+
+// All of them, or those that SOFTNORM_TEST_OPERATORS names, with commas between. A first word
+// stands for all its forms: "entmax" takes in "entmax 1.5".
 const std::vector<spec>& all_specs();
 
 }  // namespace test

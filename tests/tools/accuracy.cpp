@@ -7,11 +7,12 @@ int main() {
     if (op.is(test::indices_only)) continue;
     std::printf("%s", op.name.c_str());
     for (const test::format type : {test::f32, test::f64}) {
-      if (type == test::f64 && std::getenv("SOFTNORM_TEST_ON_BOCHS") != nullptr) {
-        std::printf(",,");  // its long double logarithm is too coarse to judge a double
+      if (type == test::f64 &&
+          (!test::judges_double || std::getenv("SOFTNORM_TEST_ON_BOCHS") != nullptr)) {
+        std::printf(",,");  // the long double is too coarse to judge a double
         continue;
       }
-      const test::scenario s = test::plain({1, 4, 1003}, type);
+      const test::scenario s = test::plain(op, {1, 4, 1003}, type);
       const test::verdict v = test::judge(op, s, test::run(op, s));
       if (!v.fault.empty()) {
         std::fprintf(stderr, "%s\n", v.fault.c_str());
