@@ -18,8 +18,13 @@ class climb {
   }
   T get(std::size_t cell) const { return x_[std::min(cell * half_, x_.size() - 1)]; }
 
-  // In units of epsilon x max(1, |result|): the largest error, and the mean of the signed ones.
-  std::pair<double, double> errors() {
+  // In units of epsilon x max(1, |result|).
+  struct misses {
+    double largest;
+    double drift;  // the mean of the signed errors of the negative results
+  };
+
+  misses errors() {
     using wide = std::conditional_t<sizeof(T) == 4, double, real>;
     sn::layer_norm(x_, y_, 0);
     const auto n = static_cast<wide>(x_.size());
@@ -93,7 +98,7 @@ void check_climbed(const std::vector<T>& cells) {
   for (const std::size_t lanes : {2U, 4U, 8U, 16U}) {
     climb<T> row(lanes);
     for (std::size_t cell = 0; cell < cells.size(); ++cell) row.set(cell, cells[cell]);
-    CHECK(row.errors().first <= 4);
+    CHECK(row.errors().largest <= 4);
   }
 }
 

@@ -217,7 +217,7 @@ TEST_CASE("a row with a range has the bits of a call on that slice", "[repeatabl
         if (op.kind != family::scores || op.output != width::row || op.is(joins_rows)) return true;
         chooser choose(op.name.size());
         bool same = true;
-        const real outside = op.is(logarithmic) ? -HUGE_VAL : 0;
+        const real outside = op.is(logarithmic) ? -inf : 0;
         int turn = 0;
         for (const int64_t cols : {60, 60, 60, 60, 5000}) {
           for (const int64_t length : {1, 7, 16, 45}) {
