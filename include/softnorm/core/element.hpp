@@ -81,6 +81,7 @@ double load_as_double(const void* address) {
 }
 
 inline double load_number(const void* address, element type) {
+  SOFTNORM_ASSERT(has_dtype(type) || type == element::long_double);
   // clang-format off
   switch (type) {
     case element::f32: return load_as_double<float>(address);
@@ -100,7 +101,6 @@ inline double load_number(const void* address, element type) {
     case element::none: break;
   }
   // clang-format on
-  SOFTNORM_ASSERT(!"an absent array is not read");
   return 0;
 }
 
@@ -113,6 +113,7 @@ void store_index(void* address, double value) {
 
 // Stores to any type that an output may have: a real or an index.
 inline void store_number(void* address, element type, double value) {
+  SOFTNORM_ASSERT(has_dtype(type) && type != element::boolean);
   // clang-format off
   switch (type) {
     case element::f32: return store_unaligned(address, static_cast<float>(value));
@@ -126,7 +127,6 @@ inline void store_number(void* address, element type, double value) {
     case element::boolean: case element::long_double: case element::none: break;
   }
   // clang-format on
-  SOFTNORM_ASSERT(!"no output has this type");
 }
 
 SOFTNORM_END
