@@ -117,7 +117,8 @@ TEST_CASE_METHOD(fixture, "parameters out of their domain") {
           sn::sample_rows(in, sn::row(indices.data(), 3), r, sampling));
   REFUSES("min_p must be in [0, 1]", sampling.min_p = not_a_number; sn::sample(x, 0.5, sampling));
   REFUSES("u must be in [0, 1), but is 1", sn::sample(x, 1.0));
-  REFUSES("variance must be >= 0", sn::batch_norm(in, out, few, floats{1, 1, -1}, 0));
+  REFUSES("variance must be >= 0 and finite in the compute type, but is -1 for channel 2",
+          sn::batch_norm(in, out, few, floats{1, 1, -1}, 0));
   REFUSES("workers must be at least 1", sn::executor(0, [](int64_t, sn::task) {}));
 }
 

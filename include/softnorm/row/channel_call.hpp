@@ -47,7 +47,7 @@ class channel_call : public checked_call {
   line variances(const tensor& array) {
     const line values = per_channel("variance", array);
     for (index c = 0; c < x().rows; ++c) {
-      expect("variance", values.get(c), non_negative<T>);
+      expect("variance", values.get(c), non_negative<T>, "channel", c);
       if (values.get(c) + eps_ == 0)
         fail(kernel(), "variance and eps are both 0 for channel %lld", printable(c));
     }
