@@ -13,7 +13,7 @@ inline constexpr number usual_beta = 20;  // a constant for the reason in core/o
 struct bank {
   any_real beta = detail::usual_beta;  ///< the inverse temperature
   operand_view logsumexp{};            ///< for each item, ln sum over the bank of e^(beta B)
-  operand_view active{};  ///< of bool or uint8_t: the items that a bank query ranks first
+  operand_view active{};  ///< of any integer type: the items that a bank query ranks first
 };
 
 }  // namespace softnorm
