@@ -36,6 +36,8 @@ floats seen(const sn::input_view& x) {
 }
 
 template <class Array>
+constexpr bool is_input = std::is_convertible_v<Array, sn::input_view>;
+template <class Array>
 constexpr bool is_operand = std::is_convertible_v<Array, sn::operand_view>;
 template <class Array>
 constexpr bool is_output = std::is_convertible_v<Array, sn::output_view>;
@@ -57,7 +59,12 @@ static_assert(!is_operand<Eigen::Vector3f> && !is_operand<Eigen::ArrayXf> &&
               !is_operand<own_vector>);
 // It may hold the value of an expression.
 static_assert(!is_operand<Eigen::Ref<const VectorXf>> && is_operand<Eigen::Ref<const VectorXf>&>);
-static_assert(!std::is_convertible_v<decltype(VectorXf() + VectorXf()), sn::input_view>);
+static_assert(!is_input<decltype(VectorXf() + VectorXf())>);
+// These are as lazy, but declare data().
+static_assert(!is_input<decltype(VectorXf().array().exp().matrix())> &&
+              !is_input<decltype((VectorXf() * 2).array())> &&
+              !is_input<decltype((VectorXf() * 2).transpose())> &&
+              !is_input<decltype((MatrixXf() * MatrixXf()).diagonal())>);
 static_assert(has_rows<MatrixXf&> && has_rows<Eigen::Block<MatrixXf>> && !has_rows<MatrixXf>);
 
 TEST_CASE("a row of a column-major Eigen matrix has its stride") {
@@ -79,6 +86,7 @@ TEST_CASE("each kind of Eigen vector") {
   CHECK(seen(m.row(2).tail(2).transpose()) == floats{11, 12});
   CHECK(seen(m.row(2).array()) == floats{9, 10, 11, 12});
   CHECK(seen(m.diagonal()) == floats{1, 6, 11});
+  CHECK(seen(m.leftCols(2).reshaped(2, 3).row(1)) == floats{5, 2, 10});
   CHECK(seen(m.block(1, 1, 0, 2)).empty());
   CHECK(seen(Eigen::Map<const VectorXf, 0, Eigen::InnerStride<5>>(r.data(), 3)) ==
         floats{1, 6, 11});

@@ -17,8 +17,16 @@ Array& lvalue_of();
 template <class Pointer>
 using pointee = std::enable_if_t<std::is_pointer_v<Pointer>, std::remove_pointer_t<Pointer>>;
 
+// clang-format off
+template <class A> using eigen_expression = typename A::ConstantReturnType;
+template <class A> using eigen_strides = decltype(lvalue_of<A>().rowStride() + lvalue_of<A>().colStride() + lvalue_of<A>().rows() + lvalue_of<A>().cols());
+// clang-format on
+
+// Some of Eigen's lazy expressions declare a data() that does not compile. They have no strides.
 template <class A>
-using data_and_size = pointee<decltype(void(lvalue_of<A>().size()), lvalue_of<A>().data())>;
+using data_and_size =
+    std::enable_if_t<!detected<eigen_expression, A> || detected<eigen_strides, A>,
+                     pointee<decltype(void(lvalue_of<A>().size()), lvalue_of<A>().data())>>;
 
 // An mdspan with an accessor that computes its values, or with a layout that has no strides.
 template <class A>
@@ -31,7 +39,6 @@ using plain_handle = std::enable_if_t<!detected<odd_accessor, A> && !detected<od
                                       pointee<bare<decltype(lvalue_of<A>().data_handle())>>>;
 
 // clang-format off
-template <class A> using eigen_strides = decltype(lvalue_of<A>().rowStride() + lvalue_of<A>().colStride() + lvalue_of<A>().rows() + lvalue_of<A>().cols());
 template <class A> using ranked_strides = decltype(void(lvalue_of<A>().rank()), void(lvalue_of<A>().extent(0)), lvalue_of<A>().stride(0));
 template <class A> using inner_stride = decltype(static_cast<index>(lvalue_of<A>().innerStride()));
 template <class A> using some_stride = decltype(static_cast<index>(lvalue_of<A>().stride()));
@@ -190,8 +197,6 @@ SOFTNORM_INLINE view<data_and_size<Matrix>> rows_of(Matrix& matrix) {
 template <class Matrix>
 using matrix_value_of = std::remove_pointer_t<decltype(detail::rows_of(lvalue_of<Matrix>()).data)>;
 
-template <class A>
-using eigen_expression = typename A::ConstantReturnType;
 template <class A>
 using eigen_storage = decltype(lvalue_of<A>().conservativeResize(1, 1));
 
