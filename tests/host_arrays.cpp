@@ -42,6 +42,29 @@ struct image : with_stride {
   int height() const { return 2; }
 };
 
+struct with_width : with_stride {
+  int width() const { return 3; }
+};
+
+// Its stride is a convolution's, and has nothing to do with memory.
+struct filter : with_stride {
+  std::size_t span;
+  const float* begin() const { return numbers; }
+  const float* end() const { return numbers + span; }
+};
+
+struct with_stride_and_flag : with_stride {
+  bool dense;
+  bool is_contiguous() const { return dense; }
+};
+
+struct matrix : with_stride {
+  int height, row_step, col_step;
+  int rows() const { return height; }
+  int cols() const { return static_cast<int>(count) / height; }
+  const float& operator()(int r, int c) const { return numbers[r * row_step + c * col_step]; }
+};
+
 struct with_flag : bare_run {
   bool dense;
   bool is_contiguous() const { return dense; }
@@ -155,6 +178,26 @@ TEST_CASE("a strided container is read with its stride, or refused") {
   CHECK_THROWS_AS(seen(with_rank{{4}, {1, 2, 2}, {0, 3, 1}}), sn::error);
   CHECK_THROWS_AS(seen(with_rank{{4}, {1, 2, 2}, {0, 1, 1}}), sn::error);
   CHECK(seen(mdspan<1>{numbers + 1, {3}, {5}}) == floats{1, 6, 11});
+}
+
+TEST_CASE("a stride() does not count against a container whose other members show it dense") {
+  const floats six(numbers, numbers + 6);
+  CHECK(seen(with_width{{{6}, 3}}) == six);
+  CHECK_THROWS_AS(seen(with_width{{{6}, 4}}), sn::error);
+  CHECK(seen(filter{{{6}, 2}, 6}) == six);
+  CHECK_THROWS_AS(seen(filter{{{6}, 2}, 12}), sn::error);
+  CHECK(seen(with_stride_and_flag{{{6}, 2}, true}) == six);
+  CHECK_THROWS_AS(seen(with_stride_and_flag{{{6}, 2}, false}), sn::error);
+  // By rows and by columns, with strides in bytes.
+  CHECK(seen(matrix{{{6}, 12}, 2, 3, 1}) == six);
+  CHECK(seen(matrix{{{6}, 8}, 2, 1, 2}) == six);
+}
+
+TEST_CASE("a stride() that happens to equal a size does not pass for dense") {
+  CHECK_THROWS_AS(seen(matrix{{{6}, 3}, 3, 3, 1}), sn::error);
+  CHECK_THROWS_AS(seen(matrix{{{6}, 3}, 2, 1, 3}), sn::error);
+  CHECK(seen(matrix{{{3}, 3}, 1, 1, 3}) == floats{0, 3, 6});
+  CHECK_THROWS_AS(seen(image{{{2}, 2}}), sn::error);
 }
 
 TEST_CASE("rows() of an mdspan and of a C matrix") {

@@ -44,6 +44,8 @@ template <class A> using inner_stride = decltype(static_cast<index>(lvalue_of<A>
 template <class A> using some_stride = decltype(static_cast<index>(lvalue_of<A>().stride()));
 template <class A> using counted_rows = decltype(static_cast<index>(lvalue_of<A>().rows()));
 template <class A> using counted_height = decltype(static_cast<index>(lvalue_of<A>().height()));
+template <class A> using counted_width = decltype(static_cast<index>(lvalue_of<A>().width()));
+template <class A> using pointer_range = pointee<decltype(true ? lvalue_of<A>().begin() : lvalue_of<A>().end())>;
 template <class A> using contiguity = decltype(static_cast<bool>(lvalue_of<A>().is_contiguous()));
 template <class A> using own_allocator = typename A::allocator_type;
 // clang-format on
@@ -53,6 +55,9 @@ using if_element = require<std::is_lvalue_reference_v<Reference> &&
                            std::is_same_v<bare<Reference>, bare<data_and_size<A>>>>;
 template <class A>
 using element_subscript = if_element<A, decltype(lvalue_of<A>()[lvalue_of<A>().size()])>;
+template <class A>
+using element_of_matrix =
+    if_element<A, decltype(lvalue_of<A>()(lvalue_of<A>().rows(), lvalue_of<A>().cols()))>;
 // Iterators that could go anywhere, unlike a pointer or a vector's.
 template <class A>
 using free_iterator =
@@ -67,8 +72,9 @@ struct size_and_stride {
 
 [[noreturn]] SOFTNORM_COLD inline void fail_scattered(index size) {
   fail("view",
-       "an array of %lld elements is neither one run from data() nor a vector with a known "
-       "stride; write sn::rows(m) for a matrix, or sn::view(p, shape, strides)",
+       "an array of %lld elements is not known to be one run from data(), or a vector with a "
+       "stride; write sn::rows(m) for an Eigen matrix, sn::view(p, shape, strides), or "
+       "sn::row(p, n) if it is dense",
        printable(size));
 }
 
@@ -110,17 +116,49 @@ SOFTNORM_INLINE view<T> view_by_address(T* data, index size, const Address& addr
   return view_by_walking<T>(size, address_of);
 }
 
-// A bare stride() may count elements, bytes or a row's length. True if it certainly leaves no gaps.
+// A bare stride() may count elements, bytes or a row's length, or have nothing to do with memory.
+// True if another member shows that it leaves no gaps.
 template <class Array>
 SOFTNORM_INLINE bool leaves_no_gaps(Array& array, index size) {
   const auto stride = static_cast<index>(array.stride());
-  index lines = 0;
-  if constexpr (detected<counted_rows, Array>) {
-    lines = static_cast<index>(array.rows());
+  bool dense = stride == 1;
+  if constexpr (detected<contiguity, Array>) {
+    dense = static_cast<bool>(array.is_contiguous());
+  } else if constexpr (detected<counted_rows, Array>) {
+    // The rows' length, or by columns the columns'.
+    const auto rows = static_cast<index>(array.rows());
+    dense = dense || wrapping_product(rows, stride) == size || rows == stride;
   } else if constexpr (detected<counted_height, Array>) {
-    lines = static_cast<index>(array.height());
+    dense = dense || wrapping_product(static_cast<index>(array.height()), stride) == size;
   }
-  return size <= 1 || stride == 1 || (lines > 0 && (lines * stride == size || lines == stride));
+  if constexpr (detected<counted_width, Array>) {
+    dense = dense || static_cast<index>(array.width()) == stride;
+  }
+  if constexpr (detected<pointer_range, Array>) {
+    dense = dense || array.end() - array.begin() == size;
+  }
+  return dense || size <= 1;
+}
+
+// An object with a bare stride(). Where its elements are says more than that does.
+template <class Array, class T>
+SOFTNORM_INLINE view<T> view_of_strided(Array& array, T* data, index size) {
+  if constexpr (detected<element_of_matrix, Array>) {
+    const auto cols = static_cast<index>(array.cols());
+    if (wrapping_product(static_cast<index>(array.rows()), cols) == size) {
+      return detail::view_by_address(data, size, [&](index i) {
+        return &array(static_cast<bare<decltype(array.rows())>>(i / cols),
+                      static_cast<bare<decltype(array.cols())>>(i % cols));
+      });
+    }
+  }
+  if constexpr (detected<element_subscript, Array>) {
+    return detail::view_by_address(
+        data, size, [&](index i) { return &array[static_cast<decltype(array.size())>(i)]; });
+  } else {
+    if (!detail::leaves_no_gaps(array, size)) fail_scattered(size);
+    return {data, {1, 1, size}};
+  }
 }
 
 // Every spelling of an array becomes a view.
@@ -158,12 +196,7 @@ SOFTNORM_INLINE view<data_and_size<Array>> view_of(Array& array) {
   } else if constexpr (detected<free_iterator, Array>) {
     return detail::view_by_address(data, size, [&](index i) { return &*(array.begin() + i); });
   } else if constexpr (detected<some_stride, Array>) {
-    if constexpr (detected<element_subscript, Array>) {
-      return detail::view_by_address(
-          data, size, [&](index i) { return &array[static_cast<decltype(array.size())>(i)]; });
-    } else {
-      if (!detail::leaves_no_gaps(array, size)) fail_scattered(size);
-    }
+    return detail::view_of_strided(array, data, size);
   } else if constexpr (detected<contiguity, Array>) {
     if (size > 1 && !array.is_contiguous()) fail_scattered(size);
   }
