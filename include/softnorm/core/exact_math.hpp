@@ -11,8 +11,32 @@
     "softnorm's kernels need infinities, NaN and exact rounding, which -ffast-math and its parts remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."
 #elif defined(__clang__)
 
-// Clang rejects the second float_control unless rounding is exact, and then prints its line. The
-// pragma covers no code. It is ignored by old versions, and on Arm before Clang 16.
+#if __has_attribute(error) && defined(__OPTIMIZE__) && !defined(__CUDACC__)
+namespace softnorm::detail {
+
+__attribute__((error(
+    "softnorm's kernels need infinities, NaN and exact rounding, which parts of -ffast-math "
+    "remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."))) void
+relaxed_math();
+
+// An optimiser that knows one of these for every x keeps the call, which is an error. Otherwise the
+// function is empty, and never runs. Brackets in the sum would hide it under -fprotect-parens.
+__attribute__((used)) static inline void refuse_relaxed_math(double x) {
+  using bits = unsigned long long;
+  if (__builtin_constant_p(__builtin_isunordered(x, x)) ||
+      __builtin_constant_p(__builtin_isinf(x)) || __builtin_constant_p(x + 1 - x) ||
+      __builtin_constant_p(__builtin_bit_cast(bits, x / 3) ==
+                           __builtin_bit_cast(bits, x * (1.0 / 3)))) {
+    relaxed_math();
+  }
+}
+
+}  // namespace softnorm::detail
+#else
+
+// Clang reorders a few sums even at -O0. It rejects the second float_control unless rounding is
+// exact, and then prints its line; it also does under the harmless -fno-signed-zeros and
+// -fapprox-func. The pragma covers no code. Old versions ignore it, as Arm does before Clang 16.
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wunknown-pragmas"
 #pragma clang diagnostic ignored "-Wignored-pragmas"
@@ -23,27 +47,6 @@
 // clang-format on
 #pragma clang diagnostic pop
 
-#if __has_attribute(error) && defined(__OPTIMIZE__) && !defined(__CUDACC__)
-namespace softnorm::detail {
-
-__attribute__((error(
-    "softnorm's kernels need infinities, NaN and exact rounding, which parts of -ffast-math "
-    "remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."))) void
-relaxed_math();
-
-// For what the pragma misses, such as -fno-honor-nans: an optimiser that knows one of these for
-// every x keeps the call, which is an error. Otherwise the function is empty, and never runs.
-__attribute__((used)) static inline void refuse_relaxed_math(double x) {
-  using bits = unsigned long long;
-  if (__builtin_constant_p(__builtin_isunordered(x, x)) ||
-      __builtin_constant_p(__builtin_isinf(x)) || __builtin_constant_p((x + 1) - x) ||
-      __builtin_constant_p(__builtin_bit_cast(bits, x / 3) ==
-                           __builtin_bit_cast(bits, x * (1.0 / 3)))) {
-    relaxed_math();
-  }
-}
-
-}  // namespace softnorm::detail
 #endif
 
 #endif
