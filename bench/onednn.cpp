@@ -53,7 +53,7 @@ dnnl::primitive make(const std::string& kernel, const problem& p, const memory::
 
 runner with_onednn(const std::string& kernel, const problem& p) {
   const memory::desc data({p.groups, p.rows, p.cols},
-                          p.bf16 ? memory::data_type::bf16 : memory::data_type::f32,
+                          p.is_half() ? memory::data_type::bf16 : memory::data_type::f32,
                           kernel == "group_norm/channels_last" ? tag::acb : tag::abc);
   dnnl::primitive primitive;
   try {

@@ -7,13 +7,15 @@
 
 namespace bench {
 
+enum class storage : unsigned char { f32, bf16, f16 };
+
 // Dense arrays of groups x rows x cols. `weight` and `bias` have a value for each column or
 // channel, and `other` is a second input like x.
 struct problem {
   long groups;
   long rows;
   long cols;
-  bool bf16;  // x and y; otherwise float
+  storage type;  // of x and y
   void* x;
   void* y;
   float* other;
@@ -21,6 +23,7 @@ struct problem {
   float* bias;
 
   long size() const { return groups * rows * cols; }
+  bool is_half() const { return type != storage::f32; }
   float* in() const { return static_cast<float*>(x); }
   float* out() const { return static_cast<float*>(y); }
 };

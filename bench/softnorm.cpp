@@ -25,9 +25,27 @@ struct arrays {
   std::vector<double> codes = std::vector<double>(row_count);
   std::vector<sn::softmax_state<float>> states = std::vector<sn::softmax_state<float>>(row_count);
   sn::rng rng{1};
+  std::vector<T> own_weight = std::vector<T>(p.weight, p.weight + (p.is_half() ? p.cols : 0));
+  std::vector<sn::f16> mask{};
+  std::vector<std::uint8_t> flags{};
+
+  // These two are made by the first call, which is not timed. The mask repeats a square's.
+  sn::view<sn::f16> causal_mask() {
+    for (auto i = static_cast<long>(mask.size()); i < p.size(); ++i)
+      mask.emplace_back(i % p.cols <= i / p.cols % p.cols ? 0 : -HUGE_VALF);
+    return {mask.data(), {p.groups, p.rows, p.cols}};
+  }
+  sn::view<std::uint8_t> keep() {
+    for (auto i = static_cast<long>(flags.size()); i < p.size(); ++i)
+      flags.push_back(p.other[i] > -2);
+    return {flags.data(), {p.groups, p.rows, p.cols}};
+  }
 
   sn::view<T> first(long k) const { return {y.data, {p.groups, p.rows, k}}; }
-  sn::view<int> best(long k) { return {indices.data(), {p.groups, p.rows, k}}; }
+  sn::view<int> best(long k) {
+    if (k > 50) indices.resize(row_count * static_cast<std::size_t>(k));
+    return {indices.data(), {p.groups, p.rows, k}};
+  }
   sn::view<T> odd() const { return {y.data, {p.groups, p.rows, p.cols - 1 + p.cols % 2}}; }
   sn::view<T> across(sn::view<T> v) const {
     return sn::along(v.data, {p.groups, p.rows, p.cols}, 1);
@@ -58,6 +76,9 @@ table<T> of_any_type() {
       KERNEL("sigmoid", sn::sigmoid(a.x, a.y)),
       KERNEL("layer_norm", sn::layer_norm(a.x, a.y, 1e-5, a.affine())),
       KERNEL("rms_norm", sn::rms_norm(a.x, a.y, 1e-5, a.scaled())),
+      KERNEL("rms_norm/half_weight",
+             sn::rms_norm(a.x, a.y, 1e-5,
+                          a.p.is_half() ? sn::norm_options{a.own_weight} : a.scaled())),
       KERNEL("dyt", sn::dyt(a.x, a.y, 0.5, a.affine())),
   };
 }
@@ -150,6 +171,25 @@ table<float> of_floats() {
   return all;
 }
 
+// Calls that only make sense on the shapes that cases.cpp gives them.
+table<float> for_one_shape() {
+  using T = float;
+  return {
+      KERNEL("state.update", a.states[0].update(a.x, a.y)),
+      KERNEL("softmax/f16_mask", sn::softmax(a.x, a.y, {0.125, 0, a.causal_mask()})),
+      KERNEL("softmax/keep", sn::softmax(a.x, a.y, {0.125, 0, {}, 1, a.keep()})),
+      KERNEL("softmax/bias_alone", sn::softmax(a.x, a.y, {1, 0, a.other})),
+      KERNEL("layer_norm/channels",
+             sn::layer_norm(a.across(a.x), a.across(a.y), 1e-5,
+                            {a.channels, 0, sn::row(a.p.bias, a.p.rows)})),
+      KERNEL("top_k_gate/8", sn::top_k_gate(a.x, a.first(8), a.best(8))),
+      KERNEL("top_k_gate/50", sn::top_k_gate(a.x, a.first(50), a.best(50))),
+      KERNEL("softmax_top_k/all", sn::softmax_top_k(a.x, a.y, a.best(a.p.cols))),
+      KERNEL("sample/greedy_keep", a.indices[0] = static_cast<int>(
+                                       sn::sample(a.x, a.rng, {0, {}, a.keep(), 0}))),
+  };
+}
+
 template <class T>
 runner look_up(const table<T>& all, const std::string& kernel, const problem& p) {
   const auto found = all.find(kernel);
@@ -166,7 +206,11 @@ std::vector<std::string> kernel_names() {
 }
 
 runner with_softnorm(const std::string& kernel, const problem& p) {
-  return p.bf16 ? look_up(of_any_type<sn::bf16>(), kernel, p) : look_up(of_floats(), kernel, p);
+  if (p.type == storage::bf16) return look_up(of_any_type<sn::bf16>(), kernel, p);
+  if (p.type == storage::f16) return look_up(of_any_type<sn::f16>(), kernel, p);
+  table<float> all = of_floats();
+  all.merge(for_one_shape());
+  return look_up(all, kernel, p);
 }
 
 }  // namespace bench

@@ -10,7 +10,7 @@ namespace bench {
 
 runner with_xnnpack(const std::string& kernel, const problem& p) {
   const bool softmax = kernel == "softmax";
-  if (p.bf16 || (!softmax && kernel != "sigmoid")) return nullptr;
+  if (p.is_half() || (!softmax && kernel != "sigmoid")) return nullptr;
   const auto cols = static_cast<std::size_t>(p.cols);
   const auto rows = static_cast<std::size_t>(p.groups * p.rows);
   xnn_operator_t made = nullptr;

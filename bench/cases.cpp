@@ -1,0 +1,166 @@
+#include "cases.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <random>
+#include <softnorm/core/half.hpp>
+
+namespace bench {
+namespace {
+
+constexpr std::size_t most_elements = (1UL << 25U) + 64;
+
+template <class T>
+T* aligned(std::vector<T>& values) {
+  return values.data() + (0 - reinterpret_cast<std::uintptr_t>(values.data())) % 64 / sizeof(T);
+}
+
+std::vector<float> normal_values() {
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal(0, 3);
+  std::vector<float> values(most_elements);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
+void make_hard(input values, long number, long cols, float* x, float* bias) {
+  const long first_masked = number % 8 == 7 ? 0 : cols / 2;
+  if (values == input::ascending) std::sort(x, x + cols);
+  if (values == input::one_infinity) x[number * 7 % cols] = HUGE_VALF;
+  if (values == input::lowest_in_x || values == input::lowest_in_both)
+    std::fill(x + first_masked, x + cols, -FLT_MAX);
+  if (values == input::lowest_in_bias || values == input::lowest_in_both)
+    std::fill(bias + first_masked, bias + cols, -FLT_MAX);
+}
+
+void narrow_in_place(storage type, float* values, long count) {
+  for (long i = 0; i < count; ++i) {
+    const std::uint16_t bits =
+        type == storage::f16 ? softnorm::f16(values[i]).bits : softnorm::bf16(values[i]).bits;
+    std::memcpy(reinterpret_cast<char*>(values) + 2 * i, &bits, 2);
+  }
+}
+
+}  // namespace
+
+std::string timed_case::name() const {
+  const char* const types[] = {"", "/bf16", "/f16"};
+  const char* const inputs[] = {"",           "/ascending",      "/one_infinity",
+                                "/lowest_in_x", "/lowest_in_bias", "/lowest_in_both"};
+  return kernel + "/" + (groups == 1 ? "" : std::to_string(groups) + "x") + std::to_string(rows) +
+         "x" + std::to_string(cols) + types[static_cast<int>(type)] +
+         inputs[static_cast<int>(values)];
+}
+
+std::vector<timed_case> engine_cases() {
+  std::vector<timed_case> all{{"softmax", 1, 1, 64},
+                              {"state.update", 1, 1, 64},
+                              {"rms_norm", 1, 1, 128},
+                              {"softmax", 32, 1, 64},
+                              {"top_k_gate/8", 1, 512, 128},
+                              {"rms_norm", 1, 32, 4096, storage::bf16},
+                              {"rms_norm", 1, 512, 128, storage::bf16},
+                              {"rms_norm/half_weight", 1, 32, 4096, storage::bf16},
+                              {"rms_norm/half_weight", 1, 512, 128, storage::bf16},
+                              {"layer_norm/channels", 1, 96, 3136},
+                              {"sample/greedy_keep", 1, 1, 151936},
+                              {"sample_rows/top_p", 1, 24, 128256},
+                              {"softmax_top_k/all", 1, 1, 8192},
+                              {"softmax_top_k/all", 1, 1, 131072},
+                              {"softmax", 1, 384, 197},
+                              {"softmax/causal", 12, 512, 512},
+                              {"softmax/bias", 12, 512, 512},
+                              {"softmax/channels", 8, 21, 16384},
+                              {"log_softmax", 1, 4096, 8},
+                              {"add_rms_norm", 1, 128, 768},
+                              {"group_norm", 2, 320, 1024},
+                              {"group_norm/channels_last", 2, 320, 1024}};
+  for (const char* kernel :
+       {"softmax_update", "ssmax", "relu_attention", "sigmoid", "sparsemax", "l2_normalize",
+        "softmax/softcap", "softmax/f16_mask", "softmax/keep"}) {
+    all.push_back({kernel, 1, 512, 64});
+  }
+  for (const char* kernel : {"layer_norm", "rms_norm"}) {
+    all.insert(all.end(), {{kernel, 1, 512, 128}, {kernel, 1, 128, 768}, {kernel, 1, 1, 4096}});
+  }
+  for (const char* kernel : {"softmax", "log_softmax", "sigmoid", "layer_norm", "dyt"})
+    all.push_back({kernel, 1, 32, 4096, storage::bf16});
+  return all;
+}
+
+std::vector<timed_case> shape_cases() {
+  constexpr long shapes[][2] = {{2048, 16},  {1, 1024},    {1024, 64},   {32, 4096},
+                                {1, 128256}, {8192, 4096}, {1, 1L << 25}};
+  std::vector<timed_case> all;
+  for (const std::string& kernel : kernel_names()) {
+    const bool takes_50 = kernel == "softmax_top_k/50";
+    for (const auto& shape : shapes) {
+      if (!takes_50 || shape[1] >= 50) all.push_back({kernel, 1, shape[0], shape[1]});
+    }
+  }
+  return all;
+}
+
+std::vector<timed_case> length_cases() {
+  std::vector<timed_case> all;
+  for (long power = 1; power < 1L << 25; power *= 2) {
+    for (long cols = power; cols <= power + (power > 1 ? 1 : 0); ++cols)
+      all.push_back({"softmax", 1, std::max(1L, 65536 / cols), cols});
+  }
+  return all;
+}
+
+std::vector<neighbours> neighbour_cases() {
+  std::vector<neighbours> all;
+  const auto with_input = [&](const char* kernel, long rows, long cols, input values) {
+    all.push_back({{kernel, 1, rows, cols, storage::f32, values}, {kernel, 1, rows, cols}, 3});
+  };
+  for (const long cols : {64, 4096}) {
+    for (const char* kernel : {"softmax", "softmax/bias", "log_softmax"})
+      with_input(kernel, 65536 / cols, cols, input::one_infinity);
+    with_input("softmax", 65536 / cols, cols, input::lowest_in_x);
+    for (const input values : {input::lowest_in_x, input::lowest_in_bias, input::lowest_in_both})
+      with_input("softmax/bias_alone", 65536 / cols, cols, values);
+  }
+  with_input("softmax", 1, 128256, input::one_infinity);
+  with_input("top_k_gate/8", 512, 128, input::ascending);
+  for (const char* kernel : {"softmax_top_k/50", "top_k_gate/50", "sample_rows/top_k_and_p"}) {
+    with_input(kernel, 16, 4096, input::ascending);
+    with_input(kernel, 1, 128256, input::ascending);
+  }
+  for (const long rows : {2, 3}) {
+    all.push_back({{"softmax/channels", 1, 32768, rows}, {"softmax/channels", 1, 4096, 16}, 3});
+    all.push_back({{"softmax/channels", 512, 64, rows}, {"softmax/channels", 64, 64, 16}, 3});
+  }
+  for (const char* kernel :
+       {"softmax", "log_softmax", "sigmoid", "layer_norm", "rms_norm", "rms_norm/half_weight", "dyt"}) {
+    for (const storage type : {storage::bf16, storage::f16})
+      all.push_back({{kernel, 1, 32, 4096, type}, {kernel, 1, 32, 4096}, 1.25});
+  }
+  return all;
+}
+
+problem problem_for(const timed_case& wanted) {
+  static const std::vector<float> normal = normal_values();
+  // Two sets in turn, so that a case can be timed beside its neighbour.
+  static std::vector<float> sets[2][4];
+  static int turn = 0;
+  auto& [x, y, other, weight] = sets[++turn % 2];
+  const long size = wanted.groups * wanted.rows * wanted.cols;
+  const long widest = std::max(wanted.rows, wanted.cols);
+  for (std::vector<float>* array : {&x, &y, &other, &weight})
+    array->resize(std::max(array->size(), static_cast<std::size_t>(size + 16)));
+  const problem p{wanted.groups, wanted.rows,    wanted.cols,     wanted.type,    aligned(x),
+                  aligned(y),    aligned(other), aligned(weight), aligned(weight)};
+  std::copy_n(normal.begin(), size, p.in());
+  std::copy_n(normal.rbegin(), size, p.other);
+  std::transform(normal.begin(), normal.begin() + widest, p.weight,
+                 [](float value) { return std::clamp(value, 0.5F, 1.5F); });
+  for (long row = 0; row * p.cols < size; ++row)
+    make_hard(wanted.values, row, p.cols, p.in() + row * p.cols, p.other + row * p.cols);
+  if (p.is_half()) narrow_in_place(p.type, p.in(), size);
+  return p;
+}
+
+}  // namespace bench
