@@ -9,18 +9,17 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t most_elements = (1UL << 25U) + 64;
-
 template <class T>
 T* aligned(std::vector<T>& values) {
   return values.data() + (0 - reinterpret_cast<std::uintptr_t>(values.data())) % 64 / sizeof(T);
 }
 
-std::vector<float> normal_values() {
-  std::mt19937 random(1);
-  std::normal_distribution<float> normal(0, 3);
-  std::vector<float> values(most_elements);
-  for (float& value : values) value = normal(random);
+// At least `count` of them.
+const std::vector<float>& normal_values(long count) {
+  static std::mt19937 random(1);
+  static std::normal_distribution<float> normal(0, 3);
+  static std::vector<float> values;
+  while (static_cast<long>(values.size()) < count) values.push_back(normal(random));
   return values;
 }
 
@@ -142,19 +141,19 @@ std::vector<neighbours> neighbour_cases() {
 }
 
 problem problem_for(const timed_case& wanted) {
-  static const std::vector<float> normal = normal_values();
   // Two sets in turn, so that a case can be timed beside its neighbour.
   static std::vector<float> sets[2][4];
   static int turn = 0;
   auto& [x, y, other, weight] = sets[++turn % 2];
   const long size = wanted.groups * wanted.rows * wanted.cols;
+  const std::vector<float>& normal = normal_values(size);
   const long widest = std::max(wanted.rows, wanted.cols);
   for (std::vector<float>* array : {&x, &y, &other, &weight})
     array->resize(std::max(array->size(), static_cast<std::size_t>(size + 16)));
   const problem p{wanted.groups, wanted.rows,    wanted.cols,     wanted.type,    aligned(x),
                   aligned(y),    aligned(other), aligned(weight), aligned(weight)};
   std::copy_n(normal.begin(), size, p.in());
-  std::copy_n(normal.rbegin(), size, p.other);
+  std::reverse_copy(normal.begin(), normal.begin() + size, p.other);
   std::transform(normal.begin(), normal.begin() + widest, p.weight,
                  [](float value) { return std::clamp(value, 0.5F, 1.5F); });
   for (long row = 0; row * p.cols < size; ++row)

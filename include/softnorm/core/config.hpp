@@ -30,11 +30,15 @@
 #define SOFTNORM_NOINLINE __attribute__((noinline))
 #define SOFTNORM_FLATTEN __attribute__((flatten))
 #define SOFTNORM_COLD __attribute__((cold, noinline))
+#define SOFTNORM_LAMBDA __attribute__((always_inline))
+#define SOFTNORM_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 #define SOFTNORM_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #else
 #define SOFTNORM_INLINE __forceinline
 #define SOFTNORM_NOINLINE __declspec(noinline)
 #define SOFTNORM_FLATTEN
+#define SOFTNORM_LAMBDA
+#define SOFTNORM_UNLIKELY(condition) (condition)
 #define SOFTNORM_COLD __declspec(noinline)
 #define SOFTNORM_PRINTF(text, first)
 #endif

@@ -3,6 +3,7 @@
 #define SOFTNORM_DISPATCH
 #endif
 
+#include <atomic>
 #include <softnorm/simd/probe.hpp>
 
 namespace softnorm::detail {
@@ -24,15 +25,24 @@ struct choice {
   }
 };
 
-}  // namespace
+// -1 until the first call has chosen.
+std::atomic<int> known_backend{-1};
 
-int active_backend() {
+SOFTNORM_COLD int choose_backend() {
   static const choice chosen;
   if (chosen.unknown[0] != 0) {
     fail("backend", "SOFTNORM_BACKEND is \"%s\", but must be %s", chosen.unknown,
          backend_count == 1 ? "neon" : "avx512, avx2 or sse2");
   }
+  known_backend.store(chosen.backend, std::memory_order_relaxed);
   return chosen.backend;
+}
+
+}  // namespace
+
+int active_backend() {
+  const int known = known_backend.load(std::memory_order_relaxed);
+  return known >= 0 ? known : choose_backend();
 }
 
 const char* active_backend_name() { return backend_names[active_backend()]; }

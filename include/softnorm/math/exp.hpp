@@ -18,6 +18,9 @@ struct reduced_argument {
         k(tagged - rounder),
         rest(fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x))) {}
 
+  SOFTNORM_INLINE reduced_argument(vec<T> with_rounder, vec<T> whole, vec<T> remainder)
+      : tagged(with_rounder), k(whole), rest(remainder) {}
+
   // The power of two with that exponent field, and +0 if the field is 0.
   SOFTNORM_INLINE vec<T> power() const {
     return vec<T>::from_bits(tagged.bits() << format<T>::mantissa_bits);
@@ -42,7 +45,6 @@ SOFTNORM_INLINE vec<T> power_of_two(vec<T> k) {
 // e^x for x <= 88 (709), within 1.3 ULP; +0 where it is not a normal number.
 template <class T>
 SOFTNORM_INLINE vec<T> exp_bounded(vec<T> x) {
-  SOFTNORM_ASSERT(!any(x > T{is_float<T> ? 88 : 709}));
   const reduced_argument<T> parts(at_least(x, format<T>::least_exp), unshifted<T>);
   return zero_where(x < format<T>::least_exp, parts.mantissa() * parts.power());
 }
@@ -61,7 +63,6 @@ SOFTNORM_INLINE vec<T> exp(vec<T> x) {
 // e^x - 1 for |x| <= 80, within 2 ULP.
 template <class T>
 SOFTNORM_INLINE vec<T> expm1_bounded(vec<T> x) {
-  SOFTNORM_ASSERT(!any(abs(x) > T{80}));
   const reduced_argument<T> parts(x, unshifted<T>);
   const vec<T> r = parts.rest;
   const vec<T> power = parts.power();
@@ -77,10 +78,20 @@ class shifted_exp {
 
   SOFTNORM_INLINE explicit shifted_exp(vec<T> top)
       : origin_(zero_where(abs(top) < exact_from, top)) {
-    SOFTNORM_ASSERT(!any(~(abs(top) <= largest<T>)));
-    const vec<T> k = fma(top - origin_, format<T>::log2_e, format<T>::rounder) - format<T>::rounder;
+    // An even k, so that no shift changes which way a tie rounds.
+    constexpr T to_even = 2 * format<T>::rounder;
+    const vec<T> k = fma(top - origin_, format<T>::log2_e, to_even) - to_even;
     rounder_ = (unshifted<T> + headroom) - k;
     floor_ = (k - (format<T>::exponent_bias + headroom)) * format<T>::ln2;
+  }
+
+  // With the top of one lane in all.
+  SOFTNORM_INLINE shifted_exp for_row(index lane) const {
+    shifted_exp one;
+    one.origin_ = origin_.lane(lane);
+    one.rounder_ = rounder_.lane(lane);
+    one.floor_ = floor_.lane(lane);
+    return one;
   }
 
   // Within 1.3 ULP for z <= top + 40. Never subnormal: +0 far below the top, and for -inf.
@@ -98,6 +109,17 @@ class shifted_exp {
   vec<T> origin_;
   vec<T> rounder_;
   vec<T> floor_;
+};
+
+// `shifted_exp` for a top of 0, which is not checked. From z = 60 on the result is at least 2^119,
+// so that a sum shows that the top was too large.
+template <class T>
+struct unshifted_exp {
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
+    constexpr T floor = -(format<T>::exponent_bias + 32) * format<T>::ln2;
+    const reduced_argument<T> parts(at_most(at_least(z, floor), 60), unshifted<T> + 32);
+    return parts.mantissa(2) * parts.power();
+  }
 };
 
 SOFTNORM_END

@@ -1,7 +1,7 @@
 // The weight and bias of a norm on their own.
 #pragma once
 
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,7 +10,7 @@ struct affine_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const norm_options& o) {
-    norm_call<T>(name, x, y, o).each_row([](norm_row<T>& row) { map(row.y, unchanged, row.x); });
+    norm_call<T>(name, x, y, o).for_each_tile([](norm_tile<T>& t) { t.template write<usually::weighted_and_biased>(unchanged, t.x); });
   }
 };
 

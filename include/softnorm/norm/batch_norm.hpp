@@ -1,7 +1,7 @@
 // Batch normalization with stored statistics.
 #pragma once
 
-#include <softnorm/row/channel_call.hpp>
+#include <softnorm/norm/channel_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -9,17 +9,25 @@ struct batch_norm_kernel {
   static constexpr const char* name = "batch_norm";
 
   template <class T>
-  static void run(const input& x, const output& y, const input& mean, const input& variance,
-                  number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, const input& mean, const input& variance, number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o);
     const line means = call.per_channel("mean", mean);
     const line variances = call.variances(variance);
-    const auto describe = [&](const channel<T>& c) {
-      const scaled_difference<T> d(static_cast<T>(means.get(c.number)),
-                                   quotient(c.weight, root_of_sum(variances.get(c.number), eps)));
-      return channel_terms<T>{{d.power, d.offset, static_cast<T>(d.rest), static_cast<T>(c.bias)}};
+    // (x - mean) factor is (x power - mean power) high, so that no step leaves the range.
+    const auto describe = [&](const channel_lanes<T>& c) {
+      const vec<T> centre = c.values_in(means);
+      const wide<T> root = root_of_sum<T>(c.values_in(variances), eps.value);
+      split_factor<T> factor(c.weight / root);
+      const row_set extreme = c.shape.rows_where(~is_usual(c.weight / root)) | c.shape.rows_where(abs(centre) > T(0x1p100));
+      c.shape.each_row(extreme, [&](index row) {
+        // A mean below 2^this is less than half of the largest T's last place.
+        constexpr int roomy = is_float<T> ? 101 : 968;
+        const double own = centre.lane(row);
+        factor.set(row, quotient(c.weight[row], root[row]), own != 0 && is_finite(own) ? roomy - std::ilogb(own) : INT32_MAX);
+      });
+      return channel_terms<T>{{factor.power, -centre * factor.power, factor.high, c.bias.rounded()}};
     };
-    call.run(describe, [](vec<T> v, const vec<T>* terms) {
+    call.run(describe, [](vec<T> v, const channel_terms<T>& terms) {
       return fma(fma(v, terms[0], terms[1]), terms[2], terms[3]);
     });
   }

@@ -1,7 +1,7 @@
 // RMSNorm of a zero-mean vector that is stored without its last element.
 #pragma once
 
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -12,19 +12,17 @@ struct crms_norm_kernel {
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.each_row([&](norm_row<T>& row) {
-      row.hold_if_short(row.x);
-      const auto with_last = [&](frame<T> about) {
-        // The sum may cancel, and rounding its terms would then cost an error that grows as
-        // sqrt(n).
-        const auto terms = [d = about.deviation()](vec<T> v) {
-          return pair<vec<T>>{d(v), d(v) * d(v)};
-        };
-        const pair<total> sums = fold<both<exact_sum<T>, sum<T>>>(terms, row.x);
-        return pair<total>{{}, sums.second + total{sums.first * sums.first, 0}};
+    call.for_each_tile([&](norm_tile<T>& t) {
+      // The sum may cancel, and rounding its terms would then cost sqrt(n) / 4 ULP.
+      const auto with_last = [](const source<T>& d) {
+        const pair<wide<T>> sums = fold<both<sum<T, 0>, sum<T, 4, true>>>(unchanged, d);
+        return with_sum(sums.second + sums.first * sums.first);
       };
-      const moments<T> m = measure<T>(static_cast<double>(x.cols + 1), eps, with_last);
-      call.write_divided(row, row.x, m, m.root(eps));
+      t.held(t.x);
+      const moments<T> m = moments_by(t.shape, t.shape.sizes() + 1.0, eps, [&](const scale_and_pivot<T>& about) {
+        return about.with_deviations(t.x, with_last);
+      });
+      t.template write_and_report<false>(t.x, m, m.root(eps));
     });
   }
 };

@@ -1,7 +1,7 @@
 // LayerNorm after a weighted residual, which keeps very deep networks stable.
 #pragma once
 
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/layer_norm.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -9,22 +9,21 @@ struct deep_norm_kernel {
   static constexpr const char* name = "deep_norm";
 
   template <class T>
-  static void run(const input& x, const input& residual, const output& y, const row_value& alpha,
-                  number eps, const norm_options& o) {
+  static void run(const input& x, const input& residual, const output& y, const row_value& alpha, number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.reads("residual", residual);
     call.expect("alpha", alpha, any_finite<T>);
     call.expect("eps", eps, non_negative<T>);
-    call.each_row([&](norm_row<T>& row) {
-      const stored<T> skipped = row.of(residual);
-      const auto add = [by = call.value_of(alpha, row)](vec<T> v, vec<T> r) {
+    call.for_each_tile([&](norm_tile<T>& t) {
+      const source<T> skipped = t.of(residual);
+      const auto add = [](vec<T> v, vec<T> r, vec<T> by) {
         const vec<T> plain = v + r * by;
         const mask<T> overflowed = abs(plain) == infinity<T>;  // perhaps only the product did
-        if (!any(overflowed)) return plain;
-        return select(overflowed, (v * T(0.5) + r * (by * T(0.5))) * T{2}, plain);
+        if (SOFTNORM_UNLIKELY(any(overflowed))) return select(overflowed, (v * T(0.5) + r * (by * T(0.5))) * T{2}, plain);
+        return plain;
       };
-      auto sum = derive(add, row.x, skipped);
-      call.template write_standardized<true>(row, sum, eps);
+      auto sum = derive(add, t.x, skipped, t.rounded(alpha));
+      with_moments<true>(t.held(sum), eps, layer_norm_of(t, sum, eps));
     });
   }
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/math/sigmoidal.hpp>
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,18 +10,13 @@ struct derf_kernel {
   static constexpr const char* name = "derf";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& alpha, const row_value& shift,
-                  const norm_options& o) {
+  static void run(const input& x, const output& y, const row_value& alpha, const row_value& shift, const norm_options& o) {
     norm_call<T> call(name, x, y, o);
     call.expect("alpha", alpha, any_finite<T>);
     call.expect("shift", shift, any_finite<T>);
-    call.each_row([&](norm_row<T>& row) {
-      map(
-          row.y,
-          [by = call.value_of(alpha, row), on = call.value_of(shift, row)](vec<T> v) {
-            return erf(v * by + on);
-          },
-          row.x);
+    call.for_each_tile([&](norm_tile<T>& t) {
+      const auto f = [](vec<T> v, vec<T> by, vec<T> on) { return erf(v * by + on); };
+      t.write(compact(f), t.x, t.rounded(alpha), t.rounded(shift));
     });
   }
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/math/sigmoidal.hpp>
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -13,9 +13,8 @@ struct dyt_kernel {
   static void run(const input& x, const output& y, const row_value& alpha, const norm_options& o) {
     norm_call<T> call(name, x, y, o);
     call.expect("alpha", alpha, any_finite<T>);
-    call.each_row([&](norm_row<T>& row) {
-      map(
-          row.y, [by = call.value_of(alpha, row)](vec<T> v) { return tanh(v * by); }, row.x);
+    call.for_each_tile([&](norm_tile<T>& t) {
+      t.template write<usually::weighted_and_biased>([](vec<T> v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
     });
   }
 };

@@ -2,34 +2,48 @@
 #pragma once
 
 #include <softnorm/math/sigmoidal.hpp>
-#include <softnorm/row/channel_call.hpp>
+#include <softnorm/norm/channel_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
+
+// weight / root as two factors, for x and for the sigmoid. A large factor meets the sigmoid first
+// and a small one x, so neither product leaves the range before the result does. What a T cannot
+// hold of it goes to the other.
+template <class T>
+pair<vec<T>> evonorm_s0_factors(const channel_lanes<T>& c, double eps) {
+  // The numerator is not centred, so a constant group is divided by the root of eps alone.
+  moments<T> m = c.group;
+  if (!m.about.is_identity) m.unscale(m.variance == 0.0);
+  const wide<T> root = m.root(eps);
+  const wide<T> usual = c.weight / root;
+  const mask<T> small = abs(usual.rounded()) < T{1};
+  pair<vec<T>> factors{select(small, usual.rounded(), 1), select(small, 1, usual.rounded())};
+  c.shape.each_row(c.shape.rows_where(~is_usual(usual)) | ~(m.about.scale == T{1}).bits(), [&](index row) {
+    extended_float factor = root[row] == 0 ? extended_float{0} : quotient(c.weight[row], root[row]);
+    factor.exponent += std::ilogb(double{m.about.scale.lane(row)});
+    const int size = factor.log2();
+    const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
+    const auto power = static_cast<T>(std::ldexp(1.0, shift));
+    const auto rest = static_cast<T>(factor.over<T>(shift));
+    factors.first.set_lane(row, size < 0 ? rest : power);
+    factors.second.set_lane(row, size < 0 ? power : rest);
+  });
+  return factors;
+}
 
 struct evonorm_s0_kernel {
   static constexpr const char* name = "evonorm_s0";
 
   template <class T>
-  static void run(const input& x, const output& y, number groups, const input& v, number eps,
-                  const norm_options& o) {
+  static void run(const input& x, const output& y, number groups, const input& v, number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
     call.measure_groups(groups);
     const line gates = call.per_channel("v", v);
-    const auto describe = [&](const channel<T>& c) {
-      // The numerator is not centred, so a constant group is divided by the root of eps alone.
-      const moments<T> m = c.group.variance == 0 ? c.group.unscaled() : c.group;
-      wide_factor factor = m.root(eps) == 0 ? wide_factor{0} : quotient(c.weight, m.root(eps));
-      factor.exponent += std::ilogb(double{m.about.scale});
-      // A large factor meets the sigmoid first and a small one x, so neither product leaves the
-      // range before the result does. What a T cannot hold of it goes to the other.
-      const int size = factor.log2();
-      const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
-      const auto power = static_cast<T>(std::ldexp(1.0, shift));
-      const auto rest = static_cast<T>(factor.over<T>(shift));
-      return channel_terms<T>{{static_cast<T>(gates.get(c.number)), size < 0 ? rest : power,
-                               size < 0 ? power : rest, static_cast<T>(c.bias)}};
+    const auto describe = [&](const channel_lanes<T>& c) {
+      const pair<vec<T>> factors = evonorm_s0_factors(c, eps);
+      return channel_terms<T>{{c.values_in(gates), factors.first, factors.second, c.bias.rounded()}};
     };
-    call.run(describe, [](vec<T> value, const vec<T>* terms) {
+    call.run(describe, [](vec<T> value, const channel_terms<T>& terms) {
       const vec<T> gate = logistic(value * terms[0]);
       return fma(zero_where(gate == T{0}, value * terms[1]), gate * terms[2], terms[3]);
     });
@@ -40,27 +54,23 @@ struct evonorm_b0_kernel {
   static constexpr const char* name = "evonorm_b0";
 
   template <class T>
-  static void run(const input& x, const output& y, const input& variance, const input& v,
-                  number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, const input& variance, const input& v, number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o);
     call.measure_groups(static_cast<double>(greater<index>(x.rows, 1)));
     const line variances = call.variances(variance);
     const line gates = call.per_channel("v", v);
-    const auto describe = [&](const channel<T>& c) {
-      const double root = c.group.variance == 0 ? std::sqrt(eps.value)
-                                                : c.group.root(eps) / double{c.group.about.scale};
-      const double stored_root = root_of_sum(variances.get(c.number), eps);
-      return channel_terms<T>{{static_cast<T>(gates.get(c.number)),
-                               static_cast<T>(lesser(root, double{largest<T>})),
-                               greater(static_cast<T>(stored_root), smallest_normal<T>),
-                               static_cast<T>(c.weight), static_cast<T>(c.bias)}};
+    const auto describe = [&](const channel_lanes<T>& c) {
+      const wide<T> root = select(c.group.variance == 0.0, std::sqrt(eps.value), c.group.root(eps) / c.group.about.scale);
+      const wide<T> stored_root = root_of_sum<T>(c.values_in(variances), eps.value);
+      return channel_terms<T>{{c.values_in(gates), at_most(root.rounded(), largest<T>),
+                               at_least(stored_root.rounded(), smallest_normal<T>), c.weight.rounded(), c.bias.rounded()}};
     };
-    call.run(describe, [](vec<T> value, const vec<T>* terms) {
+    call.run(describe, [](vec<T> value, const channel_terms<T>& terms) {
       const vec<T> divisor = at_least(fma(value, terms[0], terms[1]), terms[2]);
-      vec<T> ratio = value / divisor;
+      vec<T> quotient = value / divisor;
       const mask<T> overflowed = divisor == infinity<T>;
-      if (any(overflowed)) ratio = select(overflowed, T{1} / (terms[0] + terms[1] / value), ratio);
-      return fma(ratio, terms[3], terms[4]);
+      if (SOFTNORM_UNLIKELY(any(overflowed))) quotient = select(overflowed, T{1} / (terms[0] + terms[1] / value), quotient);
+      return fma(quotient, terms[3], terms[4]);
     });
   }
 };

@@ -1,7 +1,7 @@
 // Normalization over groups of channels, within each sample.
 #pragma once
 
-#include <softnorm/row/channel_call.hpp>
+#include <softnorm/norm/channel_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,12 +10,11 @@ void run_group_norm(const char* name, const tensor& x, const tensor& y, double g
                     const norm_options& o) {
   channel_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
   call.measure_groups(groups);
-  const auto describe = [=](const channel<T>& c) {
-    const standardizer<T> s = c.group.standardize(eps);
-    return channel_terms<T>{{s.about.scale, -s.about.pivot, s.factor, s.shift,
-                             static_cast<T>(c.weight), static_cast<T>(c.bias)}};
+  const auto describe = [=](const channel_lanes<T>& c) {
+    const standardizer<T> s = c.group.dividing_by(c.group.root(eps));
+    return channel_terms<T>{{s.about.scale, -s.about.pivot, s.factor, s.shift, c.weight.rounded(), c.bias.rounded()}};
   };
-  call.run(describe, [](vec<T> v, const vec<T>* terms) {
+  call.run(describe, [](vec<T> v, const channel_terms<T>& terms) {
     return fma(fma(fma(v, terms[0], terms[1]), terms[2], terms[3]), terms[4], terms[5]);
   });
 }
@@ -24,8 +23,7 @@ struct group_norm_kernel {
   static constexpr const char* name = "group_norm";
 
   template <class T>
-  static void run(const input& x, const output& y, number groups, number eps,
-                  const norm_options& o) {
+  static void run(const input& x, const output& y, number groups, number eps, const norm_options& o) {
     run_group_norm<T>(name, x, y, groups, eps, o);
   }
 };

@@ -1,17 +1,27 @@
 // Layer normalization.
 #pragma once
 
-#include <softnorm/norm/standardize.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
+
+// What to do with the moments of x.
+template <class T>
+SOFTNORM_INLINE auto layer_norm_of(const norm_tile<T>& t, const source<T>& x, double eps) {
+  return [&t, &x, eps](const moments<T>& m) SOFTNORM_LAMBDA {
+    t.template write_divided<true>(x, m, m.root(eps));
+    t.report(m, [&]() SOFTNORM_LAMBDA { return m.inv_std(eps); });
+  };
+}
 
 struct layer_norm_kernel {
   static constexpr const char* name = "layer_norm";
 
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
-    norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
-    standardize_rows<true>(call, eps);
+    const norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
+    call.expect("eps", eps, non_negative<T>);
+    call.for_each_tile([=](norm_tile<T>& t) { with_moments<true>(t.held(t.x), eps, layer_norm_of(t, t.x, eps)); });
   }
 };
 
@@ -19,11 +29,15 @@ struct add_layer_norm_kernel {
   static constexpr const char* name = "add_layer_norm";
 
   template <class T>
-  static void run(const input& x, const input& residual, const output& sum, const output& y,
-                  number eps, const norm_options& o) {
+  static void run(const input& x, const input& residual, const output& sum, const output& y, number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
-    const addition add{residual, sum};
-    standardize_rows<true>(call, eps, &add);
+    call.expect("eps", eps, non_negative<T>);
+    call.reads("residual", residual);
+    call.writes("sum", sum);
+    call.for_each_tile([&](norm_tile<T>& t) {
+      source<T> added = t.of(sum);
+      add_and_measure<true>(t.x, t.of(residual), added, eps, layer_norm_of(t, added, eps));
+    });
   }
 };
 

@@ -1,39 +1,41 @@
 // RMSNorm with its statistic taken from the start of the row.
 #pragma once
 
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
+  tile<T> start = t.shape;
+  start.open(t.shape.height(), {0, count});
+  moments<T> m = moments_of<false>(source<T>(start, static_cast<const tile_memory&>(t.held(t.x))), eps);
+  wide<T> root = m.root(eps);
+  if (!m.about.is_identity) {
+    // The rest of the row may be far larger, so it is scaled only if the factor needs that.
+    const wide<T> scale = m.about.scale;
+    const wide_mask<T> needless = (scale > 1.0) & (root / scale > double{smallest_normal<T>});
+    root = select(needless, root / scale, root);
+    m.unscale(needless);
+    const row_set zero_root = t.shape.rows_where(root == 0.0);
+    t.shape.with_only(zero_root, [&] { t.write(compact([](vec<T> v) { return zero_unless(either_nan(v, v), v); }), t.x); });
+    t.shape.drop(zero_root);
+  }
+  t.template write_and_report<false, usually::weighted>(t.x, m, root);
+}
 
 struct partial_rms_norm_kernel {
   static constexpr const char* name = "partial_rms_norm";
 
   template <class T>
-  static void run(const input& x, const output& y, number count, number eps,
-                  const norm_options& o) {
+  static void run(const input& x, const output& y, number count, number eps, const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.expect("count", count,
                 {1, is_empty(x) ? DBL_MAX : static_cast<double>(x.cols),
                  "an integer from 1 to the row's length", true});
-    call.each_row([&](norm_row<T>& row) {
-      const stored<T> start(line_of(x, row.at),
-                            static_cast<index>(lesser(count.value, static_cast<double>(x.cols))),
-                            row.x.threads);
-      moments<T> m = moments_of<false>(start, eps);
-      double root = m.root(eps);
-      if (root == 0) {
-        map(
-            row.y, [](vec<T> v) { return zero_unless(either_nan(v, v), v); }, row.x);
-        return call.report_row(row.at, 0, infinity<double>);
-      }
-      // The rest of the row may be far larger, so it is scaled only if the factor needs that.
-      if (m.about.scale > 1 && root / double{m.about.scale} > double{smallest_normal<T>}) {
-        root /= double{m.about.scale};
-        m = m.unscaled();
-      }
-      call.write_divided(row, row.x, m, root);
-    });
+    const auto measured = static_cast<index>(lesser(count.value, static_cast<double>(x.cols)));
+    call.for_each_tile([=](norm_tile<T>& t) { write_partial_rms_norm(t, measured, eps); });
   }
 };
 

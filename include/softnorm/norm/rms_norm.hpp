@@ -1,17 +1,27 @@
 // Root mean square normalization.
 #pragma once
 
-#include <softnorm/norm/standardize.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
+
+// What to do with the moments of x. Their variance is the mean of x^2, and the root has eps under it.
+template <class T>
+SOFTNORM_INLINE auto rms_norm_of(const norm_tile<T>& t, const source<T>& x, double eps) {
+  return [&t, &x, eps](const moments<T>& m) SOFTNORM_LAMBDA {
+    t.template write_divided<false>(x, m, m.root(eps));
+    t.report(m, [&]() SOFTNORM_LAMBDA { return m.inv_std(eps); });
+  };
+}
 
 struct rms_norm_kernel {
   static constexpr const char* name = "rms_norm";
 
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
-    norm_call<T> call(name, x, y, o, reports::inv_std);
-    standardize_rows<false>(call, eps);
+    const norm_call<T> call(name, x, y, o, reports::inv_std);
+    call.expect("eps", eps, non_negative<T>);
+    call.for_each_tile([=](norm_tile<T>& t) { with_moments<false>(t.held(t.x), eps, rms_norm_of(t, t.x, eps)); });
   }
 };
 
@@ -19,11 +29,15 @@ struct add_rms_norm_kernel {
   static constexpr const char* name = "add_rms_norm";
 
   template <class T>
-  static void run(const input& x, const input& residual, const output& sum, const output& y,
-                  number eps, const norm_options& o) {
+  static void run(const input& x, const input& residual, const output& sum, const output& y, number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::inv_std);
-    const addition add{residual, sum};
-    standardize_rows<false>(call, eps, &add);
+    call.expect("eps", eps, non_negative<T>);
+    call.reads("residual", residual);
+    call.writes("sum", sum);
+    call.for_each_tile([&](norm_tile<T>& t) {
+      source<T> added = t.of(sum);
+      add_and_measure<false>(t.x, t.of(residual), added, eps, rms_norm_of(t, added, eps));
+    });
   }
 };
 

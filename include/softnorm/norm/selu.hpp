@@ -1,8 +1,7 @@
 // The activation of self-normalizing networks.
 #pragma once
 
-#include <softnorm/math/exp.hpp>
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -11,18 +10,13 @@ struct selu_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const norm_options& o) {
-    constexpr double scale = 1.0507009873554804934;
-    constexpr double alpha = 1.6732632423543772848;
-    norm_call<T>(name, x, y, o).each_row([](norm_row<T>& row) {
+    const auto selu = [](vec<T> v) {
+      constexpr double scale = 1.0507009873554804934;
+      constexpr double alpha = 1.6732632423543772848;
       // From -40 down, e^x - 1 rounds to -1.
-      map(
-          row.y,
-          [](vec<T> v) {
-            return select(v > T{0}, v * T(scale),
-                          expm1_bounded(at_most(at_least(v, -40), 0)) * T(scale * alpha));
-          },
-          row.x);
-    });
+      return select(v > T{0}, v * T(scale), expm1_bounded(at_most(at_least(v, -40), 0)) * T(scale * alpha));
+    };
+    norm_call<T>(name, x, y, o).for_each_tile([&](norm_tile<T>& t) { t.template write<usually::bare>(selu, t.x); });
   }
 };
 

@@ -1,7 +1,7 @@
 // Scaled weight standardization, for networks without norms.
 #pragma once
 
-#include <softnorm/row/norm_call.hpp>
+#include <softnorm/norm/l2_normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -12,10 +12,9 @@ struct weight_standardization_kernel {
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.each_row([&](norm_row<T>& row) {
-      row.hold_if_short(row.x);
-      const moments<T> m = moments_of<true>(row.x, 0);
-      call.write_divided(row, row.x, m, m.norm(x.cols), std::sqrt(eps.value));
+    call.for_each_tile([least = std::sqrt(eps.value)](norm_tile<T>& t) {
+      const moments<T> m = moments_of<true>(t.held(t.x), 0);
+      t.template write_and_report<true>(t.x, m, euclidean_norm(m, t.shape), least);
     });
   }
 };

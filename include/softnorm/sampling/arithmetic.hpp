@@ -19,16 +19,15 @@ struct arithmetic_codes_kernel {
     expect_doubles(name, codes);
     const checked_call call(name, "codes", codes, true);
     const row_steps steps(r, codes);
-    const auto apart = static_cast<T>(codes.cols + 1);
-    for (index row = 0; row < call.row_count() && codes.cols > 0; ++row) {
-      const place at = place_of(row, codes.rows);
-      const auto code = [apart, u = static_cast<T>(uniform_of(steps.at(at)))](vec<T> number) {
-        const vec<T> sum = number / apart + u;
-        return select(sum < T{1}, sum, sum - T{1});
-      };
-      map(target<T>(line_of(codes, at), codes.cols), code,
-          counting_from<T>(1, codes.cols, nullptr));
-    }
+    if (codes.cols == 0) return;
+    const auto code = [apart = static_cast<T>(codes.cols + 1)](vec<T> number, vec<T> u) {
+      const vec<T> sum = number / apart + u;
+      return select(sum < T{1}, sum, sum - T{1});
+    };
+    for_each_tile<T>(codes, this_thread, false, [&](tile<T>& shape) {
+      const wide<T> uniforms = shape.by_row([&](index row) { return uniform_of(steps.at(shape.at(row))); });
+      map(shape.memory_of(codes), compact(code), column_numbers(shape, 1), uniforms.rounded());
+    });
   }
 };
 
@@ -42,8 +41,8 @@ struct arithmetic_sample_kernel {
     expect_doubles(name, codes);
     const tensor uniforms = call.checks().writes_each_row("codes", codes, 1, contents::numbers);
     call.checks().expect_each("codes", uniforms, uniform_draw);
-    call.each_row([&](const distribution<T>& logits, place at) {
-      const draw drawn = logits.invert(line_of(uniforms, at).get(0));
+    call.each_row([&](const distribution<T>& logits, index row, place at) {
+      const draw drawn = logits.invert(row, line_of(uniforms, at).get(0));
       if (drawn.column >= 0) report(uniforms, at, drawn.rest);
       return drawn.column;
     });

@@ -1,8 +1,8 @@
 // Standard Gumbel noise.
 #pragma once
 
-#include <softnorm/row/score_call.hpp>
 #include <softnorm/sampling/philox.hpp>
+#include <softnorm/stats/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -17,25 +17,27 @@ SOFTNORM_INLINE vec<T> gumbel_from(vec<T> word) {
   return -log_normal(-log_normal(uniform, lost));
 }
 
+// All the words come first, so that the long chain of the logarithms overlaps from row to row.
 template <class T>
-auto gumbel_row(const rng& r, index size, const executor* threads) {
-  return generate<T>(size, threads, [r](index begin, index count, T* to) {
-    random_words<T> block;
-    const std::int32_t* words = block.make(r, begin, count);
-    for (index done = 0; done < count; done += vec<T>::size) {
-      gumbel_from(vec<T>::load_integers(words + done))
-          .store_first(to + done, lesser(vec<T>::size, count - done));
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape, const row_steps& steps, const window<T>& w, const tile_memory& to) {
+  random_words<T> block;
+  for (index row = w.first_row; row < w.last_row; ++row) {
+    const plain_row_codec<T> out(to, row);
+    for (index begin = w.cols[row].begin; begin < w.cols[row].end; begin += block_size<T>) {
+      const interval cols{begin, lesser(w.cols[row].end, begin + block_size<T>)};
+      const std::int32_t* words = block.make(steps.at(shape.at(row)), begin - shape.cols[row].begin, cols.size());
+      run_loop<T, false>(cols, [&](auto step) { out.store(step, vec<T>::load_integers(words + (step.at - begin))); });
     }
-  });
+  }
+  for (index row = w.first_row; row < w.last_row; ++row) {
+    const plain_row_codec<T> out(to, row);
+    run_loop<T, false>(w.cols[row], [&](auto step) SOFTNORM_LAMBDA { out.store(step, gumbel_from(out.load(step))); });
+  }
 }
 
-// Half of z - top + noise, which cannot overflow. Taking the top first stops large scores from
-// rounding the noise away.
 template <class T>
-auto perturb(const source<T>& z, T top, const source<T>& noise) {
-  return derive(
-      [minus = top / -2](vec<T> v, vec<T> g) { return fma(g, T(0.5), fma(v, T(0.5), minus)); }, z,
-      noise);
+auto gumbel_noise_for(tile<T>& shape, const row_steps& steps) {
+  return generate(shape, [&shape, &steps](const window<T>& w, const tile_memory& to) { make_gumbel_noise(shape, steps, w, to); });
 }
 
 struct gumbel_noise_kernel {
@@ -45,11 +47,10 @@ struct gumbel_noise_kernel {
   static void run(const output& y, rng& r) {
     const checked_call call(name, "y", y, true);
     const row_steps steps(r, y);
-    for (index row = 0; row < call.row_count() && y.cols > 0; ++row) {
-      const place at = place_of(row, y.rows);
-      map(target<T>(line_of(y, at), y.cols), unchanged,
-          gumbel_row<T>(steps.at(at), y.cols, nullptr));
-    }
+    if (y.cols == 0) return;
+    for_each_tile<T>(y, this_thread, false, [&](tile<T>& shape) {
+      map(shape.memory_of(y), unchanged, gumbel_noise_for(shape, steps));
+    });
   }
 };
 

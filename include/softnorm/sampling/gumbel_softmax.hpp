@@ -1,37 +1,39 @@
 // Draws from softmax(z) by adding Gumbel noise.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
 #include <softnorm/sampling/gumbel_noise.hpp>
+#include <softnorm/stats/normalize.hpp>
+#include <softnorm/stats/ranking.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// Writes the columns of the k largest of z + noise, or -1 for each if `top` is not finite.
+// Calls use(source of half of z - max + noise), which cannot overflow. Taking the max first stops
+// large scores from rounding the noise away.
 template <class T>
-void write_gumbel_best(const score_row<T>& z, T top, const rng& r, index k, const line& indices) {
-  if (!is_finite(top)) return clear_indices(indices, 0, k);
-  const auto noise = gumbel_row<T>(r, z.size, nullptr);
-  write_best_columns<T>(perturb<T>(z, top, noise), z.first_col, k, indices);
+void with_perturbed(score_tile<T>& z, const row_steps& steps, function_ref<void(const source<T>&)> use) {
+  const vec<T> max = z.centre();
+  const auto noise = gumbel_noise_for(z.shape, steps);
+  const auto half = [](vec<T> v, vec<T> g, vec<T> minus) { return fma(g, T(0.5), fma(v, T(0.5), minus)); };
+  auto perturbed = derive(half, z, noise, max * T(-0.5));
+  perturbed.materialize(z.room());
+  use(perturbed);
 }
 
 struct gumbel_softmax_kernel {
   static constexpr const char* name = "gumbel_softmax";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& tau, rng& r,
-                  const score_options& o) {
+  static void run(const input& x, const output& y, const row_value& tau, rng& r, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("tau", tau, positive<T>);
     const row_steps steps(r, x);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const T top = z.centre();
-      if (write_if_degenerate<T>(z, out, top)) return;
-      const auto noise = gumbel_row<T>(steps.at(z.at), z.size, z.threads);
-      auto perturbed = perturb<T>(z, top, noise);
-      if (z.room() != nullptr) perturbed.hold(z.room());
-      const wide_factor factor =
-          quotient(2, z.has_infinite_origin() ? lesser(z.value_of(tau), 0x1p64) : z.value_of(tau));
-      write_normalized<T>(perturbed, out, tempered_exp<T>(peak_of(perturbed), factor));
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      with_perturbed<T>(z, steps, [&](const source<T>& halves) {
+        // Beside +inf the other scores read as the lowest T, which must keep no weight.
+        const wide<T> given = z.values_of(tau);
+        const wide<T> divisor = select(wide<T>(z.shrunk_origin()) == infinity<double>, at_most(given, 0x1p64), given);
+        normalize(out, tempered_exp<T>(max_of(halves), split_quotient<T>(z.shape, 2.0, divisor)), halves);
+      });
     });
   }
 };
@@ -43,14 +45,13 @@ struct gumbel_softmax_hard_kernel {
   static void run(const input& x, const output& y, rng& r, const score_options& o) {
     const score_call<T> call(name, x, y, o);
     const row_steps steps(r, x);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const T top = z.centre();
-      if (write_if_degenerate<T>(z, out, top)) return;
-      index column = 0;
-      write_gumbel_best(z, top, steps.at(z.at), 1,
-                        {reinterpret_cast<char*>(&column), 1, element::i64});
-      out.fill(0);
-      out.values().set(column - z.first_col, 1);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      with_perturbed<T>(z, steps, [&](const source<T>& halves) {
+        index drawn[vec<T>::size];
+        find_maxima(halves, drawn);
+        fill_rows(out, z.shape, z.shape.active, T{0});
+        z.shape.each_row([&](index row) { out.row(row).set(drawn[row], 1); });
+      });
     });
   }
 };
@@ -63,8 +64,13 @@ struct gumbel_top_k_kernel {
     score_call<T> call(name, x, o);
     const tensor best = call.writes_best("indices", indices, contents::indices);
     const row_steps steps(r, x);
-    call.each_row([&](score_row<T>& z, const target<T>& /*none*/) {
-      write_gumbel_best(z, z.centre(), steps.at(z.at), best.cols, line_of(best, z.at));
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
+      with_perturbed<T>(z, steps, [&](const source<T>& halves) {
+        for (index row = 0; row < z.shape.height(); ++row) {
+          const line columns = line_of(best, z.shape.at(row));
+          clear_indices(columns, rank_row(halves, row, best.cols, columns), best.cols);
+        }
+      });
     });
   }
 };

@@ -1,8 +1,8 @@
 // The Gumbel noise that would have led to a known draw.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
 #include <softnorm/sampling/gumbel_noise.hpp>
+#include <softnorm/stats/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,26 +10,32 @@ struct hindsight_gumbel_noise_kernel {
   static constexpr const char* name = "hindsight_gumbel_noise";
 
   template <class T>
-  static void run(const input& x, const input& targets, const output& y, rng& r,
-                  const score_options& o) {
+  static void run(const input& x, const input& targets, const output& y, rng& r, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.refuse("range", is_given(o.range));
     const tensor columns = call.expect_targets(targets);
     const row_steps steps(r, x);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      z.let_scores_overflow();
-      const log_sum<T> sums = log_sum_of(z);
-      if (write_if_degenerate<T>(z, out, sums.top)) return;
-      const auto drawn = static_cast<index>(line_of(columns, z.at).get(0));
-      const auto fresh = gumbel_row<T>(steps.at(z.at), z.size, z.threads);
-      const auto log_probability = sums.log_probability();
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      tile<T>& shape = z.shape;
+      const log_sum<T> log_probability = log_sum_of(z);
+      buffer<T> room;
+      auto fresh = gumbel_noise_for(shape, steps);
+      fresh.materialize(room.for_rows(shape));
       // The winner's perturbed log-probability is itself standard Gumbel; the others stay below it.
-      const T ceiling = fresh.value(drawn);
-      const T winner = ceiling - log_probability(z.value(drawn)).front();
-      map(
-          out, [=](vec<T> v, vec<T> g) { return g - softplus(log_probability(v) + (g - ceiling)); },
-          z, fresh);
-      out.values().set(drawn, winner);
+      index drawn[vec<T>::size];
+      vec<T> ceiling = T{0};
+      vec<T> score = T{0};
+      shape.each_row([&](index row) {
+        drawn[row] = static_cast<index>(line_of(columns, shape.at(row)).get(0));
+        ceiling.set_lane(row, fresh.value(row, drawn[row]));
+        score.set_lane(row, z.value(row, drawn[row]));
+      });
+      const auto below = [](vec<T> v, vec<T> g, const log_sum<T>& log_p, vec<T> most) {
+        return g - softplus(log_p(v) + (g - most));
+      };
+      map(out, compact(below), z, fresh, log_probability, ceiling);
+      const vec<T> winner = ceiling - log_probability(score);
+      shape.each_row([&](index row) { out.row(row).set(drawn[row], winner.lane(row)); });
     });
   }
 };

@@ -20,8 +20,7 @@ struct sample_kernel {
     drawing_call<T> call(name, x, result, o);
     call.checks().expect("u", u, uniform_draw);
     if (r != nullptr) u = uniform_of(row_steps(*r, x).at({}));
-    call.each_row(
-        [&](const distribution<T>& logits, place /*at*/) { return logits.invert(u).column; });
+    call.each_row([&](const distribution<T>& logits, index row, place /*at*/) { return logits.invert(row, u).column; });
   }
 };
 
@@ -32,8 +31,8 @@ struct sample_rows_kernel {
   static void run(const input& x, const output& indices, rng& r, const sampling_options& o) {
     const drawing_call<T> call(name, x, indices, o);
     const row_steps steps(r, x);
-    call.each_row([&](const distribution<T>& row, place at) {
-      return row.invert(uniform_of(steps.at(at))).column;
+    call.each_row([&](const distribution<T>& logits, index row, place at) {
+      return logits.invert(row, uniform_of(steps.at(at))).column;
     });
   }
 };
@@ -46,10 +45,7 @@ struct sampling_probs_kernel {
     const score_options scores = scores_for(o);
     score_call<T> call(name, x, y, scores);
     check_filters(call, o);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const distribution<T> row(z, o);
-      if (!write_if_degenerate<T>(z, out, row.top())) row.write(out);
-    });
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) { distribution<T>(z, o).write(out); });
   }
 };
 

@@ -135,6 +135,18 @@ SOFTNORM_INLINE void store_u16(void* to, __m256i v) {
   store_unaligned(to, _mm_packus_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
 }
 
+// The load fills both sides of the register, so one shuffle within the sides does the rest.
+SOFTNORM_INLINE __m256i load_high_halves(const void* from) {
+  const __m256i order = _mm256_setr_epi32(0x0100FFFF, 0x0302FFFF, 0x0504FFFF, 0x0706FFFF,
+                                          0x0908FFFF, 0x0B0AFFFF, 0x0D0CFFFF, 0x0F0EFFFF);
+  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(static_cast<const __m128i*>(from))), order);
+}
+
+SOFTNORM_INLINE void store_high_halves(void* to, __m256i a, __m256i b) {
+  const __m256i packed = _mm256_packus_epi32(_mm256_srli_epi32(a, 16), _mm256_srli_epi32(b, 16));
+  _mm256_storeu_si256(static_cast<__m256i*>(to), _mm256_permute4x64_epi64(packed, 0xD8));
+}
+
 SOFTNORM_INLINE __m256 load_i32(const std::int32_t* from, float /*as*/) {
   return _mm256_cvtepi32_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
 }

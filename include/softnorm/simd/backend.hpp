@@ -1,7 +1,7 @@
 // Chooses the best backend that the including file's flags allow.
 #pragma once
 
-#include <softnorm/core/bind.hpp>
+#include <softnorm/call/bind.hpp>
 
 // xsimd builds its AVX-512 BW on CD. MSVC has no macros for FMA and F16C; /arch:AVX2 implies both.
 #if defined(__AVX512F__) && defined(__AVX512CD__) && defined(__AVX512BW__) && \

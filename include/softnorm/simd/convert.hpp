@@ -25,15 +25,33 @@ SOFTNORM_INLINE void load_as(std::uint8_t /*type*/, const void* from, floats& v)
 }
 
 SOFTNORM_INLINE void load_as(bf16 /*type*/, const void* from, floats& v) {
-  v = floats::from_bits(float_bits(float_bits::batch(isa::load_u16(from))) << 16);
+  v = floats::from_register(isa::load_high_halves(from));
+}
+
+// The upper half of each lane is the nearest bf16, if the value is not a NaN with a long payload:
+// rounding could carry that into infinity or the sign.
+SOFTNORM_INLINE float_bits rounded_to_bf16(floats v) {
+  return v.bits() + 0x7FFFU + ((v.bits() >> 16) & 1U);
+}
+
+SOFTNORM_INLINE floats with_short_nans(floats v) {
+  return select(either_nan(v, v), floats::from_bits((v.bits() | 0x400000U) & 0xFFFF0000U), v);
 }
 
 SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats v) {
-  const float_bits bits = v.bits();
-  const floats rounded = floats::from_bits(bits + 0x7FFFU + ((bits >> 16) & 1U));
-  // Rounding could carry a NaN's payload into infinity or the sign.
-  const floats result = select(either_nan(v, v), floats::from_bits(bits | 0x400000U), rounded);
-  isa::store_u16(to, (result.bits() >> 16).raw.data);
+  isa::store_u16(to, (rounded_to_bf16(with_short_nans(v)) >> 16).raw.data);
+}
+
+SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats a, floats b, floats c, floats d) {
+  if (SOFTNORM_UNLIKELY(any(either_nan(a, b) | either_nan(c, d)))) {
+    a = with_short_nans(a);
+    b = with_short_nans(b);
+    c = with_short_nans(c);
+    d = with_short_nans(d);
+  }
+  isa::store_high_halves(to, rounded_to_bf16(a).raw.data, rounded_to_bf16(b).raw.data);
+  isa::store_high_halves(static_cast<char*>(to) + sizeof a, rounded_to_bf16(c).raw.data,
+                         rounded_to_bf16(d).raw.data);
 }
 
 #ifdef SOFTNORM_HARDWARE_F16
@@ -70,5 +88,13 @@ SOFTNORM_INLINE void store_as(f16 /*type*/, void* to, floats v) {
 }
 
 #endif
+
+SOFTNORM_INLINE void store_as(f16 type, void* to, floats a, floats b, floats c, floats d) {
+  char* bytes = static_cast<char*>(to);
+  store_as(type, bytes, a);
+  store_as(type, bytes + sizeof a / 2, b);
+  store_as(type, bytes + sizeof a, c);
+  store_as(type, bytes + 3 * sizeof a / 2, d);
+}
 
 SOFTNORM_END

@@ -121,6 +121,14 @@ SOFTNORM_INLINE uint32x4_t load_u8(const void* from) {
 
 SOFTNORM_INLINE void store_u16(void* to, uint32x4_t v) { store_unaligned(to, vmovn_u32(v)); }
 
+SOFTNORM_INLINE uint32x4_t load_high_halves(const void* from) {
+  return vshll_n_u16(load_unaligned<uint16x4_t>(from), 16);
+}
+
+SOFTNORM_INLINE void store_high_halves(void* to, uint32x4_t a, uint32x4_t b) {
+  store_unaligned(to, vuzp2q_u16(vreinterpretq_u16_u32(a), vreinterpretq_u16_u32(b)));
+}
+
 SOFTNORM_INLINE float32x4_t load_i32(const std::int32_t* from, float /*as*/) {
   return vcvtq_f32_s32(vld1q_s32(from));
 }

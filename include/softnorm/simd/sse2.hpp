@@ -96,6 +96,15 @@ SOFTNORM_INLINE void store_u16(void* to, __m128i v) {
   _mm_storel_epi64(static_cast<__m128i*>(to), _mm_packs_epi32(extended, extended));
 }
 
+// The same with the upper halves of the lanes. A store takes two registers.
+SOFTNORM_INLINE __m128i load_high_halves(const void* from) {
+  return _mm_unpacklo_epi16(_mm_setzero_si128(), _mm_set_epi64x(0, load_unaligned<long long>(from)));
+}
+
+SOFTNORM_INLINE void store_high_halves(void* to, __m128i a, __m128i b) {
+  store_unaligned(to, _mm_packs_epi32(_mm_srai_epi32(a, 16), _mm_srai_epi32(b, 16)));
+}
+
 SOFTNORM_INLINE __m128 load_i32(const std::int32_t* from, float /*as*/) {
   return _mm_cvtepi32_ps(load_unaligned<__m128i>(from));
 }

@@ -46,6 +46,12 @@ struct vec {
   using words = vec<std::uint64_t>;
   using integers = vec<bits_of<T>>;
   static constexpr index size = batch::size;
+  static constexpr bool has_fma = isa::has_fma;
+#ifdef SOFTNORM_HARDWARE_F16
+  static constexpr bool converts_f16 = true;
+#else
+  static constexpr bool converts_f16 = false;  // it takes 14 operations, too many for every loop
+#endif
 
   batch raw;
 
@@ -108,6 +114,12 @@ struct vec {
   }
 
   SOFTNORM_INLINE T front() const { return load_unaligned<T>(&raw.data); }
+  SOFTNORM_INLINE T lane(index nth) const {
+    return load_unaligned<T>(reinterpret_cast<const T*>(&raw.data) + nth);
+  }
+  SOFTNORM_INLINE void set_lane(index nth, T value) {
+    store_unaligned(reinterpret_cast<T*>(&raw.data) + nth, value);
+  }
 
   friend SOFTNORM_INLINE vec operator+(vec a, vec b) { return vec(a.raw + b.raw); }
   friend SOFTNORM_INLINE vec operator-(vec a, vec b) { return vec(a.raw - b.raw); }
@@ -160,6 +172,12 @@ struct vec {
 #ifdef SOFTNORM_AVX512
   friend SOFTNORM_INLINE vec zero_where(mask<T> chosen, vec a) { return select(chosen, T{0}, a); }
   friend SOFTNORM_INLINE vec zero_unless(mask<T> chosen, vec a) { return select(chosen, a, T{0}); }
+  friend SOFTNORM_INLINE vec nan_where(mask<T> chosen, vec a) {
+    return select(chosen, not_a_number<T>, a);
+  }
+  SOFTNORM_INLINE static integers increment_where(mask<T> chosen, integers counts) {
+    return select(chosen, from_bits(counts + 1U), from_bits(counts)).bits();
+  }
 #else
   // Here a mask is a register of all ones or all zeros, and logic is cheaper than a blend.
   friend SOFTNORM_INLINE vec zero_where(mask<T> chosen, vec a) {
@@ -167,6 +185,12 @@ struct vec {
   }
   friend SOFTNORM_INLINE vec zero_unless(mask<T> chosen, vec a) {
     return a & from_register(chosen.raw.data);
+  }
+  friend SOFTNORM_INLINE vec nan_where(mask<T> chosen, vec a) {
+    return a | from_register(chosen.raw.data);
+  }
+  SOFTNORM_INLINE static integers increment_where(mask<T> chosen, integers counts) {
+    return counts - integers::from_register(chosen.raw.data);
   }
 #endif
 

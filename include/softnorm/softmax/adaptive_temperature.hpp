@@ -1,19 +1,19 @@
 // Softmax that sharpens itself when its entropy is high.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/normalize.hpp>
+#include <softnorm/stats/tempered_exp.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 // The paper's fit of the best inverse temperature to the entropy H,
 // -0.037 H^4 + 0.481 H^3 - 2.3 H^2 + 4.917 H - 1.791, expanded about H = 4, where its terms do not
 // cancel, and in thousandths, which are exact.
-inline double sharpening_for(double entropy) {
-  const double t = entropy - 4;
-  const double fit =
-      std::fma(std::fma(std::fma(std::fma(-37.0, t, -111.0), t, -80.0), t, 133.0), t, 2389.0) /
-      1000;
-  return entropy > 0.5 ? greater(fit, 1.0) : 1;
+template <class T>
+wide<T> sharpening_for(const wide<T>& entropy) {
+  const wide<T> t = entropy - 4.0;
+  const wide<T> fit = fma(fma(fma(fma(t, -37.0, -111.0), t, -80.0), t, 133.0), t, 2389.0) / 1000.0;
+  return select(entropy > 0.5, at_least(fit, 1), 1);
 }
 
 struct adaptive_temperature_softmax_kernel {
@@ -21,18 +21,16 @@ struct adaptive_temperature_softmax_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      const T top = z.centre();
-      if (write_if_degenerate<T>(z, out, top)) return;
-      const pair<double> sums = sums_of(
-          [plain = tempered_exp<T>(top, {1})](vec<T> v) {
-            const vec<T> term = plain(v);
-            return pair<vec<T>>{term, term * plain.argument(v)};
-          },
-          z);
-      const double entropy =
-          std::log(sums.first / tempered_exp<T>::unit) - sums.second / sums.first;
-      write_normalized<T>(z, out, tempered_exp<T>(top, {sharpening_for(entropy)}));
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      const vec<T> max = z.centre();
+      const shifted_exp<T> exp(max);
+      // From 1000 below the max a term is 0, and must not meet an infinite distance.
+      const auto terms = [](vec<T> v, const shifted_exp<T>& term, vec<T> top) {
+        return pair<vec<T>>{term(v), term(v) * at_least(v - top, -1000)};
+      };
+      const auto [whole, weighted] = fold<both<sum<T>>>(terms, z, exp, max);
+      const wide<T> entropy = log(whole / exp(max)) - weighted / whole;
+      normalize(out, tempered_exp<T>(max, split_factor<T>(sharpening_for(entropy))), z);
     });
   }
 };

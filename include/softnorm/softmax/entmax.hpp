@@ -2,120 +2,118 @@
 #pragma once
 
 #include <softnorm/softmax/sparsemax.hpp>
+#include <softnorm/stats/normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 // For alpha = 1.5, y = margin^2 / 4, so the margins have a norm of 2. That norm is convex in the
 // width: Newton's method finds the support, on which a quadratic gives the exact width.
 template <class T>
-SOFTNORM_NOINLINE double entmax15_width(const source<T>& z, T top) {
-  contenders<T> near_top(z, top);
-  for (double width = 2;;) {
-    near_top.narrow(width);
-    const auto margin = margin_within<T>(width);
-    const pair<double> sums = near_top.sums([=](vec<T> d) {
-      return pair<vec<T>>{margin(d), margin(d) * margin(d)};
-    });
-    const double norm = std::sqrt(sums.second);
-    const double step = (norm - 2) * norm / sums.first;
-    if (step > width * std::sqrt(double{epsilon<T>}) / 16) {
-      width -= step;
-      continue;
-    }
-    const double support =
-        near_top.sums([=](vec<T> d) {
-                  return pair<vec<T>>{indicator(margin(d) > T{0}), T{0}};
-                })
-            .first;
-    const double excess = sums.second - 4;
-    return width - excess / (sums.first +
-                             std::sqrt(greater(sums.first * sums.first - support * excess, 0.0)));
+SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
+  using margins = margin_within<T>;
+  const auto powers = [](vec<T> v, vec<T> top, const margins& margin) {
+    const vec<T> m = margin(v - top);
+    return pair<pair<vec<T>>, vec<T>>{{m, m * m}, indicator(m > T{0})};
+  };
+  support_candidates<T> near_max(z, max);
+  wide<T> width = 2.0;
+  for (wide_mask<T> solving = width > 0.0; near_max.rows() != 0; near_max.finish(~solving.bits())) {
+    near_max.narrow(width);
+    const auto [sums, support] = near_max.template fold<both<both<sum<T>>, count<T>>>(powers, margins(width));
+    const wide<T> norm = sqrt(sums.second);
+    const wide<T> newton = (norm - 2.0) * norm / sums.first;
+    const wide<T> excess = sums.second - 4.0;
+    const wide<T> exact = excess / (sums.first + sqrt(at_least(sums.first * sums.first - support * excess, 0)));
+    const wide_mask<T> far = newton > width * (std::sqrt(double{epsilon<T>}) / 16);
+    width = select(solving, width - select(far, newton, exact), width);
+    solving = solving & far;
   }
+  return width;
 }
 
-// A guess at the largest y, e^log_top, and the row that it implies:
-// y = e^log_top max(1 + d / width, 0)^(1 / (alpha - 1)). This form stays accurate as alpha nears 1.
+// For each row, a guess at the largest y, e^log_top, and the row that it implies:
+// y = e^log_top max(1 + (z - max) / width, 0)^(1 / (alpha - 1)). This form stays accurate as alpha
+// nears 1.
 template <class T>
 struct entmax_guess {
-  double alpha;
-  double log_top;
-  double log_mass = 0;  // ln sum y
+  wide<T> log_top;
+  wide<T> log_mass = 0.0;  // ln sum y
 
-  double width() const { return std::exp((alpha - 1) * log_top) / (alpha - 1); }
+  wide<T> width(const wide<T>& alpha) const { return exp((alpha - 1.0) * log_top) / (alpha - 1.0); }
+  vec<T> slope(const wide<T>& alpha) const { return at_most((wide<T>(1) / width(alpha)).rounded(), largest<T>); }
 
-  auto shape() const {
-    const auto slope = static_cast<T>(lesser(1 / width(), double{largest<T>}));
-    return [slope, power = static_cast<T>(1 / (alpha - 1))](vec<T> d) {
-      const vec<T> ratio = at_most(d * slope, 0);  // the lanes past a row's end may be above
-      const mask<T> outside = ratio <= T{-1};
-      if (!any(~outside)) return vec<T>(0);
-      return zero_where(outside, exp_bounded(log1p(zero_where(outside, ratio)) * power));
-    };
+  static SOFTNORM_INLINE vec<T> shape(vec<T> z, vec<T> max, vec<T> slope, vec<T> power) {
+    const vec<T> ratio = at_most((z - max) * slope, 0);  // the lanes past a row's end may be above
+    const mask<T> outside = ratio <= T{-1};
+    if (!any(~outside)) return T{0};
+    return zero_where(outside, exp_bounded(log1p(zero_where(outside, ratio)) * power));
   }
 
-  void weigh(contenders<T>& near_top) {
-    log_mass = log_top +
-               std::log(near_top.sums([f = shape()](vec<T> d) {
-                                  return pair<vec<T>>{f(d), T{0}};
-                                })
-                            .first);
+  SOFTNORM_NOINLINE void weigh(support_candidates<T>& near_max, const wide<T>& alpha) {
+    const auto f = [](vec<T> z, vec<T> max, vec<T> by, vec<T> power) { return shape(z, max, by, power); };
+    const vec<T> power = (wide<T>(1) / (alpha - 1.0)).rounded();
+    log_mass = log_top + log(near_max.template fold<sum<T, 0>>(compact(f), slope(alpha), power));
+  }
+
+  void take(const wide_mask<T>& chosen, const entmax_guess& other) {
+    log_top = select(chosen, other.log_top, log_top);
+    log_mass = select(chosen, other.log_mass, log_mass);
   }
 };
 
 // Two guesses whose masses enclose 1, by false position with the Illinois rule and some bisection.
 template <class T>
-SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, T top, double alpha) {
-  contenders<T> near_top(z, top);
-  entmax_guess<T> high{alpha, 0};
-  near_top.narrow(high.width());
-  high.weigh(near_top);
-  entmax_guess<T> low{alpha, -high.log_mass};
-  low.weigh(near_top);
-  pair<double> pull{1, 1};
-  for (int step = 1; - low.log_mass > double{epsilon<T>} && high.log_mass > double{epsilon<T>};
-       ++step) {
-    const double span = high.log_top - low.log_top;
-    const double below = -low.log_mass * pull.first;
-    const double share =
-        step % 4 == 0 ? 0.5
-                      : clamp(below / (below + high.log_mass * pull.second), 0x1p-12, 1 - 0x1p-12);
-    entmax_guess<T> next{alpha, low.log_top + share * span};
-    if (!(next.log_top > low.log_top && next.log_top < high.log_top))
-      next.log_top = low.log_top + span / 2;
-    if (span <= double{epsilon<T>} / 4 || next.log_top <= low.log_top ||
-        next.log_top >= high.log_top)
-      break;
-    next.weigh(near_top);
-    if (next.log_mass < 0) {
-      low = next;
-      pull = {1, pull.second / 2};
-    } else {
-      high = next;
-      pull = {pull.first / 2, 1};
-      near_top.narrow(high.width());
-    }
+SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T> max, const wide<T>& alpha) {
+  constexpr double tolerance = epsilon<T>;
+  support_candidates<T> near_max(z, max);
+  entmax_guess<T> high{0.0};
+  near_max.narrow(high.width(alpha));
+  high.weigh(near_max, alpha);
+  entmax_guess<T> low{-high.log_mass};
+  low.weigh(near_max, alpha);
+  pair<wide<T>> pull{1.0, 1.0};
+  wide_mask<T> solving = alpha > 0.0;
+  for (int step = 1;; ++step) {
+    const wide<T> span = high.log_top - low.log_top;
+    const wide<T> below = -low.log_mass * pull.first;
+    const wide<T> share = step % 4 == 0 ? 0.5 : at_most(at_least(below / (below + high.log_mass * pull.second), 0x1p-12), 1 - 0x1p-12);
+    const auto is_inside = [&](const wide<T>& at) { return (at > low.log_top) & (at < high.log_top); };
+    entmax_guess<T> next{low.log_top + share * span};
+    next.log_top = select(is_inside(next.log_top), next.log_top, low.log_top + span * 0.5);
+    solving = solving & (low.log_mass < -tolerance) & (high.log_mass > tolerance) & (span > tolerance / 4) & is_inside(next.log_top);
+    near_max.finish(~solving.bits());
+    if (near_max.rows() == 0) return {low, high};
+    next.weigh(near_max, alpha);
+    const wide_mask<T> lacks = next.log_mass < 0.0;
+    low.take(solving & lacks, next);
+    high.take(solving & ~lacks, next);
+    pull = {select(lacks, 1, pull.first * 0.5), select(lacks, pull.second * 0.5, 1)};
+    near_max.narrow(high.width(alpha));
   }
-  return {low, high};
 }
 
 // Blends the two ends so that the row sums to 1. Above alpha = 2 the last score to enter the
 // support jumps between neighbouring guesses, and this gives it just the mass that is left.
 template <class T>
-void write_entmax(const source<T>& z, const target<T>& y, T top, double alpha) {
-  const pair<entmax_guess<T>> ends = bracket_entmax(z, top, alpha);
-  const double lacking = -std::expm1(ends.first.log_mass);
+void write_entmax(const source<T>& z, const tile_memory& y, vec<T> max, const wide<T>& alpha) {
+  const auto [low, high] = bracket_entmax(z, max, alpha);
+  const auto expm1 = [](auto v) { return expm1_bounded(at_most(at_least(v, -80), 80)); };
+  const wide<T> lacking = -low.log_mass.through(expm1);
   // If the low end will do, the high one may be far off, and its support too wide.
-  const double share = lacking > double{epsilon<T>}
-                           ? lacking / (lacking + greater(std::expm1(ends.second.log_mass), 0.0))
-                           : 0;
-  const auto low_weight = static_cast<T>((1 - share) * std::exp(ends.first.log_top));
-  const auto high_weight = static_cast<T>(share * std::exp(ends.second.log_top));
-  map(
-      y,
-      [=, low = ends.first.shape(), high = ends.second.shape()](vec<T> v) {
-        return fma(low(v - top), low_weight, high(v - top) * high_weight);
-      },
-      z);
+  const wide<T> share = select(lacking > double{epsilon<T>}, lacking / (lacking + at_least(high.log_mass.through(expm1), 0)), 0);
+  const auto blend = [](vec<T> v, vec<T> top, vec<T> power, vec<T> low_slope, vec<T> low_weight, vec<T> high_slope, vec<T> high_weight) {
+    return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight, entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
+  };
+  map(y, compact(blend), z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(alpha),
+      ((wide<T>(1) - share) * exp(low.log_top)).rounded(), high.slope(alpha), (share * exp(high.log_top)).rounded());
+}
+
+template <class T>
+void write_entmax15(const source<T>& z, const tile_memory& y, vec<T> max) {
+  const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) {
+    return margin(v - top) * margin(v - top) * T(0.25);
+  };
+  map(y, weight, z, max, margin_within<T>(entmax15_width(z, max)));
 }
 
 struct entmax_kernel {
@@ -125,21 +123,15 @@ struct entmax_kernel {
   static void run(const input& x, const output& y, const row_value& alpha, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("alpha", alpha, {1, double{largest<T>}, ">= 1 and finite in the compute type"});
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const T top = z.centre();
-      const double order = z.value_of(alpha);
-      if (write_if_degenerate<T>(z, out, top)) return;
-      if (order == 1) {
-        write_normalized<T>(z, out, shifted_exp<T>(top));
-      } else if (order == 1.5) {
-        const auto margin = margin_within<T>(entmax15_width<T>(z, top));
-        map(
-            out, [=](vec<T> v) { return margin(v - top) * margin(v - top) * T(0.25); }, z);
-      } else if (order == 2) {
-        write_sparsemax<T>(z, out, top);
-      } else {
-        write_entmax<T>(z, out, top, order);
-      }
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      tile<T>& shape = z.shape;
+      const vec<T> max = z.centre();
+      const wide<T> order = z.values_of(alpha);
+      const row_set special_cases = ((order == 1.0) | (order == 1.5) | (order == 2.0)).bits();
+      shape.with_only((order == 1.0).bits(), [&] { normalize(out, shifted_exp<T>(max), z); });
+      shape.with_only((order == 2.0).bits(), [&] { write_sparsemax<T>(z, out, max); });
+      shape.with_only((order == 1.5).bits(), [&] { by_fitting_rows<T>(shape, [&] { write_entmax15<T>(z, out, max); }); });
+      shape.with_only(~special_cases, [&] { by_fitting_rows<T>(shape, [&] { write_entmax<T>(z, out, max, order); }); });
     });
   }
 };

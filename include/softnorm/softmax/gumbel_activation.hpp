@@ -1,7 +1,7 @@
 // The Gumbel distribution function, as an activation for rare classes.
 #pragma once
 
-#include <softnorm/row/score_call.hpp>
+#include <softnorm/stats/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,11 +10,9 @@ struct gumbel_activation_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      // The result is 0 from -7 down, in double too.
-      map(
-          out, [](vec<T> v) { return exp_bounded(-exp_bounded(at_most(-v, 7))); }, z);
-    });
+    // The result is 0 from -7 down, in double too.
+    const auto f = [](vec<T> v) { return exp_bounded(-exp_bounded(at_most(-v, 7))); };
+    score_call<T>(name, x, y, o).for_each_tile([&](score_tile<T>& z, const tile_memory& out) { map(out, compact(f), z); });
   }
 };
 

@@ -1,8 +1,9 @@
 // Inverted softmax, which normalizes each gallery item over a bank of stored queries.
 #pragma once
 
-#include <softnorm/row/factor.hpp>
-#include <softnorm/row/score_call.hpp>
+#include <softnorm/engine/scan.hpp>
+#include <softnorm/stats/extended_float.hpp>
+#include <softnorm/stats/score_call.hpp>
 
 namespace softnorm {
 namespace detail {
@@ -28,65 +29,75 @@ void check_bank(score_call<T>& call, const bank& stored_queries) {
   call.broadcasts("the bank's active set", stored_queries.active, contents::flags);
 }
 
-// beta z - logsumexp. The bound has room for one rounding of that size, which the product takes;
-// what beta and the sums lose goes to `lost`.
+// e^(beta z - logsumexp) z^raw. The bound has room for a rounding of each of the three terms of the
+// exponent, but not of beta too, so its low part corrects the result.
 template <class T>
-struct bank_exponent {
-  T power;
-  T high;
-  T low;
+struct inverted_weight : stepwise, compact_loop {
+  unsigned raw;
 
-  explicit bank_exponent(double beta) {
-    const scaled_difference<T> parts(0, {beta});
-    power = parts.power;
-    high = static_cast<T>(parts.rest);
-    low = static_cast<T>(parts.rest - double{high});
-  }
-
-  SOFTNORM_INLINE void add_to(vec<T>& sum, vec<T>& lost, vec<T> z, vec<T> logsumexp) const {
-    vec<T> own = z * power * high;
-    lost = fma(z * power, low, lost);
-    add_exactly(own, lost, -logsumexp);
-    add_exactly(sum, lost, own);
+  template <class Step, class Row>
+  SOFTNORM_INLINE vec<T> operator()(Step step, const Row& scores, const Row& first, const Row& second,
+                                    vec<T> power, vec<T> high, vec<T> low) const {
+    const vec<T> z = scores.load(step);
+    if (!first.present()) return zero_where(is_excluded(z), integer_power(z, raw));
+    const vec<T> logsumexp = second.present() ? first.load(step) + second.load(step) : first.load(step);
+    const vec<T> exponent = fma(z * power, high, -logsumexp);
+    const vec<T> lost = z * power * low;
+    const vec<T> correction = zero_unless(abs(lost) < T(0.5), lost) + T{1};
+    if (raw == 0) return zero_where(is_excluded(z), exp(exponent) * correction);
+    // Far out, z may bring the exponential back into range, so it comes in two halves.
+    const mask<T> far = abs(exponent) > T{80};
+    const vec<T> part = exp(select(far, exponent * T(0.5), exponent));
+    return zero_where(is_excluded(z) | (z == T{0}), part * correction * z * select(far, part, 1));
   }
 };
+
+// The rows that a bank inverts: all, or those whose best item is in its active set.
+template <class T>
+row_set inverted_rows(const score_tile<T>& z, const bank& queries, const index* best) {
+  if (!queries.active.present()) return z.shape.active;
+  const tile_memory active = z.shape.memory_of(queries.active);
+  row_set rows = 0;
+  z.shape.each_row([&](index row) { rows |= active.row(row).get(best[row]) != 0 ? row_bit(row) : 0; });
+  return rows;
+}
+
+// The exponents of the banks that invert are added, since either factor alone may be out of range.
+template <class T>
+SOFTNORM_NOINLINE void write_inverted(const score_tile<T>& z, const tile_memory& y, const bank* first, const bank* second, unsigned banks) {
+  const bank* a = first != nullptr ? first : second;
+  const bank* b = first != nullptr ? second : nullptr;
+  const auto beta_of = [](const bank* given) { return given != nullptr ? given->beta.value : 0; };
+  const auto logsumexp_of = [&](const bank* given) {
+    return source<T>(z.shape, given != nullptr ? z.shape.memory_of(given->logsumexp) : tile_memory{});
+  };
+  const double half = beta_of(a) + beta_of(b) < infinity<double> ? 1 : 0.5;
+  extended_float beta{beta_of(a) * half, 0, half == 1 ? 0 : 1};
+  add_exactly(beta.value, beta.low, beta_of(b) * half);
+  const split_factor<T> factor(z.shape, true, [&](index /*row*/) { return beta; });
+  const inverted_weight<T> weight{{}, {}, banks - (first != nullptr) - (second != nullptr)};
+  map(y, weight, z, logsumexp_of(a), logsumexp_of(b), factor.power, factor.high, factor.low);
+}
 
 template <class T>
 void run_inverted(score_call<T>& call, const bank& first, const bank* second) {
   check_bank(call, first);
   if (second != nullptr) check_bank(call, *second);
-  const bank& other = second != nullptr ? *second : first;
-  const bank_exponent<T> of_first(first.beta);
-  const bank_exponent<T> of_second(other.beta);
-  call.each_row([&](score_row<T>& z, const target<T>& y) {
-    index best = 0;
-    if (first.active.present() || other.active.present()) {
-      const T top = z.peak();
-      if (write_if_degenerate<T>(z, y, top)) return;
-      best = find_nth<T>(z, top, 1);
+  call.for_each_tile([&](score_tile<T>& z, const tile_memory& y) {
+    index best[vec<T>::size] = {};
+    if (first.active.present() || (second != nullptr && second->active.present())) {
+      const vec<T> max = z.max_of_live_rows();
+      z.shape.each_row([&](index row) { best[row] = find_nth<T>(z, row, max.lane(row)); });
     }
-    const auto inverts = [&](const bank& b) {
-      return !b.active.present() || z.slice(b.active).get(best) != 0;
-    };
-    const bool by_first = inverts(first);
-    const bool by_second = second != nullptr && inverts(other);
-    const unsigned raw = (by_first ? 0U : 1U) + (by_second || second == nullptr ? 0U : 1U);
-    // The exponents are added, since either factor alone may be out of range.
-    const auto weight = [=](vec<T> v, vec<T> log_a, vec<T> log_b) {
-      vec<T> power = T{0};
-      vec<T> lost = T{0};
-      if (by_first) of_first.add_to(power, lost, v, log_a);
-      if (by_second) of_second.add_to(power, lost, v, log_b);
-      // Far out, z may bring the exponential back into range, so it comes in two halves.
-      const mask<T> halved = abs(power) > T{80};
-      const vec<T> part = exp(select(halved, power * T(0.5), power));
-      vec<T> product = part * (zero_unless(abs(lost) < T(0.5), lost) + T{1});
-      if (raw != 0) product = product * integer_power(v, raw);
-      product = product * select(halved, part, T{1});
-      return zero_where(raw == 0 ? is_excluded(v) : is_excluded(v) | (v == T{0}), product);
-    };
-    map(y, weight, z, stored<T>(z.slice(first.logsumexp), z.size),
-        stored<T>(z.slice(other.logsumexp), z.size));
+    const row_set by_first = inverted_rows(z, first, best);
+    const row_set by_second = second != nullptr ? inverted_rows(z, *second, best) : 0;
+    for (unsigned banks = 0; banks < 4; ++banks) {
+      const bool a = (banks & 1U) != 0;
+      const bool b = (banks & 2U) != 0;
+      z.shape.with_only((a ? by_first : ~by_first) & (b ? by_second : ~by_second), [&] {
+        write_inverted(z, y, a ? &first : nullptr, b ? second : nullptr, second != nullptr ? 2 : 1);
+      });
+    }
   });
 }
 
@@ -116,8 +127,7 @@ struct dual_inverted_softmax_kernel {
   static constexpr const char* name = "dual_inverted_softmax";
 
   template <class T>
-  static void run(const input& x, const output& y, const bank& queries, const bank& gallery,
-                  const score_options& o) {
+  static void run(const input& x, const output& y, const bank& queries, const bank& gallery, const score_options& o) {
     score_call<T> call(name, x, y, o);
     run_inverted(call, queries, &gallery);
   }

@@ -1,7 +1,7 @@
 // The logarithm of the softmax denominator, and of one probability, without writing a row.
 #pragma once
 
-#include <softnorm/row/across.hpp>
+#include <softnorm/stats/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -12,16 +12,10 @@ struct logsumexp_kernel {
   static void run(const input& x, const output& out, const score_options& o) {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     call.writes_logsumexp(out);
-    const auto one_row = [&](score_row<T>& z, const target<T>& /*none*/) {
-      const log_sum<T> sums = log_sum_of(z);
-      call.report_logsumexp(z.at, z.origin() + sums.logsumexp());
-    };
-    if (!lies_across(x) || !has_only_scale(call)) return call.each_row(one_row);
-    const auto one_panel = [&](score_panel<T>& scores) {
-      vec<T> excess[panel<T>::most_registers];
-      scores.log_sums(call, excess);
-    };
-    each_panel<T>(call, one_panel, one_row);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
+      const log_sum<T> whole = log_sum_of(z);
+      call.report_logsumexp(z, [&] { return whole.logsumexp(); });
+    });
   }
 };
 
@@ -33,13 +27,16 @@ struct log_softmax_at_kernel {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     const tensor columns = call.expect_targets(targets);
     const tensor results = call.writes_each_row("out", out);
-    call.each_row([&](score_row<T>& z, const target<T>& /*none*/) {
-      z.let_scores_overflow();
-      const log_sum<T> sums = log_sum_of(z);
-      call.report_logsumexp(z.at, z.origin() + sums.logsumexp());
-      const index position = static_cast<index>(line_of(columns, z.at).get(0)) - z.first_col;
-      const T score = position >= 0 && position < z.size ? z.value(position) : -infinity<T>;
-      report(results, z.at, score == -infinity<T> ? score : sums.log_probability()(score).front());
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
+      const window<T> live = z.shape.part(0, z.shape.height(), z.shape.span);
+      const log_sum<T> log_probability = log_sum_of(z);
+      call.report_logsumexp(z, [&] { return log_probability.logsumexp(); });
+      vec<T> scores = -infinity<T>;
+      for (index row = 0; row < live.last_row; ++row) {
+        const auto col = static_cast<index>(line_of(columns, z.shape.at(row)).get(0));
+        if (col >= live.cols[row].begin && col < live.cols[row].end) scores.set_lane(row, z.value_in_any_row(row, col));
+      }
+      report(results, z.shape, select(is_excluded(scores), scores, log_probability(scores)));
     });
   }
 };

@@ -1,8 +1,8 @@
 // Standardized scores in place of softmax.
 #pragma once
 
-#include <softnorm/row/moments.hpp>
-#include <softnorm/row/score_call.hpp>
+#include <softnorm/stats/moments.hpp>
+#include <softnorm/stats/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,20 +10,17 @@ struct normalized_attention_kernel {
   static constexpr const char* name = "normalized_attention";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& gain, const row_value& shift,
-                  const score_options& o) {
+  static void run(const input& x, const output& y, const row_value& gain, const row_value& shift, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("gain", gain, any_finite<T>);
     call.expect("shift", shift, any_finite<T>);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       const moments<T> m = live_moments_of<T>(z, z.count_live());
-      const auto standard =
-          m.dividing_by(std::sqrt(m.variance) + 1e-3 * double{m.about.scale}).function();
-      map(
-          out,
-          [=, by = static_cast<T>(z.value_of(gain)), on = static_cast<T>(z.value_of(shift))](
-              vec<T> v) { return zero_where(is_excluded(v), fma(standard(v), by, on)); },
-          z);
+      const standardizer<T> s = m.dividing_by(sqrt(m.variance) + wide<T>(m.about.scale) * 1e-3);
+      const auto weight = [](vec<T> v, vec<T> scale, vec<T> minus_pivot, vec<T> factor, vec<T> rest, vec<T> by, vec<T> on) {
+        return zero_where(is_excluded(v), fma(fma(fma(v, scale, minus_pivot), factor, rest), by, on));
+      };
+      map(out, weight, z, s.about.scale, -s.about.pivot, s.factor, s.shift, z.rounded(gain), z.rounded(shift));
     });
   }
 };

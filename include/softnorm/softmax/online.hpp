@@ -2,15 +2,13 @@
 #pragma once
 
 #include <softnorm/softmax/three_pass.hpp>
+#include <softnorm/stats/online_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-void softmax_by_online_sum(const score_call<T>& call, score_row<T>& z, const target<T>& y) {
-  z.prepare();
-  exp_sum<T> sums = sum_online<T>(z);
-  if (z.recentre(sums.top)) sums = sum_online<T>(z);
-  write_softmax(call, z, y, sums);
+SOFTNORM_NOINLINE void write_online_softmax(const score_call<T>& call, score_tile<T>& z, const tile_memory& y) {
+  write_recomputed_softmax(call, z, y, online_exp_sum_of(z));
 }
 
 struct softmax_online_kernel {
@@ -19,8 +17,10 @@ struct softmax_online_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
-    call.each_row(
-        [&](score_row<T>& z, const target<T>& out) { softmax_by_online_sum(call, z, out); });
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      z.let_scores_overflow();
+      write_online_softmax(call, z, out);
+    });
   }
 };
 

@@ -1,7 +1,9 @@
 // Biases that depend on the distance from query to key, as a table and never as a matrix.
 #pragma once
 
-#include <softnorm/row/score_call.hpp>
+#include <softnorm/call/checks.hpp>
+#include <softnorm/core/options.hpp>
+#include <softnorm/engine/driver.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,18 +12,15 @@ inline void expect_odd_width(const char* name, index cols) {
     fail(name, "table must have 2 reach + 1 columns, but has %lld", printable(cols));
 }
 
-// Writes make(head)(distance from the middle column) to each row.
-template <class T, class Make>
-void write_by_distance(const checked_call& call, const Make& make) {
+// Calls write(y, offset from the middle column) for each tile of the table.
+template <class T>
+void write_by_distance(const checked_call& call, function_ref<void(const tile_memory&, const source<T>&)> write) {
   const tensor& table = call.x();
   expect_odd_width(call.kernel(), table.cols);
-  for (index head = 0; head < call.row_count() && table.cols > 0; ++head) {
-    const place at = place_of(head, table.rows);
-    map(
-        target<T>(line_of(table, at), table.cols),
-        [bias = make(at)](vec<T> offset) { return bias(abs(offset)); },
-        counting_from<T>(-(table.cols / 2), table.cols, nullptr));
-  }
+  if (table.cols == 0) return;
+  for_each_tile<T>(table, this_thread, false, [&](tile<T>& shape) {
+    write(shape.memory_of(table), column_numbers(shape, -(table.cols / 2)));
+  });
 }
 
 // A geometric series over the largest power of two of the heads; the rest fall between its terms.
@@ -39,9 +38,12 @@ struct alibi_kernel {
   static void run(const output& table) {
     const checked_call call(name, "table", table, true);
     const index heads = call.row_count();
-    write_by_distance<T>(call, [=](place at) {
-      return [slope = static_cast<T>(-alibi_slope(at.group * table.rows + at.row, heads))](
-                 vec<T> distance) { return distance * slope; };
+    write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
+      const tile<T>& shape = offsets.shape;
+      const wide<T> slopes = shape.by_row([&](index row) {
+        return alibi_slope(shape.at(row).group * table.rows + shape.at(row).row, heads);
+      });
+      map(y, compact([](vec<T> offset, vec<T> by) { return abs(offset) * by; }), offsets, -slopes.rounded());
     });
   }
 };
@@ -54,11 +56,9 @@ struct kerple_log_kernel {
     checked_call call(name, "table", table, true);
     call.expect("factor", factor, non_negative<T>);
     call.expect("rate", rate, {0, 0x1p64, "in [0, 2^64]"});
-    write_by_distance<T>(call, [&](place at) {
-      return [by = static_cast<T>(-value_at(factor, at, table.rows)),
-              a = static_cast<T>(value_at(rate, at, table.rows))](vec<T> distance) {
-        return log1p(distance * a) * by;
-      };
+    write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
+      const auto bias = [](vec<T> offset, vec<T> by, vec<T> a) { return log1p(abs(offset) * a) * by; };
+      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows), rounded_for(rate, offsets.shape, table.rows));
     });
   }
 };
@@ -71,12 +71,11 @@ struct kerple_power_kernel {
     checked_call call(name, "table", table, true);
     call.expect("factor", factor, non_negative<T>);
     call.expect("exponent", exponent, {DBL_MIN, 2, "in (0, 2]"});
-    write_by_distance<T>(call, [&](place at) {
-      return [by = static_cast<T>(-value_at(factor, at, table.rows)),
-              p = static_cast<T>(value_at(exponent, at, table.rows))](vec<T> distance) {
-        return zero_where(distance == T{0}, exp_bounded(log_normal(at_least(distance, 1)) * p)) *
-               by;
+    write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
+      const auto bias = [](vec<T> offset, vec<T> by, vec<T> p) {
+        return zero_where(offset == T{0}, exp_bounded(log_normal(at_least(abs(offset), 1)) * p)) * by;
       };
+      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows), rounded_for(exponent, offsets.shape, table.rows));
     });
   }
 };

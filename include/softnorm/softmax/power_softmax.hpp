@@ -1,7 +1,7 @@
 // Softmax with an even power in place of the exponential.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -9,24 +9,23 @@ struct power_softmax_kernel {
   static constexpr const char* name = "power_softmax";
 
   template <class T>
-  static void run(const input& x, const output& y, number power, number eps,
-                  const score_options& o) {
+  static void run(const input& x, const output& y, number power, number eps, const score_options& o) {
     const score_call<T> call(name, x, y, o);
     if (!(power >= 2 && power <= 1024) || std::fmod(power.value, 2.0) != 0) {
       fail(name, "power must be an even integer in [2, 1024], but is %.17g", power.value);
     }
     call.expect("eps", eps, non_negative<T>);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      z.prepare();
-      const T top = peak_of([](vec<T> v) { return select(is_excluded(v), v, abs(v)); }, z);
-      if (write_if_extreme<T>(z, out, top)) return;
-      if (top == 0) return out.fill(0);
+    const auto exponent = static_cast<unsigned>(power);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      z.materialize();
       // Dividing by the largest size first keeps the powers within range.
-      const auto term = [top, times = static_cast<unsigned>(power)](vec<T> v) {
-        return integer_power(zero_where(is_excluded(v), v) / top, times);
-      };
-      const double root = std::pow(double{top}, power / 2);  // its square may be out of range
-      write_normalized<T>(z, out, term, eps == 0 ? 0 : eps / root / root);
+      vec<T> size = fold<maximum<T>>([](vec<T> v) { return select(is_excluded(v), v, abs(v)); }, z);
+      if (z.shape.rows_where(~(abs(size) < infinity<T>)) != 0) max_of_finite_rows(z, out);
+      size = select(size == T{0}, 1, size);
+      const auto term = [exponent](vec<T> v, vec<T> by) { return integer_power(zero_where(is_excluded(v), v) / by, exponent); };
+      // The square of this may be out of range.
+      const wide<T> root = wide<T>(size).through([=](auto v) { return integer_power(v, exponent / 2); });
+      write_normalized(out, eps == 0 ? wide<T>(0) : wide<T>(eps.value) / root / root, term, z, size);
     });
   }
 };

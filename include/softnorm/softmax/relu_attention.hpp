@@ -1,21 +1,24 @@
 // ReLU in place of softmax.
 #pragma once
 
-#include <softnorm/row/factor.hpp>
-#include <softnorm/row/score_call.hpp>
+#include <softnorm/stats/extended_float.hpp>
+#include <softnorm/stats/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-void write_relu(score_row<T>& z, const target<T>& y, wide_factor factor) {
-  if (z.may_blur(largest<T>) && !(z.peak() < largest<T>)) {
+void write_relu(score_tile<T>& z, const tile_memory& y, const split_factor<T>& factor) {
+  const auto relu = [](vec<T> v, vec<T> power, vec<T> rest) { return at_least(v, 0) * power * rest; };
+  if (const row_set saturated = z.may_saturate() ? z.shape.rows_where(~(z.max() < largest<T>)) : 0) {
     // A score that overflowed may come back into range.
-    const int shift = lesser(factor.log2(), 0);
-    z.multiply_finally(static_cast<T>(std::ldexp(1.0, shift)));
-    factor.exponent -= shift;
+    const auto brought_back = [=](vec<T> v, vec<T> shrunk, vec<T> power, vec<T> rest) {
+      constexpr T half_growth = 1 / half_shrink<T>;
+      return select(v == largest<T>, shrunk * (power * half_growth) * (rest * half_growth), relu(v, power, rest));
+    };
+    z.shape.with_only(saturated, [&] { map(y, compact(brought_back), z, z.shrunk_scores(), factor.power, factor.high); });
+    z.shape.drop(saturated);
   }
-  map(
-      y, [by = scaled_difference<T>(0, factor)](vec<T> v) { return by.times(at_least(v, 0)); }, z);
+  map(y, relu, z, factor.power, factor.high);
 }
 
 struct relu_attention_kernel {
@@ -23,8 +26,8 @@ struct relu_attention_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      write_relu(z, out, {1 / greater(z.count_live(), 1.0)});
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      write_relu(z, out, split_factor<T>(wide<T>(1) / at_least(z.count_live(), 1)));
     });
   }
 };
@@ -36,8 +39,9 @@ struct reluformer_kernel {
   static void run(const input& x, const output& y, const row_value& gamma, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("gamma", gamma, positive<T>);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      write_relu(z, out, quotient(std::sqrt(2 / greater(z.count_live(), 1.0)), z.value_of(gamma)));
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      const wide<T> root = sqrt(wide<T>(2) / at_least(z.count_live(), 1));
+      write_relu(z, out, split_quotient(z.shape, root, z.values_of(gamma)));
     });
   }
 };

@@ -1,17 +1,18 @@
 // Self-adjusting softmax: each probability times its own score.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// Writes gain(z) * softmax(z), for a finite `top`.
-template <class T, class Gain>
-void write_adjusted(const source<T>& z, const target<T>& y, T top, const Gain& gain) {
-  const shifted_exp<T> exp(top);
-  const normalizer<T> divide(sum_of(exp, z), z.size);
-  map(
-      y, [=](vec<T> v) { return zero_where(is_excluded(v), gain(v) * divide(exp(v))); }, z);
+// Writes gain(z, arguments...) softmax(z), for a finite `max`.
+template <class T, class Gain, class... More>
+void write_adjusted(const source<T>& z, const tile_memory& y, vec<T> max, const Gain& gain, const More&... more) {
+  const shifted_exp<T> exp(max);
+  const auto adjusted = [gain](vec<T> v, const shifted_exp<T>& term, const normalizer<T>& divide, auto... own) {
+    return zero_where(is_excluded(v), gain(v, own...) * divide(term(v)));
+  };
+  map(y, adjusted, z, exp, normalizer<T>(fold<sum<T>>(exp, z)), more...);
 }
 
 struct sa_softmax_kernel {
@@ -19,12 +20,14 @@ struct sa_softmax_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      const T top = z.peak();
-      if (top == infinity<T>)
-        return map(
-            out, [](vec<T> v) { return zero_where(v < infinity<T>, v); }, z);
-      if (!write_if_degenerate<T>(z, out, top)) write_adjusted<T>(z, out, top, unchanged);
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      const vec<T> max = z.max_of_live_rows();
+      if (const row_set infinite = z.shape.rows_where(max == infinity<T>)) {
+        const auto only_infinities = [](vec<T> v) { return zero_where(v < infinity<T>, v); };
+        z.shape.with_only(infinite, [&] { map(out, compact(only_infinities), z); });
+        z.shape.drop(infinite);
+      }
+      write_adjusted<T>(z, out, max, unchanged);
     });
   }
 };
@@ -34,16 +37,14 @@ struct sa_softmax_normalized_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      const T top = z.peak();
-      if (write_if_extreme<T>(z, out, top)) return;
-      const T low =
-          -greater(peak_of([](vec<T> v) { return zero_where(is_excluded(v), -v); }, z), T{0});
-      const T high = greater(top, T{0});
-      if (low == high) return out.fill(0);
-      const T shrink = is_finite(high - low) ? 1 : T(0.5);
-      const T span = high * shrink - low * shrink;
-      write_adjusted<T>(z, out, top, [=](vec<T> v) { return (v * shrink - low * shrink) / span; });
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      const vec<T> max = max_of_finite_rows(z, out);
+      const vec<T> depth = at_least(fold<maximum<T>>([](vec<T> v) { return zero_where(is_excluded(v), -v); }, z), 0);
+      const vec<T> height = at_least(max, 0);
+      const vec<T> shrink = select(height + depth < infinity<T>, vec<T>(1), T(0.5));
+      const vec<T> span = height * shrink + depth * shrink;
+      const auto place = [](vec<T> v, vec<T> by, vec<T> up, vec<T> whole) { return (v * by + up) / whole; };
+      write_adjusted<T>(z, out, max, place, shrink, depth * shrink, select(span == T{0}, 1, span));
     });
   }
 };

@@ -1,7 +1,7 @@
 // The logistic function in place of softmax.
 #pragma once
 
-#include <softnorm/row/score_call.hpp>
+#include <softnorm/stats/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,9 +10,8 @@ struct sigmoid_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      map(
-          out, [](vec<T> v) { return logistic(v); }, z);
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      map(out, [](vec<T> v) { return logistic(v); }, z);
     });
   }
 };
@@ -22,13 +21,14 @@ struct sigmoid_attention_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      // As e^z / (e^z + n), so that z - ln n is never rounded.
-      const auto weight = [n = vec<T>(static_cast<T>(greater(z.count_live(), 1.0)))](vec<T> v) {
-        const vec<T> odds = exp_bounded(at_most(v, 85));
-        return odds / (odds + n);
-      };
-      map(out, weight, z);
+    // As e^z / (e^z + n), so that z - ln n is never rounded.
+    const auto weight = [](vec<T> v, vec<T> n) {
+      const vec<T> odds = exp_bounded(at_most(v, 85));
+      return odds / (odds + n);
+    };
+    score_call<T>(name, x, y, o).for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      const vec<T> n = at_least(z.count_live().rounded(), 1);
+      map(out, weight, z, n);
     });
   }
 };

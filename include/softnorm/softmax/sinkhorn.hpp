@@ -1,8 +1,8 @@
 // Attention that is normalized along its rows and columns in turn.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
-#include <softnorm/row/panel.hpp>
+#include <softnorm/engine/columns.hpp>
+#include <softnorm/stats/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,107 +10,102 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 class sinkhorn_matrix {
  public:
-  sinkhorn_matrix(const score_call<T>& call, index group, const line& work)
-      : call_(call), x_(call.x()), group_(group), row_logs_(work), col_logs_(work.from(x_.rows)) {
-    fill_line(col_logs_, x_.cols, T{0});
+  sinkhorn_matrix(const score_call<T>& call, index group, const tensor& work)
+      : call_(call), x_(call.x()), group_(group), row_logs_(work), col_logs_(work) {
+    row_logs_.row_stride = work.col_stride;
+    col_logs_.data = line_of(work, {}).at(x_.rows);
+    fill_line(line_of(col_logs_, {}), x_.cols, T{0});
   }
 
   void normalize_rows() const {
-    each_row([&](score_row<T>& z, const target<T>& /*y*/) {
-      const stored<T> logs(col_logs_.from(z.first_col), z.size);
-      auto scaled = derive(add_if_live, z, logs);
-      if (z.size <= cache_size<T>) scaled.hold(z.room());
-      row_logs_.set(z.at.row,
-                    log_factor(log_sum_of<T>(scaled, peak_of(scaled)).logsumexp(), x_.rows));
+    call_.for_each_tile_of(group_, false, [&](score_tile<T>& z, const tile_memory& /*none*/) {
+      const source<T> logs(z.shape, col_logs_);
+      auto scaled = derive(add_if_live{}, z, logs);
+      scaled.materialize();
+      const log_sum<T> whole(scaled, max_of<T>(scaled), -infinity<T>);
+      report(row_logs_, z.shape, log_factor(whole.logsumexp(), x_.rows));
     });
   }
 
   void normalize_columns() const {
-    const index width = panel<T>::lanes_for(x_.rows);
-    share_out(call_.options().executor, divide_up(x_.cols, width),
-              lesser(width * x_.rows, 2 * task_elements),
-              [&](index first, index last, const executor* /*split*/) {
-                for (; first < last; ++first)
-                  normalize_columns({first * width, lesser(x_.cols, (first + 1) * width)});
-              });
+    const executor& threads = call_.options().executor;
+    const index width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size), vec<T>::size, panel_width<T>);
+    parallel_for(threads, divide_up(x_.cols, width), width * x_.rows, [&](index first, index last, const executor* /*split*/) {
+      for (; first < last; ++first) normalize_columns({first * width, lesser(x_.cols, (first + 1) * width)});
+    });
   }
 
   void write() const {
-    each_row(
-        [&](score_row<T>& z, const target<T>& y) {
-          const auto own =
-              static_cast<T>(row_logs_.get(z.at.row) + std::log(static_cast<double>(x_.cols)));
-          const auto weight = [own](vec<T> v, vec<T> log) {
-            return zero_where(is_excluded(v), exp((v + own) + log));
-          };
-          map(y, weight, z, stored<T>(col_logs_.from(z.first_col), z.size));
-        },
-        true);
+    const double log_cols = std::log(static_cast<double>(x_.cols));
+    call_.for_each_tile_of(group_, true, [&](score_tile<T>& z, const tile_memory& y) {
+      const auto weight = [](vec<T> v, vec<T> log, vec<T> own) {
+        return zero_where(is_excluded(v), exp((v + own) + log));
+      };
+      map(y, compact(weight), z, source<T>(z.shape, col_logs_), (row_logs_of(z.shape) + log_cols).rounded());
+    });
   }
 
  private:
-  static constexpr auto add_if_live = [](auto z, auto log) {
-    return select(is_excluded(z), z, z + log);
+  struct add_if_live {
+    SOFTNORM_INLINE vec<T> operator()(vec<T> z, vec<T> log) const { return select(is_excluded(z), z, z + log); }
   };
 
   // What makes a line sum to 1 / count. One with nothing live is left alone.
-  static double log_factor(double logsumexp, index count) {
-    if (logsumexp == -infinity<double>) return 0;
-    return is_finite(logsumexp) ? -logsumexp - std::log(static_cast<double>(count))
-                                : not_a_number<double>;
+  static vec<T> log_factor(const wide<T>& logsumexp, index count) {
+    const wide<T> factor = select(logsumexp < infinity<double>, -logsumexp - std::log(static_cast<double>(count)), not_a_number<double>);
+    return select(logsumexp == -infinity<double>, 0, factor).rounded();
   }
 
-  void each_row(typename score_call<T>::row_work work, bool writes = false) const {
-    share_out(call_.options().executor, x_.rows, x_.cols,
-              [&](index first, index last, const executor* split) {
-                for (; first < last; ++first) call_.one_row({group_, first}, split, work, writes);
-              });
+  wide<T> row_logs_of(const tile<T>& shape) const {
+    return shape.by_row([&](index row) { return line_of(row_logs_, shape.at(row)).get(0); });
+  }
+
+  // Adds make(r)(z + the row's logarithm) down the columns `cols`.
+  template <class Reducer, class Make>
+  column_results<Reducer, T> fold_columns(interval cols, const Make& make) const {
+    column_results<Reducer, T> found(cols);
+    for_each_panel_tile<T>(group_, {0, x_.rows}, cols, x_.cols, [&](tile<T>& shape) {
+      if (is_given(call_.options().range)) {
+        fill_rows(shape.scratch, shape, shape.active, -infinity<T>);
+        shape.narrow([&](index row) {
+          const interval live = call_.columns(shape.at(row));
+          const index begin = clamp(live.begin, cols.begin, cols.end);
+          return interval{begin, clamp(live.end, begin, cols.end)};
+        });
+      }
+      const tile_memory none;
+      const score_tile<T> z(shape, call_.recipe(), none);
+      derive(add_if_live{}, z, row_logs_of(shape).rounded()).read(shape, shape.scratch);
+      found.add(shape.scratch, shape.height(), make);
+    });
+    return found;
   }
 
   SOFTNORM_NOINLINE void normalize_columns(interval cols) const {
-    const auto read = [&](index row, T* to) {
-      const interval live = call_.columns({group_, row});
-      const index begin = clamp(live.begin, cols.begin, cols.end);
-      const score_row<T> z(x_, call_.options(), {group_, row},
-                           {begin, clamp(live.end, begin, cols.end)}, nullptr);
-      if (z.size < cols.size()) fill_array(to, cols.size(), -infinity<T>);
-      T* part = to + (begin - cols.begin);
-      const vec<T> own = static_cast<T>(row_logs_.get(row));
-      reduce_arrays<no_reduction>(
-          z.size, writer<T>{part}, [=](vec<T> v) { return add_if_live(v, own); },
-          z.fetch(0, z.size, part));
-    };
-    panel<T> scaled(cols.size(), x_.rows, read);
-    greatest<T> tops[panel<T>::most_registers];
-    sum<T> sums[panel<T>::most_registers];
-    const auto exp_in = [&](index r) {
-      return shifted_exp<T>(zero_unless(abs(tops[r].lanes()) <= largest<T>, tops[r].lanes()));
-    };
-    scaled.fold(tops, [](index /*r*/) { return unchanged; });
-    scaled.fold(sums, exp_in);
-    T logsumexp[panel<T>::most_lanes];
-    for (index r = 0; r < scaled.registers(); ++r) {
-      const vec<T> top = tops[r].lanes();
-      select(is_excluded(top), top, top + log(sums[r].lanes() / exp_in(r)(top)))
-          .store(logsumexp + r * vec<T>::size);
+    const auto maxima = fold_columns<maximum<T>>(cols, [](index /*r*/) { return unchanged; });
+    const auto exp_in = [&](index r) { return shifted_exp<T>(maxima[r]); };
+    const auto sums = fold_columns<column_sum<T>>(cols, exp_in);
+    T logs[panel_width<T>];
+    for (index r = 0; r < sums.registers(); ++r) {
+      exp_sum<T> whole(maxima[r], -infinity<T>);
+      whole.sum = sums[r].high + sums[r].low;
+      log_factor(whole.logsumexp(), x_.cols).store(logs + r * vec<T>::size);
     }
-    for (index lane = 0; lane < cols.size(); ++lane)
-      col_logs_.set(cols.begin + lane, log_factor(logsumexp[lane], x_.cols));
+    write_line(logs, cols.size(), line_of(col_logs_, {}).from(cols.begin));
   }
 
   const score_call<T>& call_;
   const tensor& x_;
   index group_;
-  line row_logs_;
-  line col_logs_;
+  tensor row_logs_;  // one value a row, the same in every group
+  tensor col_logs_;  // one row, which broadcasts
 };
 
 struct sinkhorn_kernel {
   static constexpr const char* name = "sinkhorn";
 
   template <class T>
-  static void run(const input& x, const output& y, const output& work, number half_steps,
-                  const score_options& o) {
+  static void run(const input& x, const output& y, const output& work, number half_steps, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("half_steps", half_steps, {1, INT32_MAX, "an integer in [1, 2^31)", true});
     call.uses("work", work, true);
@@ -121,7 +116,7 @@ struct sinkhorn_kernel {
            printable(work.rows), printable(work.cols), name_of(work.type));
     }
     for (index group = 0; group < x.groups && !is_empty(x); ++group) {
-      const sinkhorn_matrix<T> matrix(call, group, line_of(work, {}));
+      const sinkhorn_matrix<T> matrix(call, group, work);
       for (index step = 0; step < static_cast<index>(half_steps); ++step) {
         step % 2 == 0 ? matrix.normalize_rows() : matrix.normalize_columns();
       }

@@ -2,9 +2,21 @@
 #pragma once
 
 #include <softnorm/softmax/online.hpp>
-#include <softnorm/softmax/short_rows.hpp>
+#include <softnorm/softmax/three_pass.hpp>
 
 SOFTNORM_BEGIN_DETAIL
+
+// The shift by the max is a power of two here, so leaving it out gives the same quotients, as long
+// as the sum shows that no term overflowed and none that matters underflowed. False, with x intact,
+// if it does not.
+template <class T>
+SOFTNORM_INLINE bool try_without_max(const score_call<T>& call, const score_tile<T>& z, const tile_memory& y) {
+  const tile_memory room = call.overwrites_input() ? z.shape.scratch : room_for_terms(y, z.shape);
+  const wide<T> whole = map_fold<sum<T>>(room, unshifted_exp<T>{}, z);
+  if (z.shape.rows_where(~((whole >= 4.0) & (whole < 0x1p100))) != 0) return false;
+  write_quotients(y, source<T>(z.shape, room), whole);
+  return true;
+}
 
 struct softmax_kernel {
   static constexpr const char* name = "softmax";
@@ -12,19 +24,18 @@ struct softmax_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
-    const auto one_row = [&](score_row<T>& z, const target<T>& out) {
-      if (z.size >= long_row<T>) return softmax_by_online_sum(call, z, out);
-      softmax_by_reloading<T>(call, z, z, out, z.centre());
-    };
-    if (lies_across(x) && has_only_scale(call) && !call.wants_logsumexp()) {
-      return each_panel<T>(
-          call, [&](score_panel<T>& scores) { softmax_in_panel(y, scores); }, one_row);
-    }
-    if (!suits_tiles(call)) return call.each_row(one_row);
-
-    each_strip<T>(
-        call, [&](auto& z, vec<T> tops) { softmax_in_strip<T>(z, tops, x.cols); },
-        [&](index first, index last) { softmax_in_tiles(call, first, last, one_row); });
+    const bool needs_max = is_given(o.sink) || call.wants_logsumexp();
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      tile<T>& shape = z.shape;
+      z.let_scores_overflow();
+      // Scores that have to be made come with their max.
+      if (z.needs == in_place && shape.span.size() <= unshifted_row && !needs_max && !shape.detoured) {
+        if (try_without_max(call, z, out)) return;
+        shape.detoured = true;
+      }
+      if (shape.span.size() >= online_row<T>) return write_online_softmax(call, z, out);
+      write_softmax(call, z, z, out, z.centre());
+    });
   }
 };
 

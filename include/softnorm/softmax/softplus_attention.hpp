@@ -1,9 +1,23 @@
 // Length-scaled softplus attention, and its re-weighting.
 #pragma once
 
-#include <softnorm/row/contenders.hpp>
+#include <softnorm/stats/normalize.hpp>
+#include <softnorm/stats/support_candidates.hpp>
+#include <softnorm/stats/tempered_exp.hpp>
 
 SOFTNORM_BEGIN_DETAIL
+
+// unit softplus(factor z), where `unit` is applied before anything can underflow or overflow.
+template <class T>
+SOFTNORM_INLINE vec<T> softplus_term(vec<T> z, vec<T> factor, vec<T> unit) {
+  const vec<T> a = z * factor;
+  vec<T> term = select(a > T{40}, z * (factor * unit), softplus(a) * unit);
+  if (any(a < T{-64})) {
+    constexpr T e_to_minus_64 = T(1.603810890548637853e-28);
+    term = select(a < T{-64}, exp_bounded(at_most(a + T{64}, 0)) * (unit * e_to_minus_64), term);
+  }
+  return zero_where(is_excluded(z), term);
+}
 
 struct softplus_attention_kernel {
   static constexpr const char* name = "softplus_attention";
@@ -12,27 +26,19 @@ struct softplus_attention_kernel {
   static void run(const input& x, const output& y, number head_dim, const score_options& o) {
     const score_call<T> call(name, x, y, o);
     call.expect("head_dim", head_dim, counting);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const T top = z.peak();
-      if (write_if_extreme<T>(z, out, top)) return;
-      const double factor = std::log(head_dim.value) * std::log(z.count_live());
+    const double log_dim = std::log(head_dim.value);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      const wide<T> factor = log_of_counts(z.shape, at_least(z.count_live(), 1)) * log_dim;
+      const vec<T> max = max_of_finite_rows(z, out);
       // Far below 0 softplus is the exponential, whose terms could all underflow.
-      if (factor * double{top} < -40) {
-        write_normalized<T>(z, out, exact_tempered_exp<T>(top, {factor}));
-        return;
+      if (const row_set exponential = z.shape.rows_where(factor * max < -40.0)) {
+        z.shape.with_only(exponential, [&] { normalize(out, tempered_exp<T>(max, split_factor<T>(factor)), z); });
+        z.shape.drop(exponential);
       }
       // A common factor that keeps the sum finite, and each term that matters normal.
-      const T unit = top > T(0x1p70) ? T(0x1p-64) : top > 1024 ? 1 : T(0x1p64);
-      write_normalized<T>(z, out, [unit, by = static_cast<T>(factor)](vec<T> v) {
-        const vec<T> a = v * by;
-        vec<T> term = select(a > T{40}, v * (by * unit), softplus(a) * unit);
-        if (any(a < T{-64})) {
-          constexpr T e_to_minus_64 = T(1.603810890548637853e-28);
-          term =
-              select(a < T{-64}, exp_bounded(at_most(a + T{64}, 0)) * (unit * e_to_minus_64), term);
-        }
-        return zero_where(is_excluded(v), term);
-      });
+      const vec<T> unit = select(max > T(0x1p70), T(0x1p-64), select(max > T{1024}, vec<T>(1), T(0x1p64)));
+      const auto term = [](vec<T> v, vec<T> by, vec<T> own) { return softplus_term(v, by, own); };
+      normalize(out, compact(term), z, factor.rounded(), unit);
     });
   }
 };
@@ -41,21 +47,18 @@ struct softplus_attention_reweight_kernel {
   static constexpr const char* name = "softplus_attention_reweight";
 
   template <class T>
-  static void run(const input& x, const output& y, number power, const row_value& shift,
-                  const score_options& o) {
+  static void run(const input& x, const output& y, number power, const row_value& shift, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("power", power, {1, 1024, "an integer in [1, 1024]", true});
     call.expect("shift", shift, non_negative<T>);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const T top = z.peak();
-      if (write_if_extreme<T>(z, out, top)) return;
-      const double least = z.value_of(shift) / z.count_live();
-      const auto margin = margin_within<T>(-least);
-      const T widest = margin(top).front();
-      const auto term = [=, times = static_cast<unsigned>(power)](vec<T> v) {
-        return widest > 0 ? integer_power(margin(v) / widest, times) : indicator(v == top);
-      };
-      write_normalized<T>(z, out, term);
+    const auto term = [exponent = static_cast<unsigned>(power)](vec<T> v, const margin_within<T>& margin, vec<T> widest) {
+      return integer_power(margin(v) / widest, exponent);
+    };
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      const margin_within<T> margin(-z.values_of(shift) / z.count_live());
+      const vec<T> max = max_of_finite_rows(z, out);
+      if (const row_set all_zero = z.shape.rows_where(margin(max) == T{0})) share_among_equals(z, out, all_zero, max);
+      normalize(out, term, z, margin, margin(max));
     });
   }
 };

@@ -1,8 +1,8 @@
 // Softmax over the k largest scores, as a full row.
 #pragma once
 
-#include <softnorm/row/cut.hpp>
 #include <softnorm/softmax/three_pass.hpp>
+#include <softnorm/stats/threshold_search.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -13,11 +13,13 @@ struct sparse_softmax_kernel {
   static void run(const input& x, const output& y, const row_value& k, const score_options& o) {
     score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
     call.expect("k", k, counting);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const T top = z.centre();
-      survivors<T> best(z);
-      if (is_finite(top)) best.raise(cut_by_count<T>(z, top, z.value_of(k)));
-      softmax_by_reloading<T>(call, z, best, out, top);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      const vec<T> max = z.centre();
+      const wide<T> counts = z.values_of(k);
+      thresholded<T> best(z);
+      z.shape.each_row([&](index row) { best.raise(row, threshold_by_count<T>(z, row, counts[row])); });
+      best.materialize();
+      write_softmax(call, z, best, out, max);
     });
   }
 };

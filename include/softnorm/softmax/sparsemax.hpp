@@ -1,35 +1,37 @@
 // The projection of a row onto the probability simplex.
 #pragma once
 
-#include <softnorm/row/contenders.hpp>
+#include <softnorm/stats/score_call.hpp>
+#include <softnorm/stats/support_candidates.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 // Michelot's algorithm. It is Newton's method on a convex, piecewise linear function, so the width
 // only shrinks, and is exact once the support stops changing.
 template <class T>
-SOFTNORM_NOINLINE double sparsemax_width(const source<T>& z, T top) {
-  contenders<T> near_top(z, top);
-  double width = 1;
-  for (double support = infinity<double>;;) {
-    near_top.narrow(width);
-    const pair<double> sums = near_top.sums([edge = vec<T>(static_cast<T>(-width))](vec<T> d) {
-      return pair<vec<T>>{indicator(d > edge), zero_where(d <= edge, d)};
-    });
-    if (sums.first >= support) return width;
-    support = sums.first;
-    width = lesser(width, (1 - sums.second) / support);
+SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
+  const auto in_support = [](vec<T> v, vec<T> top, vec<T> edge) {
+    return pair<vec<T>>{indicator(v - top > edge), zero_unless(v - top > edge, v - top)};
+  };
+  support_candidates<T> near_max(z, max);
+  wide<T> width = 1.0;
+  for (wide<T> support = infinity<double>; near_max.rows() != 0;) {
+    near_max.narrow(width);
+    const auto [number, distances] = near_max.template fold<both<count<T>, sum<T>>>(in_support, -width.rounded());
+    const wide_mask<T> shrinks = (number < support) & (number > 0.0);
+    near_max.finish(~shrinks.bits());
+    support = select(shrinks, number, 0);
+    width = select(shrinks, at_most(width, (wide<T>(1) - distances) / number), width);
   }
+  return width;
 }
 
 template <class T>
-void write_sparsemax(const source<T>& z, const target<T>& y, T top) {
-  map(
-      y,
-      [margin = margin_within<T>(sparsemax_width(z, top)), top](vec<T> v) {
-        return margin(v - top);
-      },
-      z);
+void write_sparsemax(const source<T>& z, const tile_memory& y, vec<T> max) {
+  by_fitting_rows<T>(z.shape, [&] {
+    const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) { return margin(v - top); };
+    map(y, weight, z, max, margin_within<T>(sparsemax_width(z, max)));
+  });
 }
 
 struct sparsemax_kernel {
@@ -37,9 +39,9 @@ struct sparsemax_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      const T top = z.centre();
-      if (!write_if_degenerate<T>(z, out, top)) write_sparsemax<T>(z, out, top);
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      z.let_scores_overflow();
+      write_sparsemax<T>(z, out, z.centre());
     });
   }
 };

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <softnorm/math/log_count.hpp>
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/normalize.hpp>
+#include <softnorm/stats/tempered_exp.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 // s ln n + b, whose terms may cancel, overflow or underflow.
 template <class T>
-wide_factor ssmax_factor(double s, double n, double b) {
+extended_float ssmax_factor(double s, double n, double b) {
   if (n < 2) return {b};
   const double size = greater(magnitude(s), magnitude(b));
   const int exponent = size > 0x1p900 ? 100 : size < 0x1p-900 ? -200 : 0;
@@ -23,40 +24,50 @@ wide_factor ssmax_factor(double s, double n, double b) {
   return {exact.first, exact.second, exponent};
 }
 
+// The sink is not multiplied, so it stays out of the shift, and joins the sum by its distance from
+// the multiplied max. Returns the logsumexp.
+template <class T>
+SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const tile_memory& y, vec<T> max,
+                                                const split_factor<T>& factor, const wide<T>& sink) {
+  constexpr double half_growth = 1 / double{half_shrink<T>};
+  const wide<T> rest = wide<T>(factor.high) + factor.low;
+  const wide<T> origin = z.shrunk_origin();
+  const wide<T> top = select(origin == 0.0, wide<T>(max) * factor.power * rest, origin * factor.power * (rest * half_growth) * half_growth);
+  const wide<T> rise = select(sink > -infinity<double>, select(sink == top, 0, sink - top), sink);
+  // A sink far above the scores would overflow the sum while their weights are still normal.
+  const tempered_exp<T> term(max, factor, false, select(rise > 30.0, wide<T>(-32), 32).rounded());
+  const wide<T> unit = term(max);
+  const wide<T> extra = unit * exp(rise);
+  const wide<T> whole = write_normalized(y, extra, term, z);
+  const wide_mask<T> sink_leads = rise > 0.0;
+  const wide<T> ratio = select(extra < infinity<double>, whole / select(sink_leads, extra, unit), 1);
+  return select(wide<T>(max) == -infinity<double>, sink, select(sink_leads, sink, top) + log(ratio));
+}
+
 template <class T>
 void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_value& s,
                const row_value& b, const score_options& o) {
   score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
   call.expect("s", s, any_finite<T>);
   call.expect("b", b, any_finite<T>);
-  call.each_row([&](score_row<T>& z, const target<T>& out) {
-    // The sink is not multiplied, so it stays out of the shift.
-    const T sink = z.sink;
-    z.sink = -infinity<T>;
-    wide_factor factor = ssmax_factor<T>(z.value_of(s), z.count_live(), z.value_of(b));
-    if (factor.value < 0) {
-      z.multiply(-1);
-      factor = {-factor.value, -factor.low, factor.exponent};
+  call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+    const tile<T>& shape = z.shape;
+    const wide<T> n = z.count_live();
+    const wide<T> slopes = z.values_of(s);
+    const wide<T> offsets = z.values_of(b);
+    split_factor<T> factor(shape, is_uniform(shape, n) && is_constant(s) && is_constant(b),
+                           [&](index row) { return ssmax_factor<T>(slopes[row], n[row], offsets[row]); });
+    if (const row_set negative = shape.rows_where(factor.high < T{0})) {
+      z.negate(negative);
+      factor.low = select(factor.high < T{0}, -factor.low, factor.low);
+      factor.high = abs(factor.high);
     }
-    const T top = z.centre();
-    if (write_if_degenerate<T>(z, out, top))
-      return call.report_logsumexp(z.at, is_nan(top) ? top : sink);
-
-    if (z.has_infinite_origin()) factor = {1};
-    const scaled_difference<T> size(0, factor);
-    const unbounded<T> shift = (z.exact_origin() + top) * size.power * static_cast<T>(size.rest);
-    const double rise = (unbounded<T>(sink) - shift).to_double();
-    // A sink far above the scores would overflow the sum while their weights are still normal.
-    const T shrink = rise > 30 ? T(0x1p-64) : 1;
-    const double unit = tempered_exp<T>::unit * double{shrink};
-    const double extra = unit * std::exp(rise);
-    const auto term = [exp = exact_tempered_exp<T>(top, factor), shrink](vec<T> v) {
-      return exp(v) * shrink;
-    };
-    const double whole = write_normalized<T>(z, out, term, extra);
-    call.report_logsumexp(z.at, rise > 0
-                                    ? double{sink} + std::log(is_finite(extra) ? whole / extra : 1)
-                                    : shift.to_double() + std::log(whole / unit));
+    const vec<T> sink = z.sink;
+    z.sink = -infinity<T>;
+    const vec<T> max = z.centre();
+    shape.each_row(z.has_infinite_origin().bits(), [&](index row) { factor.set(row, {1}); });
+    if (!is_given(o.sink) && !call.wants_logsumexp()) return normalize(out, tempered_exp<T>(max, factor), z);
+    report(call.logsumexp(), shape, write_ssmax_with_sink<T>(z, out, max, factor, sink).rounded());
   });
 }
 
@@ -73,8 +84,7 @@ struct ssmax_biased_kernel {
   static constexpr const char* name = "ssmax_biased";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& s, const row_value& b,
-                  const score_options& o) {
+  static void run(const input& x, const output& y, const row_value& s, const row_value& b, const score_options& o) {
     run_ssmax<T>(name, x, y, s, b, o);
   }
 };

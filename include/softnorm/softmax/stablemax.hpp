@@ -1,7 +1,7 @@
 // Softmax with a function that grows only linearly in place of the exponential.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -10,13 +10,12 @@ struct stablemax_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    score_call<T>(name, x, y, o).each_row([](score_row<T>& z, const target<T>& out) {
-      const T top = z.peak();
-      if (write_if_extreme<T>(z, out, top)) return;
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      const vec<T> max = max_of_finite_rows(z, out);
       // A common factor that keeps the largest term, and so the sum, well within range.
-      const T unit = top < 0 ? lesser(1 - top, T(0x1p100)) : top > T(0x1p64) ? T(0x1p-64) : 1;
-      write_normalized<T>(
-          z, out, [=](vec<T> v) { return select(v < T{0}, unit / (T{1} - v), (v + T{1}) * unit); });
+      const vec<T> unit = select(max < T{0}, at_most(T{1} - max, T(0x1p100)), select(max > T(0x1p64), T(0x1p-64), vec<T>(1)));
+      const auto term = [](vec<T> v, vec<T> by) { return select(v < T{0}, by / (T{1} - v), (v + T{1}) * by); };
+      normalize(out, term, z, unit);
     });
   }
 };

@@ -2,7 +2,7 @@
 // vocabularies.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/normalize.hpp>
 
 namespace softnorm {
 
@@ -85,15 +85,25 @@ inline double raise_state(state_numbers& state, double top) {
   return factor;
 }
 
-// Writes e^(z - top) if there is a `y`, and returns the sum.
+// Writes e^(z - max) if there is a `y`, and returns each row's sum. The quotient of two shifted
+// exponentials is exactly 1 at the max, and rounds no difference.
 template <class T>
-double add_block(const source<T>& z, const target<T>* y, T top) {
-  const auto add = [&](const auto& weight) -> double {
-    return y != nullptr ? sweep<sum<T>>(y->cached(), weight, z) : fold<sum<T>>(weight, z);
+SOFTNORM_INLINE wide<T> add_weights(const source<T>& z, const tile_memory& y, vec<T> max) {
+  const auto add = [&](auto reducer, const auto& f, const auto&... own) SOFTNORM_LAMBDA {
+    using Reducer = std::remove_pointer_t<decltype(reducer)>;
+    return y.present() ? map_fold<Reducer>(y, f, z, own...) : fold<Reducer>(f, z, own...);
   };
-  if (is_finite(top)) return add(relative_exp<T>(top));
-  const T live = is_nan(top) ? top : 0;
-  return add([=](vec<T> v) { return zero_where(is_excluded(v), select(v == top, 1, live)); });
+  wide<T> special = 0.0;
+  if (const row_set rows = z.shape.rows_where(~(abs(max) < infinity<T>)); SOFTNORM_UNLIKELY(rows != 0)) {
+    const auto limit = [](vec<T> v, vec<T> top) {
+      return zero_where(is_excluded(v), nan_where(either_nan(top, top), indicator(v == top)));
+    };
+    z.shape.with_only(rows, [&] { special = add(static_cast<sum<T, 0>*>(nullptr), compact(limit), max); });
+    z.shape.drop(rows);
+  }
+  const shifted_exp<T> exp(max);
+  const auto weight = [](vec<T> v, const shifted_exp<T>& term, const normalizer<T>& by_max) { return by_max(term(v)); };
+  return add(static_cast<sum<T>*>(nullptr), weight, exp, normalizer<T>(exp(max))) + special;
 }
 
 struct softmax_update_kernel {
@@ -111,13 +121,23 @@ struct softmax_update_kernel {
     const tensor tops = call.writes_each_row("states", states.detail_tops);
     const tensor sums = call.writes_each_row("states", states.detail_sums, 1, contents::numbers);
     const tensor scales = call.writes_each_row("factors", factors);
-    call.each_row([&](score_row<T>& z, const target<T>& y) {
-      state_numbers state{line_of(tops, z.at).get(0), line_of(sums, z.at).get(0)};
-      report(scales, z.at, raise_state(state, z.peak()));
-      state.sum += add_block<T>(z, weights.present() ? &y : nullptr, static_cast<T>(state.top));
-      report(tops, z.at, state.top);
-      report(sums, z.at, state.sum);
-      if (call.wants_logsumexp()) call.report_logsumexp(z.at, log_of(state));
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& y) {
+      const tile<T>& shape = z.shape;
+      const auto max_at = [&](index row) { return plain_row<T>(tops, shape.at(row)); };
+      const auto sum_at = [&](index row) { return plain_row<double>(sums, shape.at(row)); };
+      vec<T> before = load_unaligned<T>(max_at(0));
+      for (index row = 1; row < shape.height(); ++row) before.set_lane(row, load_unaligned<T>(max_at(row)));
+      const vec<T> block_max = z.max();
+      const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
+      const wide<T> added = add_weights<T>(z, y, max);
+      for (index row = 0; row < shape.height(); ++row) {
+        state_numbers state{before.lane(row), load_unaligned<double>(sum_at(row))};
+        report(scales, shape.at(row), raise_state(state, max.lane(row)));
+        state.sum += added[row];
+        store_unaligned(max_at(row), max.lane(row));
+        store_unaligned(sum_at(row), state.sum);
+        if (call.wants_logsumexp()) report(call.logsumexp(), shape.at(row), log_of(state));
+      }
     });
   }
 };

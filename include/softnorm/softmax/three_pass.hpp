@@ -1,42 +1,15 @@
 // The classic softmax: a pass for the top, one for the sum, and one to divide.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// The last pass of each algorithm that keeps no exponentials: it computes them again.
+// The last pass of each algorithm that keeps no exponentials.
 template <class T>
-void write_softmax(const score_call<T>& call, const score_row<T>& z, const target<T>& y,
-                   exp_sum<T> sums) {
-  sums = sums.with_sink(z.sink);
-  if (call.wants_logsumexp()) call.report_logsumexp(z.at, z.origin() + sums.logsumexp());
-  if (write_if_degenerate<T>(z, y, sums.top)) return;
-  map(
-      y,
-      [exp = sums.exp(), divide = normalizer<T>(sums.sum, z.size)](vec<T> v) {
-        return divide(exp(v));
-      },
-      z);
-}
-
-// The second and third passes over `scores`, which are z or some of it, and whose largest is `top`.
-template <class T>
-void softmax_by_reloading(const score_call<T>& call, const score_row<T>& z, const source<T>& scores,
-                          const target<T>& y, T top) {
-  top = greatest<T>::merge(top, z.sink);
-  exp_sum<T> sums{top, top, {}};
-  if (!write_if_degenerate(scores, y, top)) {
-    const shifted_exp<T> exp(top);
-    const double sink = exp(z.sink).front();
-    if (y.values().type == element_of<T>) {
-      sums.sum.high = sweep<sum<T>>(y.cached(), exp, scores) + sink;
-      map(y.cached(), normalizer<T>(sums.sum, z.size), stored<T>(y.values(), z.size, z.threads));
-    } else {
-      sums.sum.high = write_normalized(scores, y, exp, sink);
-    }
-  }
-  if (call.wants_logsumexp()) call.report_logsumexp(z.at, z.origin() + sums.logsumexp());
+SOFTNORM_INLINE void write_recomputed_softmax(const score_call<T>& call, const score_tile<T>& z, const tile_memory& y, const exp_sum<T>& whole) {
+  write_probabilities(y, z, whole);
+  call.report_logsumexp(z, [&] { return whole.logsumexp(); });
 }
 
 struct softmax_three_pass_kernel {
@@ -45,8 +18,9 @@ struct softmax_three_pass_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      softmax_by_reloading<T>(call, z, z, out, z.centre());
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      z.let_scores_overflow();
+      write_softmax(call, z, z, out, z.centre());
     });
   }
 };
@@ -57,10 +31,9 @@ struct softmax_three_pass_recompute_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const T top = z.centre();
-      write_softmax(call, z, out,
-                    {top, top, is_finite(top) ? fold<sum<T>>(shifted_exp<T>(top), z) : total{}});
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      z.let_scores_overflow();
+      write_recomputed_softmax(call, z, out, exp_sum_of(z));
     });
   }
 };

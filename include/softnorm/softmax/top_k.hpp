@@ -1,95 +1,128 @@
 // The k largest scores of each row, with their probabilities.
 #pragma once
 
-#include <softnorm/row/exponentials.hpp>
+#include <softnorm/stats/online_sum.hpp>
+#include <softnorm/stats/ranking.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// The outputs of a top-k kernel, as groups x rows x k.
+// The k best scores of a tile's rows. Their columns go to the caller's indices, from which their
+// values are read back once the rows are centred.
 template <class T>
-class best_outputs {
+class best_scores {
  public:
-  best_outputs(score_call<T>& call, const char* name, const tensor& weights, const tensor& indices)
-      : weights_(call.writes_best(name, weights, contents::reals)),
-        indices_(call.writes_each_row("indices", indices, weights_.cols, contents::indices)) {}
-
-  index k() const { return weights_.cols; }
-
-  // Writes a run of the best, as shares of the sum.
-  void write(const score_row<T>& z, const exp_sum<T>& sums, index rank, const candidate<T>* run,
-             index count) const {
-    T values[shortlist<T>::capacity];
-    for (index i = 0; i < count; ++i) {
-      values[i] = run[i].value;
-      line_of(indices_, z.at).set(rank + i, static_cast<double>(z.first_col + run[i].position));
-    }
-    const normalizer<T> divide(sums.sum, count);
-    run_compact_loop(
-        count, values, [&, exp = sums.exp()](vec<T> v) { return divide(exp(v)); }, values);
-    write_line(values, count, line_of(weights_, z.at).from(rank));
+  best_scores(score_tile<T>& z, const tensor& weights, const tensor& indices)
+      : z_(z), k_(weights.cols), shape_(z.shape.height(), weights.cols) {
+    shape_.first = z.shape.first;
+    shape_.step = z.shape.step;
+    weights_ = shape_.memory_of(weights);
+    indices_ = shape_.memory_of(indices);
   }
 
-  // In a row with a NaN, the slots that a live score would have had get NaN.
-  void clear(score_row<T>& z, index used, T top) const {
-    clear_indices(line_of(indices_, z.at), used, k());
-    fill_line(line_of(weights_, z.at).from(used), k() - used, T{0});
-    if (is_nan(top))
-      fill_line(line_of(weights_, z.at), lesser(k(), static_cast<index>(z.count_live())), top);
+  const tile_memory& weights() const { return weights_; }
+
+  void rank(index row, const block_visitor<T>* also = nullptr) {
+    found_[row] = rank_row<T>(z_, row, k_, indices_.row(row), also);
+  }
+
+  // After the rows whose `max` is above -inf were ranked, and before centre(): fills the slots that
+  // get no score. In a row with a NaN, those that a live score would have had get NaN.
+  SOFTNORM_NOINLINE void settle(vec<T> max) {
+    const row_set spoilt = z_.shape.rows_where(either_nan(max, max));
+    const wide<T> live = spoilt != 0 ? z_.count_live() : wide<T>(0);
+    shape_.narrow([&](index row) {
+      index& found = found_[row];
+      if (has_row(spoilt, row)) found = 0;
+      if (z_.may_saturate() && found > 0 && (max.lane(row) >= largest<T> || value(row, found - 1) == -largest<T>)) rank_saturated(row);
+      if (found < k_) {
+        clear_indices(indices_.row(row), found, k_);
+        fill_line(weights_.row(row).from(found), k_ - found, T{0});
+        if (has_row(spoilt, row)) fill_line(weights_.row(row), lesser(k_, static_cast<index>(live[row])), not_a_number<T>);
+      }
+      return interval{0, found};
+    });
+  }
+
+  // use(source of the best scores, in order)
+  template <class Use>
+  SOFTNORM_INLINE void with_values(const Use& use) {
+    buffer<T> room;
+    shape_.scratch = room.for_rows(shape_);
+    auto values = generate(shape_, [this](const window<T>& w, const tile_memory& to) {
+      for (index row = w.first_row; row < w.last_row; ++row) {
+        for (index slot = w.cols[row].begin; slot < w.cols[row].end; ++slot) to.row_as<T>(row)[slot] = value(row, slot);
+      }
+    });
+    values.materialize();
+    use(values);
   }
 
  private:
-  tensor weights_;
-  tensor indices_;
+  SOFTNORM_INLINE T value(index row, index slot) const {
+    return z_.value(row, static_cast<index>(indices_.row(row).get(slot)));
+  }
+
+  // Scores beyond T's range all read as its last value. So the row is ranked in three parts: those
+  // above the range and those below it by their shrunk scores, and the rest as they are.
+  SOFTNORM_COLD void rank_saturated(index row) {
+    const auto shrunk = z_.shrunk_scores();
+    index found = 0;
+    for (int side = 1; side >= -1; --side) {
+      const auto on_side = [side](vec<T> v, vec<T> small) {
+        const mask<T> inside = side > 0 ? v >= largest<T> : side < 0 ? v == -largest<T> : abs(v) < largest<T>;
+        return select(inside, side == 0 ? v : small, -infinity<T>);
+      };
+      found += rank_row<T>(derive(compact(on_side), z_, shrunk), row, k_ - found, indices_.row(row).from(found));
+    }
+  }
+
+  score_tile<T>& z_;
+  index k_;
+  tile<T> shape_;
+  tile_memory weights_;
+  tile_memory indices_;
+  index found_[vec<T>::size] = {};
 };
 
 template <class T>
-void top_k_gate_row(const score_call<T>& call, const best_outputs<T>& out, score_row<T>& z) {
-  const T peak = z.centre();
-  const T top = greatest<T>::merge(peak, z.sink);
-  exp_sum<T> sums{top, top, {}};
-  index used = 0;
-  if (is_finite(top)) {
-    sums.sum.high = sums.exp()(z.sink).front();
-    const auto add = [&](index /*rank*/, const candidate<T>* run, index count) {
-      T values[shortlist<T>::capacity];
-      for (index i = 0; i < count; ++i) values[i] = run[i].value;
-      sums.sum = sums.sum + fold<sum<T>>(sums.exp(), stored<T>(values, count));
-    };
-    shortlist<T> best(&z);
-    // If the best come in several runs, their sum takes a round of its own.
-    const bool one_run = out.k() <= shortlist<T>::capacity;
-    if (!one_run) best.select(z, out.k(), add);
-    used = best.select(z, out.k(), [&](index rank, const candidate<T>* run, index count) {
-      if (one_run) add(rank, run, count);
-      out.write(z, sums, rank, run, count);
-    });
+void rank_rows(score_tile<T>& z, best_scores<T>& best) {
+  const vec<T> max = z.max();
+  z.shape.each_row(z.shape.rows_where(max > -infinity<T>), [&](index row) { best.rank(row); });
+  best.settle(max);
+}
+
+// Long rows are read once: the online sum shares the pass that ranks them.
+template <class T>
+exp_sum<T> rank_and_sum_rows(score_tile<T>& z, best_scores<T>& best) {
+  if (!online_sums<T>::suits(z.shape)) {
+    rank_rows(z, best);
+    return exp_sum_of(z);
   }
-  out.clear(z, used, top);
-  if (call.wants_logsumexp()) call.report_logsumexp(z.at, z.origin() + sums.logsumexp());
+  online_sums<T> sums;
+  z.shape.each_row([&](index row) {
+    online_sum<T> running;
+    const auto add = [&](const T* values, index count) { running.add(values, count, z.needs == in_place); };
+    const block_visitor<T> also = add;
+    best.rank(row, &also);
+    sums.set(row, running.result(), z.sink.lane(row));
+  });
+  best.settle(sums.max());
+  return sums.result(z);
 }
 
 struct softmax_top_k_kernel {
   static constexpr const char* name = "softmax_top_k";
 
   template <class T>
-  static void run(const input& x, const output& probs, const output& indices,
-                  const score_options& o) {
+  static void run(const input& x, const output& probs, const output& indices, const score_options& o) {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
-    const best_outputs<T> out(call, "probs", probs, indices);
-    call.each_row([&](score_row<T>& z, const target<T>& /*none*/) {
-      shortlist<T> best(&z);
-      const auto one_pass = [&] {
-        best.start(out.k());
-        return sum_online<T>(z, &best);
-      };
-      exp_sum<T> sums = one_pass();
-      if (z.recentre(sums.top)) sums = one_pass();
-      sums = sums.with_sink(z.sink);
-      const auto write = [&](index rank, const candidate<T>* run, index count) {
-        out.write(z, sums, rank, run, count);
-      };
-      out.clear(z, is_nan(sums.top) ? 0 : best.drain(z, out.k(), write), sums.top);
-      if (call.wants_logsumexp()) call.report_logsumexp(z.at, z.origin() + sums.logsumexp());
+    const tensor shares = call.writes_best("probs", probs, contents::reals);
+    const tensor columns = call.writes_each_row("indices", indices, shares.cols, contents::indices);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
+      best_scores<T> best(z, shares, columns);
+      const exp_sum<T> whole = rank_and_sum_rows(z, best);
+      best.with_values([&](const source<T>& values) { write_probabilities(best.weights(), values, whole); });
+      call.report_logsumexp(z, [&] { return whole.logsumexp(); });
     });
   }
 };
@@ -98,12 +131,16 @@ struct top_k_gate_kernel {
   static constexpr const char* name = "top_k_gate";
 
   template <class T>
-  static void run(const input& x, const output& weights, const output& indices,
-                  const score_options& o) {
+  static void run(const input& x, const output& weights, const output& indices, const score_options& o) {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
-    const best_outputs<T> out(call, "weights", weights, indices);
-    call.each_row(
-        [&](score_row<T>& z, const target<T>& /*none*/) { top_k_gate_row(call, out, z); });
+    const tensor shares = call.writes_best("weights", weights, contents::reals);
+    const tensor columns = call.writes_each_row("indices", indices, shares.cols, contents::indices);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
+      best_scores<T> best(z, shares, columns);
+      rank_rows(z, best);
+      const vec<T> max = z.centre();
+      best.with_values([&](const source<T>& values) { write_softmax(call, z, values, best.weights(), max); });
+    });
   }
 };
 
@@ -113,7 +150,7 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// The k largest scores, descending, with their probabilities in the whole row's softmax (8 ULP).
 /// k is the width of `probs`. Ties go to the lower index; slots past the live scores get 0 and -1.
-/// It reads the row once for each 512 of k.
+/// It takes n + k log k steps, and up to k = 256 (128 in double) reads a long row once.
 template <class Array>
 void softmax_top_k(const Array& x, const output_view& probs, const output_view& indices,
                    const score_options& o = {}) {

@@ -1,7 +1,7 @@
 // Two-Pass softmax: exponentials as pairs of a mantissa and an exponent, which cannot overflow.
 #pragma once
 
-#include <softnorm/softmax/three_pass.hpp>
+#include <softnorm/stats/normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -27,79 +27,90 @@ struct exp_pair {
   }
 };
 
-// Adds pairs, lane by lane: the sum takes the largest exponent so far.
+// Adds pairs: the sum takes the largest exponent so far, which is the same in every lane.
 template <class T>
 class pair_sum {
  public:
-  struct result_type {
-    total mantissa;
-    T exponent;
-  };
+  using partial = pair<typename sum<T>::partial, vec<T>>;
 
-  SOFTNORM_INLINE void add(const exp_pair<T>& a, const exp_pair<T>& b, const exp_pair<T>& c,
-                           const exp_pair<T>& d) {
-    raise(at_least(at_least(a.exponent, b.exponent), at_least(c.exponent, d.exponent)));
-    sum_.add(a.relative_to(exponent_), b.relative_to(exponent_), c.relative_to(exponent_),
-             d.relative_to(exponent_));
+  static SOFTNORM_INLINE partial empty() { return {sum<T>::empty(), lowest}; }
+  SOFTNORM_INLINE explicit pair_sum(const partial& earlier) : sum_(earlier.first), exponent_(earlier.second) {}
+
+  SOFTNORM_INLINE void add(four_registers step, const four<exp_pair<T>>& v) {
+    const vec<T> highest = at_least(at_least(v.a.exponent, v.b.exponent), at_least(v.c.exponent, v.d.exponent));
+    if (SOFTNORM_UNLIKELY(any(highest > exponent_))) raise(highest);
+    sum_.add(step, each([this](const exp_pair<T>& term) { return term.relative_to(exponent_); }, v));
   }
 
-  SOFTNORM_INLINE void add_first(exp_pair<T> a, index count) {
-    a.exponent = select(vec<T>::first(count), a.exponent, lowest);
-    raise(a.exponent);
-    sum_.add_first(a.relative_to(exponent_), count);
+  template <class Step>
+  SOFTNORM_INLINE void add(Step step, const exp_pair<T>& v) {
+    if constexpr (std::is_same_v<Step, first_lanes>) {
+      raise(select(vec<T>::first(step.count), v.exponent, lowest));
+    } else {
+      raise(v.exponent);
+    }
+    sum_.add(step, v.relative_to(exponent_));
   }
 
-  result_type result() const {
-    greatest<T> top;
-    top.add(exponent_);
-    pair_sum all = *this;
-    all.raise(top.result());
-    return {all.sum_.result(), top.result()};
+  SOFTNORM_INLINE partial result() const { return {sum_.result(), exponent_}; }
+
+  static partial merge(const partial& a, const partial& b) {
+    pair_sum first(a);
+    pair_sum second(b);
+    first.raise(b.second);
+    second.raise(a.second);
+    return {sum<T>::merge(first.sum_.result(), second.sum_.result()), first.exponent_};
   }
 
-  static result_type merge(const result_type& a, const result_type& b) {
-    if (a.exponent < b.exponent) return merge(b, a);
-    const double by = std::exp2(double{b.exponent} - double{a.exponent});
-    return {a.mantissa + total{b.mantissa.high * by, b.mantissa.low * by}, a.exponent};
+  static pair<wide<T>, vec<T>> finish(partial_rows<partial> rows, index height) {
+    return both<sum<T>, maximum<T>>::finish(rows, height);
   }
 
  private:
   static constexpr T lowest = -2 * exp_pair<T>::reach;
 
-  SOFTNORM_INLINE void raise(vec<T> exponent) {
-    if (!any(exponent > exponent_)) return;
-    exponent = at_least(exponent_, exponent);
-    sum_.multiply(power_of_two(exponent_ - exponent));
-    exponent_ = exponent;
+  SOFTNORM_INLINE void raise(vec<T> exponents) {
+    const vec<T> highest = at_least(exponent_, fold_lanes(exponents, [](vec<T> a, vec<T> b) { return at_least(a, b); }));
+    sum_.multiply(power_of_two(exponent_ - highest));
+    exponent_ = highest;
   }
 
   sum<T> sum_;
-  vec<T> exponent_ = lowest;
+  vec<T> exponent_;
 };
 
-// False, with nothing written, if the row has a NaN or is not within the pairs' reach.
+// The sum of e^(z - shift) for each row, sink included, as a mantissa and an exponent.
 template <class T>
-bool softmax_by_pairs(const score_call<T>& call, const score_row<T>& z, const target<T>& y,
-                      T shift) {
-  const auto pairs = [by = vec<T>(shift)](vec<T> v) { return exp_pair<T>::of(v - by); };
-  pair_sum<T> sink;
-  sink.add_first(pairs(z.sink), 1);
-  const auto whole = pair_sum<T>::merge(fold<pair_sum<T>>(pairs, z), sink.result());
-  if (!(magnitude(whole.exponent) < exp_pair<T>::trusted_exponent) || is_nan(whole.mantissa.high))
-    return false;
+SOFTNORM_NOINLINE pair<wide<T>, vec<T>> sum_of_pairs(const score_tile<T>& z, vec<T> shift) {
+  const auto [mantissa, exponent] = fold<pair_sum<T>>([](vec<T> v, vec<T> by) { return exp_pair<T>::of(v - by); }, z, shift);
+  if (!any(z.sink > -infinity<T>)) return {mantissa, exponent};
+  const exp_pair<T> sink = exp_pair<T>::of(z.sink - shift);
+  const vec<T> highest = at_least(exponent, sink.exponent);
+  return {mantissa * power_of_two(exponent - highest) + sink.relative_to(highest), highest};
+}
 
-  const double log_whole =
-      std::fma(double{whole.exponent}, format<double>::ln2, std::log(whole.mantissa / 2));
-  call.report_logsumexp(z.at, z.origin() + double{shift} + log_whole);
+template <class T>
+void write_two_pass_softmax(const score_call<T>& call, score_tile<T>& z, const tile_memory& y) {
+  z.let_scores_overflow();
+  z.materialize();
+  vec<T> shift = T{0};
+  auto whole = sum_of_pairs(z, shift);
+  const row_set beyond_reach = z.shape.rows_where(~(abs(whole.second) < exp_pair<T>::trusted_exponent)) |
+                               z.shape.rows_where(~(whole.first >= 0.0));
+  if (beyond_reach != 0) {
+    const vec<T> max = z.centre();
+    shift = zero_unless(lanes_of<T>(beyond_reach), at_least(max, z.sink));
+    whole = sum_of_pairs(z, shift);
+  }
   // The factor of 2^32 keeps each term that matters normal until it is divided.
-  const normalizer<T> divide(whole.mantissa * 0x1p32, z.size);
-  map(
-      y,
-      [=, exponent = vec<T>(whole.exponent - 32)](vec<T> v) {
-        return divide(pairs(v).relative_to(exponent));
-      },
-      z);
-  return true;
+  const auto share = [](vec<T> v, vec<T> by, vec<T> exponent, const normalizer<T>& divide) {
+    return divide(exp_pair<T>::of(v - by).relative_to(exponent));
+  };
+  map(y, share, z, shift, whole.second - T{32}, normalizer<T>(whole.first * 0x1p32));
+  call.report_logsumexp(z, [&] {
+    const wide<T> top = shift;
+    return select(abs(top) < infinity<double>, top + fma(whole.second, format<double>::ln2, log(whole.first * 0.5)), top);
+  });
 }
 
 struct softmax_two_pass_kernel {
@@ -108,14 +119,7 @@ struct softmax_two_pass_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      z.prepare();
-      if (softmax_by_pairs<T>(call, z, out, 0)) return;
-      const T top = z.centre();
-      const T shift = greatest<T>::merge(top, z.sink);
-      if (!is_finite(shift) || !softmax_by_pairs(call, z, out, shift))
-        write_softmax(call, z, out, {top, top, {}});
-    });
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) { write_two_pass_softmax(call, z, out); });
   }
 };
 

@@ -12,21 +12,16 @@ struct softmax_unified_max_kernel {
   static void run(const input& x, const output& y, const row_value& phi, const score_options& o) {
     score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
     call.expect("phi", phi, any_finite<T>);
-    call.each_row([&](score_row<T>& z, const target<T>& out) {
-      const auto reference = static_cast<T>(z.value_of(phi));
-      z.prepare();
-      const auto found = fold<both<sum<T>, greatest<T>>>(
-          [exp = shifted_exp<T>(reference)](vec<T> v) {
-            return pair<vec<T>>{exp(v), v};
-          },
-          z);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      z.let_scores_overflow();
+      z.materialize();
+      const vec<T> reference = z.rounded(phi);
+      const auto terms = [](vec<T> v, const shifted_exp<T>& exp) { return pair<vec<T>>{exp(v), v}; };
+      const auto [scores, max] = fold<both<sum<T>, maximum<T>>>(terms, z, shifted_exp<T>(reference));
       // Outside this window terms would overflow, or underflow while they still matter.
-      const T rise = found.second - reference;
-      if (rise >= -20 && rise <= 40 && magnitude(reference) < moderate<T> &&
-          z.sink - reference <= 40) {
-        return write_softmax(call, z, out, {found.second, reference, found.first});
-      }
-      softmax_by_reloading<T>(call, z, z, out, z.centre());
+      const mask<T> fits = (max - reference >= T{-20}) & (at_least(max, z.sink) - reference <= T{40}) &
+                           (abs(reference) < overflow_safe_limit<T>);
+      write_recomputed_softmax(call, z, out, completed_exp_sum(z, max, reference, scores, z.shape.rows_where(~fits)));
     });
   }
 };

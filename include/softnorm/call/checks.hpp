@@ -1,0 +1,313 @@
+// Validation of a call's arguments, all of which happens before anything is written.
+#pragma once
+
+#include <softnorm/call/overlap.hpp>
+#include <softnorm/core/row_value.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// The values that a parameter may take. NaN is in none.
+struct domain {
+  double low;
+  double high;
+  const char* description;
+  bool integral = false;
+
+  SOFTNORM_INLINE bool holds(double value) const {
+    return value >= low && value <= high && (!integral || value == std::floor(value));
+  }
+};
+
+inline constexpr domain any_number{-infinity<double>, infinity<double>, "a number"};
+inline constexpr domain whole_number{-DBL_MAX, DBL_MAX, "an integer", true};
+inline constexpr domain natural{0, DBL_MAX, "an integer >= 0", true};
+inline constexpr domain counting{1, DBL_MAX, "an integer >= 1", true};
+inline constexpr domain probability{0, 1, "in [0, 1]"};
+inline constexpr domain uniform_draw{0, 1 - 0x1p-53, "in [0, 1)"};
+template <class T>
+inline constexpr domain any_finite{-double{largest<T>}, double{largest<T>},
+                                   "finite in the compute type"};
+template <class T>
+inline constexpr domain non_negative{0, double{largest<T>}, ">= 0 and finite in the compute type"};
+template <class T>
+inline constexpr domain positive{DBL_MIN, double{largest<T>}, "> 0 and finite in the compute type"};
+
+// What the elements of an array must be.
+enum class contents { reals, flags, indices, numbers };
+
+class checked_call {
+ public:
+  // `x` sets the call's shape and compute type. It is an output if the kernel has no input.
+  SOFTNORM_INLINE checked_call(const char* kernel, const char* name, const tensor& x, bool written = false)
+      : kernel_(kernel), x_name_(name), x_(x) {
+    admit(name, x, contents::reals, written ? role::full_output : role::input);
+  }
+
+  const char* kernel() const { return kernel_; }
+  const tensor& x() const { return x_; }
+  index row_count() const { return x_.groups * x_.rows; }
+
+  // True if the output is also one of the inputs admitted so far.
+  bool overwrites_input() const { return in_place_; }
+
+  // An input of x's shape.
+  void reads(const char* name, const tensor& array) {
+    expect_shape(name, array, x_.groups, x_.rows, x_.cols);
+    admit(name, array, contents::reals, role::input);
+  }
+
+  // An output of x's shape.
+  SOFTNORM_INLINE void writes(const char* name, const tensor& array) {
+    expect_shape(name, array, x_.groups, x_.rows, x_.cols);
+    admit(name, array, contents::reals, role::full_output);
+  }
+
+  // An optional input in which each dimension is x's or 1.
+  SOFTNORM_INLINE void broadcasts(const char* name, const tensor& array, contents kind = contents::reals) {
+    if (!array.present()) return;
+    expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
+                 array.cols == 1 ? 1 : x_.cols);
+    admit(name, array, kind, role::input);
+  }
+
+  // An output with `width` values for each row. Returns it as groups x rows x width.
+  tensor writes_each_row(const char* name, const tensor& array, index width = 1,
+                         contents kind = contents::reals) {
+    if (!array.present()) return array;
+    admit(name, array, kind, role::output);
+    return shaped(name, array, x_.groups, x_.rows, width);
+  }
+
+  // The same, for the k best of each row: k is the width of the array.
+  tensor writes_best(const char* name, const tensor& array, contents kind) {
+    const bool one_each = array.groups == 1 && array.rows == 1 && row_count() != 1;
+    const index width = one_each ? 1 : array.cols;
+    const tensor result = writes_each_row(name, array, width, kind);
+    if (width > x_.cols && row_count() > 0) {
+      fail(kernel_, "%s is %lld wide, but %s has only %lld columns", name, printable(width),
+           x_name_, printable(x_.cols));
+    }
+    return result;
+  }
+
+  // An array of any shape, whose size the kernel checks itself.
+  void uses(const char* name, const tensor& array, bool written, contents kind = contents::reals) {
+    admit(name, array, kind, written ? role::output : role::input);
+  }
+
+  // `array` as groups x rows x width; with a width of 1 it may also be one row of all the values.
+  tensor shaped(const char* name, tensor array, index groups, index rows, index width) const {
+    if (width == 1 && array.groups == 1 && array.rows == 1 && array.cols == groups * rows) {
+      array.groups = groups;
+      array.rows = rows;
+      array.cols = 1;
+      array.row_stride = array.col_stride;
+      array.group_stride = rows * array.col_stride;
+    }
+    expect_shape(name, array, groups, rows, width);
+    return array;
+  }
+
+  SOFTNORM_INLINE void expect(const char* name, double value, const domain& allowed) const {
+    if (!allowed.holds(value)) fail_value(name, value, allowed);
+  }
+
+  // The value of one row, group or channel, as `unit` says.
+  SOFTNORM_INLINE void expect(const char* name, double value, const domain& allowed,
+                              const char* unit, index number) const {
+    if (!allowed.holds(value)) fail_value(name, value, allowed, unit, number);
+  }
+
+  template <class Value, require<std::is_same_v<Value, row_value>> = 0>
+  SOFTNORM_INLINE void expect(const char* name, const Value& value, const domain& allowed) {
+    if (is_constant(value)) return expect(name, value.detail_constant, allowed);
+    expect_array(name, value, allowed);
+  }
+
+  // Column numbers of x, one for each row. Returns them as groups x rows x 1.
+  tensor expect_targets(const tensor& targets) {
+    admit("targets", targets, contents::numbers, role::input);
+    const tensor result = shaped("targets", targets, x_.groups, x_.rows, 1);
+    char description[64];
+    std::snprintf(description, sizeof description, "integers in [0, %lld)", printable(x_.cols));
+    expect_each("targets", result, {0, static_cast<double>(x_.cols - 1), description, true});
+    return result;
+  }
+
+  // Every value of an array whose rows are x's.
+  void expect_each(const char* name, const tensor& array, const domain& allowed) const {
+    for (index group = 0; group < array.groups; ++group) {
+      for (index row = 0; row < array.rows; ++row) {
+        const line values = line_of(array, {group, row});
+        for (index col = 0; col < array.cols; ++col) {
+          const double value = values.get(col);
+          if (allowed.holds(value)) continue;
+          fail_value(name, value, allowed, "row", row, array.groups > 1 ? group : -1);
+        }
+      }
+    }
+  }
+
+  SOFTNORM_INLINE void refuse(const char* name, bool given) const {
+    if (given) fail(kernel_, "the option %s has no meaning for this kernel", name);
+  }
+
+  SOFTNORM_INLINE void expect_shape(const char* name, const tensor& array, index groups, index rows,
+                    index cols) const {
+    if (array.groups != groups || array.rows != rows || array.cols != cols) {
+      fail_shape(name, array, groups, rows, cols);
+    }
+  }
+
+ private:
+  static constexpr int most_arguments = 16;
+
+  enum class role { input, output, full_output };
+
+  struct argument {
+    const char* name;
+    const tensor* array;     // null for a row value
+    const row_value* value;  // null for an array
+    footprint bytes;
+    role use;
+  };
+
+  // True if an integer type holds each column of x, and -1 or what it wraps to.
+  bool holds_columns(element type) const {
+    if (!is_integer(type) || type == element::boolean) return false;
+    if (size_of(type) == 8) return true;
+    const index values = index{1} << (8 * size_of(type));
+    return x_.cols <= (type >= element::i8 ? values / 2 : values - 1);
+  }
+
+  SOFTNORM_INLINE bool fits(element type, contents kind) const {
+    if (kind == contents::flags) return is_integer(type);
+    if (kind == contents::numbers) return type != element::none;
+    if (kind == contents::indices) return holds_columns(type);
+    return type >= element::f32 && type <= element::bf16 &&
+           (type == element::f64) == (x_.type == element::f64);
+  }
+
+  // One contiguous row, which is what small calls have, needs only a few comparisons.
+  SOFTNORM_INLINE void admit(const char* name, const tensor& array, contents kind, role use,
+                             const row_value* value = nullptr) {
+    const bool is_plain_row = array.groups == 1 && array.rows == 1 && array.col_stride == 1 &&
+                              static_cast<std::uint64_t>(array.cols - 1) >> 56U == 0 && array.data != nullptr;
+    if (SOFTNORM_UNLIKELY(!is_plain_row || !fits(array.type, kind))) return admit_any(name, array, kind, use, value);
+    const auto start = reinterpret_cast<std::uintptr_t>(array.data);
+    record(name, array, {start, start + static_cast<std::uintptr_t>(array.cols * size_of(array.type))}, use, value);
+  }
+
+  SOFTNORM_NOINLINE void admit_any(const char* name, const tensor& array, contents kind, role use,
+                                   const row_value* value) {
+    if (!fits(array.type, kind)) fail_type(name, array, kind);
+    if (const index count = dense_size(array); count > 0 && array.data != nullptr) {
+      const auto start = reinterpret_cast<std::uintptr_t>(array.data);
+      return record(name, array, {start, start + static_cast<std::uintptr_t>(count * size_of(array.type))}, use, value);
+    }
+    if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
+    if (is_empty(array)) return;
+    if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
+    if (use != role::input && overlaps_itself(array)) fail_layout(name, array, "overlaps itself");
+    record(name, array, footprint_of(array), use, value);
+  }
+
+  // The arguments are the caller's own objects, so they outlive this one.
+  SOFTNORM_INLINE void record(const char* name, const tensor& array, footprint bytes, role use, const row_value* value) {
+    if (count_ == most_arguments) fail(kernel_, "%s is one array more than a call can hold", name);
+    argument& added = arguments_[count_++];
+    added = {name, value == nullptr ? &array : nullptr, value, bytes, use};
+    has_outputs_ |= use != role::input;
+    if (!has_outputs_) return;
+    for (const argument* other = arguments_; other != &added; ++other) {
+      if ((use != role::input || other->use != role::input) && bytes.meets(other->bytes)) check_overlap(added, *other);
+    }
+  }
+
+  SOFTNORM_NOINLINE void check_overlap(const argument& a, const argument& b) {
+    const bool may_alias = (a.use == role::input && b.use == role::full_output) ||
+                           (a.use == role::full_output && b.use == role::input);
+    if (may_alias && a.array != nullptr && b.array != nullptr && same_layout(*a.array, *b.array)) {
+      in_place_ = true;
+      return;
+    }
+    const tensor first = a.array != nullptr ? *a.array : array_of(*a.value);
+    const tensor second = b.array != nullptr ? *b.array : array_of(*b.value);
+    if (collide(first, second)) {
+      fail(kernel_,
+           "%s at %p overlaps %s at %p; only a full-row output may be an input, with the same "
+           "address, element size, shape and strides",
+           a.name, static_cast<void*>(first.data), b.name, static_cast<void*>(second.data));
+    }
+  }
+
+  SOFTNORM_NOINLINE void expect_array(const char* name, const row_value& value,
+                                      const domain& allowed) {
+    if (!is_given(value)) fail(kernel_, "%s has no value", name);
+    const index count = value.detail_count;
+    const bool by_group = value.detail_spread == spread::per_group;
+    if (by_group ? count != x_.groups : count != x_.rows && count != row_count()) {
+      fail(kernel_, "%s has %lld values per_%s, but %s has %lld groups of %lld rows", name,
+           printable(count), by_group ? "group" : "row", x_name_, printable(x_.groups),
+           printable(x_.rows));
+    }
+    const tensor array = array_of(value);
+    admit(name, array, contents::numbers, role::input, &value);
+    const line values = line_of(array, {});
+    for (index i = 0; i < count; ++i) {
+      const double each = values.get(i);
+      if (allowed.holds(each)) continue;
+      if (by_group) fail_value(name, each, allowed, "group", i);
+      fail_value(name, each, allowed, "row", i % x_.rows, count > x_.rows ? i / x_.rows : -1);
+    }
+  }
+
+  [[noreturn]] SOFTNORM_COLD void fail_value(const char* name, double value, const domain& allowed,
+                                             const char* unit = nullptr, index number = 0,
+                                             index group = -1) const {
+    char where[80] = "";
+    if (unit != nullptr) {
+      std::snprintf(where, sizeof where, group < 0 ? " for %s %lld" : " for %s %lld of group %lld",
+                    unit, printable(number), printable(group));
+    }
+    fail(kernel_, "%s must be %s, but is %.17g%s", name, allowed.description, value, where);
+  }
+
+  [[noreturn]] SOFTNORM_COLD void fail_type(const char* name, const tensor& array,
+                                            contents kind) const {
+    if (kind == contents::indices) {
+      fail(kernel_, "%s is %s, but must be an integer type that holds -1 and %s's %lld columns",
+           name, name_of(array.type), x_name_, printable(x_.cols));
+    }
+    const char* wanted = kind == contents::flags     ? "bool or an integer type"
+                         : kind == contents::numbers ? "numbers"
+                         : &array == &x_             ? "float, double, f16 or bf16"
+                         : x_.type == element::f64   ? "double, which goes only with double"
+                                                     : "float, f16 or bf16";
+    fail(kernel_, "%s is %s, but must be %s (%s is %s)", name, name_of(array.type), wanted, x_name_,
+         name_of(x_.type));
+  }
+
+  [[noreturn]] SOFTNORM_COLD void fail_shape(const char* name, const tensor& array, index groups, index rows, index cols) const {
+    fail(kernel_, "%s is %lld x %lld x %lld, but must be %lld x %lld x %lld", name,
+         printable(array.groups), printable(array.rows), printable(array.cols), printable(groups),
+         printable(rows), printable(cols));
+  }
+
+  [[noreturn]] SOFTNORM_COLD void fail_layout(const char* name, const tensor& array,
+                                              const char* fault) const {
+    fail(kernel_, "%s %s: it is %lld x %lld x %lld with strides %lld, %lld, %lld", name, fault,
+         printable(array.groups), printable(array.rows), printable(array.cols),
+         printable(array.group_stride), printable(array.row_stride), printable(array.col_stride));
+  }
+
+  const char* kernel_;
+  const char* x_name_;
+  const tensor& x_;
+  argument arguments_[most_arguments];
+  int count_ = 0;
+  bool has_outputs_ = false;
+  bool in_place_ = false;
+};
+
+SOFTNORM_END

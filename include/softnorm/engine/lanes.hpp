@@ -1,0 +1,153 @@
+// Values with a lane for each row of a tile. A `vec<T>` is one; `wide<T>` holds them as doubles.
+#pragma once
+
+#include <softnorm/math/exp.hpp>
+#include <softnorm/math/log.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Bit i stands for row i of a tile.
+using row_set = unsigned;
+
+SOFTNORM_INLINE constexpr row_set row_bit(index row) { return 1U << static_cast<unsigned>(row); }
+SOFTNORM_INLINE constexpr bool has_row(row_set rows, index row) {
+  return (rows & row_bit(row)) != 0;
+}
+
+// 1 in the chosen lanes and 0 in the others, for counting.
+template <class T>
+SOFTNORM_INLINE vec<T> indicator(mask<T> chosen) {
+  return zero_unless(chosen, vec<T>(1));
+}
+
+template <class T>
+mask<T> lanes_of(row_set rows) {
+  vec<T> chosen = T{0};
+  for (index row = 0; row < vec<T>::size; ++row) chosen.set_lane(row, T(has_row(rows, row)));
+  return chosen > T{0};
+}
+
+template <class T>
+struct wide;
+
+// Floats widen into a low and a high register. Doubles need only the low one, and what is computed
+// for the other is never read.
+template <class T>
+struct wide_mask {
+  using half = decltype(std::declval<typename vec<T>::wide>() < 0.0);
+  half low, high;
+
+  SOFTNORM_INLINE row_set bits() const {
+    return is_float<T> ? low.bits() | high.bits() << unsigned{vec<T>::size / 2} : low.bits();
+  }
+  SOFTNORM_INLINE wide_mask operator&(const wide_mask& b) const {
+    return {low & b.low, high & b.high};
+  }
+  SOFTNORM_INLINE wide_mask operator|(const wide_mask& b) const {
+    return {low | b.low, high | b.high};
+  }
+  SOFTNORM_INLINE wide_mask operator~() const { return {~low, ~high}; }
+
+  friend SOFTNORM_INLINE wide<T> select(const wide_mask& chosen, const wide<T>& a, const wide<T>& b) {
+    return {select(chosen.low, a.low, b.low), select(chosen.high, a.high, b.high)};
+  }
+};
+
+// The same expression `call` of a and b, for each half.
+#define SOFTNORM_HALVES(result, name, call)                                         \
+  friend SOFTNORM_INLINE result name(const wide& first, const wide& second) {       \
+    const auto f = [](half a, half b) SOFTNORM_LAMBDA { return call; };             \
+    const auto low = f(first.low, second.low);                                      \
+    return {low, is_float<T> ? f(first.high, second.high) : low};                   \
+  }
+
+template <class T>
+struct wide {
+  using half = typename vec<T>::wide;
+  half low, high;
+
+  wide() = default;
+  SOFTNORM_INLINE wide(double value) : low(value), high(value) {}
+  SOFTNORM_INLINE wide(half first, half second) : low(first), high(second) {}
+  SOFTNORM_INLINE wide(vec<T> values) {
+    if constexpr (is_float<T>) {
+      low = widen(values).first;
+      high = widen(values).second;
+    } else {
+      low = high = values;
+    }
+  }
+
+  // Rounded to T.
+  SOFTNORM_INLINE vec<T> rounded() const {
+    if constexpr (is_float<T>) {
+      return narrow(low, high);
+    } else {
+      return low;
+    }
+  }
+
+  SOFTNORM_INLINE double operator[](index row) const {
+    return row < half::size ? low.lane(row) : high.lane(row - half::size);
+  }
+  SOFTNORM_INLINE void set(index row, double value) {
+    (row < half::size ? low : high).set_lane(row % half::size, value);
+  }
+
+  template <class Function>
+  SOFTNORM_INLINE wide through(const Function& f) const {
+    const half first = f(low);
+    return {first, is_float<T> ? f(high) : first};
+  }
+
+  SOFTNORM_HALVES(wide, operator+, a + b)
+  SOFTNORM_HALVES(wide, operator-, a - b)
+  SOFTNORM_HALVES(wide, operator*, a * b)
+  SOFTNORM_HALVES(wide, operator/, a / b)
+  SOFTNORM_HALVES(wide, at_least, at_least(a, b))
+  SOFTNORM_HALVES(wide, at_most, at_most(a, b))
+  SOFTNORM_HALVES(wide_mask<T>, operator<, a < b)
+  SOFTNORM_HALVES(wide_mask<T>, operator<=, a <= b)
+  SOFTNORM_HALVES(wide_mask<T>, operator>, a > b)
+  SOFTNORM_HALVES(wide_mask<T>, operator>=, a >= b)
+  SOFTNORM_HALVES(wide_mask<T>, operator==, a == b)
+
+  friend SOFTNORM_INLINE wide operator-(const wide& a) { return {-a.low, -a.high}; }
+  friend SOFTNORM_INLINE wide abs(const wide& a) { return {abs(a.low), abs(a.high)}; }
+  friend SOFTNORM_INLINE wide sqrt(const wide& a) { return {sqrt(a.low), sqrt(a.high)}; }
+  friend SOFTNORM_INLINE wide fma(const wide& a, const wide& b, const wide& c) {
+    return {fma(a.low, b.low, c.low), fma(a.high, b.high, c.high)};
+  }
+};
+
+#undef SOFTNORM_HALVES
+
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN wide<T> log(const wide<T>& x) {
+  return x.through([](typename wide<T>::half v) { return log(v); });
+}
+
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN wide<T> exp(const wide<T>& x) {
+  return x.through([](typename wide<T>::half v) { return exp(v); });
+}
+
+// What a value with a lane for each row is to one row: that lane, in all of them. Other types do
+// it with a member of this name, and a function that has none is the same for every row.
+template <class T>
+SOFTNORM_INLINE vec<T> for_row(const vec<T>& values, index row, int /*preferred*/ = 0) {
+  return values.lane(row);
+}
+
+template <class Value>
+SOFTNORM_INLINE auto for_row(const Value& value, index row, int /*preferred*/)
+    -> decltype(value.for_row(row)) {
+  return value.for_row(row);
+}
+
+template <class Value>
+SOFTNORM_INLINE Value for_row(const Value& value, index /*row*/, long /*otherwise*/) {
+  return value;
+}
+
+SOFTNORM_END

@@ -1,0 +1,154 @@
+// The vocabulary in which operators are written. Each of these is one pass over a tile.
+//
+// The arguments after `f` are sources, which give f a register of a row's elements at a time, or
+// values with a lane for each row, which give it that row's. The first is a source. A fold returns
+// a lane for each row.
+#pragma once
+
+#include <softnorm/engine/pass.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// A source of flags, any of which that is not 0 counts as true.
+template <class T>
+struct flag_source : source<T> {
+  using source<T>::source;
+};
+
+template <class Value>
+SOFTNORM_INLINE const tile_memory* slot_for([[maybe_unused]] const Value& value) {
+  if constexpr (std::is_base_of_v<tile_memory, Value>) {
+    return &value;
+  } else {
+    return nullptr;
+  }
+}
+
+template <class T, class Value>
+SOFTNORM_INLINE decltype(auto) loop_argument([[maybe_unused]] const Value& value) {
+  if constexpr (std::is_base_of_v<source<T>, Value>) {
+    return row_argument<std::is_same_v<Value, flag_source<T>>>{};
+  } else {
+    return value;
+  }
+}
+
+// Which of its two forms a loop is compiled in. Only what meets the caller's arrays first or last
+// needs the second.
+enum class forms { plain, plain_and_coded, coded };
+
+template <class T, class Reducer, bool Writes, forms Forms>
+struct pass_of {
+  using partial = typename Reducer::partial;
+
+  template <class Function>
+  static constexpr bool converts =
+      is_float<T>&& Forms != forms::plain && !std::is_base_of_v<compact_loop, Function>;
+
+  template <class Function, class... Arguments>
+  static SOFTNORM_INLINE void loop(const window<T>& w, pass_slots slots, partial* partials,
+                                   bool coded, const Function& f, const Arguments&... arguments) {
+    constexpr auto each_slot = std::index_sequence_for<Arguments...>{};
+    constexpr bool always = converts<Function> && Forms == forms::coded;
+    if (converts<Function> && coded) {
+      loop_over_rows<T, Reducer, Writes, converts<Function>>(w, slots, partials, each_slot, f, arguments...);
+    } else {
+      loop_over_rows<T, Reducer, Writes, always>(w, slots, partials, each_slot, f, arguments...);
+    }
+  }
+
+  // On a window of the tile, or on all of it if `Whole`.
+  template <bool Whole, class Function, class... Arguments>
+  static SOFTNORM_INLINE void run(const tile<T>& shape, const window<T>& w, pass_slots slots,
+                                  partial* partials, const Function& f,
+                                  const Arguments&... arguments) {
+    constexpr index inputs = sizeof...(Arguments);
+    constexpr unsigned reaches = converts<Function> ? converted : in_place;
+    unsigned needs = Writes ? slots[inputs]->needs : 0U;
+    index slot = 0;
+    ((needs |= std::is_empty_v<Arguments> ? slots[slot]->needs : 0U, ++slot), ...);
+    if (needs <= reaches && !(Whole && shape.is_segmented()))
+      return loop(w, slots, partials, needs != in_place, f, arguments...);
+
+    const auto erased = [&](const window<T>& block, pass_slots memory, void* results, bool coded) {
+      loop(block, memory, static_cast<partial*>(results), coded, f, arguments...);
+    };
+    const erased_pass<T> pass{slots, inputs, reaches, shape.across, erased};
+    if constexpr (Whole) {
+      run_in_segments<Reducer>(pass, shape, partials);
+    } else {
+      block_driver<T>(pass, w, partials).run();
+    }
+  }
+};
+
+template <class Reducer, bool Writes, forms Forms, class T, class Function, class... More>
+SOFTNORM_INLINE auto sweep(const tile_memory* out, const Function& f, const source<T>& first,
+                           const More&... more) {
+  const tile<T>& shape = first.shape;
+  const tile_memory* const slots[] = {&first, slot_for(more)..., out};
+  partial_results<Reducer, T> partials(shape.height());
+  pass_of<T, Reducer, Writes, Forms>::template run<true>(
+      shape, shape, slots, partials.rows, f, row_argument<false>{}, loop_argument<T>(more)...);
+  return partials.finish(shape.height());
+}
+
+// y = f(arguments...)
+template <class T, class Function, class... More>
+SOFTNORM_INLINE void map(const tile_memory& y, const Function& f, const source<T>& first,
+                         const More&... more) {
+  sweep<no_reduction, true, forms::plain_and_coded>(&y, f, first, more...);
+}
+
+template <class Reducer, class T, class Function, class... More>
+SOFTNORM_INLINE auto fold(const Function& f, const source<T>& first, const More&... more) {
+  constexpr forms compiled = reads_halves<Reducer> ? forms::plain_and_coded : forms::plain;
+  return sweep<Reducer, false, compiled>(nullptr, f, first, more...);
+}
+
+// Both at once. The values are not streamed, which would regroup the terms of a sum.
+template <class Reducer, class T, class Function, class... More>
+SOFTNORM_INLINE auto map_fold(const tile_memory& y, const Function& f, const source<T>& first,
+                              const More&... more) {
+  const tile_memory out = y.cached();
+  return sweep<Reducer, true, forms::plain>(&out, f, first, more...);
+}
+
+// The source of f(arguments...), computed when it is read. It copies all but the sources. With a
+// `Reducer` it shares its loop with the `map_fold` of the same function.
+template <class Reducer = no_reduction, class T, class Function, class... More>
+SOFTNORM_INLINE auto derive(const Function& f, const source<T>& first, const More&... more) {
+  struct all_slots {
+    const tile_memory* of[sizeof...(More) + 2];
+  };
+  const all_slots inputs{{&first, slot_for(more)..., nullptr}};
+  const auto bind = [&](const auto&... arguments) SOFTNORM_LAMBDA {
+    return generate(first.shape, [=, &shape = first.shape](const window<T>& w, const tile_memory& to) {
+      all_slots slots = inputs;
+      slots.of[sizeof...(More) + 1] = &to;
+      partial_results<Reducer, T> unused(vec<T>::size);
+      pass_of<T, Reducer, true, forms::plain>::template run<false>(shape, w, slots.of, unused.rows, f, arguments...);
+    });
+  };
+  return bind(row_argument<false>{}, loop_argument<T>(more)...);
+}
+
+// Each row's largest value: NaN if any is, and -inf if the row is empty.
+template <class T>
+SOFTNORM_NOINLINE vec<T> max_of(const source<T>& values) {
+  return fold<maximum<T>>(unchanged, values);
+}
+
+template <class T>
+SOFTNORM_NOINLINE wide<T> sum_of(const source<T>& values) {
+  return fold<sum<T>>(unchanged, values);
+}
+
+template <class T>
+void fill_rows(const tile_memory& y, const tile<T>& shape, row_set rows, T value) {
+  shape.each_row(rows, [&](index row) {
+    fill_line(y.row(row).from(shape.cols[row].begin), shape.size(row), value);
+  });
+}
+
+SOFTNORM_END

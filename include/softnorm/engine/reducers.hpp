@@ -1,0 +1,305 @@
+// What a pass can reduce its values to. Each row leaves a register of `partial` results, from which
+// a later block of the row can go on. `finish` then combines the lanes of all the rows at once.
+#pragma once
+
+#include <softnorm/engine/lanes.hpp>
+#include <softnorm/engine/loop.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Adds `term` to `high`, and what that rounds away to `low` (Knuth's two-sum).
+template <class Number>
+SOFTNORM_INLINE void add_exactly(Number& high, Number& low, Number term) {
+  const Number sum = high + term;
+  const Number taken = sum - high;
+  low = low + ((high - (sum - taken)) + (term - taken));
+  high = sum;
+}
+
+// A sum of doubles that does not drift, however many terms it has.
+template <class Number>
+struct compensated_sum {
+  Number high, low;
+
+  SOFTNORM_INLINE compensated_sum operator+(const compensated_sum& other) const {
+    compensated_sum sum{high, low + other.low};
+    add_exactly(sum.high, sum.low, other.high);
+    return sum;
+  }
+};
+
+template <index Lanes, class Number>
+SOFTNORM_INLINE compensated_sum<Number> exchange(const compensated_sum<Number>& sum) {
+  return {exchange<Lanes>(sum.high), exchange<Lanes>(sum.low)};
+}
+
+template <index Lanes, class T>
+SOFTNORM_INLINE void cross(vec<T>& a, vec<T>& b) {
+  vec<T>::template cross<Lanes>(a, b);
+}
+
+template <index Lanes, class Number>
+SOFTNORM_INLINE void cross(compensated_sum<Number>& a, compensated_sum<Number>& b) {
+  cross<Lanes>(a.high, b.high);
+  cross<Lanes>(a.low, b.low);
+}
+
+// The partial results of a tile's rows, which may be fields of larger ones.
+template <class Partial>
+struct partial_rows {
+  const Partial* first;
+  index apart = sizeof(Partial);
+
+  SOFTNORM_INLINE const Partial& operator[](index row) const {
+    return *reinterpret_cast<const Partial*>(reinterpret_cast<const char*>(first) + row * apart);
+  }
+};
+
+// Merges the lanes of one row, lane i with lane i + Lanes first. Every lane gets the result.
+template <class Reducer, index Lanes, class Partial>
+SOFTNORM_INLINE Partial merge_lanes(const Partial& row) {
+  const Partial merged = Reducer::merge(row, exchange<Lanes>(row));
+  if constexpr (Lanes == 1) {
+    return merged;
+  } else {
+    return merge_lanes<Reducer, Lanes / 2>(merged);
+  }
+}
+
+// The same merges for `Count` rows, transposing on the way, so that lane i gets row first + i.
+template <class Reducer, index Count, index Run = 1, class Partial>
+SOFTNORM_INLINE Partial merge_rows(partial_rows<Partial> rows, index first) {
+  if constexpr (Run == Count) {
+    return rows[first];
+  } else {
+    Partial a = merge_rows<Reducer, Count, 2 * Run>(rows, first);
+    Partial b = merge_rows<Reducer, Count, 2 * Run>(rows, first + Run);
+    cross<Run>(a, b);
+    return Reducer::merge(a, b);
+  }
+}
+
+struct no_reduction {
+  struct partial {};
+
+  static SOFTNORM_INLINE partial empty() { return {}; }
+  SOFTNORM_INLINE explicit no_reduction(partial /*earlier*/) {}
+  template <class Step, class Values>
+  SOFTNORM_INLINE void add(Step /*step*/, const Values& /*values*/) {}
+  static SOFTNORM_INLINE partial result() { return {}; }
+  static SOFTNORM_INLINE partial merge(partial /*a*/, partial /*b*/) { return {}; }
+  static SOFTNORM_INLINE void finish(partial_rows<partial> /*rows*/, index /*height*/) {}
+};
+
+// The wide end of every sum: floats go into doubles, and doubles into a compensated pair.
+template <class T>
+class wide_sum {
+  using half = typename vec<T>::wide;
+
+ public:
+  using partial = std::conditional_t<is_float<T>, half, compensated_sum<half>>;
+
+  static SOFTNORM_INLINE partial empty() {
+    if constexpr (is_float<T>) {
+      return 0.0;
+    } else {
+      return {0.0, 0.0};
+    }
+  }
+
+  static SOFTNORM_INLINE void absorb(partial& sum, vec<T> terms) {
+    if constexpr (is_float<T>) {
+      sum = sum + (widen(terms).first + widen(terms).second);
+    } else {
+      add_exactly(sum.high, sum.low, terms);
+    }
+  }
+
+  static SOFTNORM_INLINE partial merge(const partial& a, const partial& b) { return a + b; }
+
+  static SOFTNORM_INLINE wide<T> finish(partial_rows<partial> rows, index height) {
+    if (height > 1) return finish_rows(rows);
+    const half sum = value_of(merge_lanes<wide_sum, half::size / 2>(rows[0]));
+    return {sum, sum};
+  }
+
+ private:
+  static SOFTNORM_INLINE half value_of(const partial& sum) {
+    if constexpr (is_float<T>) {
+      return sum;
+    } else {
+      return select(abs(sum.high) < infinity<double>, sum.high + sum.low, sum.high);
+    }
+  }
+
+  static SOFTNORM_NOINLINE wide<T> finish_rows(partial_rows<partial> rows) {
+    const half low = value_of(merge_rows<wide_sum, half::size>(rows, 0));
+    return {low, is_float<T> ? value_of(merge_rows<wide_sum, half::size>(rows, half::size)) : low};
+  }
+};
+
+// The sum of the values, or of their squares. It is widened once in `Period` steps of four, so no
+// term meets more than Period + 2 roundings in T. The last few registers are widened one by one, and
+// with a period of 0 all are.
+template <class T, int Period = 1, bool Squares = false>
+class sum : public wide_sum<T> {
+ public:
+  using typename wide_sum<T>::partial;
+  static constexpr bool reads_halves = Squares;
+
+  SOFTNORM_INLINE explicit sum(const partial& earlier) : total_(earlier) {}
+
+  SOFTNORM_INLINE void add(four_registers /*step*/, const four<vec<T>>& v) {
+    if constexpr (Period == 0) {
+      each([this](vec<T> terms) SOFTNORM_LAMBDA { return add(one_register{}, terms), 0; }, v);
+    } else {
+      const vec<T> terms = Squares ? fma(v.a, v.a, v.b * v.b) + fma(v.c, v.c, v.d * v.d)
+                                   : (v.a + v.b) + (v.c + v.d);
+      if constexpr (Period == 1) return this->absorb(total_, terms);
+      recent_ = recent_ + terms;
+      if (++steps_ != Period) return;
+      steps_ = 0;
+      this->absorb(total_, recent_);
+      recent_ = T{0};
+    }
+  }
+
+  SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) { this->absorb(total_, Squares ? v * v : v); }
+
+  SOFTNORM_INLINE void add(first_lanes step, vec<T> v) {
+    add(one_register{}, zero_unless(vec<T>::first(step.count), v));
+  }
+
+  // By a power of two that is the same in every lane.
+  SOFTNORM_INLINE void multiply(vec<T> factor) {
+    static_assert(Period == 1);
+    if constexpr (is_float<T>) {
+      total_ = total_ * widen(factor).first;
+    } else {
+      total_ = {total_.high * factor, total_.low * factor};
+    }
+  }
+
+  SOFTNORM_INLINE partial result() const {
+    partial all = total_;
+    if (Period > 1 && steps_ != 0) this->absorb(all, recent_);
+    return all;
+  }
+
+ private:
+  partial total_;
+  vec<T> recent_ = T{0};
+  int steps_ = 0;
+};
+
+// Small integers add exactly, so a count of indicators seldom needs widening.
+template <class T>
+using count = sum<T, 64>;
+
+// The largest value: NaN if any is, and -inf of none.
+template <class T>
+class maximum {
+ public:
+  using partial = vec<T>;
+
+  static SOFTNORM_INLINE partial empty() { return -infinity<T>; }
+  SOFTNORM_INLINE explicit maximum(partial earlier) : max_(earlier) {}
+
+  SOFTNORM_INLINE void add(four_registers /*step*/, const four<vec<T>>& v) {
+    max_ = at_least(max_, at_least(at_least(v.a, v.b), at_least(v.c, v.d)));
+    nan_ = nan_ | (either_nan(v.a, v.b) | either_nan(v.c, v.d));
+  }
+
+  SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) {
+    max_ = at_least(max_, v);
+    nan_ = nan_ | either_nan(v, v);
+  }
+
+  SOFTNORM_INLINE void add(first_lanes step, vec<T> v) {
+    add(one_register{}, select(vec<T>::first(step.count), v, -infinity<T>));
+  }
+
+  SOFTNORM_INLINE partial result() const { return nan_where(nan_, max_); }
+
+  static SOFTNORM_INLINE partial merge(partial a, partial b) {
+    return nan_where(either_nan(a, b), at_least(a, b));
+  }
+
+  static SOFTNORM_INLINE vec<T> finish(partial_rows<partial> rows, index height) {
+    return height > 1 ? finish_rows(rows) : merge_lanes<maximum, vec<T>::size / 2>(rows[0]);
+  }
+
+ private:
+  static SOFTNORM_NOINLINE vec<T> finish_rows(partial_rows<partial> rows) {
+    return merge_rows<maximum, vec<T>::size>(rows, 0);
+  }
+
+  vec<T> max_;
+  mask<T> nan_ = vec<T>(0) < T{0};
+};
+
+template <class Reducer, class = void>
+inline constexpr bool reads_halves = false;
+template <class Reducer>
+inline constexpr bool reads_halves<Reducer, std::enable_if_t<Reducer::reads_halves>> = true;
+
+// Two reductions in one pass, of a pair of values or of the same one.
+template <class First, class Second = First>
+class both {
+ public:
+  using partial = pair<typename First::partial, typename Second::partial>;
+  static constexpr bool reads_halves = detail::reads_halves<Second>;
+
+  static SOFTNORM_INLINE partial empty() { return {First::empty(), Second::empty()}; }
+  SOFTNORM_INLINE explicit both(const partial& earlier)
+      : first_(earlier.first), second_(earlier.second) {}
+
+  template <class Step, class Values>
+  SOFTNORM_INLINE void add(Step step, const Values& v) {
+    first_.add(step, v);
+    second_.add(step, v);
+  }
+
+  template <class Step, class A, class B>
+  SOFTNORM_INLINE void add(Step step, const pair<A, B>& v) {
+    first_.add(step, v.first);
+    second_.add(step, v.second);
+  }
+
+  template <class A, class B>
+  SOFTNORM_INLINE void add(four_registers step, const four<pair<A, B>>& v) {
+    first_.add(step, four<A>{v.a.first, v.b.first, v.c.first, v.d.first});
+    second_.add(step, four<B>{v.a.second, v.b.second, v.c.second, v.d.second});
+  }
+
+  SOFTNORM_INLINE partial result() const { return {first_.result(), second_.result()}; }
+
+  static SOFTNORM_INLINE partial merge(const partial& a, const partial& b) {
+    return {First::merge(a.first, b.first), Second::merge(a.second, b.second)};
+  }
+
+  static SOFTNORM_INLINE auto finish(partial_rows<partial> rows, index height) {
+    const auto first = First::finish({&rows.first->first, rows.apart}, height);
+    const auto second = Second::finish({&rows.first->second, rows.apart}, height);
+    return pair<bare<decltype(first)>, bare<decltype(second)>>{first, second};
+  }
+
+ private:
+  First first_;
+  Second second_;
+};
+
+// Room for the partial results of a tile, each that of no values to start with.
+template <class Reducer, class T>
+struct partial_results {
+  typename Reducer::partial rows[vec<T>::size];
+
+  SOFTNORM_INLINE explicit partial_results(index height) {
+    rows[0] = Reducer::empty();
+    if (height > 1) unroll<vec<T>::size>([this](index row) SOFTNORM_LAMBDA { rows[row] = Reducer::empty(); });
+  }
+
+  SOFTNORM_INLINE auto finish(index height) const { return Reducer::finish({rows}, height); }
+};
+
+SOFTNORM_END

@@ -1,0 +1,118 @@
+// A tile's rows as a pass reads them: in memory, or made on demand.
+#pragma once
+
+#include <softnorm/engine/parallel.hpp>
+#include <softnorm/engine/staging.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+class source : public tile_memory {
+ public:
+  tile<T>& shape;
+
+  // Rows in memory: one of the caller's arrays, which may be absent, or a buffer of ours.
+  SOFTNORM_INLINE source(tile<T>& rows, const tile_memory& memory)
+      : tile_memory(memory), shape(rows) {}
+  SOFTNORM_INLINE source(tile<T>& rows, const tensor& array)
+      : tile_memory(rows.memory_of(array)), shape(rows) {}
+  source(const source&) = delete;
+  source& operator=(const source&) = delete;
+
+  // Puts the window's values in `to`, whose rows are arrays of T.
+  void read(const window<T>& w, const tile_memory& to) const {
+    present() ? read_window(*this, w, to) : make_(*this, w, to);
+  }
+
+  // Makes all the values once, so that later passes only read them. It does nothing if they are
+  // arrays of T already, or if the buffer is absent.
+  SOFTNORM_INLINE void materialize(const tile_memory& buffer) {
+    if (needs != in_place && buffer.present()) read_all(buffer);
+  }
+  SOFTNORM_INLINE void materialize() { materialize(shape.scratch); }
+
+  // The values of one row from `cols`, which are at most a block unless they are in place.
+  SOFTNORM_INLINE const T* fetch(index row, interval cols, T* block) const {
+    if (needs == in_place) return row_as<T>(row) + cols.begin;
+    SOFTNORM_ASSERT(cols.size() <= block_size<T>);
+    read(shape.part(row, row + 1, cols), memory_at(block, 0, 0, cols.begin));
+    return block;
+  }
+
+  T value(index row, index col) const {
+    T one[1];
+    return load_unaligned<T>(fetch(row, {col, col + 1}, one));
+  }
+
+ protected:
+  // A function pointer and not a virtual function, so that no vtable is shared between backends.
+  using maker = void (*)(const source&, const window<T>&, const tile_memory&);
+
+  SOFTNORM_INLINE source(tile<T>& rows, maker make)
+      : tile_memory{nullptr, 0, 1, element::none, staged}, shape(rows), make_(make) {}
+
+  SOFTNORM_INLINE void lies_in(const tile_memory& memory) {
+    static_cast<tile_memory&>(*this) = memory;
+  }
+  SOFTNORM_INLINE void must_be_made() { lies_in({nullptr, 0, 1, element::none, staged}); }
+
+ private:
+  SOFTNORM_NOINLINE void read_all(const tile_memory& buffer) {
+    if (shape.threads == nullptr) {
+      read(shape, buffer);
+    } else {
+      const segments cut(shape.span);
+      each_task(shape.threads, cut.count, [&](index nth) { read(shape.part(0, 1, cut[nth]), buffer); });
+    }
+    lies_in(buffer);
+  }
+
+  maker make_ = nullptr;
+};
+
+// Rows that make(window, to) produces.
+template <class T, class Make>
+class generated : public source<T> {
+ public:
+  SOFTNORM_INLINE generated(tile<T>& rows, const Make& make) : source<T>(rows, &run), make_(make) {}
+
+ private:
+  static void run(const source<T>& self, const window<T>& w, const tile_memory& to) {
+    static_cast<const generated&>(self).make_(w, to);
+  }
+
+  Make make_;
+};
+
+template <class T, class Make>
+SOFTNORM_INLINE generated<T, Make> generate(tile<T>& shape, const Make& make) {
+  return {shape, make};
+}
+
+// first + the column's number.
+template <class T>
+auto column_numbers(tile<T>& shape, index first) {
+  return generate(shape, [first](const window<T>& w, const tile_memory& to) SOFTNORM_FLATTEN {
+    for (index row = w.first_row; row < w.last_row; ++row) {
+      run_loop<T, false>(w.cols[row], [first, out = plain_row_codec<T>(to, row)](auto step) SOFTNORM_LAMBDA {
+        out.store(step, vec<T>::ramp() + static_cast<T>(first + step.at));
+      });
+    }
+  });
+}
+
+// Room on the stack that is not zeroed.
+template <class T, index Size = block_size<T>>
+struct buffer {
+  alignas(64) T values[Size];
+
+  SOFTNORM_INLINE buffer() {}  // NOLINT(modernize-use-equals-default): that would zero it
+
+  // As a tile's rows, or absent if they do not fit.
+  SOFTNORM_INLINE tile_memory for_rows(const window<T>& w) {
+    const index pitch = round_up(w.span.size(), vec<T>::size);
+    return pitch * w.last_row <= Size ? memory_at(values, pitch, 0, w.span.begin) : tile_memory{};
+  }
+};
+
+SOFTNORM_END

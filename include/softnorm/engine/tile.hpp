@@ -1,0 +1,208 @@
+// The unit of work: up to a register's worth of rows, and where an array holds them.
+#pragma once
+
+#include <softnorm/core/executor.hpp>
+#include <softnorm/core/range.hpp>
+#include <softnorm/engine/lanes.hpp>
+#include <softnorm/engine/tuning.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// What it takes for a loop to reach an array. A pass takes the union over its arrays.
+enum access : std::uint8_t {
+  in_place = 0,   // the rows are arrays of the compute type
+  converted = 1,  // they are arrays of a type that converts in registers
+  staged = 2,     // they have to go through a block on the stack
+  streamed = 4    // they are written past the cache, from a cache line's start
+};
+
+// A tile's rows in one array. Columns keep the numbers that they have in x, so an array that holds
+// only some of them has `data` where column 0 would be.
+struct tile_memory {
+  char* data = nullptr;
+  index row_bytes = 0;
+  index col_stride = 1;
+  element type = element::none;
+  std::uint8_t needs = in_place;
+  bool padded = false;  // a buffer of ours, whose rows are whole registers
+
+  SOFTNORM_INLINE bool present() const { return type != element::none; }
+  SOFTNORM_INLINE line row(index number) const {
+    return {data + number * row_bytes, col_stride, type};
+  }
+  template <class T>
+  SOFTNORM_INLINE T* row_as(index number) const {
+    return reinterpret_cast<T*>(data + number * row_bytes);
+  }
+
+  // The same memory, for values that will be read again.
+  SOFTNORM_INLINE tile_memory cached() const {
+    return {data, row_bytes, col_stride, type, static_cast<std::uint8_t>(needs & ~streamed), padded};
+  }
+};
+
+// Rows of `pitch` elements at `buffer`, whose first element is that of `row` and `col`.
+template <class T>
+SOFTNORM_INLINE tile_memory memory_at(T* buffer, index pitch, index row = 0, index col = 0) {
+  const auto before = static_cast<std::uintptr_t>(row * pitch + col) * sizeof(T);
+  return {bit_cast<char*>(reinterpret_cast<std::uintptr_t>(buffer) - before),
+          pitch * index{sizeof(T)}, 1, element_of<T>, in_place, pitch != 0};
+}
+
+// Some of a tile's rows, each with a run of its columns.
+template <class T>
+struct window {
+  index first_row;
+  index last_row;  // one past it
+  interval span;   // holds every row's columns
+  bool ragged;     // unless they are the span in every row
+  std::uintptr_t upcoming;  // the rows to prefetch, or 0
+  index upcoming_row_bytes;
+  interval cols[vec<T>::size];
+
+  window part(index first, index last, interval limit) const {
+    window result;
+    result.first_row = first;
+    result.last_row = last;
+    result.span = limit;
+    result.ragged = ragged;
+    result.upcoming = upcoming;
+    result.upcoming_row_bytes = upcoming_row_bytes;
+    for (index row = first; row < last; ++row) {
+      const index begin = clamp(cols[row].begin, limit.begin, limit.end);
+      result.cols[row] = {begin, clamp(cols[row].end, begin, limit.end)};
+    }
+    return result;
+  }
+
+  window only(row_set rows) const {
+    window result = part(first_row, last_row, span);
+    result.leave_out(~rows);
+    return result;
+  }
+
+  void leave_out(row_set rows) {
+    for (index row = first_row; row < last_row; ++row) {
+      if (has_row(rows, row)) cols[row].end = cols[row].begin;
+    }
+    ragged = true;
+  }
+};
+
+template <class T>
+struct tile : window<T> {
+  place first;
+  place step;               // from one row to the next: down a group, or through the groups
+  index width;              // of the call's arrays
+  row_set active;           // the rows that have not been dropped
+  bool across = false;      // its rows lie side by side in x, as along an axis that is not the last
+  tile_memory scratch{};    // absent if the tile does not fit the stack
+  T* spare = nullptr;       // the stack's room, if the tile is one row, which may fit once narrowed
+  bool detoured = false;    // an operator's note, for the run's later tiles, that its short cut failed
+  const executor* threads = nullptr;  // not null if passes over its one row should be split
+
+  tile() = default;
+
+  // A tile that is no part of a call, with `size` columns in each row.
+  tile(index height, index size) : first{}, step{0, 1}, width(size) {
+    this->upcoming = 0;
+    this->upcoming_row_bytes = 0;
+    open(height);
+  }
+
+  SOFTNORM_INLINE void open(index height) { open(height, {0, width}); }
+
+  SOFTNORM_INLINE void open(index height, interval columns) {
+    SOFTNORM_ASSERT(height >= 1 && height <= vec<T>::size);
+    this->first_row = 0;
+    this->last_row = height;
+    this->span = columns;
+    this->ragged = false;
+    for (index row = 0; row < height; ++row) this->cols[row] = columns;
+    active = row_bit(height) - 1;
+  }
+
+  // Gives row i the columns columns(i).
+  template <class Columns>
+  SOFTNORM_INLINE void narrow(const Columns& columns) {
+    interval all{INT64_MAX, 0};
+    for (index row = 0; row < height(); ++row) {
+      const interval own = this->cols[row] = columns(row);
+      all = {lesser(all.begin, own.begin), greater(all.end, own.end)};
+    }
+    this->span = all;
+    this->ragged = height() > 1;
+    if (spare != nullptr && all.size() <= scratch_size<T>) scratch = memory_at(spare, 0, 0, all.begin);
+  }
+
+  SOFTNORM_INLINE index height() const { return this->last_row; }
+  SOFTNORM_INLINE index size(index row) const { return this->cols[row].size(); }
+  SOFTNORM_INLINE bool is_segmented() const { return this->span.size() > task_elements; }
+  SOFTNORM_INLINE place at(index row) const {
+    return {first.group + row * step.group, first.row + row * step.row};
+  }
+
+  template <class Mask>
+  SOFTNORM_INLINE row_set rows_where(const Mask& chosen) const {
+    return chosen.bits() & active;
+  }
+
+  // Calls visit(i) for each of `rows` that is active.
+  template <class Visit>
+  SOFTNORM_INLINE void each_row(row_set rows, const Visit& visit) const {
+    for (index row = 0; row < height(); ++row) {
+      if (has_row(rows & active, row)) visit(row);
+    }
+  }
+  template <class Visit>
+  SOFTNORM_INLINE void each_row(const Visit& visit) const {
+    each_row(active, visit);
+  }
+
+  // value(i) in lane i. The lanes of no row repeat the first.
+  template <class Value>
+  SOFTNORM_INLINE wide<T> by_row(const Value& value) const {
+    wide<T> values = static_cast<double>(value(0));
+    for (index row = 1; row < height(); ++row) values.set(row, static_cast<double>(value(row)));
+    return values;
+  }
+
+  SOFTNORM_INLINE wide<T> sizes() const {
+    if (!this->ragged) return static_cast<double>(size(0));
+    return by_row([this](index row) { return size(row); });
+  }
+
+  // Later passes skip these rows, whose outputs are written.
+  void drop(row_set rows) {
+    this->leave_out(rows);
+    active &= ~rows;
+  }
+
+  // Runs `work` as if the tile had only these rows.
+  SOFTNORM_NOINLINE void with_only(row_set rows, function_ref<void()> work) {
+    const row_set others = active & ~rows;
+    if (others == active) return;
+    if (others == 0) return work();
+    const window<T> before = this->part(0, height(), this->span);
+    drop(others);
+    work();
+    active |= others;
+    each_row(others, [&](index row) { this->cols[row] = before.cols[row]; });
+  }
+
+  // Where `array`, of x's shape or broadcasting to it, holds this tile.
+  SOFTNORM_INLINE tile_memory memory_of(const tensor& array) const {
+    const bool contiguous = array.col_stride == 1 || width <= 1;
+    const index apart = step.row != 0 ? array.row_stride : array.group_stride;
+    if (array.type == element_of<T> && contiguous)
+      return {reinterpret_cast<char*>(plain_row<T>(array, first)), apart * index{sizeof(T)}, 1, array.type};
+    if (!array.present()) return {};
+    const bool converts = is_float<T> && contiguous &&
+                          (array.type == element::bf16 || size_of(array.type) == 1 ||
+                           (array.type == element::f16 && vec<T>::converts_f16));
+    return {line_of(array, first).data, apart * size_of(array.type),
+            contiguous ? 1 : array.col_stride, array.type, converts ? converted : staged};
+  }
+};
+
+SOFTNORM_END

@@ -1,0 +1,69 @@
+// Every cut-off that is there for speed or for the stack, with what it rests on. The times are from
+// one core of a Zen 3, on AVX2.
+#pragma once
+
+#include <softnorm/simd/simd.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// What is not in memory is made in blocks of 2 KiB. Sources nest four deep, each with a few blocks,
+// within the 64 KiB of stack that a call may use.
+template <class T>
+inline constexpr index block_size = 2048 / sizeof(T);
+
+// A tile of up to 16 KiB waits on the stack between passes: half of the smallest L1 cache.
+template <class T>
+inline constexpr index scratch_size = 16384 / sizeof(T);
+
+// Rows join a tile while it is within 8 KiB, so that x, y and a weight fit the L1 cache together.
+template <class T>
+inline constexpr index tile_size = 8192 / sizeof(T);
+
+// A task of fewer elements takes under 5 us, which is about what handing it over costs.
+inline constexpr index task_elements = 16384;
+
+// Several tasks for each worker even out their speeds.
+inline constexpr index tasks_per_worker = 8;
+
+// A row is cut into at most this many segments, whose partial results wait on the stack.
+inline constexpr index most_segments = 32;
+
+// An output of 16 MiB would only push the input out of the cache, so it bypasses it, unless its
+// rows are so short that their unaligned ends would be a tenth of them.
+inline constexpr index streaming_bytes = index{16} << 20U;
+inline constexpr index streaming_row_bytes = 1024;
+
+// From 256 KiB on, x and y together outgrow the L2 cache, and prefetching pays for its
+// instructions.
+inline constexpr index prefetch_bytes = index{256} << 10U;
+
+// Along another axis each column is a stream of its own, which is fetched two cache lines ahead.
+inline constexpr std::uintptr_t across_prefetch_bytes = 128;
+
+// `softmax` tries a row of up to this many without its max. That saves a fifth of the time at 64,
+// and a tenth here, where a failed try would cost over half.
+inline constexpr index unshifted_row = 1024;
+
+// From this length on `softmax` reads a row twice rather than keep its terms: it outgrows the cache.
+// That costs a second exponential, so narrow registers wait until memory is much the slower.
+template <class T>
+inline constexpr index online_row = (index{sizeof(vec<T>) == 64 ? 8 : 64} << 20U) / index{sizeof(T)};
+
+// Up to this many values are ranked by comparing all pairs, which has no branch to mispredict.
+inline constexpr index all_pairs_count = 32;
+
+// Top-k keeps its candidates on the stack up to this k, and beyond it in the caller's indices.
+template <class T>
+inline constexpr index buffered_k = block_size<T> / 2;
+
+// Its first bound comes from this many blocks of a long row, wherever they rise or fall.
+inline constexpr index sampled_blocks = 8;
+
+// A reduction down columns takes 512 bytes of each row at a time, so that its sums stay in 4 KiB.
+template <class T>
+inline constexpr index panel_width = 512 / sizeof(T);
+
+// It is cut into at most this many segments, whose sums wait in 2 KiB of the stack each.
+inline constexpr index most_panel_segments = 16;
+
+SOFTNORM_END

@@ -1,0 +1,154 @@
+// The k largest values of a row, for a k that fits the stack.
+#pragma once
+
+#include <softnorm/engine/scan.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+SOFTNORM_INLINE vec<T> as_count(typename vec<T>::integers small) {
+  return vec<T>::from_bits(small | vec<T>(format<T>::rounder).bits()) - format<T>::rounder;
+}
+
+// The k-th largest of `count` values, or -inf if fewer are above that. It reorders them, and needs
+// room for a whole number of registers. Hoare's selection leaves a few, whose pairs are compared.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k) {
+  while (count > all_pairs_count) {
+    const T a = values[0];
+    const T b = values[count / 2];
+    const T pivot = clamp(values[count - 1], lesser(a, b), greater(a, b));
+    both<detail::count<T>> found(both<detail::count<T>>::empty());
+    const auto sides = [=](vec<T> v) { return pair<vec<T>>{indicator(v > pivot), indicator(v >= pivot)}; };
+    reduce_array(found, sides, values, count);
+    const auto above = static_cast<index>(result_of(found).first[0]);
+    const auto reaching = static_cast<index>(result_of(found).second[0]);
+    if (above < k && k <= reaching) return pivot;
+    count = above >= k ? pack(values, count, pivot, infinity<T>, values)
+                       : pack(values, count, -infinity<T>, next_below(pivot), values);
+    k -= above >= k ? 0 : reaching;
+  }
+  maximum<T> best(maximum<T>::empty());
+  run_loop<T, false>({0, count}, [&](auto step) SOFTNORM_LAMBDA {
+    const vec<T> v = plain_row_codec<T>(values).load(step);
+    typename vec<T>::integers reaching = 0U;
+    for (index other = 0; other < count; ++other) reaching = vec<T>::increment_where(v <= values[other], reaching);
+    best.add(step, select(as_count<T>(reaching) >= static_cast<T>(k), v, -infinity<T>));
+  });
+  return result_of(best).front();
+}
+
+// Collects the values that pass a bound, in the order of their columns, and raises the bound to the
+// k-th largest whenever it has enough. Most registers hold nothing that passes.
+template <class T>
+class candidate_buffer {
+ public:
+  candidate_buffer(const source<T>& values, index row, index k) : k_(k) {
+    SOFTNORM_ASSERT(k >= 1 && k <= buffered_k<T>);
+    guess_bound(values, row);
+  }
+
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void consider(index first_col, const T* values, index count) {
+    T* offsets = spare_.values;
+    index found = 0;
+    each_wanted(
+        values, count, [bound = bound_](vec<T> v) { return v > bound; },
+        [&](index at, vec<T> /*v*/, mask<T> chosen) {
+          found += compress(offsets + found, vec<T>::ramp() + static_cast<T>(static_cast<int>(at)), chosen);
+        });
+    index size = size_;
+    for (index i = 0; i < found; ++i, ++size) {
+      const auto offset = static_cast<index>(offsets[i]);
+      values_[size] = load_unaligned<T>(values + offset);
+      cols_[size] = first_col + offset;
+    }
+    size_ = size;
+    if (size > lesser(2 * k_ + all_pairs_count, block_size<T>)) keep_best();
+  }
+
+  // After the whole row was considered: the lowest of the best k and its column, or -inf if the row
+  // has fewer.
+  pair<T, index> lowest() {
+    if (size_ < k_) return {-infinity<T>, INT64_MAX};
+    keep_best();
+    index last = size_ - 1;
+    while (values_[last] != bound_) --last;
+    return {bound_, cols_[last]};
+  }
+
+  // Or: writes the columns of the best, in descending order of value, and returns how many they
+  // are. A value's place is the number of those that beat it.
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN index write_columns(const line& indices) {
+    if (size_ > k_ + all_pairs_count) keep_best();
+    const index size = size_;
+    T* ranks = spare_.values;
+    vec<T>(T{0}).store(values_ + size);
+    for (index at = 0; at < size; at += vec<T>::size) {
+      const vec<T> v = vec<T>::load(values_ + at);
+      const index end = lesser(size, at + vec<T>::size);
+      typename vec<T>::integers rank = 0U;
+      for (index other = 0; other < at; ++other) rank = vec<T>::increment_where(v <= values_[other], rank);
+      for (index other = at; other < end; ++other) {
+        const mask<T> later = ~vec<T>::first(other - at + 1);
+        rank = vec<T>::increment_where((v < values_[other]) | (later & (v == values_[other])), rank);
+      }
+      for (index other = end; other < size; ++other) rank = vec<T>::increment_where(v < values_[other], rank);
+      as_count<T>(rank).store(ranks + at);
+    }
+    index* ordered = cols_ + block_size<T>;
+    for (index i = 0; i < size; ++i) ordered[static_cast<index>(ranks[i])] = cols_[i];
+    for (index i = 0; i < lesser(size, k_); ++i) indices.set(i, static_cast<double>(ordered[i]));
+    return lesser(size, k_);
+  }
+
+ private:
+  static constexpr index capacity = 2 * block_size<T>;
+
+  // The k-th largest of the maxima of 2k sets of values is a bound that about 1.4k of them pass.
+  // The sets interleave, and on a long row come from all over it, so order does not matter.
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void guess_bound(const source<T>& values, index row) {
+    const interval cols = values.shape.cols[row];
+    const index sets = round_up(2 * k_, vec<T>::size);
+    if (cols.size() < 2 * sets) return;
+    T* maxima = values_;
+    for (index at = 0; at < sets; at += vec<T>::size) vec<T>(-infinity<T>).store(maxima + at);
+    const index blocks = values.needs == in_place ? sampled_blocks : 2;
+    const index apart = greater(block_size<T>, (cols.size() - block_size<T>) / (blocks - 1));
+    for (index end = cols.end; end - sets >= cols.begin; end -= apart) {
+      const index count = lesser(block_size<T>, end - cols.begin);
+      const T* block = values.fetch(row, {end - count, end}, spare_.values);
+      for (index set = 0; set < sets; set += vec<T>::size) {
+        vec<T> max = vec<T>::load(maxima + set);
+        for (index at = count - sets + set; at >= 0; at -= sets) max = at_least(max, vec<T>::load(block + at));
+        select(max > -infinity<T>, max, -infinity<T>).store(maxima + set);
+      }
+    }
+    bound_ = next_below(kth_largest(maxima, sets, k_));
+  }
+
+  // Among equal values, the lower columns are kept.
+  SOFTNORM_NOINLINE void keep_best() {
+    const index size = size_;
+    std::memcpy(spare_.values, values_, static_cast<std::size_t>(size) * sizeof(T));
+    const T bound = bound_ = kth_largest(spare_.values, size, k_);
+    index ties = k_;
+    for (index i = 0; i < size; ++i) ties -= values_[i] > bound;
+    index kept = 0;
+    for (index i = 0; i < size; ++i) {
+      const T value = values_[kept] = values_[i];
+      cols_[kept] = cols_[i];
+      ties -= value == bound;
+      kept += (value > bound) | ((value == bound) & (ties >= 0));
+    }
+    size_ = kept;
+  }
+
+  index k_;
+  index size_ = 0;
+  T bound_ = -infinity<T>;
+  alignas(64) T values_[capacity];
+  index cols_[capacity];
+  buffer<T, capacity> spare_;
+};
+
+SOFTNORM_END

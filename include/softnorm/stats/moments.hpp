@@ -1,0 +1,248 @@
+// The mean and variance of any finite values, without cancellation, overflow or underflow.
+#pragma once
+
+#include <softnorm/engine/map_fold.hpp>
+#include <softnorm/stats/extended_float.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// The sums that a pass takes are those of d = x scale - pivot, and of d^2. Most rows have a mean
+// well within their deviation and squares well within range, so d is x and one pass is enough.
+template <class T>
+struct scale_and_pivot {
+  vec<T> scale = T{1};  // a power of two
+  vec<T> pivot = T{0};
+  bool is_identity = true;  // in every row
+
+  SOFTNORM_INLINE auto deviations(const source<T>& x) const {
+    return derive(times_plus, x, scale, -pivot);
+  }
+
+  // use(source of d)
+  template <class Use>
+  SOFTNORM_INLINE auto with_deviations(const source<T>& x, const Use& use) const {
+    return SOFTNORM_UNLIKELY(!is_identity) ? with_rescaled(x, use) : use(x);
+  }
+
+ private:
+  template <class Use>
+  SOFTNORM_NOINLINE auto with_rescaled(const source<T>& x, const Use& use) const {
+    const auto d = deviations(x);
+    return use(static_cast<const source<T>&>(d));
+  }
+};
+
+// y = d factor + shift. The pivot is the mean as nearly as matters, and the shift has the rest.
+template <class T>
+struct standardizer {
+  scale_and_pivot<T> about;
+  vec<T> factor;
+  vec<T> shift;
+};
+
+template <class T>
+struct moments {
+  scale_and_pivot<T> about;
+  wide<T> offset;    // the mean of d; 0 if the values are not to be centred
+  wide<T> variance;  // the mean of (d - offset)^2; NaN if a value is not finite
+  bool centred = true;  // if not, the offset is known to be 0
+
+  // A variance below this may have lost squares to underflow.
+  static constexpr double least_variance = is_float<T> ? 0x1p-100 : 0x1p-900;
+
+  // From the sums of d and of d^2 over `count` values, which is at least 1. A double has no digits
+  // to spare for the rounding of 1 / count.
+  SOFTNORM_INLINE void set(const pair<wide<T>>& sums, const wide<T>& count) {
+    const wide<T> share = wide<T>(1) / count;
+    offset = !centred ? 0.0 : is_float<T> ? sums.first * share : sums.first / count;
+    variance = is_float<T> ? sums.second * share : sums.second / count;
+    if (centred) variance = fma(-offset, offset, variance);
+  }
+
+  // Nothing overflowed, and neither cancellation nor underflow shows beside `eps`.
+  SOFTNORM_INLINE wide_mask<T> well_conditioned(double eps) const {
+    wide<T> spread = variance + eps;
+    wide_mask<T> in_range = (spread < infinity<double>) & (spread >= least_variance);
+    return centred ? in_range & is_centred() : in_range;
+  }
+
+  // Picks a better scale or pivot for each of `rows` that has one, and is true if any had. At most
+  // one change of scale is needed, and each pivot is a precision's worth nearer the mean.
+  SOFTNORM_COLD bool improve(row_set rows, double eps) {
+    constexpr T shrink = T(is_float<T> ? 0x1p-80 : 0x1p-560);
+    constexpr T grow = T(is_float<T> ? 0x1p88 : 0x1p600);
+    const row_set near_pivot = is_centred().bits();
+    bool changed = false;
+    rows &= ~well_conditioned(eps).bits();
+    for (index row = 0; row < vec<T>::size; ++row) {
+      if (!has_row(rows, row)) continue;
+      const T scale = about.scale.lane(row);
+      const auto mean = static_cast<T>(double{about.pivot.lane(row)} + offset[row]);
+      const double mean_square = variance[row] + offset[row] * offset[row];
+      pair<T> next{scale, mean};
+      if (!is_finite(variance[row])) {
+        if (scale != 1) continue;
+        next = {shrink, 0};
+      } else if (mean_square + eps < least_variance && scale == 1 && magnitude(mean) < 1) {
+        next = {grow, mean * grow};
+      } else if (has_row(near_pivot, row) || mean == about.pivot.lane(row)) {
+        continue;  // the pivot is the nearest T to the mean, so the offset is within one deviation
+      }
+      about.scale.set_lane(row, next.first);
+      about.pivot.set_lane(row, next.second);
+      changed = true;
+    }
+    about.is_identity = false;
+    return changed;
+  }
+
+  // After the last improve().
+  SOFTNORM_COLD void settle() {
+    const wide_mask<T> finite = abs(variance) < infinity<double>;
+    offset = select(finite, offset, not_a_number<double>);
+    variance = select(finite, at_least(variance, 0), not_a_number<double>);
+  }
+
+  SOFTNORM_INLINE wide<T> mean() const { return (wide<T>(about.pivot) + offset) / about.scale; }
+  SOFTNORM_INLINE wide<T> deviation() const { return sqrt(variance) / about.scale; }
+
+  // sqrt(variance + eps), in the scale of d.
+  SOFTNORM_INLINE wide<T> root(double eps) const {
+    return SOFTNORM_UNLIKELY(!about.is_identity) ? rescaled_root(eps) : sqrt(variance + eps);
+  }
+
+  SOFTNORM_INLINE wide<T> inv_std(double eps) const {
+    return select(variance == 0.0, 1 / std::sqrt(eps), wide<T>(about.scale) / root(eps));
+  }
+
+  // Drops the scale of the chosen rows and keeps their centre, for dividing by something other than
+  // their spread.
+  SOFTNORM_COLD void unscale(const wide_mask<T>& chosen) {
+    const wide<T> by = select(chosen, about.scale, 1);
+    about.scale = (wide<T>(about.scale) / by).rounded();
+    about.pivot = (wide<T>(about.pivot) / by).rounded();
+    offset = offset / by;
+    variance = select(chosen, 0, variance);
+  }
+
+  // Centres the values and divides them by `spread`, which is in the scale of d. A spread of 0 is
+  // that of a constant row, and gives zeros.
+  SOFTNORM_INLINE standardizer<T> dividing_by(const wide<T>& spread) const {
+    wide<T> factor = select(spread == 0.0, 0, wide<T>(1) / spread);
+    vec<T> shift = centred ? select(offset == 0.0, -0.0, -offset * factor).rounded() : T{-0.0};
+    if (SOFTNORM_UNLIKELY(!about.is_identity)) return rescaled(factor, shift);
+    return {about, at_most(factor.rounded(), largest<T>), shift};
+  }
+
+  SOFTNORM_INLINE moments for_row(index row) const {
+    return {{about.scale.lane(row), about.pivot.lane(row), about.is_identity}, offset[row], variance[row]};
+  }
+
+ private:
+  SOFTNORM_INLINE wide_mask<T> is_centred() const {
+    return (offset == 0.0) | (offset * offset < variance * 0.25);
+  }
+
+  SOFTNORM_NOINLINE wide<T> rescaled_root(double eps) const {
+    return root_of_sum<T>(variance, wide<T>(eps) * about.scale * about.scale);
+  }
+
+  // Shrinking as far as the squares need would flush small values; 2^-30 keeps the factor normal.
+  SOFTNORM_NOINLINE standardizer<T> rescaled(const wide<T>& factor, vec<T> shift) const {
+    const vec<T> back = select(about.scale < T{1}, T(0x1p-30) / about.scale, 1);
+    return {{about.scale * back, about.pivot * back, false}, at_most((factor / back).rounded(), largest<T>), shift};
+  }
+};
+
+// Eight pivots reach any mean that a double can hold.
+inline constexpr int most_refinements = 8;
+
+template <class T>
+using sums_about = function_ref<pair<wide<T>>(const scale_and_pivot<T>&)>;
+
+template <class T>
+SOFTNORM_NOINLINE moments<T> refined(const pair<wide<T>>& first, row_set rows, const wide<T>& count, double eps, sums_about<T> sums) {
+  moments<T> m;
+  m.set(first, count);
+  for (int round = 0; round < most_refinements && m.improve(rows, eps); ++round) m.set(sums(m.about), count);
+  m.settle();
+  return m;
+}
+
+// Calls use(the moments of `count` values in each row), given their sums about 0 and a way to take
+// others. The usual case has a copy of `use` to itself, which is spared every test of the scale.
+template <bool Centred, class T, class Sums, class Use>
+SOFTNORM_INLINE void measure(const tile<T>& shape, pair<wide<T>> first, wide<T> count, double eps, const Sums& sums, const Use& use) {
+  moments<T> m;
+  m.centred = Centred;
+  m.set(first, count);
+  const row_set doubtful = shape.rows_where(~m.well_conditioned(eps));
+  if (!SOFTNORM_UNLIKELY(doubtful != 0)) return use(m);
+  const auto slow_path = [&](pair<wide<T>> given, wide<T> number) SOFTNORM_NOINLINE {
+    use(refined<T>(given, doubtful, number, eps, sums));
+  };
+  slow_path(first, count);
+}
+
+// Without a mean to take off, the bound has room to widen the squares once in four steps. With one
+// it has not: the error would reach 4.7 epsilon.
+template <class T, bool Centred>
+using power_sums = std::conditional_t<Centred, both<sum<T>, sum<T, 1, true>>, sum<T, 4, true>>;
+
+template <class T>
+SOFTNORM_INLINE pair<wide<T>> with_sum(const wide<T>& squares) {
+  return {0.0, squares};
+}
+
+template <class T>
+SOFTNORM_INLINE const pair<wide<T>>& with_sum(const pair<wide<T>>& sums) {
+  return sums;
+}
+
+template <bool Centred, class T>
+SOFTNORM_NOINLINE pair<wide<T>> sums_in(const scale_and_pivot<T>& about, const source<T>& x) {
+  return about.with_deviations(x, [](const source<T>& d) SOFTNORM_LAMBDA {
+    return with_sum(fold<power_sums<T, Centred>>(unchanged, d));
+  });
+}
+
+// From the `power_sums` of x. Without `Centred` the variance is the mean square.
+template <bool Centred, class T, class Sums, class Use>
+SOFTNORM_INLINE void with_moments_from(const Sums& sums, const source<T>& x, double eps, const Use& use) {
+  const auto count = static_cast<double>(greater<index>(x.shape.span.size(), 1));
+  measure<Centred, T>(x.shape, with_sum(sums), count, eps, [&](const scale_and_pivot<T>& about) { return sums_in<Centred>(about, x); }, use);
+}
+
+// Calls use(the moments of x), whose rows all have the same columns.
+template <bool Centred, class T, class Use>
+SOFTNORM_INLINE void with_moments(const source<T>& x, double eps, const Use& use) {
+  with_moments_from<Centred>(fold<power_sums<T, Centred>>(unchanged, x), x, eps, use);
+}
+
+// For any sums(scale and pivot) of `count` values, which may be 0.
+template <class T, class Sums>
+SOFTNORM_INLINE moments<T> moments_by(const tile<T>& shape, const wide<T>& count, double eps, const Sums& sums) {
+  moments<T> found;
+  measure<true, T>(shape, sums(scale_and_pivot<T>{}), at_least(count, 1), eps, sums, [&](const moments<T>& m) SOFTNORM_LAMBDA { found = m; });
+  return found;
+}
+
+template <bool Centred, class T>
+SOFTNORM_NOINLINE moments<T> moments_of(const source<T>& x, double eps) {
+  moments<T> found;
+  with_moments<Centred>(x, eps, [&](const moments<T>& m) SOFTNORM_LAMBDA { found = m; });
+  return found;
+}
+
+// The moments of the `count` scores that are not -inf.
+template <class T>
+SOFTNORM_NOINLINE moments<T> live_moments_of(const source<T>& z, const wide<T>& count) {
+  return moments_by(z.shape, count, 0, [&](const scale_and_pivot<T>& about) {
+    const auto live = [](vec<T> v, vec<T> scale, vec<T> minus_pivot) {
+      return zero_where(v == -infinity<T>, fma(v, scale, minus_pivot));
+    };
+    return sweep<both<sum<T>, sum<T, 1, true>>, false, forms::plain>(nullptr, live, z, about.scale, -about.pivot);
+  });
+}
+
+SOFTNORM_END

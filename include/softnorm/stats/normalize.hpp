@@ -1,0 +1,105 @@
+// Weights that are non-negative terms over their sum.
+#pragma once
+
+#include <softnorm/stats/score_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Divides terms by their row's sum. What would be subnormal becomes +0 before the multiplication,
+// which some CPUs would otherwise take a hundred cycles over.
+template <class T>
+class normalizer : public stepwise {
+ public:
+  // A sum that is exactly a T is usually that of one term or of a few ties. Dividing by it then
+  // gives exactly 1 or 0.5, which multiplying by its reciprocal may not.
+  SOFTNORM_INLINE explicit normalizer(const wide<T>& sum) : normalizer(sum.rounded()) {
+    if constexpr (is_float<T>) {
+      wide_mask<T> exact = wide<T>(sum_) == sum;
+      sum_ = select(exact, sum, wide<T>(1) / sum).rounded();
+      divided_rows_ = exact.bits();
+    }
+  }
+
+  // `least_` is a little under the smallest normal result, so that rounding never zeroes one.
+  SOFTNORM_INLINE explicit normalizer(vec<T> sum)
+      : sum_(sum), least_(sum * T(0.99) * smallest_normal<T>), divided_rows_(~0U) {}
+
+  SOFTNORM_INLINE normalizer for_row(index row) const {
+    return {has_row(divided_rows_, row), sum_.lane(row), least_.lane(row)};
+  }
+
+  // Both only after for_row().
+  SOFTNORM_INLINE vec<T> operator()(vec<T> term) const { return quotients(term); }
+
+  template <class Step, class Row>
+  SOFTNORM_INLINE auto operator()(Step step, const Row& terms) const {
+    return quotients(terms.load(step));
+  }
+
+ private:
+  template <class Terms>
+  SOFTNORM_INLINE auto quotients(const Terms& terms) const {
+    auto normal = each([this](vec<T> term) SOFTNORM_LAMBDA { return zero_where(term < least_, term); }, terms);
+    if (is_float<T> && divided_rows_ == 0) return each(times, normal, sum_);
+    return each([this](vec<T> term) SOFTNORM_LAMBDA { return term / sum_; }, normal);
+  }
+
+  SOFTNORM_INLINE normalizer(bool divides, T by, T least) : sum_(by), least_(least), divided_rows_(divides) {}
+
+  vec<T> sum_;  // or its reciprocal, in a row that is not divided
+  vec<T> least_;
+  row_set divided_rows_;
+};
+
+// Where terms wait for their sum: in y, where writing them overlaps with the arithmetic, or on the
+// stack. It is absent for a long row of another type, whose terms are computed twice.
+template <class T>
+SOFTNORM_INLINE tile_memory room_for_terms(const tile_memory& y, const tile<T>& shape) {
+  return y.needs == in_place || (y.needs == streamed && !shape.scratch.present()) ? y.cached() : shape.scratch;
+}
+
+template <class T>
+SOFTNORM_NOINLINE void write_quotients(const tile_memory& y, const source<T>& terms, const wide<T>& sum) {
+  map(terms.data == y.data ? y.cached() : y, normalizer<T>(at_least(sum, double{smallest_normal<T>})), terms);
+}
+
+// Writes f / (sum f + extra) of the arguments, and returns that sum. A sum of 0 gives zeros.
+template <class T, class Function, class... More>
+SOFTNORM_INLINE wide<T> write_normalized(const tile_memory& y, const wide<T>& extra, const Function& f,
+                         const source<T>& z, const More&... more) {
+  using reducer = sum<T, std::is_base_of_v<compact_loop, Function> ? 0 : 1>;
+  const tile_memory room = room_for_terms(y, z.shape);
+  if (room.present()) {
+    const wide<T> whole = map_fold<reducer>(room, f, z, more...) + extra;
+    write_quotients(y, source<T>(z.shape, room), whole);
+    return whole;
+  }
+  const auto terms = derive<reducer>(f, z, more...);
+  const wide<T> whole = fold<reducer>(unchanged, terms) + extra;
+  write_quotients(y, terms, whole);
+  return whole;
+}
+
+template <class T, class Function, class... More>
+SOFTNORM_INLINE void normalize(const tile_memory& y, const Function& f, const source<T>& z, const More&... more) {
+  write_normalized(y, wide<T>(0), f, z, more...);
+}
+
+// In `rows`, which it drops, the scores that equal `max` share the mass.
+template <class T>
+SOFTNORM_NOINLINE void share_among_equals(score_tile<T>& z, const tile_memory& y, row_set rows, vec<T> max) {
+  z.shape.with_only(rows, [&] { normalize(y, compact([](vec<T> v, vec<T> top) { return indicator(v == top); }), z, max); });
+  z.shape.drop(rows);
+}
+
+// Each row's max, for weights that sum to 1 but do not ignore a shift. It writes and drops the rows
+// with a NaN or nothing live, and those with scores of +inf, which share the mass.
+template <class T>
+vec<T> max_of_finite_rows(score_tile<T>& z, const tile_memory& y) {
+  const vec<T> max = z.max_of_live_rows();
+  const row_set infinite = z.shape.rows_where(max == infinity<T>);
+  if (infinite != 0) share_among_equals(z, y, infinite, max);
+  return max;
+}
+
+SOFTNORM_END

@@ -1,0 +1,159 @@
+// The columns of a row's k largest values, in order, for any k and without allocating.
+#pragma once
+
+#include <softnorm/stats/threshold_search.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Sorts columns where the caller's indices hold them, by quicksort. Once a part fits the stack its
+// values are read for the last time, so each is read about log2(k / 256) times.
+template <class T>
+class column_sorter {
+ public:
+  column_sorter(const source<T>& values, index row, const line& indices)
+      : values_(values), row_(row), indices_(indices) {}
+
+  void sort(index begin, index end) {
+    while (end - begin > capacity) {
+      const index middle = partition(*this, begin, end);
+      const bool left_first = middle - begin < end - middle;  // so that the stack stays shallow
+      sort(left_first ? begin : middle, left_first ? middle : end);
+      (left_first ? begin : end) = middle;
+    }
+    sort_on_stack(begin, end);
+  }
+
+  struct entry {
+    T value;
+    index col;
+
+    SOFTNORM_INLINE bool beats(const entry& other) const {
+      return (value > other.value) | ((value == other.value) & (col < other.col));
+    }
+  };
+
+  entry get(index slot) const {
+    const auto col = static_cast<index>(indices_.get(slot));
+    return {values_.value(row_, col), col};
+  }
+  void set(index slot, const entry& moved) const { indices_.set(slot, static_cast<double>(moved.col)); }
+
+ private:
+  static constexpr index capacity = 256;
+
+  struct on_stack {
+    entry slots[capacity];
+
+    entry get(index slot) const { return slots[slot]; }
+    void set(index slot, const entry& moved) { slots[slot] = moved; }
+  };
+
+  // Hoare's partition round the median of three, from places that a hash of the ends picks, so that
+  // no order that rows really have is a bad case. Neither side is empty.
+  template <class Slots>
+  static index partition(Slots& slots, index begin, index end) {
+    const auto third = static_cast<std::uint64_t>(end - begin) / 3;
+    const std::uint64_t hash = static_cast<std::uint64_t>(begin + 31 * end) * 0x9E3779B97F4A7C15U >> 20U;
+    const auto pick = [&](std::uint64_t nth) { return slots.get(begin + static_cast<index>(nth * third + hash % third)); };
+    const entry a = pick(0);
+    const entry b = pick(1);
+    const entry c = pick(2);
+    const entry pivot = a.beats(b) == b.beats(c) ? b : a.beats(b) == a.beats(c) ? c : a;
+    for (--end;; ++begin, --end) {
+      entry left = slots.get(begin);
+      entry right = slots.get(end);
+      while (left.beats(pivot)) left = slots.get(++begin);
+      while (pivot.beats(right)) right = slots.get(--end);
+      if (begin >= end) return end + 1;
+      slots.set(begin, right);
+      slots.set(end, left);
+    }
+  }
+
+  static void sort(on_stack& few, index begin, index end) {
+    while (end - begin > 12) {
+      const index middle = partition(few, begin, end);
+      const bool left_first = middle - begin < end - middle;
+      sort(few, left_first ? begin : middle, left_first ? middle : end);
+      (left_first ? begin : end) = middle;
+    }
+    for (index next = begin + 1; next < end; ++next) {
+      const entry moved = few.slots[next];
+      index hole = next;
+      for (; hole > begin && moved.beats(few.slots[hole - 1]); --hole) few.slots[hole] = few.slots[hole - 1];
+      few.slots[hole] = moved;
+    }
+  }
+
+  SOFTNORM_NOINLINE void sort_on_stack(index begin, index end) const {
+    on_stack few;
+    for (index slot = begin; slot < end; ++slot) few.set(slot - begin, get(slot));
+    sort(few, 0, end - begin);
+    for (index slot = begin; slot < end; ++slot) set(slot, few.get(slot - begin));
+  }
+
+  const source<T>& values_;
+  index row_;
+  line indices_;
+};
+
+// Gets each block of a row once, in order, so that a sum can share the pass.
+template <class T>
+using block_visitor = function_ref<void(const T*, index)>;
+
+template <class T>
+SOFTNORM_NOINLINE index rank_few(const source<T>& values, index row, index k, const line& indices,
+                                 const block_visitor<T>* also) {
+  candidate_buffer<T> best(values, row, k);
+  each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
+    if (also != nullptr) (*also)(block, count);
+    best.consider(begin, block, count);
+    return true;
+  });
+  return best.write_columns(indices);
+}
+
+template <class T>
+SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, const line& indices,
+                                  const block_visitor<T>* also) {
+  const threshold<T> least = k > 0 ? threshold_by_count(values, row, static_cast<double>(k)) : threshold<T>{};
+  index found = 0;
+  each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
+    if (also != nullptr) (*also)(block, count);
+    for (index i = 0; i < count && found < k; ++i) {
+      const T value = load_unaligned<T>(block + i);
+      if (value > least.value || (value == least.value && value > -infinity<T> && begin + i <= least.last))
+        indices.set(found++, static_cast<double>(begin + i));
+    }
+    return true;
+  });
+  column_sorter<T>(values, row, indices).sort(0, found);
+  return found;
+}
+
+// Writes the columns of a row's k largest values that are not -inf, and returns their number. Ties
+// go to the lower column. It takes n + k log k steps.
+template <class T>
+SOFTNORM_INLINE index rank_row(const source<T>& values, index row, index k, const line& indices,
+                               const block_visitor<T>* also = nullptr) {
+  return k >= 1 && k <= buffered_k<T> ? rank_few(values, row, k, indices, also) : rank_many(values, row, k, indices, also);
+}
+
+// The column of each active row's largest value. Values that have to be made are made only once.
+template <class T>
+void find_maxima(const source<T>& values, index* columns) {
+  if (values.needs != in_place) {
+    return values.shape.each_row([&](index row) {
+      rank_row(values, row, 1, {reinterpret_cast<char*>(columns + row), 1, element::i64});
+    });
+  }
+  const vec<T> max = max_of(values);
+  values.shape.each_row([&](index row) { columns[row] = find_nth(values, row, max.lane(row)); });
+}
+
+// Fills the slots from `used` on of a row of indices with -1.
+inline void clear_indices(const line& indices, index used, index width) {
+  for (; used < width; ++used) indices.set(used, -1);
+}
+
+SOFTNORM_END

@@ -1,0 +1,133 @@
+// A call of the score family: checks its options, and hands its tiles to an operator.
+#pragma once
+
+#include <softnorm/call/checks.hpp>
+#include <softnorm/stats/scores.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// The options that only mean something where there is a softmax denominator.
+enum class accepts { scores_only, sink_and_logsumexp };
+
+template <class T>
+class score_call : public checked_call {
+ public:
+  using tile_work = function_ref<void(score_tile<T>&, const tile_memory&)>;
+
+  SOFTNORM_NOINLINE score_call(const char* name, const tensor& input, const score_options& o,
+                               accepts allowed = accepts::scores_only)
+      : checked_call(name, "x", input),
+        recipe_{input, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present()} {
+    expect("scale", o.scale, any_finite<T>);
+    expect("softcap", o.softcap, non_negative<T>);
+    broadcasts("bias", o.bias);
+    expect("bias_scale", o.bias_scale, any_finite<T>);
+    broadcasts("keep", o.keep, contents::flags);
+    if (is_given(o.range)) expect_range(o.range);
+    if (allowed == accepts::scores_only) {
+      refuse("sink", is_given(o.sink));
+      refuse("logsumexp", o.logsumexp.present());
+    }
+    if (is_given(o.sink)) expect("sink", o.sink, any_number);
+    if (o.logsumexp.present()) logsumexp_ = writes_each_row("logsumexp", o.logsumexp);
+  }
+
+  // With a full-row output, which gets `excluded` beyond each row's range.
+  SOFTNORM_INLINE score_call(const char* name, const tensor& input, const tensor& output,
+                             const score_options& o, accepts allowed = accepts::scores_only,
+                             T excluded = 0)
+      : score_call(name, input, o, allowed) {
+    writes_rows("y", output);
+    recipe_.excluded = excluded;
+    only_rows_ = !wants_logsumexp();
+  }
+
+  SOFTNORM_INLINE void writes_rows(const char* name, const tensor& output) {
+    writes(name, output);
+    y_ = &output;
+    recipe_.overwrites_input = overwrites_input();
+    recipe_.streams = should_stream<T>(output, overwrites_input());
+  }
+
+  // Makes `out` the place where each row's logsumexp goes; the option would say the same twice.
+  void writes_logsumexp(const tensor& out) {
+    refuse("logsumexp", wants_logsumexp());
+    logsumexp_ = writes_each_row("out", out);
+  }
+
+  const score_options& options() const { return recipe_.options; }
+  const score_recipe<T>& recipe() const { return recipe_; }
+  interval columns(place at) const { return columns_at(options().range, at, x().rows, x().cols); }
+
+  bool wants_logsumexp() const { return logsumexp_.present(); }
+  const tensor& logsumexp() const { return logsumexp_; }
+
+  // Reports value(), if it is wanted, after adding what centre() took from the scores.
+  template <class Value>
+  SOFTNORM_INLINE void report_logsumexp(const score_tile<T>& z, const Value& value) const {
+    if (!wants_logsumexp()) return;
+    report(logsumexp_, z.shape, (wide<T>(unshrunk(z.shrunk_origin())) + value()).rounded());
+  }
+
+  // Calls work(z, y) for each tile. y is absent if the call has no full-row output.
+  template <class Work>
+  SOFTNORM_INLINE void for_each_tile(const Work& work) const {
+    if (only_rows_ && x().cols == 0) return;
+    detail::for_each_tile<T>(x(), options().executor, is_given(options().range),
+                             [&](tile<T>& shape) SOFTNORM_LAMBDA { run_tile(shape, y_, work); });
+  }
+
+  // The same for one group, with or without y.
+  void for_each_tile_of(index group, bool writes, tile_work work) const {
+    tensor rows = x();
+    rows.data = line_of(rows, {group, 0}).data;
+    rows.groups = 1;
+    detail::for_each_tile<T>(rows, options().executor, is_given(options().range), [&](tile<T>& shape) {
+      shape.first.group = group;
+      run_tile(shape, writes ? y_ : nullptr, work);
+    });
+  }
+
+ private:
+  template <class Work>
+  SOFTNORM_INLINE void run_tile(tile<T>& shape, const tensor* out, const Work& work) const {
+    tile_memory y = out != nullptr ? shape.memory_of(*out) : tile_memory{};
+    if (recipe_.streams && out != nullptr) y.needs = streamed;
+    const bool ranged = is_given(options().range);
+    interval inside[vec<T>::size];
+    if (ranged) narrow(shape, inside);
+    score_tile<T> z(shape, recipe_, y);
+    work(z, y);
+    if (ranged && out != nullptr) fill_outside(y, inside, shape.height());
+  }
+
+  SOFTNORM_NOINLINE void narrow(tile<T>& shape, interval* inside) const {
+    shape.narrow([&](index row) { return inside[row] = columns(shape.at(row)); });
+  }
+
+  // Last, since y may be an input, and an operand's range need not be x's.
+  SOFTNORM_NOINLINE void fill_outside(const tile_memory& y, const interval* inside, index height) const {
+    for (index row = 0; row < height; ++row) {
+      const interval cols = inside[row];
+      if (cols.begin > 0) fill_line(y.row(row), cols.begin, recipe_.excluded);
+      if (cols.end < x().cols) fill_line(y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);
+    }
+  }
+
+  SOFTNORM_NOINLINE void expect_range(const range& cols) {
+    if (cols.detail_kind == range_kind::between) {
+      expect("the range's begin", cols.detail_first, whole_number);
+      expect("the range's end", cols.detail_second, whole_number);
+      return;
+    }
+    if (is_given(cols.detail_first)) expect("the range's size", cols.detail_first, natural);
+    if (is_given(cols.detail_second)) expect("the range's offset", cols.detail_second, whole_number);
+  }
+
+  score_recipe<T> recipe_;
+  const tensor* y_ = nullptr;
+  tensor logsumexp_;
+  bool only_rows_ = false;  // then empty rows need no visit, however many they are
+};
+
+SOFTNORM_END

@@ -1,0 +1,233 @@
+// A tile of scores z, made from x and the options. Each row has only its range, and an excluded
+// position reads as -inf. The tile also deals with the special rows: those with a NaN, with nothing
+// live, or with a max that is infinite or overflowed.
+#pragma once
+
+#include <softnorm/core/options.hpp>
+#include <softnorm/engine/driver.hpp>
+#include <softnorm/stats/overflow.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// What is the same for every tile of a call.
+template <class T>
+struct score_recipe {
+  const tensor& x;
+  const score_options& options;
+  bool has_arithmetic;
+  bool overwrites_input = false;  // y is x, or another input
+  bool streams = false;
+  T excluded = 0;  // what y gets at an excluded position
+};
+
+template <class T>
+class score_tile : public source<T> {
+ public:
+  using source<T>::shape;
+
+  vec<T> sink;  // -inf if there is none
+
+  // `y` is where special rows are written, and may be absent.
+  SOFTNORM_INLINE score_tile(tile<T>& rows, const score_recipe<T>& recipe, const tile_memory& y)
+      : source<T>(rows, &make),
+        sink(is_given(recipe.options.sink) ? rounded_for(recipe.options.sink, rows, recipe.x.rows) : -infinity<T>),
+        recipe_(recipe),
+        y_(y) {
+    if (!recipe.has_arithmetic && !recipe.options.keep.present()) this->lies_in(rows.memory_of(recipe.x));
+  }
+
+  SOFTNORM_INLINE wide<T> values_of(const row_value& parameter) const {
+    return values_for(parameter, shape, recipe_.x.rows);
+  }
+  SOFTNORM_INLINE vec<T> rounded(const row_value& parameter) const {
+    return rounded_for(parameter, shape, recipe_.x.rows);
+  }
+
+  // Lets a score beyond T's range be infinite, where it would otherwise be the last finite value.
+  // It is for operators that call centre() and do not count or rank, and saves them three steps.
+  SOFTNORM_INLINE void let_scores_overflow() { limit_ = infinity<T>; }
+
+  // True if equal values of the largest size may stand for different scores.
+  SOFTNORM_INLINE bool may_saturate() const { return recipe_.has_arithmetic; }
+
+  // Where the scores, or what is made of them, can wait between passes. Long rows wait in y, if
+  // nothing there is still needed, and otherwise have no room.
+  tile_memory room() const {
+    const bool fits_y = y_.present() && y_.cached().needs == in_place && !recipe_.overwrites_input &&
+                        shape.span.size() < online_row<T>;
+    return shape.scratch.present() || !fits_y ? shape.scratch : y_.cached();
+  }
+
+  // Call before the first of several passes.
+  SOFTNORM_INLINE void materialize() {
+    if (this->needs != in_place) load_all();
+  }
+
+  // Each row's largest score: NaN if one is, and -inf if nothing is live.
+  SOFTNORM_INLINE vec<T> max() {
+    materialize();
+    if (!knows_max_) max_ = max_of(*this);
+    knows_max_ = true;
+    return max_;
+  }
+
+  // The same for an operator that ignores a common shift. Rows near the ends of T's range are
+  // shifted, so the result is never +inf and scores that overflowed keep their distances from it.
+  // Rows with a NaN or nothing live are written and dropped.
+  SOFTNORM_INLINE vec<T> centre() {
+    const row_set special = special_rows(max());
+    if (SOFTNORM_UNLIKELY(special != 0)) centre_rows(special);
+    return max_;
+  }
+
+  SOFTNORM_INLINE row_set special_rows(vec<T> max) const {
+    return shape.rows_where(~((max > -overflow_safe_limit<T>) & (at_least(max, sink) < overflow_safe_limit<T>)));
+  }
+
+  // For any other operator: writes and drops the rows with a NaN or nothing live.
+  SOFTNORM_INLINE vec<T> max_of_live_rows() {
+    const row_set degenerate = shape.rows_where(~(max() > -infinity<T>));
+    if (SOFTNORM_UNLIKELY(degenerate != 0)) drop(degenerate);
+    return max_;
+  }
+
+  SOFTNORM_NOINLINE wide<T> count_live() {
+    materialize();
+    return shape.sizes() - fold<count<T>>([](vec<T> z) { return indicator(is_excluded(z)); }, *this);
+  }
+
+  // The score at a column of the row's range. A dropped row has -inf or NaN there.
+  T value_in_any_row(index row, index col) const {
+    if (has_row(shape.active, row)) return this->value(row, col);
+    window<T> one = shape.part(row, row + 1, {col, col + 1});
+    one.cols[row] = one.span;
+    T score[1];
+    load_exact(one, memory_at(score, 0, 0, col), true);
+    return score[0] == -infinity<T> ? score[0] : max_.lane(row);
+  }
+
+  // What centre() took from each row, shrunk as in overflow.hpp.
+  SOFTNORM_INLINE vec<T> shrunk_origin() const { return origin_; }
+  SOFTNORM_INLINE mask<T> has_infinite_origin() const { return origin_ == infinity<T>; }
+
+  // The scores, shrunk: they order those that saturate.
+  auto shrunk_scores() const {
+    return generate(shape, [this](const window<T>& w, const tile_memory& to) { load_exact(w, to, true); });
+  }
+
+  SOFTNORM_COLD void negate(row_set rows) {
+    sign_ = select(lanes_of<T>(rows), -sign_, sign_);
+    reload_exactly(rows);
+  }
+
+ private:
+  using maxima = partial_results<maximum<T>, T>;
+
+  static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
+    maxima unused(vec<T>::size);
+    static_cast<const score_tile&>(self).load(w, to, unused);
+  }
+
+  SOFTNORM_INLINE T cap() const {
+    const double wanted = recipe_.options.softcap;
+    return wanted > 0 ? greater(static_cast<T>(wanted), smallest_normal<T>) : 0;
+  }
+
+  SOFTNORM_NOINLINE void load_all() {
+    const tile_memory room = this->room();
+    const bool only_gathers = this->present() && this->needs == staged;
+    if (!room.present() || only_gathers || shape.threads != nullptr) return source<T>::materialize(room);
+    maxima found(shape.height());
+    load(shape, room, found);
+    this->lies_in(room);
+    max_ = found.finish(shape.height());
+    knows_max_ = true;
+  }
+
+  // Puts a window's scores in `to`. Rows on which the quick steps may be wrong are done again.
+  SOFTNORM_NOINLINE void load(const window<T>& w, const tile_memory& to, maxima& found) const {
+    const score_options& o = recipe_.options;
+    const source<T> x(shape, recipe_.x);
+    const source<T> bias(shape, o.bias);
+    const source<T> keep(shape, o.keep);
+    const vec<T> scale = rounded(o.scale);
+    const vec<T> bias_scale = rounded(o.bias_scale);
+    const score_steps<T> steps{{}, cap(), limit_ < infinity<T> && recipe_.has_arithmetic};
+    const row_set all = row_bit(w.last_row) - row_bit(w.first_row);
+    row_set exact = all & (exact_rows_ | ~steps.suits(scale, bias_scale, bias.present()).bits());
+    if (exact != all) {
+      const tile_memory* const slots[] = {&x, &bias, &keep, nullptr, nullptr, &to};
+      pass_of<T, maximum<T>, true, forms::coded>::template run<false>(
+          shape, w, slots, found.rows, steps, row_argument<false>{}, row_argument<false>{},
+          row_argument<true>{}, scale, bias_scale);
+      for (index row = w.first_row; row < w.last_row && recipe_.has_arithmetic; ++row)
+        exact |= any(~(found.rows[row] <= limit_)) ? row_bit(row) : 0;
+    }
+    if (SOFTNORM_UNLIKELY(exact != 0)) redo(w.only(exact), exact, to, found);
+  }
+
+  SOFTNORM_COLD void redo(const window<T>& w, row_set rows, const tile_memory& to, maxima& found) const {
+    load_exact(w, to, false);
+    for (index row = w.first_row; row < w.last_row; ++row) {
+      if (has_row(rows, row)) found.rows[row] = maximum<T>::empty();
+    }
+    const tile_memory* const slots[] = {&to, nullptr};
+    pass_of<T, maximum<T>, false, forms::plain>::loop(w, slots, found.rows, false, unchanged, row_argument<false>{});
+  }
+
+  SOFTNORM_NOINLINE void load_exact(const window<T>& w, const tile_memory& to, bool stay_shrunk) const {
+    const score_options& o = recipe_.options;
+    const source<T> x(shape, recipe_.x);
+    const source<T> bias(shape, o.bias);
+    const source<T> keep(shape, o.keep);
+    const exact_score_steps<T> steps{{}, {}, cap(), limit_, stay_shrunk};
+    derive(steps, x, bias, keep, rounded(o.scale) * sign_, rounded(o.bias_scale) * sign_, origin_).read(w, to);
+  }
+
+  void reload_exactly(row_set rows) {
+    exact_rows_ |= rows;
+    knows_max_ = false;
+    this->must_be_made();
+  }
+
+  SOFTNORM_COLD void centre_rows(row_set special) {
+    // Without arithmetic nothing has overflowed, and only +inf needs a shift.
+    vec<T> shrunk_max = zero_where(abs(max_) <= largest<T>, max_);
+    if (recipe_.has_arithmetic) shape.with_only(special, [&] { shrunk_max = max_of<T>(shrunk_scores()); });
+    const vec<T> origin = at_least(shrunk_max, shrunk(sink));
+    const mask<T> overflowed = (origin >= shrunk<T>(largest<T>)) | ((origin <= shrunk<T>(-overflow_safe_limit<T>)) & (origin > -infinity<T>));
+    const mask<T> far = recipe_.has_arithmetic ? overflowed : origin == infinity<T>;
+    if (const row_set shifted = shape.rows_where(far) & special; shifted != 0) {
+      const mask<T> chosen = lanes_of<T>(shifted);
+      origin_ = zero_unless(chosen, origin);
+      sink = select(chosen & (sink > -infinity<T>), unshrunk_from(origin, shrunk(sink), largest<T>), sink);
+      reload_exactly(shifted);
+    }
+    max_of_live_rows();
+  }
+
+  SOFTNORM_COLD void drop(row_set rows) {
+    if (y_.present()) {
+      const row_set empty = shape.rows_where(max_ == -infinity<T>) & rows;
+      fill_rows(y_, shape, empty, recipe_.excluded);
+      shape.with_only(rows & ~empty, [&] {
+        const auto spoil = [excluded = recipe_.excluded](vec<T> z) {
+          return select(is_excluded(z), excluded, not_a_number<T>);
+        };
+        map(y_, compact(spoil), shrunk_scores());
+      });
+    }
+    shape.drop(rows);
+  }
+
+  const score_recipe<T>& recipe_;
+  const tile_memory& y_;
+  vec<T> max_;
+  vec<T> origin_ = T{0};
+  vec<T> sign_ = T{1};
+  T limit_ = largest<T>;
+  row_set exact_rows_ = 0;
+  bool knows_max_ = false;
+};
+
+SOFTNORM_END
