@@ -23,8 +23,12 @@ if(XNNPACK AND HAVE_XNNPACK)
   target_link_libraries(implementations PRIVATE ${XNNPACK})
 endif()
 
-add_executable(kernels kernels.cpp)
+add_executable(kernels kernels.cpp cases.cpp)
 target_link_libraries(kernels PRIVATE implementations benchmark::benchmark)
+
+add_executable(race race.cpp cases.cpp softnorm.cpp)
+target_link_libraries(race PRIVATE softnorm::dispatch ${CMAKE_DL_LIBS})
+target_compile_options(race PRIVATE -O2)
 
 find_package(OpenMP QUIET)
 if(OpenMP_CXX_FOUND)

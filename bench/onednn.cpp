@@ -52,6 +52,7 @@ dnnl::primitive make(const std::string& kernel, const problem& p, const memory::
 }  // namespace
 
 runner with_onednn(const std::string& kernel, const problem& p) {
+  if (p.type == storage::f16) return nullptr;
   const memory::desc data({p.groups, p.rows, p.cols},
                           p.is_half() ? memory::data_type::bf16 : memory::data_type::f32,
                           kernel == "group_norm/channels_last" ? tag::acb : tag::abc);
