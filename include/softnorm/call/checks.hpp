@@ -191,7 +191,7 @@ class checked_call {
   // One contiguous row, which is what small calls have, needs only a few comparisons.
   SOFTNORM_INLINE void admit(const char* name, const tensor& array, contents kind, role use,
                              const row_value* value = nullptr) {
-    const bool is_plain_row = array.groups == 1 && array.rows == 1 && array.col_stride == 1 &&
+    const bool is_plain_row = array.groups == 1 && array.rows == 1 && (array.col_stride == 1 || array.cols == 1) &&
                               static_cast<std::uint64_t>(array.cols - 1) >> 56U == 0 && array.data != nullptr;
     if (SOFTNORM_UNLIKELY(!is_plain_row || !fits(array.type, kind))) return admit_any(name, array, kind, use, value);
     const auto start = reinterpret_cast<std::uintptr_t>(array.data);
@@ -231,6 +231,10 @@ class checked_call {
       in_place_ = true;
       return;
     }
+    refuse_collision(a, b);
+  }
+
+  SOFTNORM_COLD void refuse_collision(const argument& a, const argument& b) const {
     const tensor first = a.array != nullptr ? *a.array : array_of(*a.value);
     const tensor second = b.array != nullptr ? *b.array : array_of(*b.value);
     if (collide(first, second)) {

@@ -43,6 +43,14 @@
 #define SOFTNORM_PRINTF(text, first)
 #endif
 
+// For the outer layers of a loop whose function is flattened. GCC optimizes each forced-inline layer
+// with all that is inside it, and Clang flattens only one level.
+#if defined(__GNUC__) && !defined(__clang__)
+#define SOFTNORM_IN_LOOP
+#else
+#define SOFTNORM_IN_LOOP SOFTNORM_LAMBDA
+#endif
+
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 #define SOFTNORM_EXCEPTIONS 1
 #endif

@@ -17,7 +17,7 @@ struct plain_row_codec {
 
   SOFTNORM_INLINE plain_row_codec(T* values) : data(values) {}
   SOFTNORM_INLINE plain_row_codec(const tile_memory& memory, index row)
-      : data(memory.row_as<T>(row)), streaming(memory.needs == streamed) {}
+      : data(opaque(memory.row_as<T>(row))), streaming(memory.needs == streamed) {}
 
   SOFTNORM_INLINE bool present() const { return data != nullptr; }
 
@@ -107,9 +107,9 @@ struct coded_row_codec {
   }
   template <class Stored>
   SOFTNORM_INLINE four<vec<T>> decode(Stored stored, four_registers step) const {
-    return {decode(stored, one_register{step.at}), decode(stored, one_register{step.at + width}),
-            decode(stored, one_register{step.at + 2 * width}),
-            decode(stored, one_register{step.at + 3 * width})};
+    const coded_row_codec from(reinterpret_cast<T*>(opaque(address(step.at))), type);
+    return {from.decode(stored, one_register{0}), from.decode(stored, one_register{width}),
+            from.decode(stored, one_register{2 * width}), from.decode(stored, one_register{3 * width})};
   }
 
   template <class Stored>

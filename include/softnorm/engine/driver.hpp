@@ -3,65 +3,61 @@
 
 #include <softnorm/core/row_value.hpp>
 #include <softnorm/engine/map_fold.hpp>
+#include <softnorm/engine/transpose.hpp>
 
 SOFTNORM_BEGIN_DETAIL
+
+// The rows of a call.
+struct row_plan {
+  const tensor& x;
+  const tensor* y = nullptr;  // an output of x's shape, all of which the work writes
+  bool streams = false;       // y bypasses the cache
+  bool ragged = false;        // the work narrows each row to columns of its own
+  interval groups{0, x.groups};
+};
+
+template <class T>
+SOFTNORM_INLINE void locate(tile<T>& rows, const row_plan& plan) {
+  rows.x = rows.memory_of(plan.x);
+  if (plan.y == nullptr) return;
+  rows.y = rows.memory_of(*plan.y);
+  if (plan.streams) rows.y.needs = streamed;
+}
+
+// Calls use(room for scratch_size values), so that only the calls that need it pay its stack.
+template <class T>
+SOFTNORM_NOINLINE void with_scratch(function_ref<void(T*)> use) {
+  buffer<T, scratch_size<T>> scratch;
+  use(scratch.values);
+}
 
 // How the rows of x are grouped, which follows its shape and strides alone.
 template <class T>
 class tiling {
  public:
-  // `ragged` says that the rows will be narrowed, each to columns of its own.
-  SOFTNORM_INLINE tiling(const tensor& x, bool ragged) : x_(x), ragged_(ragged) {
-    constexpr index full = vec<T>::size;
-    const index pitch = round_up(x.cols, full);
-    const bool is_short = pitch <= tile_size<T> / full;
+  SOFTNORM_INLINE explicit tiling(const row_plan& plan)
+      : plan_(plan), x_(plan.x), pitch_(round_up(plan.x.cols, full)) {
+    const bool is_short = pitch_ <= tile_size<T> / full;
     // A decoder has one query for each head, so its tiles run through the groups.
-    by_groups_ = is_short && x.rows <= full / 2 && x.groups > x.rows;
-    across_ = x.col_stride != 1 && x.cols > 1 && (by_groups_ ? x.group_stride : x.row_stride) == 1;
-    if (is_short || (across_ && !ragged)) {
+    by_groups_ = is_short && x_.rows <= full / 2 && plan.groups.size() > x_.rows;
+    across_ = x_.col_stride != 1 && x_.cols > 1 && (by_groups_ ? x_.group_stride : x_.row_stride) == 1;
+    if (is_short || (across_ && !plan.ragged)) {
       height_ = full;
-    } else if (x.rows > 1 && pitch < tile_size<T>) {
-      height_ = tile_size<T> / pitch;
+    } else if (x_.rows > 1 && pitch_ < tile_size<T>) {
+      height_ = tile_size<T> / pitch_;
     }
   }
 
   // Calls work(tile) for the rows [first, last), in an order of its own.
-  SOFTNORM_NOINLINE void run(index first, index last, const executor* split,
-                             function_ref<void(tile<T>&)> work) const {
-    buffer<T, scratch_size<T>> scratch;
-    tile<T> rows;
-    rows.step = by_groups_ ? place{1, 0} : place{0, 1};
-    rows.width = x_.cols;
-    rows.across = across_;
-    rows.threads = split;
-    const index pitch = round_up(x_.cols, vec<T>::size);
-    const tile_memory whole_rows =
-        pitch * height_ <= scratch_size<T> ? memory_at(scratch.values, pitch) : tile_memory{};
-    rows.spare = height_ == 1 ? scratch.values : nullptr;
-    const auto ahead = static_cast<std::uintptr_t>(prefetch_distance()) * sizeof(T);
-    rows.upcoming = 0;
-    rows.upcoming_row_bytes = ahead == 0 ? 0 : row_stride() * index{sizeof(T)};
-    rows.ragged = true;
-    const index most = split != nullptr ? 1 : height_;
-    const index line_length = by_groups_ ? x_.groups : x_.rows;
-    for (place at = place_of(first, line_length); first < last; at = {at.group + 1, 0}) {
-      const index end = lesser(line_length, at.row + (last - first));
-      first += end - at.row;
-      for (; at.row < end; at.row += most) {
-        const index height = lesser(most, end - at.row);
-        rows.first = by_groups_ ? place{at.row, at.group} : at;
-        if (ragged_ || rows.ragged || height != rows.height()) {
-          rows.open(height);
-          rows.scratch = whole_rows;
-        }
-        if (ahead != 0) rows.upcoming = reinterpret_cast<std::uintptr_t>(plain_row<T>(x_, rows.first)) + ahead;
-        work(rows);
-      }
-    }
+  SOFTNORM_INLINE void run(index first, index last, const executor* split, tile_work<T> work) const {
+    const auto run_with = [&](T* scratch) { run_lines(first, last, split, scratch, work); };
+    pitch_ * height_ <= scratch_size<T> ? with_scratch<T>(run_with) : run_with(nullptr);
     if (elements() >= streaming_bytes / index{sizeof(T)}) vec<T>::fence();
   }
 
  private:
+  static constexpr index full = vec<T>::size;
+
   index elements() const { return x_.groups * x_.rows * x_.cols; }
   index row_stride() const { return by_groups_ || x_.rows == 1 ? x_.group_stride : x_.row_stride; }
 
@@ -71,37 +67,65 @@ class tiling {
     return x_.cols > 2 * task_elements ? block_size<T> : height_ * row_stride();
   }
 
+  // A line is the rows of one group, or one row of all the groups.
+  SOFTNORM_NOINLINE void run_lines(index first, index last, const executor* split, T* scratch, tile_work<T> work) const {
+    tile<T> rows(1, x_.cols);
+    rows.step = by_groups_ ? place{1, 0} : place{0, 1};
+    rows.across = across_;
+    rows.threads = split;
+    if (scratch != nullptr) rows.scratch = memory_at(scratch, pitch_);
+    const auto ahead = static_cast<std::uintptr_t>(prefetch_distance()) * sizeof(T);
+    rows.upcoming.row_bytes = ahead == 0 ? 0 : row_stride() * index{sizeof(T)};
+    const index most = split != nullptr ? 1 : height_;
+    const index line_length = by_groups_ ? plan_.groups.size() : x_.rows;
+    for (place at = place_of(first, line_length); first < last; at = {at.group + 1, 0}) {
+      index left = lesser(line_length - at.row, last - first);
+      first += left;
+      rows.first = by_groups_ ? place{at.row, at.group} : at;
+      rows.first.group += plan_.groups.begin;
+      locate(rows, plan_);
+      if (across_ && !plan_.ragged && scratch != nullptr) left -= run_panels(rows, left, work);
+      for (; left > 0; left -= most) {
+        if (rows.ragged || plan_.ragged || lesser(most, left) != rows.height()) rows.open(lesser(most, left));
+        if (ahead != 0) rows.upcoming.rows = reinterpret_cast<std::uintptr_t>(rows.x.data) + ahead;
+        work(rows);
+        rows.advance(rows.height());
+      }
+    }
+  }
+
+  const row_plan& plan_;
   const tensor& x_;
-  bool ragged_;
+  index pitch_;
   index height_ = 1;
   bool by_groups_;
   bool across_;
 };
 
 template <class T>
-SOFTNORM_NOINLINE void for_many_tiles(const tensor& x, const executor& threads, bool ragged,
-                                      function_ref<void(tile<T>&)> work) {
-  const tiling<T> tiles(x, ragged);
-  parallel_for(threads, x.groups * x.rows, x.cols, [&](index first, index last, const executor* split) SOFTNORM_LAMBDA {
+SOFTNORM_NOINLINE void for_many_tiles(const row_plan& plan, const executor& threads, tile_work<T> work) {
+  const tiling<T> tiles(plan);
+  parallel_for(threads, plan.groups.size() * plan.x.rows, plan.x.cols, [&](index first, index last, const executor* split) SOFTNORM_LAMBDA {
     tiles.run(first, last, split, work);
   });
 }
 
-// One short row, as a decoder has, needs no plan.
+// One short row, as a decoder has, needs no tiling.
 template <class T>
-SOFTNORM_NOINLINE void for_one_row(index cols, function_ref<void(tile<T>&)> work) {
+SOFTNORM_NOINLINE void for_one_row(const row_plan& plan, tile_work<T> work) {
   buffer<T, scratch_size<T>> scratch;
-  tile<T> row(1, cols);
+  tile<T> row(1, plan.x.cols);
   row.scratch = memory_at(scratch.values, 0);
+  locate(row, plan);
   work(row);
 }
 
 // Calls work(tile) for each tile of x, on the executor's threads.
 template <class T>
-SOFTNORM_INLINE void for_each_tile(const tensor& x, const executor& threads, bool ragged,
-                                   function_ref<void(tile<T>&)> work) {
-  if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T>) return for_one_row<T>(x.cols, work);
-  for_many_tiles<T>(x, threads, ragged, work);
+SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads, tile_work<T> work) {
+  const tensor& x = plan.x;
+  if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T>) return for_one_row<T>(plan, work);
+  for_many_tiles<T>(plan, threads, work);
 }
 
 // The kind of store follows the size of the whole call, and never changes a value.
@@ -135,7 +159,7 @@ template <class T>
 SOFTNORM_NOINLINE void report(const tensor& out, const tile<T>& shape, const vec<T>& values) {
   if (!out.present()) return;
   const index apart = shape.step.row != 0 ? out.row_stride : out.group_stride;
-  if (out.type == element_of<T> && apart == 1)
+  if (out.type == element_of<T> && (apart == 1 || shape.height() == 1))
     return values.store_first(plain_row<T>(out, shape.first), shape.height());
   for (index row = 0; row < shape.height(); ++row) report(out, shape.at(row), values.lane(row));
 }

@@ -49,6 +49,16 @@ SOFTNORM_INLINE auto each(const Function& f, const First& first, const More&... 
   return f(first, more...);
 }
 
+// Hides how a counter or a pointer came about. GCC would otherwise keep more of them than it has
+// registers for, or add a row's offset again in every step.
+template <class Scalar>
+SOFTNORM_INLINE Scalar opaque(Scalar value) {
+#ifdef SOFTNORM_GNU
+  __asm__("" : "+r"(value));
+#endif
+  return value;
+}
+
 // Calls body(step) for the steps that cover `cols`.
 template <class T, bool Unrolled = true, class Body>
 SOFTNORM_INLINE void run_loop(interval cols, const Body& body) {

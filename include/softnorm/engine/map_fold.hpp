@@ -9,12 +9,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// A source of flags, any of which that is not 0 counts as true.
-template <class T>
-struct flag_source : source<T> {
-  using source<T>::source;
-};
-
 template <class Value>
 SOFTNORM_INLINE const tile_memory* slot_for([[maybe_unused]] const Value& value) {
   if constexpr (std::is_base_of_v<tile_memory, Value>) {
@@ -27,7 +21,7 @@ SOFTNORM_INLINE const tile_memory* slot_for([[maybe_unused]] const Value& value)
 template <class T, class Value>
 SOFTNORM_INLINE decltype(auto) loop_argument([[maybe_unused]] const Value& value) {
   if constexpr (std::is_base_of_v<source<T>, Value>) {
-    return row_argument<std::is_same_v<Value, flag_source<T>>>{};
+    return row_argument<false>{};
   } else {
     return value;
   }
@@ -50,6 +44,7 @@ struct pass_of {
                                    bool coded, const Function& f, const Arguments&... arguments) {
     constexpr auto each_slot = std::index_sequence_for<Arguments...>{};
     constexpr bool always = converts<Function> && Forms == forms::coded;
+    SOFTNORM_ASSERT(w.first_row < w.last_row);
     if (converts<Function> && coded) {
       loop_over_rows<T, Reducer, Writes, converts<Function>>(w, slots, partials, each_slot, f, arguments...);
     } else {
@@ -85,11 +80,12 @@ struct pass_of {
 template <class Reducer, bool Writes, forms Forms, class T, class Function, class... More>
 SOFTNORM_INLINE auto sweep(const tile_memory* out, const Function& f, const source<T>& first,
                            const More&... more) {
-  const tile<T>& shape = first.shape;
+  tile<T>& shape = first.shape;
   const tile_memory* const slots[] = {&first, slot_for(more)..., out};
   partial_results<Reducer, T> partials(shape.height());
   pass_of<T, Reducer, Writes, Forms>::template run<true>(
       shape, shape, slots, partials.rows, f, row_argument<false>{}, loop_argument<T>(more)...);
+  if (hides_prefetches<Reducer, Writes, Function> && shape.threads == nullptr) shape.upcoming.rows = 0;
   return partials.finish(shape.height());
 }
 

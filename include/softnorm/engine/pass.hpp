@@ -35,7 +35,7 @@ template <bool Flags>
 struct row_argument {};
 
 template <class Function, class Step, class... Arguments>
-SOFTNORM_INLINE auto apply(const Function& f, Step step, const Arguments&... arguments) {
+SOFTNORM_IN_LOOP inline auto apply(const Function& f, Step step, const Arguments&... arguments) {
   if constexpr (std::is_base_of_v<stepwise, Function>) {
     return f(step, arguments...);
   } else {
@@ -69,54 +69,52 @@ SOFTNORM_INLINE row_values<Value> in_loop(const Value& value, const tile_memory*
   return {value};
 }
 
-template <class T>
-SOFTNORM_INLINE void prefetch_step(std::uintptr_t row, four_registers step) {
-  for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64)
-    vec<T>::prefetch(row + static_cast<std::uintptr_t>(step.at) * sizeof(T) + byte);
-}
+// The passes that first read a tile wait for memory themselves.
+template <class Reducer, bool Writes, class Function>
+inline constexpr bool hides_prefetches =
+    !is_maximum<Reducer> && (Writes || !std::is_same_v<Function, identity>);
 
-// The steps of one row from `first`: all its fours up to `end`, or else just that step.
+// One kind of step along one row, from `step` to the column `end`.
 template <class T, bool Writes, class Reducer, class Step, class Function, class Output, class... Arguments>
-SOFTNORM_INLINE void run_steps(typename Reducer::partial& partial, Step step, index end, std::uintptr_t upcoming,
+SOFTNORM_IN_LOOP inline void run_steps(const window<T>& w, index row, typename Reducer::partial& partial, Step step, index end,
                                Function f, Output out, Arguments... arguments) {
+  constexpr bool unrolled = std::is_same_v<Step, four_registers>;
+  const bool prefetches = unrolled && hides_prefetches<Reducer, Writes, Function> && w.upcoming.rows != 0;
   Reducer reducer(partial);
-  for (;; step.at += 4 * vec<T>::size) {
+  do {
     auto values = apply(f, step, arguments...);
     reducer.add(step, values);
     if constexpr (Writes) out.store(step, values);
-    if constexpr (!std::is_same_v<Step, four_registers>) break;
-    // The pass that first reads a tile has nothing to hide a prefetch behind.
-    if constexpr (std::is_same_v<Step, four_registers> && (Writes || !std::is_same_v<Function, identity>)) {
-      if (upcoming != 0) prefetch_step<T>(upcoming, step);
-    }
-    if (step.at == end - 4 * vec<T>::size) break;
-  }
+    if (SOFTNORM_UNLIKELY(prefetches)) w.upcoming.template fetch<T>(row, step.at);
+    step.at = opaque(step.at + (unrolled ? 4 : 1) * vec<T>::size);
+  } while (!std::is_same_v<Step, first_lanes> && step.at < end);
   if constexpr (!std::is_same_v<Reducer, no_reduction>) partial = reducer.result();
 }
 
 // Rows with the same columns take each kind of step together, so a short row costs little more than
 // its arithmetic. A row's own steps come in the same order whatever rows are beside it.
 template <class T, class Reducer, bool Writes, class Function, class... Rows>
-SOFTNORM_INLINE void loop_over(const window<T>& w, typename Reducer::partial* partials, const Function& f, Rows... rows) {
+SOFTNORM_IN_LOOP inline void loop_over(const window<T>& w, typename Reducer::partial* partials, const Function& f, Rows... rows) {
   constexpr index width = vec<T>::size;
-  for (index first = w.first_row, last = 0; first < w.last_row; first = last) {
-    last = w.ragged ? first + 1 : w.last_row;
+  index first = w.first_row;
+  do {
+    const index last = w.ragged ? first + 1 : w.last_row;
     const interval cols = w.cols[first];
     index at = cols.begin;
-    const auto take = [&](auto step, index end) SOFTNORM_LAMBDA {
+    const auto take = [&](auto step, index end) SOFTNORM_IN_LOOP {
       index row = first;
       do {
-        const std::uintptr_t upcoming = w.upcoming + static_cast<std::uintptr_t>(row * w.upcoming_row_bytes);
-        run_steps<T, Writes, Reducer>(partials[row], step, end, upcoming, for_row(f, row, 0), rows.for_row(row)...);
-      } while (++row < last);
+        run_steps<T, Writes, Reducer>(w, row, partials[row], step, end, for_row(f, row, 0), rows.for_row(row)...);
+      } while ((row = opaque(row + 1)) < last);
       at = end;
     };
     if constexpr (!std::is_base_of_v<compact_loop, Function>) {
       if (cols.size() >= 4 * width) take(four_registers{at}, at + (cols.size() & -(4 * width)));
     }
-    while (cols.end - at >= width) take(one_register{at}, at + width);
+    if (cols.end - at >= width) take(one_register{at}, at + ((cols.end - at) & -width));
     if (at < cols.end) take(first_lanes{at, cols.end - at}, cols.end);
-  }
+    first = last;
+  } while (first < w.last_row);
 }
 
 // The memory of each argument, or null, and then the output's.

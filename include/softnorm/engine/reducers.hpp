@@ -238,6 +238,11 @@ class maximum {
   mask<T> nan_ = vec<T>(0) < T{0};
 };
 
+template <class Reducer>
+inline constexpr bool is_maximum = false;
+template <class T>
+inline constexpr bool is_maximum<maximum<T>> = true;
+
 template <class Reducer, class = void>
 inline constexpr bool reads_halves = false;
 template <class Reducer>

@@ -52,7 +52,7 @@ SOFTNORM_INLINE void reduce_array(Reducer& reducer, const Function& f, const T* 
   run_loop<T>({0, count}, [&, in = plain_row_codec<T>(const_cast<T*>(values))](auto step) SOFTNORM_LAMBDA {
     reducer.add(step, each(f, in.load(step)));
     if constexpr (std::is_same_v<decltype(step), four_registers>) {
-      if (upcoming != 0) prefetch_step<T>(upcoming, step);
+      if (upcoming != 0) lookahead{upcoming, 0, 0}.fetch<T>(0, step.at);
     }
   });
 }

@@ -1,7 +1,7 @@
 // Moves blocks between a line of any type and stride and an array of the compute type.
 #pragma once
 
-#include <softnorm/engine/codec.hpp>
+#include <softnorm/engine/transpose.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -154,84 +154,15 @@ SOFTNORM_NOINLINE void fill_line(const line& to, index count, T value) {
   }
 }
 
-// A register's worth of registers.
 template <class T>
-struct square {
-  static constexpr index side = vec<T>::size;
-
-  vec<T> lines[side];
-
-  template <index Run = side / 2>
-  SOFTNORM_INLINE void transpose() {
-    unroll<side / 2>([&](index pair) SOFTNORM_LAMBDA {
-      const index first = pair / Run * 2 * Run + pair % Run;
-      vec<T>::template cross<Run>(lines[first], lines[first + Run]);
-    });
-    if constexpr (Run > 1) transpose<Run / 2>();
-  }
-};
-
-// True if a register's worth of rows lie side by side, as along an axis that is not the last. They
-// are then moved by transposing squares.
-template <class T>
-SOFTNORM_INLINE bool lies_across(const tile_memory& memory, const window<T>& w) {
-  return w.last_row - w.first_row == vec<T>::size && !w.ragged && memory.col_stride != 1 &&
-         memory.row_bytes == size_of(memory.type) &&
-         (memory.type == element_of<T> || memory.type == element::bf16 ||
-          (memory.type == element::f16 && vec<T>::converts_f16));
-}
-
-// The columns of such rows, each of which is one register.
-template <class T>
-class columns_of {
- public:
-  SOFTNORM_INLINE explicit columns_of(const tile_memory& memory)
-      : data_(memory.data), apart_(memory.col_stride * memory.row_bytes), type_(memory.type) {}
-
-  // The hardware does not follow so many short streams, so a later tile's line is asked for too.
-  SOFTNORM_INLINE row_codec<T, true> operator[](index col) const {
-    char* address = data_ + col * apart_;
-    vec<T>::prefetch(reinterpret_cast<std::uintptr_t>(address) + across_prefetch_bytes);
-    return {tile_memory{address, 0, 1, type_}, 0};
-  }
-
- private:
-  char* data_;
-  index apart_;
-  element type_;
-};
-
-template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_across(const tile_memory& from, interval cols, const tile_memory to) {
-  const columns_of<T> columns(from);
-  for (index col = cols.begin; col < cols.end; col += vec<T>::size) {
-    const index count = lesser(vec<T>::size, cols.end - col);
-    square<T> part;
-    unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA { part.lines[i] = columns[col + lesser(i, count - 1)].load(one_register{0}); });
-    part.transpose();
-    if (count == vec<T>::size || to.padded) {
-      unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA { part.lines[i].store(to.row_as<T>(i) + col); });
-    } else {
-      for (index i = 0; i < vec<T>::size; ++i) part.lines[i].store_first(to.row_as<T>(i) + col, count);
-    }
-  }
-}
-
-template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_across(const tile_memory from, interval cols, const tile_memory& to) {
-  const columns_of<T> columns(to);
-  for (index col = cols.begin; col < cols.end; col += vec<T>::size) {
-    square<T> part;
-    unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA { part.lines[i] = vec<T>::load(from.row_as<T>(i) + col); });
-    part.transpose();
-    for (index i = 0; i < lesser(vec<T>::size, cols.end - col); ++i) columns[col + i].store(one_register{0}, part.lines[i]);
-  }
+SOFTNORM_INLINE bool is_full(const window<T>& w) {
+  return w.last_row - w.first_row == vec<T>::size && !w.ragged;
 }
 
 // From an array of any kind to rows of T.
 template <class T>
 SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w, const tile_memory& to) {
-  if (lies_across(from, w)) return read_across<T>(from, w.span, to);
+  if (is_full(w) && lies_across<T>(from)) return read_across<T>(from, vec<T>::size, w.span, to);
   for (index row = w.first_row; row < w.last_row; ++row) {
     const interval cols = w.cols[row];
     read_line(from.row(row).from(cols.begin), cols.size(), to.row_as<T>(row) + cols.begin);
@@ -241,7 +172,7 @@ SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w, 
 // From a block of ours, whose rows are whole registers, to an array of any kind.
 template <class T>
 SOFTNORM_NOINLINE void write_window(const tile_memory& from, const window<T>& w, const tile_memory& to) {
-  if (lies_across(to, w)) return write_across<T>(from, w.span, to);
+  if (is_full(w) && lies_across<T>(to)) return write_across<T>(from, vec<T>::size, w.span, to);
   for (index row = w.first_row; row < w.last_row; ++row) {
     const interval cols = w.cols[row];
     write_line(from.row_as<T>(row) + cols.begin, cols.size(), to.row(row).from(cols.begin));

@@ -35,6 +35,17 @@ struct tile_memory {
     return reinterpret_cast<T*>(data + number * row_bytes);
   }
 
+  SOFTNORM_INLINE tile_memory from_row(index number) const {
+    tile_memory rest = *this;
+    rest.skip_rows(number);
+    return rest;
+  }
+
+  // By way of an integer, since the last tile's successor lies outside the array.
+  SOFTNORM_INLINE void skip_rows(index count) {
+    data = bit_cast<char*>(reinterpret_cast<std::uintptr_t>(data) + static_cast<std::uintptr_t>(count * row_bytes));
+  }
+
   // The same memory, for values that will be read again.
   SOFTNORM_INLINE tile_memory cached() const {
     return {data, row_bytes, col_stride, type, static_cast<std::uint8_t>(needs & ~streamed), padded};
@@ -49,6 +60,27 @@ SOFTNORM_INLINE tile_memory memory_at(T* buffer, index pitch, index row = 0, ind
           pitch * index{sizeof(T)}, 1, element_of<T>, in_place, pitch != 0};
 }
 
+// The rows of the next tile, which one pass over this one prefetches.
+struct lookahead {
+  std::uintptr_t rows;  // 0 for none
+  index row_bytes;
+  std::uintptr_t to_second;  // from there to the rows of a second input, or 0
+
+  // The lines that a step of four registers will read.
+  template <class T>
+  SOFTNORM_INLINE void fetch(index row, index col) const {
+    const std::uintptr_t first = rows + static_cast<std::uintptr_t>(row * row_bytes + col * index{sizeof(T)});
+    for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64) vec<T>::prefetch(first + byte);
+    if (to_second == 0) return;
+    for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64) vec<T>::prefetch(first + to_second + byte);
+  }
+
+  SOFTNORM_INLINE void add(const tile_memory& x, const tile_memory& second) {
+    if (second.present() && second.needs == in_place && second.row_bytes == row_bytes)
+      to_second = reinterpret_cast<std::uintptr_t>(second.data) - reinterpret_cast<std::uintptr_t>(x.data);
+  }
+};
+
 // Some of a tile's rows, each with a run of its columns.
 template <class T>
 struct window {
@@ -56,8 +88,7 @@ struct window {
   index last_row;  // one past it
   interval span;   // holds every row's columns
   bool ragged;     // unless they are the span in every row
-  std::uintptr_t upcoming;  // the rows to prefetch, or 0
-  index upcoming_row_bytes;
+  lookahead upcoming;
   interval cols[vec<T>::size];
 
   window part(index first, index last, interval limit) const {
@@ -67,7 +98,6 @@ struct window {
     result.span = limit;
     result.ragged = ragged;
     result.upcoming = upcoming;
-    result.upcoming_row_bytes = upcoming_row_bytes;
     for (index row = first; row < last; ++row) {
       const index begin = clamp(cols[row].begin, limit.begin, limit.end);
       result.cols[row] = {begin, clamp(cols[row].end, begin, limit.end)};
@@ -96,17 +126,15 @@ struct tile : window<T> {
   index width;              // of the call's arrays
   row_set active;           // the rows that have not been dropped
   bool across = false;      // its rows lie side by side in x, as along an axis that is not the last
+  tile_memory x{};          // the call's main input
+  tile_memory y{};          // and its output of that shape, which may be absent
   tile_memory scratch{};    // absent if the tile does not fit the stack
-  T* spare = nullptr;       // the stack's room, if the tile is one row, which may fit once narrowed
   bool detoured = false;    // an operator's note, for the run's later tiles, that its short cut failed
   const executor* threads = nullptr;  // not null if passes over its one row should be split
 
-  tile() = default;
-
   // A tile that is no part of a call, with `size` columns in each row.
   tile(index height, index size) : first{}, step{0, 1}, width(size) {
-    this->upcoming = 0;
-    this->upcoming_row_bytes = 0;
+    this->upcoming = {};
     open(height);
   }
 
@@ -122,6 +150,12 @@ struct tile : window<T> {
     active = row_bit(height) - 1;
   }
 
+  SOFTNORM_INLINE void advance(index count) {
+    first = at(count);
+    x.skip_rows(count);
+    y.skip_rows(count);
+  }
+
   // Gives row i the columns columns(i).
   template <class Columns>
   SOFTNORM_INLINE void narrow(const Columns& columns) {
@@ -132,7 +166,6 @@ struct tile : window<T> {
     }
     this->span = all;
     this->ragged = height() > 1;
-    if (spare != nullptr && all.size() <= scratch_size<T>) scratch = memory_at(spare, 0, 0, all.begin);
   }
 
   SOFTNORM_INLINE index height() const { return this->last_row; }
@@ -192,17 +225,27 @@ struct tile : window<T> {
 
   // Where `array`, of x's shape or broadcasting to it, holds this tile.
   SOFTNORM_INLINE tile_memory memory_of(const tensor& array) const {
-    const bool contiguous = array.col_stride == 1 || width <= 1;
-    const index apart = step.row != 0 ? array.row_stride : array.group_stride;
-    if (array.type == element_of<T> && contiguous)
-      return {reinterpret_cast<char*>(plain_row<T>(array, first)), apart * index{sizeof(T)}, 1, array.type};
     if (!array.present()) return {};
-    const bool converts = is_float<T> && contiguous &&
-                          (array.type == element::bf16 || size_of(array.type) == 1 ||
-                           (array.type == element::f16 && vec<T>::converts_f16));
-    return {line_of(array, first).data, apart * size_of(array.type),
-            contiguous ? 1 : array.col_stride, array.type, converts ? converted : staged};
+    if (SOFTNORM_UNLIKELY(array.type != element_of<T> || array.col_stride != 1)) return memory_of_any(array);
+    return {reinterpret_cast<char*>(plain_row<T>(array, first)), row_stride_of(array) * index{sizeof(T)}, 1, array.type};
+  }
+
+ private:
+  SOFTNORM_INLINE index row_stride_of(const tensor& array) const {
+    return step.row != 0 ? array.row_stride : array.group_stride;
+  }
+
+  SOFTNORM_NOINLINE tile_memory memory_of_any(const tensor& array) const {
+    const bool contiguous = array.col_stride == 1 || width <= 1;
+    const bool converts = is_float<T> && (array.type == element::bf16 || size_of(array.type) == 1 ||
+                                          (array.type == element::f16 && vec<T>::converts_f16));
+    const access needs = array.type == element_of<T> ? in_place : converts ? converted : staged;
+    return {line_of(array, first).data, row_stride_of(array) * size_of(array.type),
+            contiguous ? 1 : array.col_stride, array.type, contiguous ? needs : staged};
   }
 };
+
+template <class T>
+using tile_work = function_ref<void(tile<T>&)>;
 
 SOFTNORM_END

@@ -15,9 +15,9 @@ inline constexpr index block_size = 2048 / sizeof(T);
 template <class T>
 inline constexpr index scratch_size = 16384 / sizeof(T);
 
-// Rows join a tile while it is within 8 KiB, so that x, y and a weight fit the L1 cache together.
+// Rows join a tile while it is within 16 KiB. With 8 KiB a norm of rows of 768 takes a tenth longer.
 template <class T>
-inline constexpr index tile_size = 8192 / sizeof(T);
+inline constexpr index tile_size = 16384 / sizeof(T);
 
 // A task of fewer elements takes under 5 us, which is about what handing it over costs.
 inline constexpr index task_elements = 16384;
@@ -33,12 +33,13 @@ inline constexpr index most_segments = 32;
 inline constexpr index streaming_bytes = index{16} << 20U;
 inline constexpr index streaming_row_bytes = 1024;
 
-// From 256 KiB on, x and y together outgrow the L2 cache, and prefetching pays for its
-// instructions.
-inline constexpr index prefetch_bytes = index{256} << 10U;
+// Prefetching the next tile saves a tenth on 8 MiB of x, and costs a seventh on 512 KiB.
+inline constexpr index prefetch_bytes = index{2} << 20U;
 
-// Along another axis each column is a stream of its own, which is fetched two cache lines ahead.
-inline constexpr std::uintptr_t across_prefetch_bytes = 128;
+// Along another axis each column is a stream of its own, which is fetched two cache lines ahead, and
+// up to this many rows are transposed together.
+inline constexpr index across_prefetch_bytes = 128;
+inline constexpr index most_panel_rows = 64;
 
 // `softmax` tries a row of up to this many without its max. That saves a fifth of the time at 64,
 // and a tenth here, where a failed try would cost over half.

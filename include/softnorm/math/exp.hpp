@@ -45,6 +45,7 @@ SOFTNORM_INLINE vec<T> power_of_two(vec<T> k) {
 // e^x for x <= 88 (709), within 1.3 ULP; +0 where it is not a normal number.
 template <class T>
 SOFTNORM_INLINE vec<T> exp_bounded(vec<T> x) {
+  SOFTNORM_ASSERT(!any(x > T{is_float<T> ? 88 : 709}));
   const reduced_argument<T> parts(at_least(x, format<T>::least_exp), unshifted<T>);
   return zero_where(x < format<T>::least_exp, parts.mantissa() * parts.power());
 }
@@ -63,6 +64,7 @@ SOFTNORM_INLINE vec<T> exp(vec<T> x) {
 // e^x - 1 for |x| <= 80, within 2 ULP.
 template <class T>
 SOFTNORM_INLINE vec<T> expm1_bounded(vec<T> x) {
+  SOFTNORM_ASSERT(!any(abs(x) > T{80}));
   const reduced_argument<T> parts(x, unshifted<T>);
   const vec<T> r = parts.rest;
   const vec<T> power = parts.power();

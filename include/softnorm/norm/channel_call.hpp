@@ -130,7 +130,7 @@ class channel_call : public checked_call {
       if (streams) y.needs = streamed;
       write(y, source<T>(channels, x()), terms_of(channels, m, describe));
     };
-    for_each_tile<T>(grouped.rows, options_.executor, false, [&](tile<T>& groups) {
+    for_each_tile<T>({grouped.rows}, options_.executor, [&](tile<T>& groups) {
       const moments<T> m = measures_ ? grouped.measure(groups, eps_) : moments<T>{{}, 0.0, 0.0};
       report_groups(groups, m);
       if (group_size_ == 1) return write_channels(groups, m);

@@ -24,12 +24,12 @@ class groups_as_rows {
   SOFTNORM_NOINLINE moments<T> measure(tile<T>& groups, double eps) const {
     const wide<T> count = static_cast<double>(group_size_ * x_.cols);
     return moments_by(groups, count, eps, [&](const scale_and_pivot<T>& about) {
-      tile_memory piece = groups.memory_of(rows);
+      tile_memory piece = groups.x;
       if (pieces_ == 1) return sums_in<true>(about, source<T>(groups, piece));
       compensated_sum<wide<T>> values{0.0, 0.0};
       compensated_sum<wide<T>> squares{0.0, 0.0};
       for (index nth = 0; nth < pieces_; ++nth) {
-        piece.data = groups.memory_of(rows).data + nth * x_.row_stride * size_of(x_.type);
+        piece.data = groups.x.data + nth * x_.row_stride * size_of(x_.type);
         const pair<wide<T>> own = sums_in<true>(about, source<T>(groups, piece));
         add_exactly(values.high, values.low, own.first);
         add_exactly(squares.high, squares.low, own.second);
@@ -41,16 +41,16 @@ class groups_as_rows {
   // Calls work(tile) for the channels of one of a tile's groups.
   void for_each_tile_of(const tile<T>& groups, index row, function_ref<void(tile<T>&)> work) const {
     const place group = groups.at(row);
-    const index ahead = groups.upcoming + static_cast<std::uintptr_t>(row * groups.upcoming_row_bytes) - reinterpret_cast<std::uintptr_t>(line_of(rows, group).data);
+    const index ahead = groups.upcoming.rows + static_cast<std::uintptr_t>(row * groups.upcoming.row_bytes) - reinterpret_cast<std::uintptr_t>(line_of(rows, group).data);
     const auto run = [&](index first, index last, const executor* split) {
       tile<T> channels(1, x_.cols);
       channels.threads = split;
       for (const index most = split != nullptr ? 1 : vec<T>::size; first < last; first += most) {
         channels.first = {group.group, group.row * group_size_ + first};
         channels.open(lesser(most, last - first));
-        if (groups.upcoming != 0) {
-          channels.upcoming = reinterpret_cast<std::uintptr_t>(line_of(x_, channels.first).data) + ahead;
-          channels.upcoming_row_bytes = x_.row_stride * index{sizeof(T)};
+        if (groups.upcoming.rows != 0) {
+          channels.upcoming.rows = reinterpret_cast<std::uintptr_t>(line_of(x_, channels.first).data) + ahead;
+          channels.upcoming.row_bytes = x_.row_stride * index{sizeof(T)};
         }
         work(channels);
       }

@@ -72,9 +72,9 @@ class norm_call : public checked_call {
   template <class Work>
   SOFTNORM_INLINE void for_each_tile(const Work& work) const {
     if (x().cols == 0 && !mean.present() && !inv_std.present()) return;
-    const bool streams = should_stream<T>(y, overwrites_input());
-    detail::for_each_tile<T>(x(), options.executor, false, [&](tile<T>& shape) SOFTNORM_FLATTEN {
-      norm_tile<T> rows(*this, shape, streams);
+    const row_plan plan{x(), &y, should_stream<T>(y, overwrites_input())};
+    detail::for_each_tile<T>(plan, options.executor, [&](tile<T>& shape) SOFTNORM_FLATTEN {
+      norm_tile<T> rows(*this, shape);
       work(rows);
     });
   }
@@ -86,8 +86,8 @@ class norm_tile {
   tile<T>& shape;
   source<T> x;
 
-  SOFTNORM_INLINE norm_tile(const norm_call<T>& call, tile<T>& rows, bool streams)
-      : shape(rows), x(rows, call.x()), call_(call), streams_(streams) {}
+  SOFTNORM_INLINE norm_tile(const norm_call<T>& call, tile<T>& rows)
+      : shape(rows), x(rows, rows.x), call_(call) {}
 
   // This tile of another array.
   SOFTNORM_INLINE source<T> of(const tensor& array) const { return {shape, array}; }
@@ -106,8 +106,7 @@ class norm_tile {
   template <usually Case = usually::anything, class Function, class... Arguments>
   SOFTNORM_INLINE void write(const Function& f, const Arguments&... arguments) const {
     const norm_options& o = call_.options;
-    tile_memory y = shape.memory_of(call_.y);
-    if (streams_) y.needs = streamed;
+    const tile_memory& y = shape.y;
     source<T> weight = of(o.weight);
     source<T> bias = of(o.bias);
     if constexpr (Case != usually::anything) {
@@ -158,12 +157,12 @@ class norm_tile {
 
  private:
   const norm_call<T>& call_;
-  bool streams_;
 };
 
 // Writes sum = x + residual, and calls use(the moments of the sum as it was stored).
 template <bool Centred, class T, class Use>
 SOFTNORM_INLINE void add_and_measure(const source<T>& x, const source<T>& residual, source<T>& sum, double eps, const Use& use) {
+  x.shape.upcoming.add(x, residual);
   const auto in_two_steps = [&] {
     map(sum, plus, x, residual);
     return fold<power_sums<T, Centred>>(unchanged, norm_tile<T>::held(sum));

@@ -24,9 +24,9 @@ struct arithmetic_codes_kernel {
       const vec<T> sum = number / apart + u;
       return select(sum < T{1}, sum, sum - T{1});
     };
-    for_each_tile<T>(codes, this_thread, false, [&](tile<T>& shape) {
+    for_each_tile<T>({codes, &codes}, this_thread, [&](tile<T>& shape) {
       const wide<T> uniforms = shape.by_row([&](index row) { return uniform_of(steps.at(shape.at(row))); });
-      map(shape.memory_of(codes), compact(code), column_numbers(shape, 1), uniforms.rounded());
+      map(shape.y, compact(code), column_numbers(shape, 1), uniforms.rounded());
     });
   }
 };

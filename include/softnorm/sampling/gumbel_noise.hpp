@@ -48,8 +48,8 @@ struct gumbel_noise_kernel {
     const checked_call call(name, "y", y, true);
     const row_steps steps(r, y);
     if (y.cols == 0) return;
-    for_each_tile<T>(y, this_thread, false, [&](tile<T>& shape) {
-      map(shape.memory_of(y), unchanged, gumbel_noise_for(shape, steps));
+    for_each_tile<T>({y, &y}, this_thread, [&](tile<T>& shape) {
+      map(shape.y, unchanged, gumbel_noise_for(shape, steps));
     });
   }
 };

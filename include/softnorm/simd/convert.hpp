@@ -42,6 +42,14 @@ SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats v) {
   isa::store_u16(to, (rounded_to_bf16(with_short_nans(v)) >> 16).raw.data);
 }
 
+SOFTNORM_INLINE void store_two_as_bf16(void* to, floats a, floats b) {
+#ifdef SOFTNORM_AVX2
+  isa::store_nearest_bf16(to, a.bits().raw.data, b.bits().raw.data);
+#else
+  isa::store_high_halves(to, rounded_to_bf16(a).raw.data, rounded_to_bf16(b).raw.data);
+#endif
+}
+
 SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats a, floats b, floats c, floats d) {
   if (SOFTNORM_UNLIKELY(any(either_nan(a, b) | either_nan(c, d)))) {
     a = with_short_nans(a);
@@ -49,9 +57,8 @@ SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats a, floats b, float
     c = with_short_nans(c);
     d = with_short_nans(d);
   }
-  isa::store_high_halves(to, rounded_to_bf16(a).raw.data, rounded_to_bf16(b).raw.data);
-  isa::store_high_halves(static_cast<char*>(to) + sizeof a, rounded_to_bf16(c).raw.data,
-                         rounded_to_bf16(d).raw.data);
+  store_two_as_bf16(to, a, b);
+  store_two_as_bf16(static_cast<char*>(to) + sizeof a, c, d);
 }
 
 #ifdef SOFTNORM_HARDWARE_F16

@@ -18,8 +18,8 @@ void write_by_distance(const checked_call& call, function_ref<void(const tile_me
   const tensor& table = call.x();
   expect_odd_width(call.kernel(), table.cols);
   if (table.cols == 0) return;
-  for_each_tile<T>(table, this_thread, false, [&](tile<T>& shape) {
-    write(shape.memory_of(table), column_numbers(shape, -(table.cols / 2)));
+  for_each_tile<T>({table, &table}, this_thread, [&](tile<T>& shape) {
+    write(shape.y, column_numbers(shape, -(table.cols / 2)));
   });
 }
 

@@ -73,8 +73,8 @@ class sinkhorn_matrix {
           return interval{begin, clamp(live.end, begin, cols.end)};
         });
       }
-      const tile_memory none;
-      const score_tile<T> z(shape, call_.recipe(), none);
+      shape.x = shape.memory_of(x_);
+      const score_tile<T> z(shape, call_.recipe());
       derive(add_if_live{}, z, row_logs_of(shape).rounded()).read(shape, shape.scratch);
       found.add(shape.scratch, shape.height(), make);
     });

@@ -123,21 +123,25 @@ struct softmax_update_kernel {
     const tensor scales = call.writes_each_row("factors", factors);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& y) {
       const tile<T>& shape = z.shape;
-      const auto max_at = [&](index row) { return plain_row<T>(tops, shape.at(row)); };
-      const auto sum_at = [&](index row) { return plain_row<double>(sums, shape.at(row)); };
-      vec<T> before = load_unaligned<T>(max_at(0));
-      for (index row = 1; row < shape.height(); ++row) before.set_lane(row, load_unaligned<T>(max_at(row)));
+      const tile_memory maxima = shape.memory_of(tops);
+      const tile_memory totals = shape.memory_of(sums);
+      vec<T> before = load_unaligned<T>(maxima.data);
+      for (index row = 1; row < shape.height(); ++row) before.set_lane(row, load_unaligned<T>(maxima.row_as<T>(row)));
       const vec<T> block_max = z.max();
       const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
+      const row_set raised = ~(before == max).bits();
       const wide<T> added = add_weights<T>(z, y, max);
+      T factor[vec<T>::size];
+      vec<T>(1).store(factor);
       for (index row = 0; row < shape.height(); ++row) {
-        state_numbers state{before.lane(row), load_unaligned<double>(sum_at(row))};
-        report(scales, shape.at(row), raise_state(state, max.lane(row)));
+        state_numbers state{before.lane(row), load_unaligned<double>(totals.row_as<double>(row))};
+        if (has_row(raised, row)) factor[row] = static_cast<T>(raise_state(state, max.lane(row)));
         state.sum += added[row];
-        store_unaligned(max_at(row), max.lane(row));
-        store_unaligned(sum_at(row), state.sum);
+        store_unaligned(maxima.row_as<T>(row), max.lane(row));
+        store_unaligned(totals.row_as<double>(row), state.sum);
         if (call.wants_logsumexp()) report(call.logsumexp(), shape.at(row), log_of(state));
       }
+      report(scales, shape, vec<T>::load(factor));
     });
   }
 };

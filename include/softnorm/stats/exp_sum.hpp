@@ -62,7 +62,7 @@ SOFTNORM_NOINLINE void write_probabilities(const tile_memory& y, const source<T>
   const auto share = [](vec<T> v, const shifted_exp<T>& exp, const normalizer<T>& divide) {
     return divide(exp(v));
   };
-  map(y, share, z, whole.exp, normalizer<T>(whole.sum));
+  sweep<no_reduction, true, forms::coded>(&y, share, z, whole.exp, normalizer<T>(whole.sum));
 }
 
 // The last two passes of the classic algorithm, over `scores`, which are z or some of it. `max` is

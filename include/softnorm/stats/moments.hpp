@@ -184,10 +184,9 @@ SOFTNORM_INLINE void measure(const tile<T>& shape, pair<wide<T>> first, wide<T> 
   slow_path(first, count);
 }
 
-// Without a mean to take off, the bound has room to widen the squares once in four steps. With one
-// it has not: the error would reach 4.7 epsilon.
+// Widening only once in four steps would take the error of `layer_norm` to 4.7 epsilon.
 template <class T, bool Centred>
-using power_sums = std::conditional_t<Centred, both<sum<T>, sum<T, 1, true>>, sum<T, 4, true>>;
+using power_sums = std::conditional_t<Centred, both<sum<T>, sum<T, 1, true>>, sum<T, 1, true>>;
 
 template <class T>
 SOFTNORM_INLINE pair<wide<T>> with_sum(const wide<T>& squares) {

@@ -47,7 +47,7 @@ struct exact_score_steps : stepwise, compact_loop {
     mask<T> excluded = is_excluded(v);
     vec<T> z = v * scale;
     vec<T> small = shrunk_product(v, scale, z);
-    if (cap != 0) {
+    if (SOFTNORM_UNLIKELY(cap != 0)) {
       z = soft_capped(z, select(abs(z) <= largest<T>, z / cap, small / shrunk<T>(cap)), cap);
       small = shrunk_product(z, T{1}, z);
     }

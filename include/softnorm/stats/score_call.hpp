@@ -12,8 +12,6 @@ enum class accepts { scores_only, sink_and_logsumexp };
 template <class T>
 class score_call : public checked_call {
  public:
-  using tile_work = function_ref<void(score_tile<T>&, const tile_memory&)>;
-
   SOFTNORM_NOINLINE score_call(const char* name, const tensor& input, const score_options& o,
                                accepts allowed = accepts::scores_only)
       : checked_call(name, "x", input),
@@ -46,7 +44,6 @@ class score_call : public checked_call {
     writes(name, output);
     y_ = &output;
     recipe_.overwrites_input = overwrites_input();
-    recipe_.streams = should_stream<T>(output, overwrites_input());
   }
 
   // Makes `out` the place where each row's logsumexp goes; the option would say the same twice.
@@ -73,44 +70,48 @@ class score_call : public checked_call {
   template <class Work>
   SOFTNORM_INLINE void for_each_tile(const Work& work) const {
     if (only_rows_ && x().cols == 0) return;
-    detail::for_each_tile<T>(x(), options().executor, is_given(options().range),
-                             [&](tile<T>& shape) SOFTNORM_LAMBDA { run_tile(shape, y_, work); });
+    run({x(), y_}, [&](tile<T>& shape) {
+      score_tile<T> z(shape, recipe_);
+      work(z, shape.y);
+    });
   }
 
   // The same for one group, with or without y.
-  void for_each_tile_of(index group, bool writes, tile_work work) const {
-    tensor rows = x();
-    rows.data = line_of(rows, {group, 0}).data;
-    rows.groups = 1;
-    detail::for_each_tile<T>(rows, options().executor, is_given(options().range), [&](tile<T>& shape) {
-      shape.first.group = group;
-      run_tile(shape, writes ? y_ : nullptr, work);
+  void for_each_tile_of(index group, bool writes, function_ref<void(score_tile<T>&, const tile_memory&)> work) const {
+    row_plan plan{x(), writes ? y_ : nullptr};
+    plan.groups = {group, group + 1};
+    run(plan, [&](tile<T>& shape) {
+      score_tile<T> z(shape, recipe_);
+      work(z, shape.y);
     });
   }
 
  private:
-  template <class Work>
-  SOFTNORM_INLINE void run_tile(tile<T>& shape, const tensor* out, const Work& work) const {
-    tile_memory y = out != nullptr ? shape.memory_of(*out) : tile_memory{};
-    if (recipe_.streams && out != nullptr) y.needs = streamed;
-    const bool ranged = is_given(options().range);
+  SOFTNORM_INLINE void run(row_plan plan, tile_work<T> work) const {
+    plan.streams = plan.y != nullptr && should_stream<T>(*plan.y, overwrites_input());
+    plan.ragged = is_given(options().range);
+    const auto within_range = [&](tile<T>& shape) { run_within_range(shape, work); };
+    detail::for_each_tile<T>(plan, options().executor, plan.ragged ? tile_work<T>(within_range) : work);
+  }
+
+  SOFTNORM_NOINLINE void run_within_range(tile<T>& shape, tile_work<T> work) const {
     interval inside[vec<T>::size];
-    if (ranged) narrow(shape, inside);
-    score_tile<T> z(shape, recipe_, y);
-    work(z, y);
-    if (ranged && out != nullptr) fill_outside(y, inside, shape.height());
-  }
-
-  SOFTNORM_NOINLINE void narrow(tile<T>& shape, interval* inside) const {
     shape.narrow([&](index row) { return inside[row] = columns(shape.at(row)); });
-  }
-
-  // Last, since y may be an input, and an operand's range need not be x's.
-  SOFTNORM_NOINLINE void fill_outside(const tile_memory& y, const interval* inside, index height) const {
-    for (index row = 0; row < height; ++row) {
+    // A window on a long row may fit the stack.
+    if (!shape.scratch.present() && shape.height() == 1 && shape.span.size() <= scratch_size<T>) {
+      with_scratch<T>([&](T* scratch) {
+        shape.scratch = memory_at(scratch, 0, 0, shape.span.begin);
+        work(shape);
+        shape.scratch = {};
+      });
+    } else {
+      work(shape);
+    }
+    // Last, since y may be an input, and an operand's range need not be x's.
+    for (index row = 0; row < shape.height() && shape.y.present(); ++row) {
       const interval cols = inside[row];
-      if (cols.begin > 0) fill_line(y.row(row), cols.begin, recipe_.excluded);
-      if (cols.end < x().cols) fill_line(y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);
+      if (cols.begin > 0) fill_line(shape.y.row(row), cols.begin, recipe_.excluded);
+      if (cols.end < x().cols) fill_line(shape.y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);
     }
   }
 

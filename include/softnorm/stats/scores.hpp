@@ -16,7 +16,6 @@ struct score_recipe {
   const score_options& options;
   bool has_arithmetic;
   bool overwrites_input = false;  // y is x, or another input
-  bool streams = false;
   T excluded = 0;  // what y gets at an excluded position
 };
 
@@ -27,13 +26,11 @@ class score_tile : public source<T> {
 
   vec<T> sink;  // -inf if there is none
 
-  // `y` is where special rows are written, and may be absent.
-  SOFTNORM_INLINE score_tile(tile<T>& rows, const score_recipe<T>& recipe, const tile_memory& y)
+  SOFTNORM_INLINE score_tile(tile<T>& rows, const score_recipe<T>& recipe)
       : source<T>(rows, &make),
         sink(is_given(recipe.options.sink) ? rounded_for(recipe.options.sink, rows, recipe.x.rows) : -infinity<T>),
-        recipe_(recipe),
-        y_(y) {
-    if (!recipe.has_arithmetic && !recipe.options.keep.present()) this->lies_in(rows.memory_of(recipe.x));
+        recipe_(recipe) {
+    if (!recipe.has_arithmetic && !recipe.options.keep.present()) this->lies_in(rows.x);
   }
 
   SOFTNORM_INLINE wide<T> values_of(const row_value& parameter) const {
@@ -53,9 +50,9 @@ class score_tile : public source<T> {
   // Where the scores, or what is made of them, can wait between passes. Long rows wait in y, if
   // nothing there is still needed, and otherwise have no room.
   tile_memory room() const {
-    const bool fits_y = y_.present() && y_.cached().needs == in_place && !recipe_.overwrites_input &&
+    const bool fits_y = shape.y.present() && shape.y.cached().needs == in_place && !recipe_.overwrites_input &&
                         shape.span.size() < online_row<T>;
-    return shape.scratch.present() || !fits_y ? shape.scratch : y_.cached();
+    return shape.scratch.present() || !fits_y ? shape.scratch : shape.y.cached();
   }
 
   // Call before the first of several passes.
@@ -122,6 +119,8 @@ class score_tile : public source<T> {
 
  private:
   using maxima = partial_results<maximum<T>, T>;
+  template <forms Forms>
+  using loading = pass_of<T, maximum<T>, true, Forms>;
 
   static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
     maxima unused(vec<T>::size);
@@ -147,23 +146,38 @@ class score_tile : public source<T> {
   // Puts a window's scores in `to`. Rows on which the quick steps may be wrong are done again.
   SOFTNORM_NOINLINE void load(const window<T>& w, const tile_memory& to, maxima& found) const {
     const score_options& o = recipe_.options;
-    const source<T> x(shape, recipe_.x);
+    const source<T> x(shape, shape.x);
     const source<T> bias(shape, o.bias);
     const source<T> keep(shape, o.keep);
+    if (SOFTNORM_UNLIKELY(shape.upcoming.rows != 0 && shape.threads == nullptr)) shape.upcoming.add(x, bias);
     const vec<T> scale = rounded(o.scale);
     const vec<T> bias_scale = rounded(o.bias_scale);
-    const score_steps<T> steps{{}, cap(), limit_ < infinity<T> && recipe_.has_arithmetic};
+    const T cap = this->cap();
+    const bool saturates = limit_ < infinity<T> && recipe_.has_arithmetic;
     const row_set all = row_bit(w.last_row) - row_bit(w.first_row);
-    row_set exact = all & (exact_rows_ | ~steps.suits(scale, bias_scale, bias.present()).bits());
+    row_set exact = all & (exact_rows_ | ~suits_quick_steps(scale, cap, bias_scale, bias.present()).bits());
     if (exact != all) {
-      const tile_memory* const slots[] = {&x, &bias, &keep, nullptr, nullptr, &to};
-      pass_of<T, maximum<T>, true, forms::coded>::template run<false>(
-          shape, w, slots, found.rows, steps, row_argument<false>{}, row_argument<false>{},
-          row_argument<true>{}, scale, bias_scale);
+      const bool caps_only = cap != 0 && !bias.present() && !keep.present();
+      if (cap != 0) load_capped(w, x, scale, to, caps_only ? &found : nullptr);
+      const tile_memory* const slots[] = {cap != 0 ? &to : &x, &bias, &keep, nullptr, nullptr, &to};
+      const auto run = [&](const auto& steps, auto pass) SOFTNORM_LAMBDA {
+        pass.template run<false>(shape, w, slots, found.rows, steps, row_argument<false>{}, row_argument<false>{},
+                                 row_argument<true>{}, cap != 0 ? T{1} : scale, bias_scale);
+      };
+      if (!caps_only) {
+        const bool masks = saturates || keep.present() || (slots[0]->needs | bias.needs) != in_place;
+        masks ? run(score_steps<T, true>{{}, saturates}, loading<forms::coded>{}) : run(score_steps<T, false>{}, loading<forms::plain>{});
+      }
       for (index row = w.first_row; row < w.last_row && recipe_.has_arithmetic; ++row)
         exact |= any(~(found.rows[row] <= limit_)) ? row_bit(row) : 0;
     }
     if (SOFTNORM_UNLIKELY(exact != 0)) redo(w.only(exact), exact, to, found);
+  }
+
+  SOFTNORM_NOINLINE void load_capped(const window<T>& w, const source<T>& x, const vec<T>& scale, const tile_memory& to, maxima* found) const {
+    maxima unused(vec<T>::size);
+    const tile_memory* const slots[] = {&x, nullptr, &to};
+    loading<forms::coded>::template run<false>(shape, w, slots, (found != nullptr ? *found : unused).rows, capped_score<T>{cap()}, row_argument<false>{}, scale);
   }
 
   SOFTNORM_COLD void redo(const window<T>& w, row_set rows, const tile_memory& to, maxima& found) const {
@@ -177,7 +191,7 @@ class score_tile : public source<T> {
 
   SOFTNORM_NOINLINE void load_exact(const window<T>& w, const tile_memory& to, bool stay_shrunk) const {
     const score_options& o = recipe_.options;
-    const source<T> x(shape, recipe_.x);
+    const source<T> x(shape, shape.x);
     const source<T> bias(shape, o.bias);
     const source<T> keep(shape, o.keep);
     const exact_score_steps<T> steps{{}, {}, cap(), limit_, stay_shrunk};
@@ -207,21 +221,20 @@ class score_tile : public source<T> {
   }
 
   SOFTNORM_COLD void drop(row_set rows) {
-    if (y_.present()) {
+    if (shape.y.present()) {
       const row_set empty = shape.rows_where(max_ == -infinity<T>) & rows;
-      fill_rows(y_, shape, empty, recipe_.excluded);
+      fill_rows(shape.y, shape, empty, recipe_.excluded);
       shape.with_only(rows & ~empty, [&] {
         const auto spoil = [excluded = recipe_.excluded](vec<T> z) {
           return select(is_excluded(z), excluded, not_a_number<T>);
         };
-        map(y_, compact(spoil), shrunk_scores());
+        map(shape.y, compact(spoil), shrunk_scores());
       });
     }
     shape.drop(rows);
   }
 
   const score_recipe<T>& recipe_;
-  const tile_memory& y_;
   vec<T> max_;
   vec<T> origin_ = T{0};
   vec<T> sign_ = T{1};
