@@ -45,8 +45,8 @@ void narrow_in_place(storage type, float* values, long count) {
 
 std::string timed_case::name() const {
   const char* const types[] = {"", "/bf16", "/f16"};
-  const char* const inputs[] = {"",           "/ascending",      "/one_infinity",
-                                "/lowest_in_x", "/lowest_in_bias", "/lowest_in_both"};
+  const char* const inputs[] = {
+      "", "/ascending", "/one_infinity", "/lowest_in_x", "/lowest_in_bias", "/lowest_in_both"};
   return kernel + "/" + (groups == 1 ? "" : std::to_string(groups) + "x") + std::to_string(rows) +
          "x" + std::to_string(cols) + types[static_cast<int>(type)] +
          inputs[static_cast<int>(values)];
@@ -132,8 +132,8 @@ std::vector<neighbours> neighbour_cases() {
     all.push_back({{"softmax/channels", 1, 32768, rows}, {"softmax/channels", 1, 4096, 16}, 3});
     all.push_back({{"softmax/channels", 512, 64, rows}, {"softmax/channels", 64, 64, 16}, 3});
   }
-  for (const char* kernel :
-       {"softmax", "log_softmax", "sigmoid", "layer_norm", "rms_norm", "rms_norm/half_weight", "dyt"}) {
+  for (const char* kernel : {"softmax", "log_softmax", "sigmoid", "layer_norm", "rms_norm",
+                             "rms_norm/half_weight", "dyt"}) {
     for (const storage type : {storage::bf16, storage::f16})
       all.push_back({{kernel, 1, 32, 4096, type}, {kernel, 1, 32, 4096}, 1.25});
   }

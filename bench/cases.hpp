@@ -32,9 +32,9 @@ struct neighbours {
   double most;  // the ratio of their times for each element
 };
 
-std::vector<timed_case> engine_cases();   // what inference engines call most
-std::vector<timed_case> shape_cases();    // each kernel, from rows of 16 to out of cache
-std::vector<timed_case> length_cases();   // softmax at each power of two, and one more
+std::vector<timed_case> engine_cases();  // what inference engines call most
+std::vector<timed_case> shape_cases();   // each kernel, from rows of 16 to out of cache
+std::vector<timed_case> length_cases();  // softmax at each power of two, and one more
 std::vector<neighbours> neighbour_cases();
 
 // The arrays of a case. They stay valid until the next call.

@@ -11,7 +11,8 @@ runner prepare(const std::string& implementation, const std::string& kernel, con
   if (implementation == "softnorm") return with_softnorm(kernel, p);
   if (implementation == "plain") return p.is_half() ? nullptr : with_plain_loop(kernel, p);
   if (implementation == "memcpy") {
-    return [p] { std::memcpy(p.y, p.x, static_cast<std::size_t>(p.size()) * (p.is_half() ? 2 : 4)); };
+    return
+        [p] { std::memcpy(p.y, p.x, static_cast<std::size_t>(p.size()) * (p.is_half() ? 2 : 4)); };
   }
 #ifdef HAVE_ONEDNN
   if (implementation == "oneDNN") return with_onednn(kernel, p);

@@ -69,7 +69,8 @@ std::string against(void* other_build, const std::regex& pattern) {
       const double unit = 1e9 / static_cast<double>(p.size());
       std::printf("%-52s %12.3f %12.3f %7.2f\n", each.name().c_str(), t.first * unit,
                   t.second * unit, t.ratio);
-      if (t.ratio < least_speed) losses += "  " + each.name() + ": " + std::to_string(t.ratio) + "\n";
+      if (t.ratio < least_speed)
+        losses += "  " + each.name() + ": " + std::to_string(t.ratio) + "\n";
     }
   }
   return losses;
@@ -82,14 +83,15 @@ std::string against_neighbours(const std::regex& pattern) {
     if (!std::regex_search("neighbour:" + each.hard.name(), pattern)) continue;
     const problem ordinary = problem_for(each.ordinary);
     const problem hard = problem_for(each.hard);
-    const timing t =
-        in_turn(with_softnorm(each.ordinary.kernel, ordinary), with_softnorm(each.hard.kernel, hard));
+    const timing t = in_turn(with_softnorm(each.ordinary.kernel, ordinary),
+                             with_softnorm(each.hard.kernel, hard));
     const auto sizes = std::pair<double, double>(ordinary.size(), hard.size());
     const double ratio = t.ratio * sizes.first / sizes.second;
     std::printf("%-52s %12.3f %12.3f %7.2f\n", each.hard.name().c_str(),
                 t.second * 1e9 / sizes.second, t.first * 1e9 / sizes.first, ratio);
     if (ratio > each.most)
-      losses += "  " + each.hard.name() + ": " + std::to_string(ratio) + " times its neighbour's time\n";
+      losses +=
+          "  " + each.hard.name() + ": " + std::to_string(ratio) + " times its neighbour's time\n";
   }
   return losses;
 }

@@ -179,14 +179,13 @@ table<float> for_one_shape() {
       KERNEL("softmax/f16_mask", sn::softmax(a.x, a.y, {0.125, 0, a.causal_mask()})),
       KERNEL("softmax/keep", sn::softmax(a.x, a.y, {0.125, 0, {}, 1, a.keep()})),
       KERNEL("softmax/bias_alone", sn::softmax(a.x, a.y, {1, 0, a.other})),
-      KERNEL("layer_norm/channels",
-             sn::layer_norm(a.across(a.x), a.across(a.y), 1e-5,
-                            {a.channels, 0, sn::row(a.p.bias, a.p.rows)})),
+      KERNEL("layer_norm/channels", sn::layer_norm(a.across(a.x), a.across(a.y), 1e-5,
+                                                   {a.channels, 0, sn::row(a.p.bias, a.p.rows)})),
       KERNEL("top_k_gate/8", sn::top_k_gate(a.x, a.first(8), a.best(8))),
       KERNEL("top_k_gate/50", sn::top_k_gate(a.x, a.first(50), a.best(50))),
       KERNEL("softmax_top_k/all", sn::softmax_top_k(a.x, a.y, a.best(a.p.cols))),
-      KERNEL("sample/greedy_keep", a.indices[0] = static_cast<int>(
-                                       sn::sample(a.x, a.rng, {0, {}, a.keep(), 0}))),
+      KERNEL("sample/greedy_keep",
+             a.indices[0] = static_cast<int>(sn::sample(a.x, a.rng, {0, {}, a.keep(), 0}))),
   };
 }
 

@@ -1,5 +1,6 @@
 // Inputs on which a step leaves the range though the result is in it, or a bound nearly fails.
 #include <bitset>
+#include <tuple>
 
 #include "specs/oracles.hpp"
 #include "support/checks.hpp"
@@ -334,6 +335,31 @@ TEST_CASE("the errors of a long plateau do not reach the peak", "[not-on-bochs]"
       };
       check(1 / real{0.9}, [&] { sn::sampling_probs(x, y, at_temperature(0.9)); });
       check(0.43 * std::log(50000.0L), [&] { sn::ssmax(x, y, 0.43); });
+    }
+  });
+}
+
+TEST_CASE("a plateau's shared error does not move the adaptive temperature", "[not-on-bochs]") {
+  for_each_type([](auto zero) {
+    using T = decltype(zero);
+    // One score above `rest` equal ones, by gaps that carry the entropy from 6.05 down to 5.
+    for (const auto& [rest, least_gap, most_gap] :
+         {std::tuple{49999, 10.84, 11.23}, {4000, 7.67, 8.22}, {500, 3.55, 5.33}}) {
+      std::vector<T> x(static_cast<std::size_t>(rest) + 1);
+      std::vector<T> y(x.size());
+      for (int step = 0; step < 40; ++step) {
+        std::fill(x.begin(), x.end(),
+                  static_cast<T>(-least_gap - step * (most_gap - least_gap) / 39));
+        x[0] = T(0.013);
+        const real below = real{x[0]} - x[1];
+        const real others = rest * std::exp(-below);
+        const real h = std::log1p(others) + below * others / (1 + others);
+        const real fit = (((-0.037L * h + 0.481L) * h - 2.3L) * h + 4.917L) * h - 1.791L;
+        const real peak = 1 / (1 + rest * std::exp(-below * std::max(fit, 1.0L)));
+        sn::adaptive_temperature_softmax(x, y);
+        CAPTURE(x.size(), step, h);
+        CHECK_CLOSE(std::vector<T>{y[0]}, {peak}, 16 - 16 * std::log(peak));
+      }
     }
   });
 }

@@ -306,3 +306,15 @@ TEST_CASE("indices take any integer type that holds the columns, and -1 wraps") 
   const auto endless = sn::view(numbers, {1, 1, std::int64_t{1} << 32}, {0, 0, 0});
   CHECK_THROWS_AS(sn::sample_rows(endless, narrow, r), sn::error);
 }
+
+TEST_CASE("a host may overload a function for a row value and for its own span") {
+  struct span {
+    span(const floats& /*values*/) {}
+  };
+  struct overloads {
+    static int of(sn::row_value /*value*/) { return 1; }
+    static int of(span /*values*/) { return 2; }
+  };
+  CHECK(overloads::of(0.5) == 1);
+  CHECK(overloads::of(floats(3)) == 2);
+}

@@ -117,6 +117,37 @@ TEST_CASE("small calls stay on the calling thread, and large ones and long rows 
   CHECK(tasks_for(1, 200000) >= 2);
 }
 
+TEST_CASE("each of eight workers gets a task, from as many rows or from one image", "[threads]") {
+  std::vector<int64_t> handed;
+  const sn::executor eight(8, [&handed](int64_t count, sn::task work) {
+    handed.push_back(count);
+    for (int64_t number = 0; number < count; ++number) work(number);
+  });
+  const auto fewest_tasks = [&handed] {
+    const int64_t fewest = handed.empty() ? 0 : *std::min_element(handed.begin(), handed.end());
+    handed.clear();
+    return fewest;
+  };
+  floats x = ramp(std::size_t{31} * 70000);
+  for (const int64_t rows : {8, 9, 31}) {
+    for (const int64_t cols : {4096, 70000}) {
+      CAPTURE(rows, cols);
+      float probs[31 * 5];
+      int indices[31 * 5];
+      sn::score_options o;
+      o.executor = eight;
+      sn::softmax_top_k(sn::rows(x.data(), rows, cols), sn::rows(&probs[0], rows, 5),
+                        sn::rows(&indices[0], rows, 5), o);
+      CHECK(fewest_tasks() >= 8);
+    }
+  }
+  sn::norm_options o;
+  o.executor = eight;
+  const auto image = sn::channels_last(x.data(), 1, 320, 4096);
+  sn::group_norm(image, image, 32, 1e-5, o);
+  CHECK(fewest_tasks() >= 8);
+}
+
 TEST_CASE("the probe wants every feature, and the operating system's support") {
   using sn::detail::best_x86_backend;
   constexpr std::uint32_t all = 0xFFFFFFFF;

@@ -38,7 +38,8 @@ enum class contents { reals, flags, indices, numbers };
 class checked_call {
  public:
   // `x` sets the call's shape and compute type. It is an output if the kernel has no input.
-  SOFTNORM_INLINE checked_call(const char* kernel, const char* name, const tensor& x, bool written = false)
+  SOFTNORM_INLINE checked_call(const char* kernel, const char* name, const tensor& x,
+                               bool written = false)
       : kernel_(kernel), x_name_(name), x_(x) {
     admit(name, x, contents::reals, written ? role::full_output : role::input);
   }
@@ -63,7 +64,8 @@ class checked_call {
   }
 
   // An optional input in which each dimension is x's or 1.
-  SOFTNORM_INLINE void broadcasts(const char* name, const tensor& array, contents kind = contents::reals) {
+  SOFTNORM_INLINE void broadcasts(const char* name, const tensor& array,
+                                  contents kind = contents::reals) {
     if (!array.present()) return;
     expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
                  array.cols == 1 ? 1 : x_.cols);
@@ -153,7 +155,7 @@ class checked_call {
   }
 
   SOFTNORM_INLINE void expect_shape(const char* name, const tensor& array, index groups, index rows,
-                    index cols) const {
+                                    index cols) const {
     if (array.groups != groups || array.rows != rows || array.cols != cols) {
       fail_shape(name, array, groups, rows, cols);
     }
@@ -191,11 +193,15 @@ class checked_call {
   // One contiguous row, which is what small calls have, needs only a few comparisons.
   SOFTNORM_INLINE void admit(const char* name, const tensor& array, contents kind, role use,
                              const row_value* value = nullptr) {
-    const bool is_plain_row = array.groups == 1 && array.rows == 1 && (array.col_stride == 1 || array.cols == 1) &&
-                              static_cast<std::uint64_t>(array.cols - 1) >> 56U == 0 && array.data != nullptr;
-    if (SOFTNORM_UNLIKELY(!is_plain_row || !fits(array.type, kind))) return admit_any(name, array, kind, use, value);
+    const bool is_plain_row =
+        array.groups == 1 && array.rows == 1 && (array.col_stride == 1 || array.cols == 1) &&
+        static_cast<std::uint64_t>(array.cols - 1) >> 56U == 0 && array.data != nullptr;
+    if (SOFTNORM_UNLIKELY(!is_plain_row || !fits(array.type, kind)))
+      return admit_any(name, array, kind, use, value);
     const auto start = reinterpret_cast<std::uintptr_t>(array.data);
-    record(name, array, {start, start + static_cast<std::uintptr_t>(array.cols * size_of(array.type))}, use, value);
+    record(name, array,
+           {start, start + static_cast<std::uintptr_t>(array.cols * size_of(array.type))}, use,
+           value);
   }
 
   SOFTNORM_NOINLINE void admit_any(const char* name, const tensor& array, contents kind, role use,
@@ -203,7 +209,9 @@ class checked_call {
     if (!fits(array.type, kind)) fail_type(name, array, kind);
     if (const index count = dense_size(array); count > 0 && array.data != nullptr) {
       const auto start = reinterpret_cast<std::uintptr_t>(array.data);
-      return record(name, array, {start, start + static_cast<std::uintptr_t>(count * size_of(array.type))}, use, value);
+      return record(name, array,
+                    {start, start + static_cast<std::uintptr_t>(count * size_of(array.type))}, use,
+                    value);
     }
     if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
     if (is_empty(array)) return;
@@ -213,14 +221,16 @@ class checked_call {
   }
 
   // The arguments are the caller's own objects, so they outlive this one.
-  SOFTNORM_INLINE void record(const char* name, const tensor& array, footprint bytes, role use, const row_value* value) {
+  SOFTNORM_INLINE void record(const char* name, const tensor& array, footprint bytes, role use,
+                              const row_value* value) {
     if (count_ == most_arguments) fail(kernel_, "%s is one array more than a call can hold", name);
     argument& added = arguments_[count_++];
     added = {name, value == nullptr ? &array : nullptr, value, bytes, use};
     has_outputs_ |= use != role::input;
     if (!has_outputs_) return;
     for (const argument* other = arguments_; other != &added; ++other) {
-      if ((use != role::input || other->use != role::input) && bytes.meets(other->bytes)) check_overlap(added, *other);
+      if ((use != role::input || other->use != role::input) && bytes.meets(other->bytes))
+        check_overlap(added, *other);
     }
   }
 
@@ -292,7 +302,8 @@ class checked_call {
          name_of(x_.type));
   }
 
-  [[noreturn]] SOFTNORM_COLD void fail_shape(const char* name, const tensor& array, index groups, index rows, index cols) const {
+  [[noreturn]] SOFTNORM_COLD void fail_shape(const char* name, const tensor& array, index groups,
+                                             index rows, index cols) const {
     fail(kernel_, "%s is %lld x %lld x %lld, but must be %lld x %lld x %lld", name,
          printable(array.groups), printable(array.rows), printable(array.cols), printable(groups),
          printable(rows), printable(cols));

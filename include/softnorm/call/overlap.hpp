@@ -33,7 +33,8 @@ inline bool is_addressable(const tensor& array) {
 // The number of elements of a dense view, of up to 2^19 each way, and 0 for any other.
 SOFTNORM_INLINE index dense_size(const tensor& array) {
   if (static_cast<std::uint64_t>(array.groups | array.rows | array.cols) >> 19U != 0) return 0;
-  const bool dense = (array.cols == 1 || array.col_stride == 1) && (array.rows == 1 || array.row_stride == array.cols) &&
+  const bool dense = (array.cols == 1 || array.col_stride == 1) &&
+                     (array.rows == 1 || array.row_stride == array.cols) &&
                      (array.groups == 1 || array.group_stride == array.rows * array.cols);
   return dense ? array.groups * array.rows * array.cols : 0;
 }

@@ -43,8 +43,8 @@
 #define SOFTNORM_PRINTF(text, first)
 #endif
 
-// For the outer layers of a loop whose function is flattened. GCC optimizes each forced-inline layer
-// with all that is inside it, and Clang flattens only one level.
+// For the outer layers of a loop whose function is flattened. GCC optimizes each forced-inline
+// layer with all that is inside it, and Clang flattens only one level.
 #if defined(__GNUC__) && !defined(__clang__)
 #define SOFTNORM_IN_LOOP
 #else

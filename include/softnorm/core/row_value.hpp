@@ -45,9 +45,10 @@ struct row_value {
   template <class T, detail::if_half<T> = 0>
   SOFTNORM_INLINE row_value(const T& half) : row_value(any_real(half).value) {}
 
+  // Not a constructor, which would make a host's overloads for this and for a span ambiguous.
   // clang-format off
   template <class Array, detail::require<!detail::is_half<Array> && (detail::detected<detail::value_of, const Array> || std::is_same_v<Array, any_view>)> = 0>
-  SOFTNORM_MISTAKE(row_value(const Array&), "say what the values are for: write sn::per_row(values) or sn::per_group(values)");
+  SOFTNORM_MISTAKE(row_value& operator=(const Array&), "say what the values are for: write sn::per_row(values) or sn::per_group(values)");
   // clang-format on
 
   // Not part of the interface: read through detail::value_at.

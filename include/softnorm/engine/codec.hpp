@@ -109,7 +109,8 @@ struct coded_row_codec {
   SOFTNORM_INLINE four<vec<T>> decode(Stored stored, four_registers step) const {
     const coded_row_codec from(reinterpret_cast<T*>(opaque(address(step.at))), type);
     return {from.decode(stored, one_register{0}), from.decode(stored, one_register{width}),
-            from.decode(stored, one_register{2 * width}), from.decode(stored, one_register{3 * width})};
+            from.decode(stored, one_register{2 * width}),
+            from.decode(stored, one_register{3 * width})};
   }
 
   template <class Stored>

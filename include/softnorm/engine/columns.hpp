@@ -15,7 +15,8 @@ class column_sum {
   SOFTNORM_INLINE explicit column_sum(const partial& earlier) : total_(earlier) {}
 
   SOFTNORM_INLINE void add(four_registers /*step*/, const four<vec<T>>& v) {
-    absorb(Squares ? fma(v.a, v.a, v.b * v.b) + fma(v.c, v.c, v.d * v.d) : (v.a + v.b) + (v.c + v.d));
+    absorb(Squares ? fma(v.a, v.a, v.b * v.b) + fma(v.c, v.c, v.d * v.d)
+                   : (v.a + v.b) + (v.c + v.d));
   }
   SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) { absorb(Squares ? v * v : v); }
 
@@ -52,9 +53,8 @@ class column_results {
     SOFTNORM_ASSERT(rows.needs == in_place);
     index r = 0;
     run_loop<T, false>(cols_, [&](auto step) SOFTNORM_LAMBDA {
-      const auto at = [&, f = make(r)](index row) SOFTNORM_LAMBDA {
-        return f(plain_row_codec<T>(rows, row).load(step));
-      };
+      const auto at = [&, f = make(r)](index row)
+                          SOFTNORM_LAMBDA { return f(plain_row_codec<T>(rows, row).load(step)); };
       Reducer reducer(partials_[r]);
       index row = 0;
       for (; row + 4 <= height; row += 4)

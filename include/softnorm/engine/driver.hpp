@@ -40,7 +40,8 @@ class tiling {
     const bool is_short = pitch_ <= tile_size<T> / full;
     // A decoder has one query for each head, so its tiles run through the groups.
     by_groups_ = is_short && x_.rows <= full / 2 && plan.groups.size() > x_.rows;
-    across_ = x_.col_stride != 1 && x_.cols > 1 && (by_groups_ ? x_.group_stride : x_.row_stride) == 1;
+    across_ =
+        x_.col_stride != 1 && x_.cols > 1 && (by_groups_ ? x_.group_stride : x_.row_stride) == 1;
     if (is_short || (across_ && !plan.ragged)) {
       height_ = full;
     } else if (x_.rows > 1 && pitch_ < tile_size<T>) {
@@ -49,9 +50,10 @@ class tiling {
   }
 
   // Calls work(tile) for the rows [first, last), in an order of its own.
-  SOFTNORM_INLINE void run(index first, index last, const executor* split, tile_work<T> work) const {
+  SOFTNORM_INLINE void run(index first, index last, const executor* split,
+                           tile_work<T> work) const {
     const auto run_with = [&](T* scratch) { run_lines(first, last, split, scratch, work); };
-    pitch_ * height_ <= scratch_size<T> ? with_scratch<T>(run_with) : run_with(nullptr);
+    pitch_* height_ <= scratch_size<T> ? with_scratch<T>(run_with) : run_with(nullptr);
     if (elements() >= streaming_bytes / index{sizeof(T)}) vec<T>::fence();
   }
 
@@ -68,7 +70,8 @@ class tiling {
   }
 
   // A line is the rows of one group, or one row of all the groups.
-  SOFTNORM_NOINLINE void run_lines(index first, index last, const executor* split, T* scratch, tile_work<T> work) const {
+  SOFTNORM_NOINLINE void run_lines(index first, index last, const executor* split, T* scratch,
+                                   tile_work<T> work) const {
     tile<T> rows(1, x_.cols);
     rows.step = by_groups_ ? place{1, 0} : place{0, 1};
     rows.across = across_;
@@ -86,7 +89,8 @@ class tiling {
       locate(rows, plan_);
       if (across_ && !plan_.ragged && scratch != nullptr) left -= run_panels(rows, left, work);
       for (; left > 0; left -= most) {
-        if (rows.ragged || plan_.ragged || lesser(most, left) != rows.height()) rows.open(lesser(most, left));
+        if (rows.ragged || plan_.ragged || lesser(most, left) != rows.height())
+          rows.open(lesser(most, left));
         if (ahead != 0) rows.upcoming.rows = reinterpret_cast<std::uintptr_t>(rows.x.data) + ahead;
         work(rows);
         rows.advance(rows.height());
@@ -103,11 +107,12 @@ class tiling {
 };
 
 template <class T>
-SOFTNORM_NOINLINE void for_many_tiles(const row_plan& plan, const executor& threads, tile_work<T> work) {
+SOFTNORM_NOINLINE void for_many_tiles(const row_plan& plan, const executor& threads,
+                                      tile_work<T> work) {
   const tiling<T> tiles(plan);
-  parallel_for(threads, plan.groups.size() * plan.x.rows, plan.x.cols, [&](index first, index last, const executor* split) SOFTNORM_LAMBDA {
-    tiles.run(first, last, split, work);
-  });
+  parallel_for(threads, plan.groups.size() * plan.x.rows, plan.x.cols,
+               [&](index first, index last, const executor* split)
+                   SOFTNORM_LAMBDA { tiles.run(first, last, split, work); });
 }
 
 // One short row, as a decoder has, needs no tiling.
@@ -122,7 +127,8 @@ SOFTNORM_NOINLINE void for_one_row(const row_plan& plan, tile_work<T> work) {
 
 // Calls work(tile) for each tile of x, on the executor's threads.
 template <class T>
-SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads, tile_work<T> work) {
+SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads,
+                                   tile_work<T> work) {
   const tensor& x = plan.x;
   if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T>) return for_one_row<T>(plan, work);
   for_many_tiles<T>(plan, threads, work);
@@ -138,13 +144,15 @@ SOFTNORM_INLINE bool should_stream(const tensor& y, bool in_place) {
 
 // A parameter's value for each row of a tile, in a call with `rows` rows in each group.
 template <class T>
-SOFTNORM_NOINLINE wide<T> look_up_rows(const row_value& parameter, const tile<T>& shape, index rows) {
+SOFTNORM_NOINLINE wide<T> look_up_rows(const row_value& parameter, const tile<T>& shape,
+                                       index rows) {
   return shape.by_row([&](index row) { return look_up(parameter, shape.at(row), rows); });
 }
 
 template <class T>
 SOFTNORM_INLINE wide<T> values_for(const row_value& parameter, const tile<T>& shape, index rows) {
-  return is_constant(parameter) ? wide<T>(parameter.detail_constant) : look_up_rows(parameter, shape, rows);
+  return is_constant(parameter) ? wide<T>(parameter.detail_constant)
+                                : look_up_rows(parameter, shape, rows);
 }
 
 // The same, rounded to T.

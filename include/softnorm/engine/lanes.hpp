@@ -48,17 +48,18 @@ struct wide_mask {
   }
   SOFTNORM_INLINE wide_mask operator~() const { return {~low, ~high}; }
 
-  friend SOFTNORM_INLINE wide<T> select(const wide_mask& chosen, const wide<T>& a, const wide<T>& b) {
+  friend SOFTNORM_INLINE wide<T> select(const wide_mask& chosen, const wide<T>& a,
+                                        const wide<T>& b) {
     return {select(chosen.low, a.low, b.low), select(chosen.high, a.high, b.high)};
   }
 };
 
 // The same expression `call` of a and b, for each half.
-#define SOFTNORM_HALVES(result, name, call)                                         \
-  friend SOFTNORM_INLINE result name(const wide& first, const wide& second) {       \
-    const auto f = [](half a, half b) SOFTNORM_LAMBDA { return call; };             \
-    const auto low = f(first.low, second.low);                                      \
-    return {low, is_float<T> ? f(first.high, second.high) : low};                   \
+#define SOFTNORM_HALVES(result, name, call)                                   \
+  friend SOFTNORM_INLINE result name(const wide& first, const wide& second) { \
+    const auto f = [](half a, half b) SOFTNORM_LAMBDA { return call; };       \
+    const auto low = f(first.low, second.low);                                \
+    return {low, is_float<T> ? f(first.high, second.high) : low};             \
   }
 
 template <class T>
@@ -102,7 +103,7 @@ struct wide {
 
   SOFTNORM_HALVES(wide, operator+, a + b)
   SOFTNORM_HALVES(wide, operator-, a - b)
-  SOFTNORM_HALVES(wide, operator*, a * b)
+  SOFTNORM_HALVES(wide, operator*, a* b)
   SOFTNORM_HALVES(wide, operator/, a / b)
   SOFTNORM_HALVES(wide, at_least, at_least(a, b))
   SOFTNORM_HALVES(wide, at_most, at_most(a, b))

@@ -46,7 +46,8 @@ struct pass_of {
     constexpr bool always = converts<Function> && Forms == forms::coded;
     SOFTNORM_ASSERT(w.first_row < w.last_row);
     if (converts<Function> && coded) {
-      loop_over_rows<T, Reducer, Writes, converts<Function>>(w, slots, partials, each_slot, f, arguments...);
+      loop_over_rows<T, Reducer, Writes, converts<Function>>(w, slots, partials, each_slot, f,
+                                                             arguments...);
     } else {
       loop_over_rows<T, Reducer, Writes, always>(w, slots, partials, each_slot, f, arguments...);
     }
@@ -85,7 +86,8 @@ SOFTNORM_INLINE auto sweep(const tile_memory* out, const Function& f, const sour
   partial_results<Reducer, T> partials(shape.height());
   pass_of<T, Reducer, Writes, Forms>::template run<true>(
       shape, shape, slots, partials.rows, f, row_argument<false>{}, loop_argument<T>(more)...);
-  if (hides_prefetches<Reducer, Writes, Function> && shape.threads == nullptr) shape.upcoming.rows = 0;
+  if (hides_prefetches<Reducer, Writes, Function> && shape.threads == nullptr)
+    shape.upcoming.rows = 0;
   return partials.finish(shape.height());
 }
 
@@ -119,12 +121,14 @@ SOFTNORM_INLINE auto derive(const Function& f, const source<T>& first, const Mor
   };
   const all_slots inputs{{&first, slot_for(more)..., nullptr}};
   const auto bind = [&](const auto&... arguments) SOFTNORM_LAMBDA {
-    return generate(first.shape, [=, &shape = first.shape](const window<T>& w, const tile_memory& to) {
-      all_slots slots = inputs;
-      slots.of[sizeof...(More) + 1] = &to;
-      partial_results<Reducer, T> unused(vec<T>::size);
-      pass_of<T, Reducer, true, forms::plain>::template run<false>(shape, w, slots.of, unused.rows, f, arguments...);
-    });
+    return generate(first.shape,
+                    [=, &shape = first.shape](const window<T>& w, const tile_memory& to) {
+                      all_slots slots = inputs;
+                      slots.of[sizeof...(More) + 1] = &to;
+                      partial_results<Reducer, T> unused(vec<T>::size);
+                      pass_of<T, Reducer, true, forms::plain>::template run<false>(
+                          shape, w, slots.of, unused.rows, f, arguments...);
+                    });
   };
   return bind(row_argument<false>{}, loop_argument<T>(more)...);
 }

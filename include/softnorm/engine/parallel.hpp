@@ -83,12 +83,17 @@ class segments {
 
 using run_of_items = function_ref<void(index first, index last, const executor* split)>;
 
-SOFTNORM_NOINLINE inline void share_items(const executor& threads, index count, index cost, run_of_items work) {
+SOFTNORM_NOINLINE inline void share_items(const executor& threads, index count, index cost,
+                                          run_of_items work) {
   const auto workers = lesser<index>(threads.workers(), 4096);
   if (count < workers && cost >= 4 * task_elements) return work(0, count, &threads);
-  const index tasks = lesser(count, clamp(count * cost / task_elements, workers, tasks_per_worker * workers));
-  const auto start_of = [=](index task) { return task * (count / tasks) + lesser(task, count % tasks); };
-  each_task(&threads, tasks, [&](index task) { work(start_of(task), start_of(task + 1), nullptr); });
+  const index tasks =
+      lesser(count, clamp(count * cost / task_elements, workers, tasks_per_worker * workers));
+  const auto start_of = [=](index task) {
+    return task * (count / tasks) + lesser(task, count % tasks);
+  };
+  each_task(&threads, tasks,
+            [&](index task) { work(start_of(task), start_of(task + 1), nullptr); });
 }
 
 SOFTNORM_INLINE bool is_worth_sharing(const executor& threads, index elements) {
@@ -99,8 +104,10 @@ SOFTNORM_INLINE bool is_worth_sharing(const executor& threads, index elements) {
 // `split` is not null if the items are long and fewer than the workers, so that each should use the
 // threads itself.
 template <class Work>
-SOFTNORM_INLINE void parallel_for(const executor& threads, index count, index cost, const Work& work) {
-  is_worth_sharing(threads, count * cost) ? share_items(threads, count, cost, work) : work(0, count, nullptr);
+SOFTNORM_INLINE void parallel_for(const executor& threads, index count, index cost,
+                                  const Work& work) {
+  is_worth_sharing(threads, count * cost) ? share_items(threads, count, cost, work)
+                                          : work(0, count, nullptr);
 }
 
 // The place of row `number`, counting through the groups.

@@ -52,7 +52,8 @@ struct coded_rows {
 };
 
 template <class T, bool Coded, bool Flags>
-SOFTNORM_INLINE coded_rows<T, Coded, Flags> in_loop(row_argument<Flags> /*source*/, const tile_memory* memory) {
+SOFTNORM_INLINE coded_rows<T, Coded, Flags> in_loop(row_argument<Flags> /*source*/,
+                                                    const tile_memory* memory) {
   return {*memory};
 }
 
@@ -75,11 +76,14 @@ inline constexpr bool hides_prefetches =
     !is_maximum<Reducer> && (Writes || !std::is_same_v<Function, identity>);
 
 // One kind of step along one row, from `step` to the column `end`.
-template <class T, bool Writes, class Reducer, class Step, class Function, class Output, class... Arguments>
-SOFTNORM_IN_LOOP inline void run_steps(const window<T>& w, index row, typename Reducer::partial& partial, Step step, index end,
-                               Function f, Output out, Arguments... arguments) {
+template <class T, bool Writes, class Reducer, class Step, class Function, class Output,
+          class... Arguments>
+SOFTNORM_IN_LOOP inline void run_steps(const window<T>& w, index row,
+                                       typename Reducer::partial& partial, Step step, index end,
+                                       Function f, Output out, Arguments... arguments) {
   constexpr bool unrolled = std::is_same_v<Step, four_registers>;
-  const bool prefetches = unrolled && hides_prefetches<Reducer, Writes, Function> && w.upcoming.rows != 0;
+  const bool prefetches =
+      unrolled && hides_prefetches<Reducer, Writes, Function> && w.upcoming.rows != 0;
   Reducer reducer(partial);
   do {
     auto values = apply(f, step, arguments...);
@@ -94,7 +98,8 @@ SOFTNORM_IN_LOOP inline void run_steps(const window<T>& w, index row, typename R
 // Rows with the same columns take each kind of step together, so a short row costs little more than
 // its arithmetic. A row's own steps come in the same order whatever rows are beside it.
 template <class T, class Reducer, bool Writes, class Function, class... Rows>
-SOFTNORM_IN_LOOP inline void loop_over(const window<T>& w, typename Reducer::partial* partials, const Function& f, Rows... rows) {
+SOFTNORM_IN_LOOP inline void loop_over(const window<T>& w, typename Reducer::partial* partials,
+                                       const Function& f, Rows... rows) {
   constexpr index width = vec<T>::size;
   index first = w.first_row;
   do {
@@ -104,7 +109,8 @@ SOFTNORM_IN_LOOP inline void loop_over(const window<T>& w, typename Reducer::par
     const auto take = [&](auto step, index end) SOFTNORM_IN_LOOP {
       index row = first;
       do {
-        run_steps<T, Writes, Reducer>(w, row, partials[row], step, end, for_row(f, row, 0), rows.for_row(row)...);
+        run_steps<T, Writes, Reducer>(w, row, partials[row], step, end, for_row(f, row, 0),
+                                      rows.for_row(row)...);
       } while ((row = opaque(row + 1)) < last);
       at = end;
     };
@@ -127,8 +133,9 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void loop_over_rows(const window<T>& w, pass_
                                                        std::index_sequence<Slot...> /*slots*/,
                                                        const Function& f,
                                                        const Arguments&... arguments) {
-  loop_over<T, Reducer, Writes>(w, partials, f, coded_rows<T, Coded, false>{Writes ? *slots[sizeof...(Slot)] : tile_memory{}},
-                                in_loop<T, Coded>(arguments, slots[Slot])...);
+  loop_over<T, Reducer, Writes>(
+      w, partials, f, coded_rows<T, Coded, false>{Writes ? *slots[sizeof...(Slot)] : tile_memory{}},
+      in_loop<T, Coded>(arguments, slots[Slot])...);
 }
 
 // A pass with its types erased, so that one driver serves all.
@@ -186,15 +193,17 @@ class block_driver {
     if (stages_ == nullptr && !streams) return run_block(window_, 0);
     // Rows that lie side by side are read together, however long they are.
     const bool together = pass_.across && !streams;
-    const index pitch = together ? block_size<T> / width
-                                 : clamp(round_up(window_.span.size(), width), width, block_size<T>);
+    const index pitch = together
+                            ? block_size<T> / width
+                            : clamp(round_up(window_.span.size(), width), width, block_size<T>);
     const index height = streams ? 1 : block_size<T> / pitch;
     for (index first = window_.first_row; first < window_.last_row; first += height) {
       const interval cols = height == 1 ? window_.cols[first] : window_.span;
       for (index begin = cols.begin, end = 0; begin < cols.end; begin = end) {
         end = stages_ != nullptr ? lesser(begin + pitch, cols.end) : cols.end;
         if (streams) end = start_streaming(first, begin, end);
-        run_block(window_.part(first, lesser(first + height, window_.last_row), {begin, end}), pitch);
+        run_block(window_.part(first, lesser(first + height, window_.last_row), {begin, end}),
+                  pitch);
       }
     }
   }
@@ -215,7 +224,8 @@ class block_driver {
         static_cast<const source<T>*>(pass_.slots[each->slot])->read(w, each->memory);
     }
     pass_.loop(w, slots_, partials_, needs_ != in_place);
-    if (stages_ != nullptr && stages_->slot == pass_.inputs) write_window(stages_->memory, w, *out_);
+    if (stages_ != nullptr && stages_->slot == pass_.inputs)
+      write_window(stages_->memory, w, *out_);
   }
 
   const erased_pass<T>& pass_;

@@ -139,8 +139,8 @@ class wide_sum {
 };
 
 // The sum of the values, or of their squares. It is widened once in `Period` steps of four, so no
-// term meets more than Period + 2 roundings in T. The last few registers are widened one by one, and
-// with a period of 0 all are.
+// term meets more than Period + 2 roundings in T. The last few registers are widened one by one,
+// and with a period of 0 all are.
 template <class T, int Period = 1, bool Squares = false>
 class sum : public wide_sum<T> {
  public:
@@ -153,8 +153,8 @@ class sum : public wide_sum<T> {
     if constexpr (Period == 0) {
       each([this](vec<T> terms) SOFTNORM_LAMBDA { return add(one_register{}, terms), 0; }, v);
     } else {
-      const vec<T> terms = Squares ? fma(v.a, v.a, v.b * v.b) + fma(v.c, v.c, v.d * v.d)
-                                   : (v.a + v.b) + (v.c + v.d);
+      const vec<T> terms =
+          Squares ? fma(v.a, v.a, v.b * v.b) + fma(v.c, v.c, v.d * v.d) : (v.a + v.b) + (v.c + v.d);
       if constexpr (Period == 1) return this->absorb(total_, terms);
       recent_ = recent_ + terms;
       if (++steps_ != Period) return;
@@ -164,7 +164,9 @@ class sum : public wide_sum<T> {
     }
   }
 
-  SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) { this->absorb(total_, Squares ? v * v : v); }
+  SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) {
+    this->absorb(total_, Squares ? v * v : v);
+  }
 
   SOFTNORM_INLINE void add(first_lanes step, vec<T> v) {
     add(one_register{}, zero_unless(vec<T>::first(step.count), v));
@@ -301,7 +303,8 @@ struct partial_results {
 
   SOFTNORM_INLINE explicit partial_results(index height) {
     rows[0] = Reducer::empty();
-    if (height > 1) unroll<vec<T>::size>([this](index row) SOFTNORM_LAMBDA { rows[row] = Reducer::empty(); });
+    if (height > 1)
+      unroll<vec<T>::size>([this](index row) SOFTNORM_LAMBDA { rows[row] = Reducer::empty(); });
   }
 
   SOFTNORM_INLINE auto finish(index height) const { return Reducer::finish({rows}, height); }

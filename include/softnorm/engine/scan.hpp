@@ -21,7 +21,8 @@ class single_row : public source<T> {
   }
 
   // An array of ours.
-  single_row(T* values, index count) : source<T>(own_, memory_at(values, 0)), own_(1, count), all_(*this), row_(0) {}
+  single_row(T* values, index count)
+      : source<T>(own_, memory_at(values, 0)), own_(1, count), all_(*this), row_(0) {}
 
  private:
   static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
@@ -49,12 +50,13 @@ SOFTNORM_INLINE void each_block(const source<T>& values, index row, interval col
 template <class T, class Reducer, class Function>
 SOFTNORM_INLINE void reduce_array(Reducer& reducer, const Function& f, const T* values, index count,
                                   std::uintptr_t upcoming = 0) {
-  run_loop<T>({0, count}, [&, in = plain_row_codec<T>(const_cast<T*>(values))](auto step) SOFTNORM_LAMBDA {
-    reducer.add(step, each(f, in.load(step)));
-    if constexpr (std::is_same_v<decltype(step), four_registers>) {
-      if (upcoming != 0) lookahead{upcoming, 0, 0}.fetch<T>(0, step.at);
-    }
-  });
+  run_loop<T>({0, count},
+              [&, in = plain_row_codec<T>(const_cast<T*>(values))](auto step) SOFTNORM_LAMBDA {
+                reducer.add(step, each(f, in.load(step)));
+                if constexpr (std::is_same_v<decltype(step), four_registers>) {
+                  if (upcoming != 0) lookahead{upcoming, 0, 0}.fetch<T>(0, step.at);
+                }
+              });
 }
 
 template <class Reducer>

@@ -62,7 +62,8 @@ class source : public tile_memory {
       read(shape, buffer);
     } else {
       const segments cut(shape.span);
-      each_task(shape.threads, cut.count, [&](index nth) { read(shape.part(0, 1, cut[nth]), buffer); });
+      each_task(shape.threads, cut.count,
+                [&](index nth) { read(shape.part(0, 1, cut[nth]), buffer); });
     }
     lies_in(buffer);
   }
@@ -94,9 +95,10 @@ template <class T>
 auto column_numbers(tile<T>& shape, index first) {
   return generate(shape, [first](const window<T>& w, const tile_memory& to) SOFTNORM_FLATTEN {
     for (index row = w.first_row; row < w.last_row; ++row) {
-      run_loop<T, false>(w.cols[row], [first, out = plain_row_codec<T>(to, row)](auto step) SOFTNORM_LAMBDA {
-        out.store(step, vec<T>::ramp() + static_cast<T>(first + step.at));
-      });
+      run_loop<T, false>(w.cols[row],
+                         [first, out = plain_row_codec<T>(to, row)](auto step) SOFTNORM_LAMBDA {
+                           out.store(step, vec<T>::ramp() + static_cast<T>(first + step.at));
+                         });
     }
   });
 }

@@ -161,7 +161,8 @@ SOFTNORM_INLINE bool is_full(const window<T>& w) {
 
 // From an array of any kind to rows of T.
 template <class T>
-SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w, const tile_memory& to) {
+SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w,
+                                   const tile_memory& to) {
   if (is_full(w) && lies_across<T>(from)) return read_across<T>(from, vec<T>::size, w.span, to);
   for (index row = w.first_row; row < w.last_row; ++row) {
     const interval cols = w.cols[row];
@@ -171,7 +172,8 @@ SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w, 
 
 // From a block of ours, whose rows are whole registers, to an array of any kind.
 template <class T>
-SOFTNORM_NOINLINE void write_window(const tile_memory& from, const window<T>& w, const tile_memory& to) {
+SOFTNORM_NOINLINE void write_window(const tile_memory& from, const window<T>& w,
+                                    const tile_memory& to) {
   if (is_full(w) && lies_across<T>(to)) return write_across<T>(from, vec<T>::size, w.span, to);
   for (index row = w.first_row; row < w.last_row; ++row) {
     const interval cols = w.cols[row];

@@ -43,12 +43,14 @@ struct tile_memory {
 
   // By way of an integer, since the last tile's successor lies outside the array.
   SOFTNORM_INLINE void skip_rows(index count) {
-    data = bit_cast<char*>(reinterpret_cast<std::uintptr_t>(data) + static_cast<std::uintptr_t>(count * row_bytes));
+    data = bit_cast<char*>(reinterpret_cast<std::uintptr_t>(data) +
+                           static_cast<std::uintptr_t>(count * row_bytes));
   }
 
   // The same memory, for values that will be read again.
   SOFTNORM_INLINE tile_memory cached() const {
-    return {data, row_bytes, col_stride, type, static_cast<std::uint8_t>(needs & ~streamed), padded};
+    return {data,  row_bytes, col_stride, type, static_cast<std::uint8_t>(needs & ~streamed),
+            padded};
   }
 };
 
@@ -57,7 +59,11 @@ template <class T>
 SOFTNORM_INLINE tile_memory memory_at(T* buffer, index pitch, index row = 0, index col = 0) {
   const auto before = static_cast<std::uintptr_t>(row * pitch + col) * sizeof(T);
   return {bit_cast<char*>(reinterpret_cast<std::uintptr_t>(buffer) - before),
-          pitch * index{sizeof(T)}, 1, element_of<T>, in_place, pitch != 0};
+          pitch * index{sizeof(T)},
+          1,
+          element_of<T>,
+          in_place,
+          pitch != 0};
 }
 
 // The rows of the next tile, which one pass over this one prefetches.
@@ -69,15 +75,19 @@ struct lookahead {
   // The lines that a step of four registers will read.
   template <class T>
   SOFTNORM_INLINE void fetch(index row, index col) const {
-    const std::uintptr_t first = rows + static_cast<std::uintptr_t>(row * row_bytes + col * index{sizeof(T)});
-    for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64) vec<T>::prefetch(first + byte);
+    const std::uintptr_t first =
+        rows + static_cast<std::uintptr_t>(row * row_bytes + col * index{sizeof(T)});
+    for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64)
+      vec<T>::prefetch(first + byte);
     if (to_second == 0) return;
-    for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64) vec<T>::prefetch(first + to_second + byte);
+    for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64)
+      vec<T>::prefetch(first + to_second + byte);
   }
 
   SOFTNORM_INLINE void add(const tile_memory& x, const tile_memory& second) {
     if (second.present() && second.needs == in_place && second.row_bytes == row_bytes)
-      to_second = reinterpret_cast<std::uintptr_t>(second.data) - reinterpret_cast<std::uintptr_t>(x.data);
+      to_second =
+          reinterpret_cast<std::uintptr_t>(second.data) - reinterpret_cast<std::uintptr_t>(x.data);
   }
 };
 
@@ -122,14 +132,15 @@ struct window {
 template <class T>
 struct tile : window<T> {
   place first;
-  place step;               // from one row to the next: down a group, or through the groups
-  index width;              // of the call's arrays
-  row_set active;           // the rows that have not been dropped
-  bool across = false;      // its rows lie side by side in x, as along an axis that is not the last
-  tile_memory x{};          // the call's main input
-  tile_memory y{};          // and its output of that shape, which may be absent
-  tile_memory scratch{};    // absent if the tile does not fit the stack
-  bool detoured = false;    // an operator's note, for the run's later tiles, that its short cut failed
+  place step;             // from one row to the next: down a group, or through the groups
+  index width;            // of the call's arrays
+  row_set active;         // the rows that have not been dropped
+  bool across = false;    // its rows lie side by side in x, as along an axis that is not the last
+  tile_memory x{};        // the call's main input
+  tile_memory y{};        // and its output of that shape, which may be absent
+  tile_memory scratch{};  // absent if the tile does not fit the stack
+  bool detoured =
+      false;  // an operator's note, for the run's later tiles, that its short cut failed
   const executor* threads = nullptr;  // not null if passes over its one row should be split
 
   // A tile that is no part of a call, with `size` columns in each row.
@@ -226,8 +237,10 @@ struct tile : window<T> {
   // Where `array`, of x's shape or broadcasting to it, holds this tile.
   SOFTNORM_INLINE tile_memory memory_of(const tensor& array) const {
     if (!array.present()) return {};
-    if (SOFTNORM_UNLIKELY(array.type != element_of<T> || array.col_stride != 1)) return memory_of_any(array);
-    return {reinterpret_cast<char*>(plain_row<T>(array, first)), row_stride_of(array) * index{sizeof(T)}, 1, array.type};
+    if (SOFTNORM_UNLIKELY(array.type != element_of<T> || array.col_stride != 1))
+      return memory_of_any(array);
+    return {reinterpret_cast<char*>(plain_row<T>(array, first)),
+            row_stride_of(array) * index{sizeof(T)}, 1, array.type};
   }
 
  private:

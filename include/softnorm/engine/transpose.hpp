@@ -32,7 +32,8 @@ SOFTNORM_INLINE bool lies_across(const tile_memory& memory) {
 // Calls move(the array's square at a row and a column, as a row of registers for each column; its
 // number of columns; the row; the column). The rows go fastest, so each cache line is met once.
 template <class T, class Move>
-SOFTNORM_INLINE void each_square(const tile_memory& array, index height, interval cols, const Move& move) {
+SOFTNORM_INLINE void each_square(const tile_memory& array, index height, interval cols,
+                                 const Move& move) {
   const index apart = array.col_stride * array.row_bytes;
   const index bytes = array.row_bytes;
   const element type = array.type;
@@ -45,47 +46,59 @@ SOFTNORM_INLINE void each_square(const tile_memory& array, index height, interva
       char* first = corner + row * bytes;
       move(tile_memory{first, apart, 1, type}, count, row, col);
       if (row * bytes % 64 != 0) continue;
-      for (index i = 0; i < count; ++i) vec<T>::prefetch(reinterpret_cast<std::uintptr_t>(first + i * apart) + ahead);
+      for (index i = 0; i < count; ++i)
+        vec<T>::prefetch(reinterpret_cast<std::uintptr_t>(first + i * apart) + ahead);
     }
   }
 }
 
 // `height` is a whole number of registers.
 template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_across(const tile_memory& from, index height, interval cols, const tile_memory to) {
-  each_square<T>(from, height, cols, [&](const tile_memory& columns, index count, index row, index col) SOFTNORM_LAMBDA {
-    square<T> part;
-    if (count == vec<T>::size && columns.type == element_of<T>) {
-      unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA { part.lines[i] = vec<T>::load(columns.row_as<T>(i)); });
-    } else {
-      unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
-        part.lines[i] = i < count ? row_codec<T, true>(columns, i).load(one_register{0}) : T{0};
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_across(const tile_memory& from, index height,
+                                                    interval cols, const tile_memory to) {
+  each_square<T>(
+      from, height, cols,
+      [&](const tile_memory& columns, index count, index row, index col) SOFTNORM_LAMBDA {
+        square<T> part;
+        if (count == vec<T>::size && columns.type == element_of<T>) {
+          unroll<vec<T>::size>(
+              [&](index i) SOFTNORM_LAMBDA { part.lines[i] = vec<T>::load(columns.row_as<T>(i)); });
+        } else {
+          unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
+            part.lines[i] = i < count ? row_codec<T, true>(columns, i).load(one_register{0}) : T{0};
+          });
+        }
+        part.transpose();
+        unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
+          T* place = to.row_as<T>(row + i) + col;
+          count == vec<T>::size || to.padded ? part.lines[i].store(place)
+                                             : part.lines[i].store_first(place, count);
+        });
       });
-    }
-    part.transpose();
-    unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
-      T* place = to.row_as<T>(row + i) + col;
-      count == vec<T>::size || to.padded ? part.lines[i].store(place) : part.lines[i].store_first(place, count);
-    });
-  });
 }
 
 // The rows of `from` are whole registers.
 template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_across(const tile_memory from, index height, interval cols, const tile_memory& to) {
-  each_square<T>(to, height, cols, [&](const tile_memory& columns, index count, index row, index col) SOFTNORM_LAMBDA {
-    square<T> part;
-    unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA { part.lines[i] = vec<T>::load(from.row_as<T>(row + i) + col); });
-    part.transpose();
-    if (columns.type == element_of<T>) {
-      unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
-        if (i < count) part.lines[i].store(columns.row_as<T>(i));
-      });
-    } else {
-      square<T> halves = part;
-      for (index i = 0; i < count; ++i) row_codec<T, true>(columns, i).store(one_register{0}, halves.lines[i]);
-    }
-  });
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_across(const tile_memory from, index height,
+                                                     interval cols, const tile_memory& to) {
+  each_square<T>(to, height, cols,
+                 [&](const tile_memory& columns, index count, index row, index col)
+                     SOFTNORM_LAMBDA {
+                       square<T> part;
+                       unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
+                         part.lines[i] = vec<T>::load(from.row_as<T>(row + i) + col);
+                       });
+                       part.transpose();
+                       if (columns.type == element_of<T>) {
+                         unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
+                           if (i < count) part.lines[i].store(columns.row_as<T>(i));
+                         });
+                       } else {
+                         square<T> halves = part;
+                         for (index i = 0; i < count; ++i)
+                           row_codec<T, true>(columns, i).store(one_register{0}, halves.lines[i]);
+                       }
+                     });
 }
 
 // Runs full tiles from `rows` on, of `count` rows that lie across, and returns how many rows those

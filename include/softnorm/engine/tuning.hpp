@@ -15,7 +15,8 @@ inline constexpr index block_size = 2048 / sizeof(T);
 template <class T>
 inline constexpr index scratch_size = 16384 / sizeof(T);
 
-// Rows join a tile while it is within 16 KiB. With 8 KiB a norm of rows of 768 takes a tenth longer.
+// Rows join a tile while it is within 16 KiB. With 8 KiB a norm of rows of 768 takes a tenth
+// longer.
 template <class T>
 inline constexpr index tile_size = 16384 / sizeof(T);
 
@@ -36,8 +37,8 @@ inline constexpr index streaming_row_bytes = 1024;
 // Prefetching the next tile saves a tenth on 8 MiB of x, and costs a seventh on 512 KiB.
 inline constexpr index prefetch_bytes = index{2} << 20U;
 
-// Along another axis each column is a stream of its own, which is fetched two cache lines ahead, and
-// up to this many rows are transposed together.
+// Along another axis each column is a stream of its own, which is fetched two cache lines ahead,
+// and up to this many rows are transposed together.
 inline constexpr index across_prefetch_bytes = 128;
 inline constexpr index most_panel_rows = 64;
 
@@ -45,10 +46,11 @@ inline constexpr index most_panel_rows = 64;
 // and a tenth here, where a failed try would cost over half.
 inline constexpr index unshifted_row = 1024;
 
-// From this length on `softmax` reads a row twice rather than keep its terms: it outgrows the cache.
-// That costs a second exponential, so narrow registers wait until memory is much the slower.
+// From this length on `softmax` reads a row twice rather than keep its terms: it outgrows the
+// cache. That costs a second exponential, so narrow registers wait until memory is much the slower.
 template <class T>
-inline constexpr index online_row = (index{sizeof(vec<T>) == 64 ? 8 : 64} << 20U) / index{sizeof(T)};
+inline constexpr index online_row = (index{sizeof(vec<T>) == 64 ? 8 : 64} << 20U) / index{
+                                                                                        sizeof(T)};
 
 // Up to this many values are ranked by comparing all pairs, which has no branch to mispredict.
 inline constexpr index all_pairs_count = 32;

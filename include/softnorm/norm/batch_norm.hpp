@@ -9,7 +9,8 @@ struct batch_norm_kernel {
   static constexpr const char* name = "batch_norm";
 
   template <class T>
-  static void run(const input& x, const output& y, const input& mean, const input& variance, number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, const input& mean, const input& variance,
+                  number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o);
     const line means = call.per_channel("mean", mean);
     const line variances = call.variances(variance);
@@ -18,14 +19,17 @@ struct batch_norm_kernel {
       const vec<T> centre = c.values_in(means);
       const wide<T> root = root_of_sum<T>(c.values_in(variances), eps.value);
       split_factor<T> factor(c.weight / root);
-      const row_set extreme = c.shape.rows_where(~is_usual(c.weight / root)) | c.shape.rows_where(abs(centre) > T(0x1p100));
+      const row_set extreme = c.shape.rows_where(~is_usual(c.weight / root)) |
+                              c.shape.rows_where(abs(centre) > T(0x1p100));
       c.shape.each_row(extreme, [&](index row) {
         // A mean below 2^this is less than half of the largest T's last place.
         constexpr int roomy = is_float<T> ? 101 : 968;
         const double own = centre.lane(row);
-        factor.set(row, quotient(c.weight[row], root[row]), own != 0 && is_finite(own) ? roomy - std::ilogb(own) : INT32_MAX);
+        factor.set(row, quotient(c.weight[row], root[row]),
+                   own != 0 && is_finite(own) ? roomy - std::ilogb(own) : INT32_MAX);
       });
-      return channel_terms<T>{{factor.power, -centre * factor.power, factor.high, c.bias.rounded()}};
+      return channel_terms<T>{
+          {factor.power, -centre * factor.power, factor.high, c.bias.rounded()}};
     };
     call.run(describe, [](vec<T> v, const channel_terms<T>& terms) {
       return fma(fma(v, terms[0], terms[1]), terms[2], terms[3]);

@@ -95,24 +95,31 @@ class channel_call : public checked_call {
   void run(describer describe, const Function& f) const {
     if (x().cols == 0 && !mean_.present() && !inv_std_.present()) return;
     if (x().row_stride != 1 || x().col_stride == 1) {
-      return run_channels_first(describe, [&](const tile_memory& y, const source<T>& values, const channel_terms<T>& terms) {
-        map(y, f, values, terms);
-      });
+      return run_channels_first(describe,
+                                [&](const tile_memory& y, const source<T>& values,
+                                    const channel_terms<T>& terms) { map(y, f, values, terms); });
     }
     // Here a row is a position, and the terms are rows that every position shares.
-    run_channels_last(describe, [&](const tile_memory& y, const source<T>& values, const source<T>* t) {
-      const auto by_column = [f](vec<T> v, auto... terms) { return f(v, channel_terms<T>{{terms...}}); };
-      sweep<no_reduction, true, forms::plain>(&y, by_column, values, t[0], t[1], t[2], t[3], t[4], t[5]);
-    });
+    run_channels_last(describe,
+                      [&](const tile_memory& y, const source<T>& values, const source<T>* t) {
+                        const auto by_column = [f](vec<T> v, auto... terms) {
+                          return f(v, channel_terms<T>{{terms...}});
+                        };
+                        sweep<no_reduction, true, forms::plain>(&y, by_column, values, t[0], t[1],
+                                                                t[2], t[3], t[4], t[5]);
+                      });
   }
 
  private:
-  using row_writer = function_ref<void(const tile_memory&, const source<T>&, const channel_terms<T>&)>;
+  using row_writer =
+      function_ref<void(const tile_memory&, const source<T>&, const channel_terms<T>&)>;
   using column_writer = function_ref<void(const tile_memory&, const source<T>&, const source<T>*)>;
 
-  channel_terms<T> terms_of(const tile<T>& channels, const moments<T>& m, describer describe) const {
+  channel_terms<T> terms_of(const tile<T>& channels, const moments<T>& m,
+                            describer describe) const {
     channel_lanes<T> c{channels, m, 1.0, 0.0};
-    if (weight_.type != element::none) c.weight = wide<T>(c.values_in(weight_)) + options_.weight_offset.value;
+    if (weight_.type != element::none)
+      c.weight = wide<T>(c.values_in(weight_)) + options_.weight_offset.value;
     if (bias_.type != element::none) c.bias = c.values_in(bias_);
     return describe(c);
   }
@@ -135,7 +142,8 @@ class channel_call : public checked_call {
       report_groups(groups, m);
       if (group_size_ == 1) return write_channels(groups, m);
       groups.each_row([&](index row) {
-        grouped.for_each_tile_of(groups, row, [&](tile<T>& channels) { write_channels(channels, m.for_row(row)); });
+        grouped.for_each_tile_of(
+            groups, row, [&](tile<T>& channels) { write_channels(channels, m.for_row(row)); });
       });
     });
   }
@@ -158,12 +166,14 @@ class channel_call : public checked_call {
     parallel_for(threads, count, lesser(width, x().rows) * x().cols, run_panels);
   }
 
-  SOFTNORM_NOINLINE void run_panel(index sample, interval channels, const executor* split, describer describe,
-                                   column_writer write) const {
+  SOFTNORM_NOINLINE void run_panel(index sample, interval channels, const executor* split,
+                                   describer describe, column_writer write) const {
     const tensor positions = transposed(x());
     const tensor outputs = transposed(y_);
     groups_as_columns<T> groups(positions, sample, channels, group_size_);
-    if (measures_) groups.measure(eps_, split, [&](const tile<T>& some, const moments<T>& m) { report_groups(some, m); });
+    if (measures_)
+      groups.measure(eps_, split,
+                     [&](const tile<T>& some, const moments<T>& m) { report_groups(some, m); });
     for (index begin = channels.begin; begin < channels.end; begin += panel_width<T>) {
       const interval cols{begin, lesser(begin + panel_width<T>, channels.end)};
       alignas(64) T terms[channel_terms<T>::count][panel_width<T>];
@@ -171,13 +181,17 @@ class channel_call : public checked_call {
         tile<T> lanes(lesser(vec<T>::size, cols.end - c), 0);
         lanes.first = {sample, c};
         const channel_terms<T> own = terms_of(lanes, groups.of_channels(lanes), describe);
-        for (int nth = 0; nth < channel_terms<T>::count; ++nth) own[nth].store(terms[nth] + (c - begin));
+        for (int nth = 0; nth < channel_terms<T>::count; ++nth)
+          own[nth].store(terms[nth] + (c - begin));
       }
       const segments cut({0, x().cols}, split != nullptr ? split->workers() : 1, 1);
       each_task(split, cut.count, [&](index nth) {
         for_each_panel_tile<T>(sample, cut[nth], cols, x().rows, [&](tile<T>& shape) {
-          const auto row_of = [&](int term) { return source<T>(shape, memory_at(terms[term], 0, 0, begin)); };
-          const source<T> rows[] = {row_of(0), row_of(1), row_of(2), row_of(3), row_of(4), row_of(5)};
+          const auto row_of = [&](int term) {
+            return source<T>(shape, memory_at(terms[term], 0, 0, begin));
+          };
+          const source<T> rows[] = {row_of(0), row_of(1), row_of(2),
+                                    row_of(3), row_of(4), row_of(5)};
           write(shape.memory_of(outputs), source<T>(shape, positions), rows);
         });
       });

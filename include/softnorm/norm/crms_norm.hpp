@@ -19,9 +19,9 @@ struct crms_norm_kernel {
         return with_sum(sums.second + sums.first * sums.first);
       };
       t.held(t.x);
-      const moments<T> m = moments_by(t.shape, t.shape.sizes() + 1.0, eps, [&](const scale_and_pivot<T>& about) {
-        return about.with_deviations(t.x, with_last);
-      });
+      const moments<T> m = moments_by(
+          t.shape, t.shape.sizes() + 1.0, eps,
+          [&](const scale_and_pivot<T>& about) { return about.with_deviations(t.x, with_last); });
       t.template write_and_report<false>(t.x, m, m.root(eps));
     });
   }

@@ -9,7 +9,8 @@ struct deep_norm_kernel {
   static constexpr const char* name = "deep_norm";
 
   template <class T>
-  static void run(const input& x, const input& residual, const output& y, const row_value& alpha, number eps, const norm_options& o) {
+  static void run(const input& x, const input& residual, const output& y, const row_value& alpha,
+                  number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.reads("residual", residual);
     call.expect("alpha", alpha, any_finite<T>);
@@ -19,7 +20,8 @@ struct deep_norm_kernel {
       const auto add = [](vec<T> v, vec<T> r, vec<T> by) {
         const vec<T> plain = v + r * by;
         const mask<T> overflowed = abs(plain) == infinity<T>;  // perhaps only the product did
-        if (SOFTNORM_UNLIKELY(any(overflowed))) return select(overflowed, (v * T(0.5) + r * (by * T(0.5))) * T{2}, plain);
+        if (SOFTNORM_UNLIKELY(any(overflowed)))
+          return select(overflowed, (v * T(0.5) + r * (by * T(0.5))) * T{2}, plain);
         return plain;
       };
       auto sum = derive(add, t.x, skipped, t.rounded(alpha));

@@ -10,7 +10,8 @@ struct derf_kernel {
   static constexpr const char* name = "derf";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& alpha, const row_value& shift, const norm_options& o) {
+  static void run(const input& x, const output& y, const row_value& alpha, const row_value& shift,
+                  const norm_options& o) {
     norm_call<T> call(name, x, y, o);
     call.expect("alpha", alpha, any_finite<T>);
     call.expect("shift", shift, any_finite<T>);

@@ -14,7 +14,8 @@ struct dyt_kernel {
     norm_call<T> call(name, x, y, o);
     call.expect("alpha", alpha, any_finite<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
-      t.template write<usually::weighted_and_biased>([](vec<T> v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
+      t.template write<usually::weighted_and_biased>(
+          [](vec<T> v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
     });
   }
 };

@@ -18,16 +18,18 @@ pair<vec<T>> evonorm_s0_factors(const channel_lanes<T>& c, double eps) {
   const wide<T> usual = c.weight / root;
   const mask<T> small = abs(usual.rounded()) < T{1};
   pair<vec<T>> factors{select(small, usual.rounded(), 1), select(small, 1, usual.rounded())};
-  c.shape.each_row(c.shape.rows_where(~is_usual(usual)) | ~(m.about.scale == T{1}).bits(), [&](index row) {
-    extended_float factor = root[row] == 0 ? extended_float{0} : quotient(c.weight[row], root[row]);
-    factor.exponent += std::ilogb(double{m.about.scale.lane(row)});
-    const int size = factor.log2();
-    const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
-    const auto power = static_cast<T>(std::ldexp(1.0, shift));
-    const auto rest = static_cast<T>(factor.over<T>(shift));
-    factors.first.set_lane(row, size < 0 ? rest : power);
-    factors.second.set_lane(row, size < 0 ? power : rest);
-  });
+  c.shape.each_row(c.shape.rows_where(~is_usual(usual)) | ~(m.about.scale == T{1}).bits(),
+                   [&](index row) {
+                     extended_float factor =
+                         root[row] == 0 ? extended_float{0} : quotient(c.weight[row], root[row]);
+                     factor.exponent += std::ilogb(double{m.about.scale.lane(row)});
+                     const int size = factor.log2();
+                     const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
+                     const auto power = static_cast<T>(std::ldexp(1.0, shift));
+                     const auto rest = static_cast<T>(factor.over<T>(shift));
+                     factors.first.set_lane(row, size < 0 ? rest : power);
+                     factors.second.set_lane(row, size < 0 ? power : rest);
+                   });
   return factors;
 }
 
@@ -35,13 +37,15 @@ struct evonorm_s0_kernel {
   static constexpr const char* name = "evonorm_s0";
 
   template <class T>
-  static void run(const input& x, const output& y, number groups, const input& v, number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, number groups, const input& v, number eps,
+                  const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
     call.measure_groups(groups);
     const line gates = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
       const pair<vec<T>> factors = evonorm_s0_factors(c, eps);
-      return channel_terms<T>{{c.values_in(gates), factors.first, factors.second, c.bias.rounded()}};
+      return channel_terms<T>{
+          {c.values_in(gates), factors.first, factors.second, c.bias.rounded()}};
     };
     call.run(describe, [](vec<T> value, const channel_terms<T>& terms) {
       const vec<T> gate = logistic(value * terms[0]);
@@ -54,22 +58,26 @@ struct evonorm_b0_kernel {
   static constexpr const char* name = "evonorm_b0";
 
   template <class T>
-  static void run(const input& x, const output& y, const input& variance, const input& v, number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, const input& variance, const input& v,
+                  number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o);
     call.measure_groups(static_cast<double>(greater<index>(x.rows, 1)));
     const line variances = call.variances(variance);
     const line gates = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
-      const wide<T> root = select(c.group.variance == 0.0, std::sqrt(eps.value), c.group.root(eps) / c.group.about.scale);
+      const wide<T> root = select(c.group.variance == 0.0, std::sqrt(eps.value),
+                                  c.group.root(eps) / c.group.about.scale);
       const wide<T> stored_root = root_of_sum<T>(c.values_in(variances), eps.value);
       return channel_terms<T>{{c.values_in(gates), at_most(root.rounded(), largest<T>),
-                               at_least(stored_root.rounded(), smallest_normal<T>), c.weight.rounded(), c.bias.rounded()}};
+                               at_least(stored_root.rounded(), smallest_normal<T>),
+                               c.weight.rounded(), c.bias.rounded()}};
     };
     call.run(describe, [](vec<T> value, const channel_terms<T>& terms) {
       const vec<T> divisor = at_least(fma(value, terms[0], terms[1]), terms[2]);
       vec<T> quotient = value / divisor;
       const mask<T> overflowed = divisor == infinity<T>;
-      if (SOFTNORM_UNLIKELY(any(overflowed))) quotient = select(overflowed, T{1} / (terms[0] + terms[1] / value), quotient);
+      if (SOFTNORM_UNLIKELY(any(overflowed)))
+        quotient = select(overflowed, T{1} / (terms[0] + terms[1] / value), quotient);
       return fma(quotient, terms[3], terms[4]);
     });
   }

@@ -41,7 +41,9 @@ class groups_as_rows {
   // Calls work(tile) for the channels of one of a tile's groups.
   void for_each_tile_of(const tile<T>& groups, index row, function_ref<void(tile<T>&)> work) const {
     const place group = groups.at(row);
-    const index ahead = groups.upcoming.rows + static_cast<std::uintptr_t>(row * groups.upcoming.row_bytes) - reinterpret_cast<std::uintptr_t>(line_of(rows, group).data);
+    const index ahead = groups.upcoming.rows +
+                        static_cast<std::uintptr_t>(row * groups.upcoming.row_bytes) -
+                        reinterpret_cast<std::uintptr_t>(line_of(rows, group).data);
     const auto run = [&](index first, index last, const executor* split) {
       tile<T> channels(1, x_.cols);
       channels.threads = split;
@@ -49,14 +51,16 @@ class groups_as_rows {
         channels.first = {group.group, group.row * group_size_ + first};
         channels.open(lesser(most, last - first));
         if (groups.upcoming.rows != 0) {
-          channels.upcoming.rows = reinterpret_cast<std::uintptr_t>(line_of(x_, channels.first).data) + ahead;
+          channels.upcoming.rows =
+              reinterpret_cast<std::uintptr_t>(line_of(x_, channels.first).data) + ahead;
           channels.upcoming.row_bytes = x_.row_stride * index{sizeof(T)};
         }
         work(channels);
       }
       if (groups.threads != nullptr || pieces_ > 1) vec<T>::fence();
     };
-    groups.threads != nullptr ? parallel_for(*groups.threads, group_size_, x_.cols, run) : run(0, group_size_, nullptr);
+    groups.threads != nullptr ? parallel_for(*groups.threads, group_size_, x_.cols, run)
+                              : run(0, group_size_, nullptr);
   }
 
  private:
@@ -80,13 +84,17 @@ template <class T>
 class groups_as_columns {
  public:
   groups_as_columns(const tensor& positions, index sample, interval channels, index group_size)
-      : positions_(positions), sample_(sample), channels_(channels), group_size_(group_size),
+      : positions_(positions),
+        sample_(sample),
+        channels_(channels),
+        group_size_(group_size),
         groups_(channels.size() / group_size) {
     for (index r = 0; r * lanes < groups_; ++r) moments_[r] = {{}, 0.0, 0.0};
   }
 
   // Calls done(tile of groups, their moments) for each register of groups.
-  SOFTNORM_NOINLINE void measure(double eps, const executor* split, function_ref<void(const tile<T>&, const moments<T>&)> done) {
+  SOFTNORM_NOINLINE void measure(double eps, const executor* split,
+                                 function_ref<void(const tile<T>&, const moments<T>&)> done) {
     const wide<T> count = static_cast<double>(greater<index>(group_size_ * positions_.rows, 1));
     for (int round = 0, changed = 1; changed != 0; ++round) {
       group_sums sums = {};
@@ -96,7 +104,9 @@ class groups_as_columns {
       for (index r = 0; r * lanes < groups_; ++r) {
         const tile<T> some = tile_of(r);
         const auto in_lanes = [&](int power) {
-          return some.by_row([&](index i) { return sums[power][r * lanes + i].high + sums[power][r * lanes + i].low; });
+          return some.by_row([&](index i) {
+            return sums[power][r * lanes + i].high + sums[power][r * lanes + i].low;
+          });
         };
         moments_[r].set({in_lanes(0), in_lanes(1)}, count);
         if (round < most_refinements && some.rows_where(~moments_[r].well_conditioned(eps)) != 0)
@@ -140,7 +150,9 @@ class groups_as_columns {
   SOFTNORM_NOINLINE void add_columns(interval cols, const executor* split, group_sums& sums) const {
     const segments cut({0, positions_.rows}, most_panel_segments, task_elements / panel_width<T>);
     const auto add = [&](const column_sums& part) {
-      for (index i = 0, group = (cols.begin - channels_.begin) / group_size_, left = group_size_ - (cols.begin - channels_.begin) % group_size_; i < cols.size(); ++i) {
+      for (index i = 0, group = (cols.begin - channels_.begin) / group_size_,
+                 left = group_size_ - (cols.begin - channels_.begin) % group_size_;
+           i < cols.size(); ++i) {
         add_exactly(sums[0][group].high, sums[0][group].low, part[i / lanes].first[i % lanes]);
         add_exactly(sums[1][group].high, sums[1][group].low, part[i / lanes].second[i % lanes]);
         if (--left == 0) ++group, left = group_size_;
@@ -156,7 +168,8 @@ class groups_as_columns {
     for (index r = 0; r * lanes < cols.size(); ++r) {
       tile<T> channels(lesser(lanes, cols.size() - r * lanes), 0);
       channels.first.row = cols.begin + r * lanes;
-      const scale_and_pivot<T> about = is_identity() ? scale_and_pivot<T>{} : of_channels(channels).about;
+      const scale_and_pivot<T> about =
+          is_identity() ? scale_and_pivot<T>{} : of_channels(channels).about;
       frames[r] = {about.scale, -about.pivot};
     }
     column_results<both<column_sum<T>, column_sum<T, true>>, T> found(cols);
@@ -168,7 +181,8 @@ class groups_as_columns {
       });
     });
     for (index r = 0; r < found.registers(); ++r)
-      sums[r] = {found[r].first.high + found[r].first.low, found[r].second.high + found[r].second.low};
+      sums[r] = {found[r].first.high + found[r].first.low,
+                 found[r].second.high + found[r].second.low};
   }
 
   bool is_identity() const {

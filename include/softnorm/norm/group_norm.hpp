@@ -12,7 +12,8 @@ void run_group_norm(const char* name, const tensor& x, const tensor& y, double g
   call.measure_groups(groups);
   const auto describe = [=](const channel_lanes<T>& c) {
     const standardizer<T> s = c.group.dividing_by(c.group.root(eps));
-    return channel_terms<T>{{s.about.scale, -s.about.pivot, s.factor, s.shift, c.weight.rounded(), c.bias.rounded()}};
+    return channel_terms<T>{
+        {s.about.scale, -s.about.pivot, s.factor, s.shift, c.weight.rounded(), c.bias.rounded()}};
   };
   call.run(describe, [](vec<T> v, const channel_terms<T>& terms) {
     return fma(fma(fma(v, terms[0], terms[1]), terms[2], terms[3]), terms[4], terms[5]);
@@ -23,7 +24,8 @@ struct group_norm_kernel {
   static constexpr const char* name = "group_norm";
 
   template <class T>
-  static void run(const input& x, const output& y, number groups, number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, number groups, number eps,
+                  const norm_options& o) {
     run_group_norm<T>(name, x, y, groups, eps, o);
   }
 };

@@ -8,8 +8,8 @@ SOFTNORM_BEGIN_DETAIL
 // For an extreme constant or eps: standardizes first, and then multiplies by what is left, which is
 // 1 / (constant + eps / distance).
 template <class T>
-SOFTNORM_COLD wide<T> write_l1_in_two_steps(const norm_tile<T>& t, const moments<T>& m, const wide<T>& distance,
-                                            double constant, double eps) {
+SOFTNORM_COLD wide<T> write_l1_in_two_steps(const norm_tile<T>& t, const moments<T>& m,
+                                            const wide<T>& distance, double constant, double eps) {
   wide<T> inv_std = 0.0;
   const split_factor<T> left(t.shape, false, [&](index row) {
     if (!has_row(t.shape.active, row)) return extended_float{1};
@@ -37,25 +37,31 @@ void write_l1_layer_norm(norm_tile<T>& t, double constant, double eps) {
   const auto distance_of = [](vec<T> v, vec<T> scale, vec<T> minus_pivot, vec<T> offset) {
     return abs(fma(v, scale, minus_pivot) - offset);
   };
-  const wide<T> distance = fold<sum<T>>(distance_of, t.x, m.about.scale, -m.about.pivot, m.offset.rounded()) /
-                           at_least(t.shape.sizes(), 1);
+  const wide<T> distance =
+      fold<sum<T>>(distance_of, t.x, m.about.scale, -m.about.pivot, m.offset.rounded()) /
+      at_least(t.shape.sizes(), 1);
   const wide<T> spread = fma(distance, constant, wide<T>(m.about.scale) * eps);
   const wide_mask<T> extreme = (distance > 0.0) & ~is_usual(spread);
   const row_set rows = t.shape.rows_where(extreme);
   wide<T> inv_std = 0.0;
   if (rows != 0) {
-    t.shape.with_only(rows, [&] { inv_std = write_l1_in_two_steps(t, m, distance, constant, eps); });
+    t.shape.with_only(rows,
+                      [&] { inv_std = write_l1_in_two_steps(t, m, distance, constant, eps); });
     t.shape.drop(rows);
   }
   t.template write_divided<true>(t.x, m, spread);
-  t.report(m, [&] { return select(extreme, inv_std, select(distance == 0.0, 1 / eps, wide<T>(m.about.scale) / spread)); });
+  t.report(m, [&] {
+    return select(extreme, inv_std,
+                  select(distance == 0.0, 1 / eps, wide<T>(m.about.scale) / spread));
+  });
 }
 
 struct l1_layer_norm_kernel {
   static constexpr const char* name = "l1_layer_norm";
 
   template <class T>
-  static void run(const input& x, const output& y, number constant, number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, number constant, number eps,
+                  const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.expect("constant", constant, positive<T>);
     call.expect("eps", eps, non_negative<T>);

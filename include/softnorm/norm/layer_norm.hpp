@@ -21,7 +21,8 @@ struct layer_norm_kernel {
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile([=](norm_tile<T>& t) { with_moments<true>(t.held(t.x), eps, layer_norm_of(t, t.x, eps)); });
+    call.for_each_tile(
+        [=](norm_tile<T>& t) { with_moments<true>(t.held(t.x), eps, layer_norm_of(t, t.x, eps)); });
   }
 };
 
@@ -29,7 +30,8 @@ struct add_layer_norm_kernel {
   static constexpr const char* name = "add_layer_norm";
 
   template <class T>
-  static void run(const input& x, const input& residual, const output& sum, const output& y, number eps, const norm_options& o) {
+  static void run(const input& x, const input& residual, const output& sum, const output& y,
+                  number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.reads("residual", residual);

@@ -17,7 +17,9 @@ struct unit_scaling {
     return {s.about.scale, s.factor};
   }
 
-  SOFTNORM_INLINE unit_scaling for_row(index row) const { return {scale.lane(row), factor.lane(row)}; }
+  SOFTNORM_INLINE unit_scaling for_row(index row) const {
+    return {scale.lane(row), factor.lane(row)};
+  }
   SOFTNORM_INLINE vec<T> operator()(vec<T> v) const { return v * scale * factor; }
 };
 
@@ -25,7 +27,8 @@ struct ngpt_update_kernel {
   static constexpr const char* name = "ngpt_update";
 
   template <class T>
-  static void run(const input& x, const input& block, const output& y, const input& alpha, const norm_options& o) {
+  static void run(const input& x, const input& block, const output& y, const input& alpha,
+                  const norm_options& o) {
     norm_call<T> call(name, x, y, o);
     call.reads("block", block);
     call.broadcasts("alpha", alpha);
@@ -35,7 +38,8 @@ struct ngpt_update_kernel {
       const source<T> rates = t.of(alpha);
       // A step of up to twice the rate may overflow, and only its direction counts.
       const vec<T> fastest = fold<maximum<T>>([](vec<T> rate) { return abs(rate); }, rates);
-      const auto step = [](vec<T> h, vec<T> b, vec<T> rate, const unit& from, const unit& to, vec<T> shrink) {
+      const auto step = [](vec<T> h, vec<T> b, vec<T> rate, const unit& from, const unit& to,
+                           vec<T> shrink) {
         return fma(abs(rate) * shrink, to(b) - from(h), from(h) * shrink);
       };
       auto moved = derive(step, t.x, proposed, rates, unit::of(t.x), unit::of(proposed),

@@ -13,7 +13,8 @@ enum class reports { nothing, inv_std, mean_and_inv_std };
 
 // The checks that all norms share, whatever the shape of their weights.
 template <class T>
-SOFTNORM_INLINE void check_norm_options(const checked_call& call, const norm_options& o, reports offered) {
+SOFTNORM_INLINE void check_norm_options(const checked_call& call, const norm_options& o,
+                                        reports offered) {
   if (o.weight_offset != 0) {
     call.expect("weight_offset", o.weight_offset, any_finite<T>);
     if (!o.weight.present())
@@ -30,16 +31,20 @@ struct unrolled_loop {};
 
 // f (weight + offset) + bias, where the weight and the bias may each be absent.
 template <class T, class Function, usually Case>
-struct with_weight : stepwise, std::conditional_t<std::is_base_of_v<compact_loop, Function>, compact_loop, unrolled_loop> {
+struct with_weight
+    : stepwise,
+      std::conditional_t<std::is_base_of_v<compact_loop, Function>, compact_loop, unrolled_loop> {
   Function f;
   T offset;
 
   template <class Step, class Row, class... Arguments>
-  SOFTNORM_INLINE auto operator()(Step step, const Row& weight, const Row& bias, const Arguments&... arguments) const {
+  SOFTNORM_INLINE auto operator()(Step step, const Row& weight, const Row& bias,
+                                  const Arguments&... arguments) const {
     constexpr bool tests = Case == usually::anything;
     const bool biased = tests ? bias.present() : Case == usually::weighted_and_biased;
     auto v = apply(f, step, arguments...);
-    if (tests ? !weight.present() : Case == usually::bare) return biased ? each(plus, v, bias.load(step)) : v;
+    if (tests ? !weight.present() : Case == usually::bare)
+      return biased ? each(plus, v, bias.load(step)) : v;
     auto w = weight.load(step);
     if (tests) w = each(plus, w, vec<T>(offset));
     return biased ? each(times_plus, v, w, bias.load(step)) : each(times, v, w);
@@ -110,17 +115,22 @@ class norm_tile {
     source<T> weight = of(o.weight);
     source<T> bias = of(o.bias);
     if constexpr (Case != usually::anything) {
-      if (weight.present() == (Case != usually::bare) && bias.present() == (Case == usually::weighted_and_biased) && o.weight_offset == 0)
+      if (weight.present() == (Case != usually::bare) &&
+          bias.present() == (Case == usually::weighted_and_biased) && o.weight_offset == 0)
         return map(y, with_weight<T, Function, Case>{{}, {}, f, 0}, weight, bias, arguments...);
     }
     // Adding -0 changes no weight, not even a zero's sign.
     const T offset = o.weight_offset == 0 ? T{-0.0} : static_cast<T>(o.weight_offset);
-    sweep<no_reduction, true, forms::coded>(&y, with_weight<T, Function, usually::anything>{{}, {}, f, offset}, weight, bias, arguments...);
+    sweep<no_reduction, true, forms::coded>(
+        &y, with_weight<T, Function, usually::anything>{{}, {}, f, offset}, weight, bias,
+        arguments...);
   }
 
-  // The same for `values` less their mean, if `Centred`, and over `spread`, which is in their scale.
+  // The same for `values` less their mean, if `Centred`, and over `spread`, which is in their
+  // scale.
   template <bool Centred, usually Case = Centred ? usually::weighted_and_biased : usually::weighted>
-  SOFTNORM_INLINE void write_divided(const source<T>& values, const moments<T>& m, const wide<T>& spread) const {
+  SOFTNORM_INLINE void write_divided(const source<T>& values, const moments<T>& m,
+                                     const wide<T>& spread) const {
     standardizer<T> s = m.dividing_by(spread);
     vec<T> factor = s.factor;
     vec<T> shift = s.shift;
@@ -135,12 +145,14 @@ class norm_tile {
 
   // The same over max(spread, least), reporting what it did. `least` is in the scale of x.
   template <bool Centred, usually Case = usually::bare>
-  SOFTNORM_INLINE void write_and_report(const source<T>& values, moments<T> m, wide<T> spread, double least = 0) const {
+  SOFTNORM_INLINE void write_and_report(const source<T>& values, moments<T> m, wide<T> spread,
+                                        double least = 0) const {
     if (m.about.is_identity) {
       spread = at_least(spread, least);
     } else {
       const wide<T> scale = m.about.scale;
-      const wide_mask<T> floored = ((scale > 1.0) & (spread < scale * least)) | ((scale <= 1.0) & (spread / scale < least));
+      const wide_mask<T> floored =
+          ((scale > 1.0) & (spread < scale * least)) | ((scale <= 1.0) & (spread / scale < least));
       m.unscale(least > 1 ? floored : floored & (scale < 1.0));  // or 1 / least could overflow
       spread = select(floored, wide<T>(m.about.scale) * least, spread);
     }
@@ -151,8 +163,10 @@ class norm_tile {
   // Fills the options `mean` and `inv_std`, if they are given.
   template <class InvStd>
   SOFTNORM_INLINE void report(const moments<T>& m, const InvStd& inv_std) const {
-    if (SOFTNORM_UNLIKELY(call_.mean.present())) detail::report(call_.mean, shape, m.mean().rounded());
-    if (SOFTNORM_UNLIKELY(call_.inv_std.present())) detail::report(call_.inv_std, shape, inv_std().rounded());
+    if (SOFTNORM_UNLIKELY(call_.mean.present()))
+      detail::report(call_.mean, shape, m.mean().rounded());
+    if (SOFTNORM_UNLIKELY(call_.inv_std.present()))
+      detail::report(call_.inv_std, shape, inv_std().rounded());
   }
 
  private:
@@ -161,13 +175,17 @@ class norm_tile {
 
 // Writes sum = x + residual, and calls use(the moments of the sum as it was stored).
 template <bool Centred, class T, class Use>
-SOFTNORM_INLINE void add_and_measure(const source<T>& x, const source<T>& residual, source<T>& sum, double eps, const Use& use) {
+SOFTNORM_INLINE void add_and_measure(const source<T>& x, const source<T>& residual, source<T>& sum,
+                                     double eps, const Use& use) {
   x.shape.upcoming.add(x, residual);
   const auto in_two_steps = [&] {
     map(sum, plus, x, residual);
     return fold<power_sums<T, Centred>>(unchanged, norm_tile<T>::held(sum));
   };
-  with_moments_from<Centred>(sum.needs == in_place ? map_fold<power_sums<T, Centred>>(sum, plus, x, residual) : in_two_steps(), sum, eps, use);
+  with_moments_from<Centred>(sum.needs == in_place
+                                 ? map_fold<power_sums<T, Centred>>(sum, plus, x, residual)
+                                 : in_two_steps(),
+                             sum, eps, use);
 }
 
 SOFTNORM_END

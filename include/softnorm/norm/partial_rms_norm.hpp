@@ -9,7 +9,8 @@ template <class T>
 void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
   tile<T> start = t.shape;
   start.open(t.shape.height(), {0, count});
-  moments<T> m = moments_of<false>(source<T>(start, static_cast<const tile_memory&>(t.held(t.x))), eps);
+  moments<T> m =
+      moments_of<false>(source<T>(start, static_cast<const tile_memory&>(t.held(t.x))), eps);
   wide<T> root = m.root(eps);
   if (!m.about.is_identity) {
     // The rest of the row may be far larger, so it is scaled only if the factor needs that.
@@ -18,7 +19,9 @@ void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
     root = select(needless, root / scale, root);
     m.unscale(needless);
     const row_set zero_root = t.shape.rows_where(root == 0.0);
-    t.shape.with_only(zero_root, [&] { t.write(compact([](vec<T> v) { return zero_unless(either_nan(v, v), v); }), t.x); });
+    t.shape.with_only(zero_root, [&] {
+      t.write(compact([](vec<T> v) { return zero_unless(either_nan(v, v), v); }), t.x);
+    });
     t.shape.drop(zero_root);
   }
   t.template write_and_report<false, usually::weighted>(t.x, m, root);
@@ -28,7 +31,8 @@ struct partial_rms_norm_kernel {
   static constexpr const char* name = "partial_rms_norm";
 
   template <class T>
-  static void run(const input& x, const output& y, number count, number eps, const norm_options& o) {
+  static void run(const input& x, const output& y, number count, number eps,
+                  const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.expect("count", count,

@@ -5,7 +5,8 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// What to do with the moments of x. Their variance is the mean of x^2, and the root has eps under it.
+// What to do with the moments of x. Their variance is the mean of x^2, and the root has eps under
+// it.
 template <class T>
 SOFTNORM_INLINE auto rms_norm_of(const norm_tile<T>& t, const source<T>& x, double eps) {
   return [&t, &x, eps](const moments<T>& m) SOFTNORM_LAMBDA {
@@ -21,7 +22,8 @@ struct rms_norm_kernel {
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile([=](norm_tile<T>& t) { with_moments<false>(t.held(t.x), eps, rms_norm_of(t, t.x, eps)); });
+    call.for_each_tile(
+        [=](norm_tile<T>& t) { with_moments<false>(t.held(t.x), eps, rms_norm_of(t, t.x, eps)); });
   }
 };
 
@@ -29,7 +31,8 @@ struct add_rms_norm_kernel {
   static constexpr const char* name = "add_rms_norm";
 
   template <class T>
-  static void run(const input& x, const input& residual, const output& sum, const output& y, number eps, const norm_options& o) {
+  static void run(const input& x, const input& residual, const output& sum, const output& y,
+                  number eps, const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.reads("residual", residual);

@@ -25,7 +25,8 @@ struct arithmetic_codes_kernel {
       return select(sum < T{1}, sum, sum - T{1});
     };
     for_each_tile<T>({codes, &codes}, this_thread, [&](tile<T>& shape) {
-      const wide<T> uniforms = shape.by_row([&](index row) { return uniform_of(steps.at(shape.at(row))); });
+      const wide<T> uniforms =
+          shape.by_row([&](index row) { return uniform_of(steps.at(shape.at(row))); });
       map(shape.y, compact(code), column_numbers(shape, 1), uniforms.rounded());
     });
   }

@@ -24,7 +24,9 @@ class distribution {
         temperature_(effective_temperature(z, z.values_of(o.temperature))),
         inverse_(split_quotient<T>(shape_, 1.0, temperature_)),
         weight_(max_, inverse_, true) {
-    shape_.each_row(greedy_, [&](index row) { kept_.raise(row, {max_.lane(row), find_nth<T>(z, row, max_.lane(row))}); });
+    shape_.each_row(greedy_, [&](index row) {
+      kept_.raise(row, {max_.lane(row), find_nth<T>(z, row, max_.lane(row))});
+    });
     if ((shape_.active & ~greedy_) != 0) filter(z, o);
   }
 
@@ -42,7 +44,8 @@ class distribution {
     double masses[parts];
     double passed = -1;
     for (interval span = shape_.cols[row];;) {
-      const index length = span.size() <= parts ? 1 : round_up(divide_up(span.size(), parts), parts);
+      const index length =
+          span.size() <= parts ? 1 : round_up(divide_up(span.size(), parts), parts);
       index count = length == 1 ? span.size() : divide_up(span.size(), length);
       weigh(row, span, length, weight, masses);
       if (passed < 0) passed = uniform * total_of(masses, count);
@@ -81,20 +84,25 @@ class distribution {
   // Each filter only raises the threshold, and compares the scores as they are: dividing them by
   // the temperature first could round two of them together.
   SOFTNORM_NOINLINE void filter(score_tile<T>& z, const sampling_options& o) {
-    const auto where_on = [&](const wide_mask<T>& on, const auto& apply) { shape_.each_row(on.bits() & ~greedy_, apply); };
+    const auto where_on = [&](const wide_mask<T>& on, const auto& apply) {
+      shape_.each_row(on.bits() & ~greedy_, apply);
+    };
     if (const wide<T> sigmas = z.values_of(o.top_n_sigma); shape_.rows_where(sigmas > 0.0) != 0) {
       const wide<T> deviation = live_moments_of<T>(z, z.count_live()).deviation();
       where_on(sigmas > 0.0, [&](index row) { keep_within(row, sigmas[row], deviation[row]); });
     }
     const wide<T> k = z.values_of(o.top_k);
-    where_on(k > 0.0, [&](index row) { kept_.raise(row, threshold_by_count<T>(kept_, row, k[row])); });
+    where_on(k > 0.0,
+             [&](index row) { kept_.raise(row, threshold_by_count<T>(kept_, row, k[row])); });
     const wide<T> p = z.values_of(o.top_p);
     where_on(p < 1.0, [&](index row) {
       const tempered_exp<T> weight = weight_.for_row(row);
-      kept_.raise(row, threshold_by_mass<T>(kept_, row, &weight, p[row], 0x1p32));  // the max's weight
+      kept_.raise(row,
+                  threshold_by_mass<T>(kept_, row, &weight, p[row], 0x1p32));  // the max's weight
     });
     const wide<T> least = z.values_of(o.min_p);
-    where_on(least > 0.0, [&](index row) { keep_within(row, -std::log(least[row]), temperature_[row]); });
+    where_on(least > 0.0,
+             [&](index row) { keep_within(row, -std::log(least[row]), temperature_[row]); });
   }
 
   // The distance is count x unit, which may overflow though the edge does not.
@@ -106,7 +114,8 @@ class distribution {
   }
 
   // The mass of each run of `length` columns.
-  SOFTNORM_INLINE void weigh(index row, interval span, index length, const tempered_exp<T>& weight, double* masses) const {
+  SOFTNORM_INLINE void weigh(index row, interval span, index length, const tempered_exp<T>& weight,
+                             double* masses) const {
     if (length > 1) return weigh_runs(row, span, length, weight, masses);
     T block[parts];
     const plain_row_codec<T> scores(const_cast<T*>(kept_.fetch(row, span, block)));
@@ -117,14 +126,20 @@ class distribution {
     });
   }
 
-  SOFTNORM_NOINLINE void weigh_runs(index row, interval span, index length, const tempered_exp<T>& weight, double* masses) const {
+  SOFTNORM_NOINLINE void weigh_runs(index row, interval span, index length,
+                                    const tempered_exp<T>& weight, double* masses) const {
     const bool whole_row = span.size() == shape_.size(row);
-    each_task(whole_row ? shape_.threads : nullptr, divide_up(span.size(), length), [&](index part) {
-      const index begin = span.begin + part * length;
-      const interval cols{begin, lesser(span.end, begin + length)};
-      masses[part] = kept_.is_cut(row) ? mass_within<T>(kept_, row, cols, -infinity<T>, infinity<T>, &weight)
-                                       : fold<sum<T>>(weight, single_row<T>(kept_, row, cols))[0];
-    });
+    each_task(whole_row ? shape_.threads : nullptr, divide_up(span.size(), length),
+              [&](index part) {
+                const index begin = span.begin + part * length;
+                const interval cols{begin, lesser(span.end, begin + length)};
+                const auto mass_above = [&](const source<T>& z, T bound) {
+                  return mass_within<T>(z, row, cols, bound, infinity<T>, &weight);
+                };
+                masses[part] = kept_.is_cut(row)
+                                   ? kept_.with_bound(row, cols, mass_above)
+                                   : fold<sum<T>>(weight, single_row<T>(kept_, row, cols))[0];
+              });
   }
 
   tile<T>& shape_;

@@ -19,25 +19,35 @@ SOFTNORM_INLINE vec<T> gumbel_from(vec<T> word) {
 
 // All the words come first, so that the long chain of the logarithms overlaps from row to row.
 template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape, const row_steps& steps, const window<T>& w, const tile_memory& to) {
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
+                                                          const row_steps& steps,
+                                                          const window<T>& w,
+                                                          const tile_memory& to) {
   random_words<T> block;
   for (index row = w.first_row; row < w.last_row; ++row) {
     const plain_row_codec<T> out(to, row);
     for (index begin = w.cols[row].begin; begin < w.cols[row].end; begin += block_size<T>) {
       const interval cols{begin, lesser(w.cols[row].end, begin + block_size<T>)};
-      const std::int32_t* words = block.make(steps.at(shape.at(row)), begin - shape.cols[row].begin, cols.size());
-      run_loop<T, false>(cols, [&](auto step) { out.store(step, vec<T>::load_integers(words + (step.at - begin))); });
+      const std::int32_t* words =
+          block.make(steps.at(shape.at(row)), begin - shape.cols[row].begin, cols.size());
+      run_loop<T, false>(cols, [&](auto step) {
+        out.store(step, vec<T>::load_integers(words + (step.at - begin)));
+      });
     }
   }
   for (index row = w.first_row; row < w.last_row; ++row) {
     const plain_row_codec<T> out(to, row);
-    run_loop<T, false>(w.cols[row], [&](auto step) SOFTNORM_LAMBDA { out.store(step, gumbel_from(out.load(step))); });
+    run_loop<T, false>(w.cols[row], [&](auto step) SOFTNORM_LAMBDA {
+      out.store(step, gumbel_from(out.load(step)));
+    });
   }
 }
 
 template <class T>
 auto gumbel_noise_for(tile<T>& shape, const row_steps& steps) {
-  return generate(shape, [&shape, &steps](const window<T>& w, const tile_memory& to) { make_gumbel_noise(shape, steps, w, to); });
+  return generate(shape, [&shape, &steps](const window<T>& w, const tile_memory& to) {
+    make_gumbel_noise(shape, steps, w, to);
+  });
 }
 
 struct gumbel_noise_kernel {

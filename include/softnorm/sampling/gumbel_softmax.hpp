@@ -10,10 +10,13 @@ SOFTNORM_BEGIN_DETAIL
 // Calls use(source of half of z - max + noise), which cannot overflow. Taking the max first stops
 // large scores from rounding the noise away.
 template <class T>
-void with_perturbed(score_tile<T>& z, const row_steps& steps, function_ref<void(const source<T>&)> use) {
+void with_perturbed(score_tile<T>& z, const row_steps& steps,
+                    function_ref<void(const source<T>&)> use) {
   const vec<T> max = z.centre();
   const auto noise = gumbel_noise_for(z.shape, steps);
-  const auto half = [](vec<T> v, vec<T> g, vec<T> minus) { return fma(g, T(0.5), fma(v, T(0.5), minus)); };
+  const auto half = [](vec<T> v, vec<T> g, vec<T> minus) {
+    return fma(g, T(0.5), fma(v, T(0.5), minus));
+  };
   auto perturbed = derive(half, z, noise, max * T(-0.5));
   perturbed.materialize(z.room());
   use(perturbed);
@@ -23,7 +26,8 @@ struct gumbel_softmax_kernel {
   static constexpr const char* name = "gumbel_softmax";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& tau, rng& r, const score_options& o) {
+  static void run(const input& x, const output& y, const row_value& tau, rng& r,
+                  const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("tau", tau, positive<T>);
     const row_steps steps(r, x);
@@ -31,8 +35,10 @@ struct gumbel_softmax_kernel {
       with_perturbed<T>(z, steps, [&](const source<T>& halves) {
         // Beside +inf the other scores read as the lowest T, which must keep no weight.
         const wide<T> given = z.values_of(tau);
-        const wide<T> divisor = select(wide<T>(z.shrunk_origin()) == infinity<double>, at_most(given, 0x1p64), given);
-        normalize(out, tempered_exp<T>(max_of(halves), split_quotient<T>(z.shape, 2.0, divisor)), halves);
+        const wide<T> divisor =
+            select(wide<T>(z.shrunk_origin()) == infinity<double>, at_most(given, 0x1p64), given);
+        normalize(out, tempered_exp<T>(max_of(halves), split_quotient<T>(z.shape, 2.0, divisor)),
+                  halves);
       });
     });
   }

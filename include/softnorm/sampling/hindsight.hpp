@@ -10,7 +10,8 @@ struct hindsight_gumbel_noise_kernel {
   static constexpr const char* name = "hindsight_gumbel_noise";
 
   template <class T>
-  static void run(const input& x, const input& targets, const output& y, rng& r, const score_options& o) {
+  static void run(const input& x, const input& targets, const output& y, rng& r,
+                  const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.refuse("range", is_given(o.range));
     const tensor columns = call.expect_targets(targets);

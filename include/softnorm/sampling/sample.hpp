@@ -20,7 +20,9 @@ struct sample_kernel {
     drawing_call<T> call(name, x, result, o);
     call.checks().expect("u", u, uniform_draw);
     if (r != nullptr) u = uniform_of(row_steps(*r, x).at({}));
-    call.each_row([&](const distribution<T>& logits, index row, place /*at*/) { return logits.invert(row, u).column; });
+    call.each_row([&](const distribution<T>& logits, index row, place /*at*/) {
+      return logits.invert(row, u).column;
+    });
   }
 };
 
@@ -45,7 +47,8 @@ struct sampling_probs_kernel {
     const score_options scores = scores_for(o);
     score_call<T> call(name, x, y, scores);
     check_filters(call, o);
-    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) { distribution<T>(z, o).write(out); });
+    call.for_each_tile(
+        [&](score_tile<T>& z, const tile_memory& out) { distribution<T>(z, o).write(out); });
   }
 };
 

@@ -139,18 +139,21 @@ SOFTNORM_INLINE void store_u16(void* to, __m256i v) {
 SOFTNORM_INLINE __m256i load_high_halves(const void* from) {
   const __m256i order = _mm256_setr_epi32(0x0100FFFF, 0x0302FFFF, 0x0504FFFF, 0x0706FFFF,
                                           0x0908FFFF, 0x0B0AFFFF, 0x0D0CFFFF, 0x0F0EFFFF);
-  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(static_cast<const __m128i*>(from))), order);
+  return _mm256_shuffle_epi8(
+      _mm256_broadcastsi128_si256(_mm_loadu_si128(static_cast<const __m128i*>(from))), order);
 }
 
 // The nearest bf16 of each float that is no NaN. Splitting 16 of them into halves first takes 9
 // operations, where rounding each register takes 12.
 SOFTNORM_INLINE void store_nearest_bf16(void* to, __m256i a, __m256i b) {
-  const __m256i split = _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, 0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+  const __m256i split = _mm256_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15, 0, 1,
+                                         4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
   a = _mm256_shuffle_epi8(a, split);
   b = _mm256_shuffle_epi8(b, split);
   const __m256i high = _mm256_unpackhi_epi64(a, b);
   // A tie is 0x8000, and loses its top bit if the high half is even.
-  const __m256i low = _mm256_subs_epu16(_mm256_unpacklo_epi64(a, b), _mm256_andnot_si256(high, _mm256_set1_epi16(1)));
+  const __m256i low = _mm256_subs_epu16(_mm256_unpacklo_epi64(a, b),
+                                        _mm256_andnot_si256(high, _mm256_set1_epi16(1)));
   const __m256i rounded = _mm256_add_epi16(high, _mm256_srli_epi16(low, 15));
   _mm256_storeu_si256(static_cast<__m256i*>(to), _mm256_permute4x64_epi64(rounded, 0xD8));
 }

@@ -127,7 +127,8 @@ SOFTNORM_INLINE __m512i load_high_halves(const void* from) {
 
 SOFTNORM_INLINE void store_high_halves(void* to, __m512i a, __m512i b) {
   const __m512i packed = _mm512_packus_epi32(_mm512_srli_epi32(a, 16), _mm512_srli_epi32(b, 16));
-  _mm512_storeu_si512(to, _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed));
+  _mm512_storeu_si512(to,
+                      _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed));
 }
 
 SOFTNORM_INLINE __m512 load_i32(const std::int32_t* from, float /*as*/) {

@@ -19,9 +19,9 @@ SOFTNORM_INLINE floats narrow(vec<double> low, vec<double> high) {
 }
 
 // Each `load_as` fills `v` from a register's worth of elements, and each `store_as` is its inverse.
+// Bytes are flags, so one becomes the exponent field: that is 0 only for 0, and never a NaN.
 SOFTNORM_INLINE void load_as(std::uint8_t /*type*/, const void* from, floats& v) {
-  const float_bits bytes(float_bits::batch(isa::load_u8(from)));
-  v = floats::from_bits(bytes | 0x4B000000U) - 0x1p23F;
+  v = floats::from_bits(float_bits(float_bits::batch(isa::load_u8(from))) << 23);
 }
 
 SOFTNORM_INLINE void load_as(bf16 /*type*/, const void* from, floats& v) {

@@ -98,7 +98,8 @@ SOFTNORM_INLINE void store_u16(void* to, __m128i v) {
 
 // The same with the upper halves of the lanes. A store takes two registers.
 SOFTNORM_INLINE __m128i load_high_halves(const void* from) {
-  return _mm_unpacklo_epi16(_mm_setzero_si128(), _mm_set_epi64x(0, load_unaligned<long long>(from)));
+  return _mm_unpacklo_epi16(_mm_setzero_si128(),
+                            _mm_set_epi64x(0, load_unaligned<long long>(from)));
 }
 
 SOFTNORM_INLINE void store_high_halves(void* to, __m128i a, __m128i b) {

@@ -1,6 +1,8 @@
 // Softmax that sharpens itself when its entropy is high.
 #pragma once
 
+#include <softnorm/engine/scan.hpp>
+#include <softnorm/math/double_word.hpp>
 #include <softnorm/stats/normalize.hpp>
 #include <softnorm/stats/tempered_exp.hpp>
 
@@ -9,11 +11,48 @@ SOFTNORM_BEGIN_DETAIL
 // The paper's fit of the best inverse temperature to the entropy H,
 // -0.037 H^4 + 0.481 H^3 - 2.3 H^2 + 4.917 H - 1.791, expanded about H = 4, where its terms do not
 // cancel, and in thousandths, which are exact.
+template <class Number>
+Number fitted_sharpening(const Number& entropy) {
+  const Number t = entropy + Number{-4.0};
+  Number fit{-37.0};
+  const double rest[] = {-111, -80, 133, 2389};
+  for (const double coefficient : rest) fit = fit * t + Number{coefficient};
+  return fit / Number{1000.0};
+}
+
+// The same for one row, with its entropy in two doubles.
 template <class T>
-wide<T> sharpening_for(const wide<T>& entropy) {
-  const wide<T> t = entropy - 4.0;
-  const wide<T> fit = fma(fma(fma(fma(t, -37.0, -111.0), t, -80.0), t, 133.0), t, 2389.0) / 1000.0;
-  return select(entropy > 0.5, at_least(fit, 1), 1);
+SOFTNORM_NOINLINE extended_float precise_sharpening(const source<T>& z, index row, double max) {
+  using number = double_word<T>;
+  using lanes = typename number::lanes;
+  number whole{0.0};
+  number weighted{0.0};
+  const auto add = [&](lanes v) {
+    const auto counts = v - max > -600.0;
+    const number distance = number::sum_of(select(counts, v, max), -max);
+    const number term = exp(distance) * number{indicator(counts)};
+    whole = whole + term;
+    weighted = weighted + term * distance;
+  };
+  each_block(z, row, z.shape.cols[row], [&](index /*begin*/, const T* block, index count) {
+    for (index at = 0; at < count; at += vec<T>::size) {
+      const index live = lesser(vec<T>::size, count - at);
+      const wide<T> v =
+          select(vec<T>::first(live), vec<T>::load_first(block + at, live), -infinity<T>);
+      add(v.low);
+      if (is_float<T>) add(v.high);
+    }
+    return true;
+  });
+  const auto total = [](const number& parts) {
+    number all{0.0};
+    for (index lane = 0; lane < lanes::size; ++lane)
+      all = all + number{parts.high.lane(lane), parts.low.lane(lane)};
+    return all;
+  };
+  const number fit = fitted_sharpening(log(total(whole)) + -(total(weighted) / total(whole)));
+  return fit.high.front() > 1 ? extended_float{fit.high.front(), fit.low.front()}
+                              : extended_float{1};
 }
 
 struct adaptive_temperature_softmax_kernel {
@@ -30,7 +69,13 @@ struct adaptive_temperature_softmax_kernel {
       };
       const auto [whole, weighted] = fold<both<sum<T>>>(terms, z, exp, max);
       const wide<T> entropy = log(whole / exp(max)) - weighted / whole;
-      normalize(out, tempered_exp<T>(max, split_factor<T>(sharpening_for(entropy))), z);
+      split_factor<T> beta(select(entropy > 0.5, at_least(fitted_sharpening(entropy), 1), 1));
+      // Here the fit falls steeply to 1, and one rounding that many equal scores share would put
+      // 150 ULP on y.
+      z.shape.each_row(((entropy > 5.2) & (entropy < 6.0)).bits(), [&](index row) {
+        beta.set(row, precise_sharpening<T>(z, row, max.lane(row)));
+      });
+      normalize(out, tempered_exp<T>(max, beta), z);
     });
   }
 };

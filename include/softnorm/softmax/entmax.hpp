@@ -19,11 +19,13 @@ SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
   wide<T> width = 2.0;
   for (wide_mask<T> solving = width > 0.0; near_max.rows() != 0; near_max.finish(~solving.bits())) {
     near_max.narrow(width);
-    const auto [sums, support] = near_max.template fold<both<both<sum<T>>, count<T>>>(powers, margins(width));
+    const auto [sums, support] =
+        near_max.template fold<both<both<sum<T>>, count<T>>>(powers, margins(width));
     const wide<T> norm = sqrt(sums.second);
     const wide<T> newton = (norm - 2.0) * norm / sums.first;
     const wide<T> excess = sums.second - 4.0;
-    const wide<T> exact = excess / (sums.first + sqrt(at_least(sums.first * sums.first - support * excess, 0)));
+    const wide<T> exact =
+        excess / (sums.first + sqrt(at_least(sums.first * sums.first - support * excess, 0)));
     const wide_mask<T> far = newton > width * (std::sqrt(double{epsilon<T>}) / 16);
     width = select(solving, width - select(far, newton, exact), width);
     solving = solving & far;
@@ -40,7 +42,9 @@ struct entmax_guess {
   wide<T> log_mass = 0.0;  // ln sum y
 
   wide<T> width(const wide<T>& alpha) const { return exp((alpha - 1.0) * log_top) / (alpha - 1.0); }
-  vec<T> slope(const wide<T>& alpha) const { return at_most((wide<T>(1) / width(alpha)).rounded(), largest<T>); }
+  vec<T> slope(const wide<T>& alpha) const {
+    return at_most((wide<T>(1) / width(alpha)).rounded(), largest<T>);
+  }
 
   static SOFTNORM_INLINE vec<T> shape(vec<T> z, vec<T> max, vec<T> slope, vec<T> power) {
     const vec<T> ratio = at_most((z - max) * slope, 0);  // the lanes past a row's end may be above
@@ -50,7 +54,9 @@ struct entmax_guess {
   }
 
   SOFTNORM_NOINLINE void weigh(support_candidates<T>& near_max, const wide<T>& alpha) {
-    const auto f = [](vec<T> z, vec<T> max, vec<T> by, vec<T> power) { return shape(z, max, by, power); };
+    const auto f = [](vec<T> z, vec<T> max, vec<T> by, vec<T> power) {
+      return shape(z, max, by, power);
+    };
     const vec<T> power = (wide<T>(1) / (alpha - 1.0)).rounded();
     log_mass = log_top + log(near_max.template fold<sum<T, 0>>(compact(f), slope(alpha), power));
   }
@@ -63,7 +69,8 @@ struct entmax_guess {
 
 // Two guesses whose masses enclose 1, by false position with the Illinois rule and some bisection.
 template <class T>
-SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T> max, const wide<T>& alpha) {
+SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T> max,
+                                                       const wide<T>& alpha) {
   constexpr double tolerance = epsilon<T>;
   support_candidates<T> near_max(z, max);
   entmax_guess<T> high{0.0};
@@ -76,11 +83,17 @@ SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T
   for (int step = 1;; ++step) {
     const wide<T> span = high.log_top - low.log_top;
     const wide<T> below = -low.log_mass * pull.first;
-    const wide<T> share = step % 4 == 0 ? 0.5 : at_most(at_least(below / (below + high.log_mass * pull.second), 0x1p-12), 1 - 0x1p-12);
-    const auto is_inside = [&](const wide<T>& at) { return (at > low.log_top) & (at < high.log_top); };
+    const wide<T> share =
+        step % 4 == 0 ? 0.5
+                      : at_most(at_least(below / (below + high.log_mass * pull.second), 0x1p-12),
+                                1 - 0x1p-12);
+    const auto is_inside = [&](const wide<T>& at) {
+      return (at > low.log_top) & (at < high.log_top);
+    };
     entmax_guess<T> next{low.log_top + share * span};
     next.log_top = select(is_inside(next.log_top), next.log_top, low.log_top + span * 0.5);
-    solving = solving & (low.log_mass < -tolerance) & (high.log_mass > tolerance) & (span > tolerance / 4) & is_inside(next.log_top);
+    solving = solving & (low.log_mass < -tolerance) & (high.log_mass > tolerance) &
+              (span > tolerance / 4) & is_inside(next.log_top);
     near_max.finish(~solving.bits());
     if (near_max.rows() == 0) return {low, high};
     next.weigh(near_max, alpha);
@@ -100,12 +113,16 @@ void write_entmax(const source<T>& z, const tile_memory& y, vec<T> max, const wi
   const auto expm1 = [](auto v) { return expm1_bounded(at_most(at_least(v, -80), 80)); };
   const wide<T> lacking = -low.log_mass.through(expm1);
   // If the low end will do, the high one may be far off, and its support too wide.
-  const wide<T> share = select(lacking > double{epsilon<T>}, lacking / (lacking + at_least(high.log_mass.through(expm1), 0)), 0);
-  const auto blend = [](vec<T> v, vec<T> top, vec<T> power, vec<T> low_slope, vec<T> low_weight, vec<T> high_slope, vec<T> high_weight) {
-    return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight, entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
+  const wide<T> share = select(lacking > double{epsilon<T>},
+                               lacking / (lacking + at_least(high.log_mass.through(expm1), 0)), 0);
+  const auto blend = [](vec<T> v, vec<T> top, vec<T> power, vec<T> low_slope, vec<T> low_weight,
+                        vec<T> high_slope, vec<T> high_weight) {
+    return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight,
+               entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
   };
   map(y, compact(blend), z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(alpha),
-      ((wide<T>(1) - share) * exp(low.log_top)).rounded(), high.slope(alpha), (share * exp(high.log_top)).rounded());
+      ((wide<T>(1) - share) * exp(low.log_top)).rounded(), high.slope(alpha),
+      (share * exp(high.log_top)).rounded());
 }
 
 template <class T>
@@ -130,8 +147,11 @@ struct entmax_kernel {
       const row_set special_cases = ((order == 1.0) | (order == 1.5) | (order == 2.0)).bits();
       shape.with_only((order == 1.0).bits(), [&] { normalize(out, shifted_exp<T>(max), z); });
       shape.with_only((order == 2.0).bits(), [&] { write_sparsemax<T>(z, out, max); });
-      shape.with_only((order == 1.5).bits(), [&] { by_fitting_rows<T>(shape, [&] { write_entmax15<T>(z, out, max); }); });
-      shape.with_only(~special_cases, [&] { by_fitting_rows<T>(shape, [&] { write_entmax<T>(z, out, max, order); }); });
+      shape.with_only((order == 1.5).bits(),
+                      [&] { by_fitting_rows<T>(shape, [&] { write_entmax15<T>(z, out, max); }); });
+      shape.with_only(~special_cases, [&] {
+        by_fitting_rows<T>(shape, [&] { write_entmax<T>(z, out, max, order); });
+      });
     });
   }
 };

@@ -36,11 +36,13 @@ struct inverted_weight : stepwise, compact_loop {
   unsigned raw;
 
   template <class Step, class Row>
-  SOFTNORM_INLINE vec<T> operator()(Step step, const Row& scores, const Row& first, const Row& second,
-                                    vec<T> power, vec<T> high, vec<T> low) const {
+  SOFTNORM_INLINE vec<T> operator()(Step step, const Row& scores, const Row& first,
+                                    const Row& second, vec<T> power, vec<T> high,
+                                    vec<T> low) const {
     const vec<T> z = scores.load(step);
     if (!first.present()) return zero_where(is_excluded(z), integer_power(z, raw));
-    const vec<T> logsumexp = second.present() ? first.load(step) + second.load(step) : first.load(step);
+    const vec<T> logsumexp =
+        second.present() ? first.load(step) + second.load(step) : first.load(step);
     const vec<T> exponent = fma(z * power, high, -logsumexp);
     const vec<T> lost = z * power * low;
     const vec<T> correction = zero_unless(abs(lost) < T(0.5), lost) + T{1};
@@ -58,18 +60,21 @@ row_set inverted_rows(const score_tile<T>& z, const bank& queries, const index* 
   if (!queries.active.present()) return z.shape.active;
   const tile_memory active = z.shape.memory_of(queries.active);
   row_set rows = 0;
-  z.shape.each_row([&](index row) { rows |= active.row(row).get(best[row]) != 0 ? row_bit(row) : 0; });
+  z.shape.each_row(
+      [&](index row) { rows |= active.row(row).get(best[row]) != 0 ? row_bit(row) : 0; });
   return rows;
 }
 
 // The exponents of the banks that invert are added, since either factor alone may be out of range.
 template <class T>
-SOFTNORM_NOINLINE void write_inverted(const score_tile<T>& z, const tile_memory& y, const bank* first, const bank* second, unsigned banks) {
+SOFTNORM_NOINLINE void write_inverted(const score_tile<T>& z, const tile_memory& y,
+                                      const bank* first, const bank* second, unsigned banks) {
   const bank* a = first != nullptr ? first : second;
   const bank* b = first != nullptr ? second : nullptr;
   const auto beta_of = [](const bank* given) { return given != nullptr ? given->beta.value : 0; };
   const auto logsumexp_of = [&](const bank* given) {
-    return source<T>(z.shape, given != nullptr ? z.shape.memory_of(given->logsumexp) : tile_memory{});
+    return source<T>(z.shape,
+                     given != nullptr ? z.shape.memory_of(given->logsumexp) : tile_memory{});
   };
   const double half = beta_of(a) + beta_of(b) < infinity<double> ? 1 : 0.5;
   extended_float beta{beta_of(a) * half, 0, half == 1 ? 0 : 1};
@@ -127,7 +132,8 @@ struct dual_inverted_softmax_kernel {
   static constexpr const char* name = "dual_inverted_softmax";
 
   template <class T>
-  static void run(const input& x, const output& y, const bank& queries, const bank& gallery, const score_options& o) {
+  static void run(const input& x, const output& y, const bank& queries, const bank& gallery,
+                  const score_options& o) {
     score_call<T> call(name, x, y, o);
     run_inverted(call, queries, &gallery);
   }

@@ -34,7 +34,8 @@ struct log_softmax_at_kernel {
       vec<T> scores = -infinity<T>;
       for (index row = 0; row < live.last_row; ++row) {
         const auto col = static_cast<index>(line_of(columns, z.shape.at(row)).get(0));
-        if (col >= live.cols[row].begin && col < live.cols[row].end) scores.set_lane(row, z.value_in_any_row(row, col));
+        if (col >= live.cols[row].begin && col < live.cols[row].end)
+          scores.set_lane(row, z.value_in_any_row(row, col));
       }
       report(results, z.shape, select(is_excluded(scores), scores, log_probability(scores)));
     });

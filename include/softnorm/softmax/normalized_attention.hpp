@@ -10,17 +10,21 @@ struct normalized_attention_kernel {
   static constexpr const char* name = "normalized_attention";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& gain, const row_value& shift, const score_options& o) {
+  static void run(const input& x, const output& y, const row_value& gain, const row_value& shift,
+                  const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("gain", gain, any_finite<T>);
     call.expect("shift", shift, any_finite<T>);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       const moments<T> m = live_moments_of<T>(z, z.count_live());
       const standardizer<T> s = m.dividing_by(sqrt(m.variance) + wide<T>(m.about.scale) * 1e-3);
-      const auto weight = [](vec<T> v, vec<T> scale, vec<T> minus_pivot, vec<T> factor, vec<T> rest, vec<T> by, vec<T> on) {
-        return zero_where(is_excluded(v), fma(fma(fma(v, scale, minus_pivot), factor, rest), by, on));
+      const auto weight = [](vec<T> v, vec<T> scale, vec<T> minus_pivot, vec<T> factor, vec<T> rest,
+                             vec<T> by, vec<T> on) {
+        return zero_where(is_excluded(v),
+                          fma(fma(fma(v, scale, minus_pivot), factor, rest), by, on));
       };
-      map(out, weight, z, s.about.scale, -s.about.pivot, s.factor, s.shift, z.rounded(gain), z.rounded(shift));
+      map(out, weight, z, s.about.scale, -s.about.pivot, s.factor, s.shift, z.rounded(gain),
+          z.rounded(shift));
     });
   }
 };

@@ -14,7 +14,8 @@ inline void expect_odd_width(const char* name, index cols) {
 
 // Calls write(y, offset from the middle column) for each tile of the table.
 template <class T>
-void write_by_distance(const checked_call& call, function_ref<void(const tile_memory&, const source<T>&)> write) {
+void write_by_distance(const checked_call& call,
+                       function_ref<void(const tile_memory&, const source<T>&)> write) {
   const tensor& table = call.x();
   expect_odd_width(call.kernel(), table.cols);
   if (table.cols == 0) return;
@@ -43,7 +44,8 @@ struct alibi_kernel {
       const wide<T> slopes = shape.by_row([&](index row) {
         return alibi_slope(shape.at(row).group * table.rows + shape.at(row).row, heads);
       });
-      map(y, compact([](vec<T> offset, vec<T> by) { return abs(offset) * by; }), offsets, -slopes.rounded());
+      map(y, compact([](vec<T> offset, vec<T> by) { return abs(offset) * by; }), offsets,
+          -slopes.rounded());
     });
   }
 };
@@ -57,8 +59,11 @@ struct kerple_log_kernel {
     call.expect("factor", factor, non_negative<T>);
     call.expect("rate", rate, {0, 0x1p64, "in [0, 2^64]"});
     write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
-      const auto bias = [](vec<T> offset, vec<T> by, vec<T> a) { return log1p(abs(offset) * a) * by; };
-      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows), rounded_for(rate, offsets.shape, table.rows));
+      const auto bias = [](vec<T> offset, vec<T> by, vec<T> a) {
+        return log1p(abs(offset) * a) * by;
+      };
+      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows),
+          rounded_for(rate, offsets.shape, table.rows));
     });
   }
 };
@@ -73,9 +78,11 @@ struct kerple_power_kernel {
     call.expect("exponent", exponent, {DBL_MIN, 2, "in (0, 2]"});
     write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
       const auto bias = [](vec<T> offset, vec<T> by, vec<T> p) {
-        return zero_where(offset == T{0}, exp_bounded(log_normal(at_least(abs(offset), 1)) * p)) * by;
+        return zero_where(offset == T{0}, exp_bounded(log_normal(at_least(abs(offset), 1)) * p)) *
+               by;
       };
-      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows), rounded_for(exponent, offsets.shape, table.rows));
+      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows),
+          rounded_for(exponent, offsets.shape, table.rows));
     });
   }
 };

@@ -9,7 +9,8 @@ struct power_softmax_kernel {
   static constexpr const char* name = "power_softmax";
 
   template <class T>
-  static void run(const input& x, const output& y, number power, number eps, const score_options& o) {
+  static void run(const input& x, const output& y, number power, number eps,
+                  const score_options& o) {
     const score_call<T> call(name, x, y, o);
     if (!(power >= 2 && power <= 1024) || std::fmod(power.value, 2.0) != 0) {
       fail(name, "power must be an even integer in [2, 1024], but is %.17g", power.value);
@@ -22,10 +23,14 @@ struct power_softmax_kernel {
       vec<T> size = fold<maximum<T>>([](vec<T> v) { return select(is_excluded(v), v, abs(v)); }, z);
       if (z.shape.rows_where(~(abs(size) < infinity<T>)) != 0) max_of_finite_rows(z, out);
       size = select(size == T{0}, 1, size);
-      const auto term = [exponent](vec<T> v, vec<T> by) { return integer_power(zero_where(is_excluded(v), v) / by, exponent); };
+      const auto term = [exponent](vec<T> v, vec<T> by) {
+        return integer_power(zero_where(is_excluded(v), v) / by, exponent);
+      };
       // The square of this may be out of range.
-      const wide<T> root = wide<T>(size).through([=](auto v) { return integer_power(v, exponent / 2); });
-      write_normalized(out, eps == 0 ? wide<T>(0) : wide<T>(eps.value) / root / root, term, z, size);
+      const wide<T> root =
+          wide<T>(size).through([=](auto v) { return integer_power(v, exponent / 2); });
+      write_normalized(out, eps == 0 ? wide<T>(0) : wide<T>(eps.value) / root / root, term, z,
+                       size);
     });
   }
 };

@@ -8,14 +8,20 @@ SOFTNORM_BEGIN_DETAIL
 
 template <class T>
 void write_relu(score_tile<T>& z, const tile_memory& y, const split_factor<T>& factor) {
-  const auto relu = [](vec<T> v, vec<T> power, vec<T> rest) { return at_least(v, 0) * power * rest; };
-  if (const row_set saturated = z.may_saturate() ? z.shape.rows_where(~(z.max() < largest<T>)) : 0) {
+  const auto relu = [](vec<T> v, vec<T> power, vec<T> rest) {
+    return at_least(v, 0) * power * rest;
+  };
+  if (const row_set saturated =
+          z.may_saturate() ? z.shape.rows_where(~(z.max() < largest<T>)) : 0) {
     // A score that overflowed may come back into range.
     const auto brought_back = [=](vec<T> v, vec<T> shrunk, vec<T> power, vec<T> rest) {
       constexpr T half_growth = 1 / half_shrink<T>;
-      return select(v == largest<T>, shrunk * (power * half_growth) * (rest * half_growth), relu(v, power, rest));
+      return select(v == largest<T>, shrunk * (power * half_growth) * (rest * half_growth),
+                    relu(v, power, rest));
     };
-    z.shape.with_only(saturated, [&] { map(y, compact(brought_back), z, z.shrunk_scores(), factor.power, factor.high); });
+    z.shape.with_only(saturated, [&] {
+      map(y, compact(brought_back), z, z.shrunk_scores(), factor.power, factor.high);
+    });
     z.shape.drop(saturated);
   }
   map(y, relu, z, factor.power, factor.high);

@@ -7,9 +7,11 @@ SOFTNORM_BEGIN_DETAIL
 
 // Writes gain(z, arguments...) softmax(z), for a finite `max`.
 template <class T, class Gain, class... More>
-void write_adjusted(const source<T>& z, const tile_memory& y, vec<T> max, const Gain& gain, const More&... more) {
+void write_adjusted(const source<T>& z, const tile_memory& y, vec<T> max, const Gain& gain,
+                    const More&... more) {
   const shifted_exp<T> exp(max);
-  const auto adjusted = [gain](vec<T> v, const shifted_exp<T>& term, const normalizer<T>& divide, auto... own) {
+  const auto adjusted = [gain](vec<T> v, const shifted_exp<T>& term, const normalizer<T>& divide,
+                               auto... own) {
     return zero_where(is_excluded(v), gain(v, own...) * divide(term(v)));
   };
   map(y, adjusted, z, exp, normalizer<T>(fold<sum<T>>(exp, z)), more...);
@@ -39,11 +41,14 @@ struct sa_softmax_normalized_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
       const vec<T> max = max_of_finite_rows(z, out);
-      const vec<T> depth = at_least(fold<maximum<T>>([](vec<T> v) { return zero_where(is_excluded(v), -v); }, z), 0);
+      const vec<T> depth =
+          at_least(fold<maximum<T>>([](vec<T> v) { return zero_where(is_excluded(v), -v); }, z), 0);
       const vec<T> height = at_least(max, 0);
       const vec<T> shrink = select(height + depth < infinity<T>, vec<T>(1), T(0.5));
       const vec<T> span = height * shrink + depth * shrink;
-      const auto place = [](vec<T> v, vec<T> by, vec<T> up, vec<T> whole) { return (v * by + up) / whole; };
+      const auto place = [](vec<T> v, vec<T> by, vec<T> up, vec<T> whole) {
+        return (v * by + up) / whole;
+      };
       write_adjusted<T>(z, out, max, place, shrink, depth * shrink, select(span == T{0}, 1, span));
     });
   }

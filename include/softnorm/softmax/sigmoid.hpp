@@ -11,7 +11,8 @@ struct sigmoid_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
-      map(out, [](vec<T> v) { return logistic(v); }, z);
+      map(
+          out, [](vec<T> v) { return logistic(v); }, z);
     });
   }
 };

@@ -29,10 +29,13 @@ class sinkhorn_matrix {
 
   void normalize_columns() const {
     const executor& threads = call_.options().executor;
-    const index width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size), vec<T>::size, panel_width<T>);
-    parallel_for(threads, divide_up(x_.cols, width), width * x_.rows, [&](index first, index last, const executor* /*split*/) {
-      for (; first < last; ++first) normalize_columns({first * width, lesser(x_.cols, (first + 1) * width)});
-    });
+    const index width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size),
+                              vec<T>::size, panel_width<T>);
+    parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
+                 [&](index first, index last, const executor* /*split*/) {
+                   for (; first < last; ++first)
+                     normalize_columns({first * width, lesser(x_.cols, (first + 1) * width)});
+                 });
   }
 
   void write() const {
@@ -41,18 +44,23 @@ class sinkhorn_matrix {
       const auto weight = [](vec<T> v, vec<T> log, vec<T> own) {
         return zero_where(is_excluded(v), exp((v + own) + log));
       };
-      map(y, compact(weight), z, source<T>(z.shape, col_logs_), (row_logs_of(z.shape) + log_cols).rounded());
+      map(y, compact(weight), z, source<T>(z.shape, col_logs_),
+          (row_logs_of(z.shape) + log_cols).rounded());
     });
   }
 
  private:
   struct add_if_live {
-    SOFTNORM_INLINE vec<T> operator()(vec<T> z, vec<T> log) const { return select(is_excluded(z), z, z + log); }
+    SOFTNORM_INLINE vec<T> operator()(vec<T> z, vec<T> log) const {
+      return select(is_excluded(z), z, z + log);
+    }
   };
 
   // What makes a line sum to 1 / count. One with nothing live is left alone.
   static vec<T> log_factor(const wide<T>& logsumexp, index count) {
-    const wide<T> factor = select(logsumexp < infinity<double>, -logsumexp - std::log(static_cast<double>(count)), not_a_number<double>);
+    const wide<T> factor =
+        select(logsumexp < infinity<double>, -logsumexp - std::log(static_cast<double>(count)),
+               not_a_number<double>);
     return select(logsumexp == -infinity<double>, 0, factor).rounded();
   }
 
@@ -105,7 +113,8 @@ struct sinkhorn_kernel {
   static constexpr const char* name = "sinkhorn";
 
   template <class T>
-  static void run(const input& x, const output& y, const output& work, number half_steps, const score_options& o) {
+  static void run(const input& x, const output& y, const output& work, number half_steps,
+                  const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("half_steps", half_steps, {1, INT32_MAX, "an integer in [1, 2^31)", true});
     call.uses("work", work, true);

@@ -10,7 +10,8 @@ SOFTNORM_BEGIN_DETAIL
 // as the sum shows that no term overflowed and none that matters underflowed. False, with x intact,
 // if it does not.
 template <class T>
-SOFTNORM_INLINE bool try_without_max(const score_call<T>& call, const score_tile<T>& z, const tile_memory& y) {
+SOFTNORM_INLINE bool try_without_max(const score_call<T>& call, const score_tile<T>& z,
+                                     const tile_memory& y) {
   const tile_memory room = call.overwrites_input() ? z.shape.scratch : room_for_terms(y, z.shape);
   const wide<T> whole = map_fold<sum<T>>(room, unshifted_exp<T>{}, z);
   if (z.shape.rows_where(~((whole >= 4.0) & (whole < 0x1p100))) != 0) return false;
@@ -29,7 +30,8 @@ struct softmax_kernel {
       tile<T>& shape = z.shape;
       z.let_scores_overflow();
       // Scores that have to be made come with their max.
-      if (z.needs == in_place && shape.span.size() <= unshifted_row && !needs_max && !shape.detoured) {
+      if (z.needs == in_place && shape.span.size() <= unshifted_row && !needs_max &&
+          !shape.detoured) {
         if (try_without_max(call, z, out)) return;
         shape.detoured = true;
       }

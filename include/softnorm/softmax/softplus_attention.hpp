@@ -32,11 +32,13 @@ struct softplus_attention_kernel {
       const vec<T> max = max_of_finite_rows(z, out);
       // Far below 0 softplus is the exponential, whose terms could all underflow.
       if (const row_set exponential = z.shape.rows_where(factor * max < -40.0)) {
-        z.shape.with_only(exponential, [&] { normalize(out, tempered_exp<T>(max, split_factor<T>(factor)), z); });
+        z.shape.with_only(
+            exponential, [&] { normalize(out, tempered_exp<T>(max, split_factor<T>(factor)), z); });
         z.shape.drop(exponential);
       }
       // A common factor that keeps the sum finite, and each term that matters normal.
-      const vec<T> unit = select(max > T(0x1p70), T(0x1p-64), select(max > T{1024}, vec<T>(1), T(0x1p64)));
+      const vec<T> unit =
+          select(max > T(0x1p70), T(0x1p-64), select(max > T{1024}, vec<T>(1), T(0x1p64)));
       const auto term = [](vec<T> v, vec<T> by, vec<T> own) { return softplus_term(v, by, own); };
       normalize(out, compact(term), z, factor.rounded(), unit);
     });
@@ -47,17 +49,20 @@ struct softplus_attention_reweight_kernel {
   static constexpr const char* name = "softplus_attention_reweight";
 
   template <class T>
-  static void run(const input& x, const output& y, number power, const row_value& shift, const score_options& o) {
+  static void run(const input& x, const output& y, number power, const row_value& shift,
+                  const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("power", power, {1, 1024, "an integer in [1, 1024]", true});
     call.expect("shift", shift, non_negative<T>);
-    const auto term = [exponent = static_cast<unsigned>(power)](vec<T> v, const margin_within<T>& margin, vec<T> widest) {
+    const auto term = [exponent = static_cast<unsigned>(power)](
+                          vec<T> v, const margin_within<T>& margin, vec<T> widest) {
       return integer_power(margin(v) / widest, exponent);
     };
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       const margin_within<T> margin(-z.values_of(shift) / z.count_live());
       const vec<T> max = max_of_finite_rows(z, out);
-      if (const row_set all_zero = z.shape.rows_where(margin(max) == T{0})) share_among_equals(z, out, all_zero, max);
+      if (const row_set all_zero = z.shape.rows_where(margin(max) == T{0}))
+        share_among_equals(z, out, all_zero, max);
       normalize(out, term, z, margin, margin(max));
     });
   }

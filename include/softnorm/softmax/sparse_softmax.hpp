@@ -17,7 +17,8 @@ struct sparse_softmax_kernel {
       const vec<T> max = z.centre();
       const wide<T> counts = z.values_of(k);
       thresholded<T> best(z);
-      z.shape.each_row([&](index row) { best.raise(row, threshold_by_count<T>(z, row, counts[row])); });
+      z.shape.each_row(
+          [&](index row) { best.raise(row, threshold_by_count<T>(z, row, counts[row])); });
       best.materialize();
       write_softmax(call, z, best, out, max);
     });

@@ -17,7 +17,8 @@ SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
   wide<T> width = 1.0;
   for (wide<T> support = infinity<double>; near_max.rows() != 0;) {
     near_max.narrow(width);
-    const auto [number, distances] = near_max.template fold<both<count<T>, sum<T>>>(in_support, -width.rounded());
+    const auto [number, distances] =
+        near_max.template fold<both<count<T>, sum<T>>>(in_support, -width.rounded());
     const wide_mask<T> shrinks = (number < support) & (number > 0.0);
     near_max.finish(~shrinks.bits());
     support = select(shrinks, number, 0);
@@ -29,7 +30,9 @@ SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
 template <class T>
 void write_sparsemax(const source<T>& z, const tile_memory& y, vec<T> max) {
   by_fitting_rows<T>(z.shape, [&] {
-    const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) { return margin(v - top); };
+    const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) {
+      return margin(v - top);
+    };
     map(y, weight, z, max, margin_within<T>(sparsemax_width(z, max)));
   });
 }

@@ -27,12 +27,14 @@ extended_float ssmax_factor(double s, double n, double b) {
 // The sink is not multiplied, so it stays out of the shift, and joins the sum by its distance from
 // the multiplied max. Returns the logsumexp.
 template <class T>
-SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const tile_memory& y, vec<T> max,
-                                                const split_factor<T>& factor, const wide<T>& sink) {
+SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const tile_memory& y,
+                                                vec<T> max, const split_factor<T>& factor,
+                                                const wide<T>& sink) {
   constexpr double half_growth = 1 / double{half_shrink<T>};
   const wide<T> rest = wide<T>(factor.high) + factor.low;
   const wide<T> origin = z.shrunk_origin();
-  const wide<T> top = select(origin == 0.0, wide<T>(max) * factor.power * rest, origin * factor.power * (rest * half_growth) * half_growth);
+  const wide<T> top = select(origin == 0.0, wide<T>(max) * factor.power * rest,
+                             origin * factor.power * (rest * half_growth) * half_growth);
   const wide<T> rise = select(sink > -infinity<double>, select(sink == top, 0, sink - top), sink);
   // A sink far above the scores would overflow the sum while their weights are still normal.
   const tempered_exp<T> term(max, factor, false, select(rise > 30.0, wide<T>(-32), 32).rounded());
@@ -40,8 +42,10 @@ SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const ti
   const wide<T> extra = unit * exp(rise);
   const wide<T> whole = write_normalized(y, extra, term, z);
   const wide_mask<T> sink_leads = rise > 0.0;
-  const wide<T> ratio = select(extra < infinity<double>, whole / select(sink_leads, extra, unit), 1);
-  return select(wide<T>(max) == -infinity<double>, sink, select(sink_leads, sink, top) + log(ratio));
+  const wide<T> ratio =
+      select(extra < infinity<double>, whole / select(sink_leads, extra, unit), 1);
+  return select(wide<T>(max) == -infinity<double>, sink,
+                select(sink_leads, sink, top) + log(ratio));
 }
 
 template <class T>
@@ -55,8 +59,9 @@ void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_val
     const wide<T> n = z.count_live();
     const wide<T> slopes = z.values_of(s);
     const wide<T> offsets = z.values_of(b);
-    split_factor<T> factor(shape, is_uniform(shape, n) && is_constant(s) && is_constant(b),
-                           [&](index row) { return ssmax_factor<T>(slopes[row], n[row], offsets[row]); });
+    split_factor<T> factor(
+        shape, is_uniform(shape, n) && is_constant(s) && is_constant(b),
+        [&](index row) { return ssmax_factor<T>(slopes[row], n[row], offsets[row]); });
     if (const row_set negative = shape.rows_where(factor.high < T{0})) {
       z.negate(negative);
       factor.low = select(factor.high < T{0}, -factor.low, factor.low);
@@ -66,7 +71,8 @@ void run_ssmax(const char* name, const tensor& x, const tensor& y, const row_val
     z.sink = -infinity<T>;
     const vec<T> max = z.centre();
     shape.each_row(z.has_infinite_origin().bits(), [&](index row) { factor.set(row, {1}); });
-    if (!is_given(o.sink) && !call.wants_logsumexp()) return normalize(out, tempered_exp<T>(max, factor), z);
+    if (!is_given(o.sink) && !call.wants_logsumexp())
+      return normalize(out, tempered_exp<T>(max, factor), z);
     report(call.logsumexp(), shape, write_ssmax_with_sink<T>(z, out, max, factor, sink).rounded());
   });
 }
@@ -84,7 +90,8 @@ struct ssmax_biased_kernel {
   static constexpr const char* name = "ssmax_biased";
 
   template <class T>
-  static void run(const input& x, const output& y, const row_value& s, const row_value& b, const score_options& o) {
+  static void run(const input& x, const output& y, const row_value& s, const row_value& b,
+                  const score_options& o) {
     run_ssmax<T>(name, x, y, s, b, o);
   }
 };

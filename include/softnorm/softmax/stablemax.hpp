@@ -13,8 +13,11 @@ struct stablemax_kernel {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
       const vec<T> max = max_of_finite_rows(z, out);
       // A common factor that keeps the largest term, and so the sum, well within range.
-      const vec<T> unit = select(max < T{0}, at_most(T{1} - max, T(0x1p100)), select(max > T(0x1p64), T(0x1p-64), vec<T>(1)));
-      const auto term = [](vec<T> v, vec<T> by) { return select(v < T{0}, by / (T{1} - v), (v + T{1}) * by); };
+      const vec<T> unit = select(max < T{0}, at_most(T{1} - max, T(0x1p100)),
+                                 select(max > T(0x1p64), T(0x1p-64), vec<T>(1)));
+      const auto term = [](vec<T> v, vec<T> by) {
+        return select(v < T{0}, by / (T{1} - v), (v + T{1}) * by);
+      };
       normalize(out, term, z, unit);
     });
   }

@@ -94,15 +94,19 @@ SOFTNORM_INLINE wide<T> add_weights(const source<T>& z, const tile_memory& y, ve
     return y.present() ? map_fold<Reducer>(y, f, z, own...) : fold<Reducer>(f, z, own...);
   };
   wide<T> special = 0.0;
-  if (const row_set rows = z.shape.rows_where(~(abs(max) < infinity<T>)); SOFTNORM_UNLIKELY(rows != 0)) {
+  if (const row_set rows = z.shape.rows_where(~(abs(max) < infinity<T>));
+      SOFTNORM_UNLIKELY(rows != 0)) {
     const auto limit = [](vec<T> v, vec<T> top) {
       return zero_where(is_excluded(v), nan_where(either_nan(top, top), indicator(v == top)));
     };
-    z.shape.with_only(rows, [&] { special = add(static_cast<sum<T, 0>*>(nullptr), compact(limit), max); });
+    z.shape.with_only(
+        rows, [&] { special = add(static_cast<sum<T, 0>*>(nullptr), compact(limit), max); });
     z.shape.drop(rows);
   }
   const shifted_exp<T> exp(max);
-  const auto weight = [](vec<T> v, const shifted_exp<T>& term, const normalizer<T>& by_max) { return by_max(term(v)); };
+  const auto weight = [](vec<T> v, const shifted_exp<T>& term, const normalizer<T>& by_max) {
+    return by_max(term(v));
+  };
   return add(static_cast<sum<T>*>(nullptr), weight, exp, normalizer<T>(exp(max))) + special;
 }
 
@@ -126,7 +130,8 @@ struct softmax_update_kernel {
       const tile_memory maxima = shape.memory_of(tops);
       const tile_memory totals = shape.memory_of(sums);
       vec<T> before = load_unaligned<T>(maxima.data);
-      for (index row = 1; row < shape.height(); ++row) before.set_lane(row, load_unaligned<T>(maxima.row_as<T>(row)));
+      for (index row = 1; row < shape.height(); ++row)
+        before.set_lane(row, load_unaligned<T>(maxima.row_as<T>(row)));
       const vec<T> block_max = z.max();
       const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
       const row_set raised = ~(before == max).bits();

@@ -33,11 +33,14 @@ class best_scores {
     shape_.narrow([&](index row) {
       index& found = found_[row];
       if (has_row(spoilt, row)) found = 0;
-      if (z_.may_saturate() && found > 0 && (max.lane(row) >= largest<T> || value(row, found - 1) == -largest<T>)) rank_saturated(row);
+      if (z_.may_saturate() && found > 0 &&
+          (max.lane(row) >= largest<T> || value(row, found - 1) == -largest<T>))
+        rank_saturated(row);
       if (found < k_) {
         clear_indices(indices_.row(row), found, k_);
         fill_line(weights_.row(row).from(found), k_ - found, T{0});
-        if (has_row(spoilt, row)) fill_line(weights_.row(row), lesser(k_, static_cast<index>(live[row])), not_a_number<T>);
+        if (has_row(spoilt, row))
+          fill_line(weights_.row(row), lesser(k_, static_cast<index>(live[row])), not_a_number<T>);
       }
       return interval{0, found};
     });
@@ -50,7 +53,8 @@ class best_scores {
     shape_.scratch = room.for_rows(shape_);
     auto values = generate(shape_, [this](const window<T>& w, const tile_memory& to) {
       for (index row = w.first_row; row < w.last_row; ++row) {
-        for (index slot = w.cols[row].begin; slot < w.cols[row].end; ++slot) to.row_as<T>(row)[slot] = value(row, slot);
+        for (index slot = w.cols[row].begin; slot < w.cols[row].end; ++slot)
+          to.row_as<T>(row)[slot] = value(row, slot);
       }
     });
     values.materialize();
@@ -69,10 +73,13 @@ class best_scores {
     index found = 0;
     for (int side = 1; side >= -1; --side) {
       const auto on_side = [side](vec<T> v, vec<T> small) {
-        const mask<T> inside = side > 0 ? v >= largest<T> : side < 0 ? v == -largest<T> : abs(v) < largest<T>;
+        const mask<T> inside = side > 0   ? v >= largest<T>
+                               : side < 0 ? v == -largest<T>
+                                          : abs(v) < largest<T>;
         return select(inside, side == 0 ? v : small, -infinity<T>);
       };
-      found += rank_row<T>(derive(compact(on_side), z_, shrunk), row, k_ - found, indices_.row(row).from(found));
+      found += rank_row<T>(derive(compact(on_side), z_, shrunk), row, k_ - found,
+                           indices_.row(row).from(found));
     }
   }
 
@@ -101,7 +108,9 @@ exp_sum<T> rank_and_sum_rows(score_tile<T>& z, best_scores<T>& best) {
   online_sums<T> sums;
   z.shape.each_row([&](index row) {
     online_sum<T> running;
-    const auto add = [&](const T* values, index count) { running.add(values, count, z.needs == in_place); };
+    const auto add = [&](const T* values, index count) {
+      running.add(values, count, z.needs == in_place);
+    };
     const block_visitor<T> also = add;
     best.rank(row, &also);
     sums.set(row, running.result(), z.sink.lane(row));
@@ -114,14 +123,16 @@ struct softmax_top_k_kernel {
   static constexpr const char* name = "softmax_top_k";
 
   template <class T>
-  static void run(const input& x, const output& probs, const output& indices, const score_options& o) {
+  static void run(const input& x, const output& probs, const output& indices,
+                  const score_options& o) {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     const tensor shares = call.writes_best("probs", probs, contents::reals);
     const tensor columns = call.writes_each_row("indices", indices, shares.cols, contents::indices);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       best_scores<T> best(z, shares, columns);
       const exp_sum<T> whole = rank_and_sum_rows(z, best);
-      best.with_values([&](const source<T>& values) { write_probabilities(best.weights(), values, whole); });
+      best.with_values(
+          [&](const source<T>& values) { write_probabilities(best.weights(), values, whole); });
       call.report_logsumexp(z, [&] { return whole.logsumexp(); });
     });
   }
@@ -131,7 +142,8 @@ struct top_k_gate_kernel {
   static constexpr const char* name = "top_k_gate";
 
   template <class T>
-  static void run(const input& x, const output& weights, const output& indices, const score_options& o) {
+  static void run(const input& x, const output& weights, const output& indices,
+                  const score_options& o) {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     const tensor shares = call.writes_best("weights", weights, contents::reals);
     const tensor columns = call.writes_each_row("indices", indices, shares.cols, contents::indices);
@@ -139,7 +151,8 @@ struct top_k_gate_kernel {
       best_scores<T> best(z, shares, columns);
       rank_rows(z, best);
       const vec<T> max = z.centre();
-      best.with_values([&](const source<T>& values) { write_softmax(call, z, values, best.weights(), max); });
+      best.with_values(
+          [&](const source<T>& values) { write_softmax(call, z, values, best.weights(), max); });
     });
   }
 };

@@ -34,12 +34,15 @@ class pair_sum {
   using partial = pair<typename sum<T>::partial, vec<T>>;
 
   static SOFTNORM_INLINE partial empty() { return {sum<T>::empty(), lowest}; }
-  SOFTNORM_INLINE explicit pair_sum(const partial& earlier) : sum_(earlier.first), exponent_(earlier.second) {}
+  SOFTNORM_INLINE explicit pair_sum(const partial& earlier)
+      : sum_(earlier.first), exponent_(earlier.second) {}
 
   SOFTNORM_INLINE void add(four_registers step, const four<exp_pair<T>>& v) {
-    const vec<T> highest = at_least(at_least(v.a.exponent, v.b.exponent), at_least(v.c.exponent, v.d.exponent));
+    const vec<T> highest =
+        at_least(at_least(v.a.exponent, v.b.exponent), at_least(v.c.exponent, v.d.exponent));
     if (SOFTNORM_UNLIKELY(any(highest > exponent_))) raise(highest);
-    sum_.add(step, each([this](const exp_pair<T>& term) { return term.relative_to(exponent_); }, v));
+    sum_.add(step,
+             each([this](const exp_pair<T>& term) { return term.relative_to(exponent_); }, v));
   }
 
   template <class Step>
@@ -70,7 +73,8 @@ class pair_sum {
   static constexpr T lowest = -2 * exp_pair<T>::reach;
 
   SOFTNORM_INLINE void raise(vec<T> exponents) {
-    const vec<T> highest = at_least(exponent_, fold_lanes(exponents, [](vec<T> a, vec<T> b) { return at_least(a, b); }));
+    const vec<T> highest = at_least(
+        exponent_, fold_lanes(exponents, [](vec<T> a, vec<T> b) { return at_least(a, b); }));
     sum_.multiply(power_of_two(exponent_ - highest));
     exponent_ = highest;
   }
@@ -82,7 +86,8 @@ class pair_sum {
 // The sum of e^(z - shift) for each row, sink included, as a mantissa and an exponent.
 template <class T>
 SOFTNORM_NOINLINE pair<wide<T>, vec<T>> sum_of_pairs(const score_tile<T>& z, vec<T> shift) {
-  const auto [mantissa, exponent] = fold<pair_sum<T>>([](vec<T> v, vec<T> by) { return exp_pair<T>::of(v - by); }, z, shift);
+  const auto [mantissa, exponent] =
+      fold<pair_sum<T>>([](vec<T> v, vec<T> by) { return exp_pair<T>::of(v - by); }, z, shift);
   if (!any(z.sink > -infinity<T>)) return {mantissa, exponent};
   const exp_pair<T> sink = exp_pair<T>::of(z.sink - shift);
   const vec<T> highest = at_least(exponent, sink.exponent);
@@ -95,8 +100,9 @@ void write_two_pass_softmax(const score_call<T>& call, score_tile<T>& z, const t
   z.materialize();
   vec<T> shift = T{0};
   auto whole = sum_of_pairs(z, shift);
-  const row_set beyond_reach = z.shape.rows_where(~(abs(whole.second) < exp_pair<T>::trusted_exponent)) |
-                               z.shape.rows_where(~(whole.first >= 0.0));
+  const row_set beyond_reach =
+      z.shape.rows_where(~(abs(whole.second) < exp_pair<T>::trusted_exponent)) |
+      z.shape.rows_where(~(whole.first >= 0.0));
   if (beyond_reach != 0) {
     const vec<T> max = z.centre();
     shift = zero_unless(lanes_of<T>(beyond_reach), at_least(max, z.sink));
@@ -109,7 +115,8 @@ void write_two_pass_softmax(const score_call<T>& call, score_tile<T>& z, const t
   map(y, share, z, shift, whole.second - T{32}, normalizer<T>(whole.first * 0x1p32));
   call.report_logsumexp(z, [&] {
     const wide<T> top = shift;
-    return select(abs(top) < infinity<double>, top + fma(whole.second, format<double>::ln2, log(whole.first * 0.5)), top);
+    return select(abs(top) < infinity<double>,
+                  top + fma(whole.second, format<double>::ln2, log(whole.first * 0.5)), top);
   });
 }
 
@@ -119,7 +126,8 @@ struct softmax_two_pass_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
-    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) { write_two_pass_softmax(call, z, out); });
+    call.for_each_tile(
+        [&](score_tile<T>& z, const tile_memory& out) { write_two_pass_softmax(call, z, out); });
   }
 };
 

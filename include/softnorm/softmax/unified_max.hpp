@@ -16,12 +16,17 @@ struct softmax_unified_max_kernel {
       z.let_scores_overflow();
       z.materialize();
       const vec<T> reference = z.rounded(phi);
-      const auto terms = [](vec<T> v, const shifted_exp<T>& exp) { return pair<vec<T>>{exp(v), v}; };
-      const auto [scores, max] = fold<both<sum<T>, maximum<T>>>(terms, z, shifted_exp<T>(reference));
+      const auto terms = [](vec<T> v, const shifted_exp<T>& exp) {
+        return pair<vec<T>>{exp(v), v};
+      };
+      const auto [scores, max] =
+          fold<both<sum<T>, maximum<T>>>(terms, z, shifted_exp<T>(reference));
       // Outside this window terms would overflow, or underflow while they still matter.
-      const mask<T> fits = (max - reference >= T{-20}) & (at_least(max, z.sink) - reference <= T{40}) &
+      const mask<T> fits = (max - reference >= T{-20}) &
+                           (at_least(max, z.sink) - reference <= T{40}) &
                            (abs(reference) < overflow_safe_limit<T>);
-      write_recomputed_softmax(call, z, out, completed_exp_sum(z, max, reference, scores, z.shape.rows_where(~fits)));
+      write_recomputed_softmax(
+          call, z, out, completed_exp_sum(z, max, reference, scores, z.shape.rows_where(~fits)));
     });
   }
 };

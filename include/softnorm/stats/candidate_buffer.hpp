@@ -19,7 +19,9 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k
     const T b = values[count / 2];
     const T pivot = clamp(values[count - 1], lesser(a, b), greater(a, b));
     both<detail::count<T>> found(both<detail::count<T>>::empty());
-    const auto sides = [=](vec<T> v) { return pair<vec<T>>{indicator(v > pivot), indicator(v >= pivot)}; };
+    const auto sides = [=](vec<T> v) {
+      return pair<vec<T>>{indicator(v > pivot), indicator(v >= pivot)};
+    };
     reduce_array(found, sides, values, count);
     const auto above = static_cast<index>(result_of(found).first[0]);
     const auto reaching = static_cast<index>(result_of(found).second[0]);
@@ -32,7 +34,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k
   run_loop<T, false>({0, count}, [&](auto step) SOFTNORM_LAMBDA {
     const vec<T> v = plain_row_codec<T>(values).load(step);
     typename vec<T>::integers reaching = 0U;
-    for (index other = 0; other < count; ++other) reaching = vec<T>::increment_where(v <= values[other], reaching);
+    for (index other = 0; other < count; ++other)
+      reaching = vec<T>::increment_where(v <= values[other], reaching);
     best.add(step, select(as_count<T>(reaching) >= static_cast<T>(k), v, -infinity<T>));
   });
   return result_of(best).front();
@@ -54,7 +57,8 @@ class candidate_buffer {
     each_wanted(
         values, count, [bound = bound_](vec<T> v) { return v > bound; },
         [&](index at, vec<T> /*v*/, mask<T> chosen) {
-          found += compress(offsets + found, vec<T>::ramp() + static_cast<T>(static_cast<int>(at)), chosen);
+          found += compress(offsets + found, vec<T>::ramp() + static_cast<T>(static_cast<int>(at)),
+                            chosen);
         });
     index size = size_;
     for (index i = 0; i < found; ++i, ++size) {
@@ -87,12 +91,15 @@ class candidate_buffer {
       const vec<T> v = vec<T>::load(values_ + at);
       const index end = lesser(size, at + vec<T>::size);
       typename vec<T>::integers rank = 0U;
-      for (index other = 0; other < at; ++other) rank = vec<T>::increment_where(v <= values_[other], rank);
+      for (index other = 0; other < at; ++other)
+        rank = vec<T>::increment_where(v <= values_[other], rank);
       for (index other = at; other < end; ++other) {
         const mask<T> later = ~vec<T>::first(other - at + 1);
-        rank = vec<T>::increment_where((v < values_[other]) | (later & (v == values_[other])), rank);
+        rank =
+            vec<T>::increment_where((v < values_[other]) | (later & (v == values_[other])), rank);
       }
-      for (index other = end; other < size; ++other) rank = vec<T>::increment_where(v < values_[other], rank);
+      for (index other = end; other < size; ++other)
+        rank = vec<T>::increment_where(v < values_[other], rank);
       as_count<T>(rank).store(ranks + at);
     }
     index* ordered = cols_ + block_size<T>;
@@ -119,7 +126,8 @@ class candidate_buffer {
       const T* block = values.fetch(row, {end - count, end}, spare_.values);
       for (index set = 0; set < sets; set += vec<T>::size) {
         vec<T> max = vec<T>::load(maxima + set);
-        for (index at = count - sets + set; at >= 0; at -= sets) max = at_least(max, vec<T>::load(block + at));
+        for (index at = count - sets + set; at >= 0; at -= sets)
+          max = at_least(max, vec<T>::load(block + at));
         select(max > -infinity<T>, max, -infinity<T>).store(maxima + set);
       }
     }

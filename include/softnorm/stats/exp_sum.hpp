@@ -13,7 +13,8 @@ struct exp_sum {
   wide<T> sum;
 
   // Of the sink alone, to which the scores' terms are then added.
-  SOFTNORM_INLINE exp_sum(vec<T> max_score, vec<T> sink) : exp_sum(max_score, sink, at_least(max_score, sink)) {}
+  SOFTNORM_INLINE exp_sum(vec<T> max_score, vec<T> sink)
+      : exp_sum(max_score, sink, at_least(max_score, sink)) {}
 
   // About another reference, which is at most 40 below the max.
   SOFTNORM_INLINE exp_sum(vec<T> max_score, vec<T> sink, vec<T> reference)
@@ -42,7 +43,8 @@ SOFTNORM_NOINLINE exp_sum<T> exp_sum_of(score_tile<T>& z) {
 // Completes sums that were taken about `reference`, without the sink. The `failed` rows, among
 // which are all special ones, are done again about their max.
 template <class T>
-SOFTNORM_NOINLINE exp_sum<T> completed_exp_sum(score_tile<T>& z, vec<T> max, vec<T> reference, wide<T> scores, row_set failed) {
+SOFTNORM_NOINLINE exp_sum<T> completed_exp_sum(score_tile<T>& z, vec<T> max, vec<T> reference,
+                                               wide<T> scores, row_set failed) {
   if (failed != 0) {
     max = z.centre();
     const mask<T> redone = lanes_of<T>(failed);
@@ -58,7 +60,8 @@ SOFTNORM_NOINLINE exp_sum<T> completed_exp_sum(score_tile<T>& z, vec<T> max, vec
 
 // exp(z) / sum, computing the terms again.
 template <class T>
-SOFTNORM_NOINLINE void write_probabilities(const tile_memory& y, const source<T>& z, const exp_sum<T>& whole) {
+SOFTNORM_NOINLINE void write_probabilities(const tile_memory& y, const source<T>& z,
+                                           const exp_sum<T>& whole) {
   const auto share = [](vec<T> v, const shifted_exp<T>& exp, const normalizer<T>& divide) {
     return divide(exp(v));
   };
@@ -82,7 +85,8 @@ struct log_sum {
   vec<T> max;     // sink included
   vec<T> excess;  // ln(1 + rest)
 
-  SOFTNORM_NOINLINE log_sum(const source<T>& z, vec<T> max_score, vec<T> sink) : max(at_least(max_score, sink)) {
+  SOFTNORM_NOINLINE log_sum(const source<T>& z, vec<T> max_score, vec<T> sink)
+      : max(at_least(max_score, sink)) {
     // The terms below the max, and 1 for each that equals it.
     const auto terms = [](vec<T> v, vec<T> top, const shifted_exp<T>& exp) {
       return pair<vec<T>>{zero_where(v == top, exp(v)), indicator(v == top)};
@@ -95,7 +99,8 @@ struct log_sum {
       below = below + own.first;
       ties = ties + own.second;
     }
-    excess = log1p(zero_unless(abs(max) <= largest<T>, at_least(below.rounded() / unit + (ties.rounded() - T{1}), 0)));
+    excess = log1p(zero_unless(abs(max) <= largest<T>,
+                               at_least(below.rounded() / unit + (ties.rounded() - T{1}), 0)));
   }
 
   SOFTNORM_INLINE wide<T> logsumexp() const { return wide<T>(max) + excess; }

@@ -84,10 +84,12 @@ struct split_factor {
   static parts split(const extended_float& factor, int most = INT32_MAX) {
     const int shift = lesser(factor.is_usual() ? 0 : normal_exponent<T>(factor.log2() / 2), most);
     const double rest = factor.over<T>(shift);
-    const double lost = shift == factor.exponent ? factor.low : std::ldexp(factor.low, factor.exponent - shift);
+    const double lost =
+        shift == factor.exponent ? factor.low : std::ldexp(factor.low, factor.exponent - shift);
     const auto rounded = static_cast<T>(rest);
-    return {shift == 0 ? 1 : static_cast<T>(std::ldexp(1.0, shift)), rounded,
-            magnitude(rest) < double{largest<T>} ? static_cast<T>((rest - double{rounded}) + lost) : 0};
+    return {
+        shift == 0 ? 1 : static_cast<T>(std::ldexp(1.0, shift)), rounded,
+        magnitude(rest) < double{largest<T>} ? static_cast<T>((rest - double{rounded}) + lost) : 0};
   }
 };
 
@@ -111,7 +113,8 @@ wide<T> log_of_counts(const tile<T>& shape, const wide<T>& n) {
 
 // numerator / divisor for each row, for positive divisors.
 template <class T>
-split_factor<T> split_quotient(const tile<T>& shape, const wide<T>& numerator, const wide<T>& divisor) {
+split_factor<T> split_quotient(const tile<T>& shape, const wide<T>& numerator,
+                               const wide<T>& divisor) {
   return {shape, is_uniform(shape, numerator) && is_uniform(shape, divisor),
           [&](index row) { return quotient(numerator[row], divisor[row]); }};
 }

@@ -43,8 +43,8 @@ struct standardizer {
 template <class T>
 struct moments {
   scale_and_pivot<T> about;
-  wide<T> offset;    // the mean of d; 0 if the values are not to be centred
-  wide<T> variance;  // the mean of (d - offset)^2; NaN if a value is not finite
+  wide<T> offset;       // the mean of d; 0 if the values are not to be centred
+  wide<T> variance;     // the mean of (d - offset)^2; NaN if a value is not finite
   bool centred = true;  // if not, the offset is known to be 0
 
   // A variance below this may have lost squares to underflow.
@@ -62,7 +62,7 @@ struct moments {
   // Nothing overflowed, and neither cancellation nor underflow shows beside `eps`.
   SOFTNORM_INLINE wide_mask<T> well_conditioned(double eps) const {
     wide<T> spread = variance + eps;
-    wide_mask<T> in_range = (spread < infinity<double>) & (spread >= least_variance);
+    wide_mask<T> in_range = (spread < infinity<double>)&(spread >= least_variance);
     return centred ? in_range & is_centred() : in_range;
   }
 
@@ -135,7 +135,9 @@ struct moments {
   }
 
   SOFTNORM_INLINE moments for_row(index row) const {
-    return {{about.scale.lane(row), about.pivot.lane(row), about.is_identity}, offset[row], variance[row]};
+    return {{about.scale.lane(row), about.pivot.lane(row), about.is_identity},
+            offset[row],
+            variance[row]};
   }
 
  private:
@@ -150,7 +152,9 @@ struct moments {
   // Shrinking as far as the squares need would flush small values; 2^-30 keeps the factor normal.
   SOFTNORM_NOINLINE standardizer<T> rescaled(const wide<T>& factor, vec<T> shift) const {
     const vec<T> back = select(about.scale < T{1}, T(0x1p-30) / about.scale, 1);
-    return {{about.scale * back, about.pivot * back, false}, at_most((factor / back).rounded(), largest<T>), shift};
+    return {{about.scale * back, about.pivot * back, false},
+            at_most((factor / back).rounded(), largest<T>),
+            shift};
   }
 };
 
@@ -161,10 +165,12 @@ template <class T>
 using sums_about = function_ref<pair<wide<T>>(const scale_and_pivot<T>&)>;
 
 template <class T>
-SOFTNORM_NOINLINE moments<T> refined(const pair<wide<T>>& first, row_set rows, const wide<T>& count, double eps, sums_about<T> sums) {
+SOFTNORM_NOINLINE moments<T> refined(const pair<wide<T>>& first, row_set rows, const wide<T>& count,
+                                     double eps, sums_about<T> sums) {
   moments<T> m;
   m.set(first, count);
-  for (int round = 0; round < most_refinements && m.improve(rows, eps); ++round) m.set(sums(m.about), count);
+  for (int round = 0; round < most_refinements && m.improve(rows, eps); ++round)
+    m.set(sums(m.about), count);
   m.settle();
   return m;
 }
@@ -172,7 +178,8 @@ SOFTNORM_NOINLINE moments<T> refined(const pair<wide<T>>& first, row_set rows, c
 // Calls use(the moments of `count` values in each row), given their sums about 0 and a way to take
 // others. The usual case has a copy of `use` to itself, which is spared every test of the scale.
 template <bool Centred, class T, class Sums, class Use>
-SOFTNORM_INLINE void measure(const tile<T>& shape, pair<wide<T>> first, wide<T> count, double eps, const Sums& sums, const Use& use) {
+SOFTNORM_INLINE void measure(const tile<T>& shape, pair<wide<T>> first, wide<T> count, double eps,
+                             const Sums& sums, const Use& use) {
   moments<T> m;
   m.centred = Centred;
   m.set(first, count);
@@ -207,9 +214,12 @@ SOFTNORM_NOINLINE pair<wide<T>> sums_in(const scale_and_pivot<T>& about, const s
 
 // From the `power_sums` of x. Without `Centred` the variance is the mean square.
 template <bool Centred, class T, class Sums, class Use>
-SOFTNORM_INLINE void with_moments_from(const Sums& sums, const source<T>& x, double eps, const Use& use) {
+SOFTNORM_INLINE void with_moments_from(const Sums& sums, const source<T>& x, double eps,
+                                       const Use& use) {
   const auto count = static_cast<double>(greater<index>(x.shape.span.size(), 1));
-  measure<Centred, T>(x.shape, with_sum(sums), count, eps, [&](const scale_and_pivot<T>& about) { return sums_in<Centred>(about, x); }, use);
+  measure<Centred, T>(
+      x.shape, with_sum(sums), count, eps,
+      [&](const scale_and_pivot<T>& about) { return sums_in<Centred>(about, x); }, use);
 }
 
 // Calls use(the moments of x), whose rows all have the same columns.
@@ -220,9 +230,11 @@ SOFTNORM_INLINE void with_moments(const source<T>& x, double eps, const Use& use
 
 // For any sums(scale and pivot) of `count` values, which may be 0.
 template <class T, class Sums>
-SOFTNORM_INLINE moments<T> moments_by(const tile<T>& shape, const wide<T>& count, double eps, const Sums& sums) {
+SOFTNORM_INLINE moments<T> moments_by(const tile<T>& shape, const wide<T>& count, double eps,
+                                      const Sums& sums) {
   moments<T> found;
-  measure<true, T>(shape, sums(scale_and_pivot<T>{}), at_least(count, 1), eps, sums, [&](const moments<T>& m) SOFTNORM_LAMBDA { found = m; });
+  measure<true, T>(shape, sums(scale_and_pivot<T>{}), at_least(count, 1), eps, sums,
+                   [&](const moments<T>& m) SOFTNORM_LAMBDA { found = m; });
   return found;
 }
 
@@ -240,7 +252,8 @@ SOFTNORM_NOINLINE moments<T> live_moments_of(const source<T>& z, const wide<T>& 
     const auto live = [](vec<T> v, vec<T> scale, vec<T> minus_pivot) {
       return zero_where(v == -infinity<T>, fma(v, scale, minus_pivot));
     };
-    return sweep<both<sum<T>, sum<T, 1, true>>, false, forms::plain>(nullptr, live, z, about.scale, -about.pivot);
+    return sweep<both<sum<T>, sum<T, 1, true>>, false, forms::plain>(nullptr, live, z, about.scale,
+                                                                     -about.pivot);
   });
 }
 

@@ -39,12 +39,14 @@ class normalizer : public stepwise {
  private:
   template <class Terms>
   SOFTNORM_INLINE auto quotients(const Terms& terms) const {
-    auto normal = each([this](vec<T> term) SOFTNORM_LAMBDA { return zero_where(term < least_, term); }, terms);
+    auto normal = each(
+        [this](vec<T> term) SOFTNORM_LAMBDA { return zero_where(term < least_, term); }, terms);
     if (is_float<T> && divided_rows_ == 0) return each(times, normal, sum_);
     return each([this](vec<T> term) SOFTNORM_LAMBDA { return term / sum_; }, normal);
   }
 
-  SOFTNORM_INLINE normalizer(bool divides, T by, T least) : sum_(by), least_(least), divided_rows_(divides) {}
+  SOFTNORM_INLINE normalizer(bool divides, T by, T least)
+      : sum_(by), least_(least), divided_rows_(divides) {}
 
   vec<T> sum_;  // or its reciprocal, in a row that is not divided
   vec<T> least_;
@@ -55,18 +57,22 @@ class normalizer : public stepwise {
 // stack. It is absent for a long row of another type, whose terms are computed twice.
 template <class T>
 SOFTNORM_INLINE tile_memory room_for_terms(const tile_memory& y, const tile<T>& shape) {
-  return y.needs == in_place || (y.needs == streamed && !shape.scratch.present()) ? y.cached() : shape.scratch;
+  return y.needs == in_place || (y.needs == streamed && !shape.scratch.present()) ? y.cached()
+                                                                                  : shape.scratch;
 }
 
 template <class T>
-SOFTNORM_NOINLINE void write_quotients(const tile_memory& y, const source<T>& terms, const wide<T>& sum) {
-  map(terms.data == y.data ? y.cached() : y, normalizer<T>(at_least(sum, double{smallest_normal<T>})), terms);
+SOFTNORM_NOINLINE void write_quotients(const tile_memory& y, const source<T>& terms,
+                                       const wide<T>& sum) {
+  map(terms.data == y.data ? y.cached() : y,
+      normalizer<T>(at_least(sum, double{smallest_normal<T>})), terms);
 }
 
 // Writes f / (sum f + extra) of the arguments, and returns that sum. A sum of 0 gives zeros.
 template <class T, class Function, class... More>
-SOFTNORM_INLINE wide<T> write_normalized(const tile_memory& y, const wide<T>& extra, const Function& f,
-                         const source<T>& z, const More&... more) {
+SOFTNORM_INLINE wide<T> write_normalized(const tile_memory& y, const wide<T>& extra,
+                                         const Function& f, const source<T>& z,
+                                         const More&... more) {
   using reducer = sum<T, std::is_base_of_v<compact_loop, Function> ? 0 : 1>;
   const tile_memory room = room_for_terms(y, z.shape);
   if (room.present()) {
@@ -81,14 +87,18 @@ SOFTNORM_INLINE wide<T> write_normalized(const tile_memory& y, const wide<T>& ex
 }
 
 template <class T, class Function, class... More>
-SOFTNORM_INLINE void normalize(const tile_memory& y, const Function& f, const source<T>& z, const More&... more) {
+SOFTNORM_INLINE void normalize(const tile_memory& y, const Function& f, const source<T>& z,
+                               const More&... more) {
   write_normalized(y, wide<T>(0), f, z, more...);
 }
 
 // In `rows`, which it drops, the scores that equal `max` share the mass.
 template <class T>
-SOFTNORM_NOINLINE void share_among_equals(score_tile<T>& z, const tile_memory& y, row_set rows, vec<T> max) {
-  z.shape.with_only(rows, [&] { normalize(y, compact([](vec<T> v, vec<T> top) { return indicator(v == top); }), z, max); });
+SOFTNORM_NOINLINE void share_among_equals(score_tile<T>& z, const tile_memory& y, row_set rows,
+                                          vec<T> max) {
+  z.shape.with_only(rows, [&] {
+    normalize(y, compact([](vec<T> v, vec<T> top) { return indicator(v == top); }), z, max);
+  });
   z.shape.drop(rows);
 }
 

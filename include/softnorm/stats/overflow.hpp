@@ -23,14 +23,15 @@ SOFTNORM_INLINE vec<T> shrunk(vec<T> v) {
 
 template <class T>
 SOFTNORM_INLINE vec<T> unshrunk(vec<T> v) {
-  return v * (1 / half_shrink<T>) * (1 / half_shrink<T>);
+  return v * (1 / half_shrink<T>)*(1 / half_shrink<T>);
 }
 
 // A shrunk score less a shrunk origin, at full size and within `limit`. Equal infinities are ties.
 template <class T>
 SOFTNORM_INLINE vec<T> unshrunk_from(vec<T> origin, vec<T> score, T limit) {
   const vec<T> distance = zero_where(score == origin, score - origin);
-  return select(distance == infinity<T>, distance, at_most(at_least(unshrunk(distance), -limit), limit));
+  return select(distance == infinity<T>, distance,
+                at_most(at_least(unshrunk(distance), -limit), limit));
 }
 
 // The definition of a score, for any factors. `origin` is shrunk, and 0 if there is none.
@@ -61,7 +62,8 @@ struct exact_score_steps : stepwise, compact_loop {
     // A negative factor makes -inf of +inf, which would read as excluded.
     small = select(is_excluded(small), -largest<T> * half_shrink<T> * half_shrink<T>, small);
     if (!stay_shrunk)
-      small = select((abs(z) <= largest<T>) & (origin == T{0}), z, unshrunk_from(origin, small, limit));
+      small =
+          select((abs(z) <= largest<T>)&(origin == T{0}), z, unshrunk_from(origin, small, limit));
     return select(excluded, -infinity<T>, small);
   }
 
@@ -71,7 +73,8 @@ struct exact_score_steps : stepwise, compact_loop {
 
   // A factor too small to matter beside a finite v still gives an infinite one its sign.
   static SOFTNORM_INLINE vec<T> shrunk_product(vec<T> v, vec<T> factor, vec<T> product) {
-    const vec<T> by = select(abs(factor) < negligible / largest<T>, factor, factor * half_shrink<T>);
+    const vec<T> by =
+        select(abs(factor) < negligible / largest<T>, factor, factor * half_shrink<T>);
     return zero_where(abs(product) < negligible, v) * half_shrink<T> * by;
   }
 };

@@ -36,7 +36,9 @@ class column_sorter {
     const auto col = static_cast<index>(indices_.get(slot));
     return {values_.value(row_, col), col};
   }
-  void set(index slot, const entry& moved) const { indices_.set(slot, static_cast<double>(moved.col)); }
+  void set(index slot, const entry& moved) const {
+    indices_.set(slot, static_cast<double>(moved.col));
+  }
 
  private:
   static constexpr index capacity = 256;
@@ -53,8 +55,11 @@ class column_sorter {
   template <class Slots>
   static index partition(Slots& slots, index begin, index end) {
     const auto third = static_cast<std::uint64_t>(end - begin) / 3;
-    const std::uint64_t hash = static_cast<std::uint64_t>(begin + 31 * end) * 0x9E3779B97F4A7C15U >> 20U;
-    const auto pick = [&](std::uint64_t nth) { return slots.get(begin + static_cast<index>(nth * third + hash % third)); };
+    const std::uint64_t hash =
+        static_cast<std::uint64_t>(begin + 31 * end) * 0x9E3779B97F4A7C15U >> 20U;
+    const auto pick = [&](std::uint64_t nth) {
+      return slots.get(begin + static_cast<index>(nth * third + hash % third));
+    };
     const entry a = pick(0);
     const entry b = pick(1);
     const entry c = pick(2);
@@ -80,7 +85,8 @@ class column_sorter {
     for (index next = begin + 1; next < end; ++next) {
       const entry moved = few.slots[next];
       index hole = next;
-      for (; hole > begin && moved.beats(few.slots[hole - 1]); --hole) few.slots[hole] = few.slots[hole - 1];
+      for (; hole > begin && moved.beats(few.slots[hole - 1]); --hole)
+        few.slots[hole] = few.slots[hole - 1];
       few.slots[hole] = moved;
     }
   }
@@ -116,13 +122,15 @@ SOFTNORM_NOINLINE index rank_few(const source<T>& values, index row, index k, co
 template <class T>
 SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, const line& indices,
                                   const block_visitor<T>* also) {
-  const threshold<T> least = k > 0 ? threshold_by_count(values, row, static_cast<double>(k)) : threshold<T>{};
+  const threshold<T> least =
+      k > 0 ? threshold_by_count(values, row, static_cast<double>(k)) : threshold<T>{};
   index found = 0;
   each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
     if (also != nullptr) (*also)(block, count);
     for (index i = 0; i < count && found < k; ++i) {
       const T value = load_unaligned<T>(block + i);
-      if (value > least.value || (value == least.value && value > -infinity<T> && begin + i <= least.last))
+      if (value > least.value ||
+          (value == least.value && value > -infinity<T> && begin + i <= least.last))
         indices.set(found++, static_cast<double>(begin + i));
     }
     return true;
@@ -136,7 +144,8 @@ SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, c
 template <class T>
 SOFTNORM_INLINE index rank_row(const source<T>& values, index row, index k, const line& indices,
                                const block_visitor<T>* also = nullptr) {
-  return k >= 1 && k <= buffered_k<T> ? rank_few(values, row, k, indices, also) : rank_many(values, row, k, indices, also);
+  return k >= 1 && k <= buffered_k<T> ? rank_few(values, row, k, indices, also)
+                                      : rank_many(values, row, k, indices, also);
 }
 
 // The column of each active row's largest value. Values that have to be made are made only once.

@@ -77,7 +77,8 @@ class score_call : public checked_call {
   }
 
   // The same for one group, with or without y.
-  void for_each_tile_of(index group, bool writes, function_ref<void(score_tile<T>&, const tile_memory&)> work) const {
+  void for_each_tile_of(index group, bool writes,
+                        function_ref<void(score_tile<T>&, const tile_memory&)> work) const {
     row_plan plan{x(), writes ? y_ : nullptr};
     plan.groups = {group, group + 1};
     run(plan, [&](tile<T>& shape) {
@@ -91,7 +92,8 @@ class score_call : public checked_call {
     plan.streams = plan.y != nullptr && should_stream<T>(*plan.y, overwrites_input());
     plan.ragged = is_given(options().range);
     const auto within_range = [&](tile<T>& shape) { run_within_range(shape, work); };
-    detail::for_each_tile<T>(plan, options().executor, plan.ragged ? tile_work<T>(within_range) : work);
+    detail::for_each_tile<T>(plan, options().executor,
+                             plan.ragged ? tile_work<T>(within_range) : work);
   }
 
   SOFTNORM_NOINLINE void run_within_range(tile<T>& shape, tile_work<T> work) const {
@@ -111,7 +113,8 @@ class score_call : public checked_call {
     for (index row = 0; row < shape.height() && shape.y.present(); ++row) {
       const interval cols = inside[row];
       if (cols.begin > 0) fill_line(shape.y.row(row), cols.begin, recipe_.excluded);
-      if (cols.end < x().cols) fill_line(shape.y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);
+      if (cols.end < x().cols)
+        fill_line(shape.y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);
     }
   }
 
@@ -122,7 +125,8 @@ class score_call : public checked_call {
       return;
     }
     if (is_given(cols.detail_first)) expect("the range's size", cols.detail_first, natural);
-    if (is_given(cols.detail_second)) expect("the range's offset", cols.detail_second, whole_number);
+    if (is_given(cols.detail_second))
+      expect("the range's offset", cols.detail_second, whole_number);
   }
 
   score_recipe<T> recipe_;

@@ -23,7 +23,8 @@ template <class T>
 SOFTNORM_INLINE mask<T> suits_quick_steps(vec<T> scale, T cap, vec<T> bias_scale, bool biased) {
   const mask<T> positive = (scale > T{0}) & (vec<T>(cap) < largest<T> / 32);
   if (!biased) return positive;
-  return positive & (scale <= (cap != 0 ? largest<T> : 1)) & (bias_scale > T{0}) & (bias_scale <= T{1});
+  return positive & (scale <= (cap != 0 ? largest<T> : 1)) & (bias_scale > T{0}) &
+         (bias_scale <= T{1});
 }
 
 // The quick steps are right wherever they give neither NaN nor +inf, on the rows that suit them.
@@ -47,17 +48,20 @@ struct score_steps : stepwise {
   SOFTNORM_INLINE auto operator()(Step step, const Row& x, const Row& bias, const Flags& keep,
                                   vec<T> scale, vec<T> bias_scale) const {
     using V = vec<T>;
-    auto least = x.load(step);  // -inf where x or the bias excludes
-    auto z = each(times, least, scale);
-    if (bias.present()) {
-      auto b = bias.load(step);
-      z = each(plus, z, each(times, b, bias_scale));
-      if (Masks && saturates) least = each([](V v, V w) SOFTNORM_LAMBDA { return at_most(v, w); }, least, b);
-    }
+    auto z = each(times, x.load(step), scale);
+    if (bias.present()) z = each(plus, z, each(times, bias.load(step), bias_scale));
     if constexpr (Masks) {
-      if (saturates) z = each([](V s, V v) SOFTNORM_LAMBDA { return at_least(s, at_most(v, -largest<T>)); }, z, least);
+      if (saturates) {
+        auto least = x.load(step);  // -inf where x or the bias excludes
+        if (bias.present())
+          least =
+              each([](V v, V b) SOFTNORM_LAMBDA { return at_most(v, b); }, least, bias.load(step));
+        z = each([](V s, V v) SOFTNORM_LAMBDA { return at_least(s, at_most(v, -largest<T>)); }, z,
+                 least);
+      }
       if (keep.present())
-        z = each([](V s, V kept) SOFTNORM_LAMBDA { return select(kept == T{0}, -infinity<T>, s); }, z, keep.load(step));
+        z = each([](V s, V kept) SOFTNORM_LAMBDA { return select(kept == T{0}, -infinity<T>, s); },
+                 z, keep.load(step));
     }
     return z;
   }

@@ -16,7 +16,7 @@ struct score_recipe {
   const score_options& options;
   bool has_arithmetic;
   bool overwrites_input = false;  // y is x, or another input
-  T excluded = 0;  // what y gets at an excluded position
+  T excluded = 0;                 // what y gets at an excluded position
 };
 
 template <class T>
@@ -28,7 +28,8 @@ class score_tile : public source<T> {
 
   SOFTNORM_INLINE score_tile(tile<T>& rows, const score_recipe<T>& recipe)
       : source<T>(rows, &make),
-        sink(is_given(recipe.options.sink) ? rounded_for(recipe.options.sink, rows, recipe.x.rows) : -infinity<T>),
+        sink(is_given(recipe.options.sink) ? rounded_for(recipe.options.sink, rows, recipe.x.rows)
+                                           : -infinity<T>),
         recipe_(recipe) {
     if (!recipe.has_arithmetic && !recipe.options.keep.present()) this->lies_in(rows.x);
   }
@@ -50,8 +51,8 @@ class score_tile : public source<T> {
   // Where the scores, or what is made of them, can wait between passes. Long rows wait in y, if
   // nothing there is still needed, and otherwise have no room.
   tile_memory room() const {
-    const bool fits_y = shape.y.present() && shape.y.cached().needs == in_place && !recipe_.overwrites_input &&
-                        shape.span.size() < online_row<T>;
+    const bool fits_y = shape.y.present() && shape.y.cached().needs == in_place &&
+                        !recipe_.overwrites_input && shape.span.size() < online_row<T>;
     return shape.scratch.present() || !fits_y ? shape.scratch : shape.y.cached();
   }
 
@@ -78,7 +79,8 @@ class score_tile : public source<T> {
   }
 
   SOFTNORM_INLINE row_set special_rows(vec<T> max) const {
-    return shape.rows_where(~((max > -overflow_safe_limit<T>) & (at_least(max, sink) < overflow_safe_limit<T>)));
+    return shape.rows_where(
+        ~((max > -overflow_safe_limit<T>)&(at_least(max, sink) < overflow_safe_limit<T>)));
   }
 
   // For any other operator: writes and drops the rows with a NaN or nothing live.
@@ -90,7 +92,8 @@ class score_tile : public source<T> {
 
   SOFTNORM_NOINLINE wide<T> count_live() {
     materialize();
-    return shape.sizes() - fold<count<T>>([](vec<T> z) { return indicator(is_excluded(z)); }, *this);
+    return shape.sizes() -
+           fold<count<T>>([](vec<T> z) { return indicator(is_excluded(z)); }, *this);
   }
 
   // The score at a column of the row's range. A dropped row has -inf or NaN there.
@@ -109,7 +112,8 @@ class score_tile : public source<T> {
 
   // The scores, shrunk: they order those that saturate.
   auto shrunk_scores() const {
-    return generate(shape, [this](const window<T>& w, const tile_memory& to) { load_exact(w, to, true); });
+    return generate(shape,
+                    [this](const window<T>& w, const tile_memory& to) { load_exact(w, to, true); });
   }
 
   SOFTNORM_COLD void negate(row_set rows) {
@@ -135,7 +139,8 @@ class score_tile : public source<T> {
   SOFTNORM_NOINLINE void load_all() {
     const tile_memory room = this->room();
     const bool only_gathers = this->present() && this->needs == staged;
-    if (!room.present() || only_gathers || shape.threads != nullptr) return source<T>::materialize(room);
+    if (!room.present() || only_gathers || shape.threads != nullptr)
+      return source<T>::materialize(room);
     maxima found(shape.height());
     load(shape, room, found);
     this->lies_in(room);
@@ -149,24 +154,29 @@ class score_tile : public source<T> {
     const source<T> x(shape, shape.x);
     const source<T> bias(shape, o.bias);
     const source<T> keep(shape, o.keep);
-    if (SOFTNORM_UNLIKELY(shape.upcoming.rows != 0 && shape.threads == nullptr)) shape.upcoming.add(x, bias);
+    if (SOFTNORM_UNLIKELY(shape.upcoming.rows != 0 && shape.threads == nullptr))
+      shape.upcoming.add(x, bias);
     const vec<T> scale = rounded(o.scale);
     const vec<T> bias_scale = rounded(o.bias_scale);
     const T cap = this->cap();
     const bool saturates = limit_ < infinity<T> && recipe_.has_arithmetic;
     const row_set all = row_bit(w.last_row) - row_bit(w.first_row);
-    row_set exact = all & (exact_rows_ | ~suits_quick_steps(scale, cap, bias_scale, bias.present()).bits());
+    row_set exact =
+        all & (exact_rows_ | ~suits_quick_steps(scale, cap, bias_scale, bias.present()).bits());
     if (exact != all) {
       const bool caps_only = cap != 0 && !bias.present() && !keep.present();
       if (cap != 0) load_capped(w, x, scale, to, caps_only ? &found : nullptr);
       const tile_memory* const slots[] = {cap != 0 ? &to : &x, &bias, &keep, nullptr, nullptr, &to};
       const auto run = [&](const auto& steps, auto pass) SOFTNORM_LAMBDA {
-        pass.template run<false>(shape, w, slots, found.rows, steps, row_argument<false>{}, row_argument<false>{},
-                                 row_argument<true>{}, cap != 0 ? T{1} : scale, bias_scale);
+        pass.template run<false>(shape, w, slots, found.rows, steps, row_argument<false>{},
+                                 row_argument<false>{}, row_argument<true>{},
+                                 cap != 0 ? T{1} : scale, bias_scale);
       };
       if (!caps_only) {
-        const bool masks = saturates || keep.present() || (slots[0]->needs | bias.needs) != in_place;
-        masks ? run(score_steps<T, true>{{}, saturates}, loading<forms::coded>{}) : run(score_steps<T, false>{}, loading<forms::plain>{});
+        const bool masks =
+            saturates || keep.present() || (slots[0]->needs | bias.needs) != in_place;
+        masks ? run(score_steps<T, true>{{}, saturates}, loading<forms::coded>{})
+              : run(score_steps<T, false>{}, loading<forms::plain>{});
       }
       for (index row = w.first_row; row < w.last_row && recipe_.has_arithmetic; ++row)
         exact |= any(~(found.rows[row] <= limit_)) ? row_bit(row) : 0;
@@ -174,28 +184,35 @@ class score_tile : public source<T> {
     if (SOFTNORM_UNLIKELY(exact != 0)) redo(w.only(exact), exact, to, found);
   }
 
-  SOFTNORM_NOINLINE void load_capped(const window<T>& w, const source<T>& x, const vec<T>& scale, const tile_memory& to, maxima* found) const {
+  SOFTNORM_NOINLINE void load_capped(const window<T>& w, const source<T>& x, const vec<T>& scale,
+                                     const tile_memory& to, maxima* found) const {
     maxima unused(vec<T>::size);
     const tile_memory* const slots[] = {&x, nullptr, &to};
-    loading<forms::coded>::template run<false>(shape, w, slots, (found != nullptr ? *found : unused).rows, capped_score<T>{cap()}, row_argument<false>{}, scale);
+    loading<forms::coded>::template run<false>(
+        shape, w, slots, (found != nullptr ? *found : unused).rows, capped_score<T>{cap()},
+        row_argument<false>{}, scale);
   }
 
-  SOFTNORM_COLD void redo(const window<T>& w, row_set rows, const tile_memory& to, maxima& found) const {
+  SOFTNORM_COLD void redo(const window<T>& w, row_set rows, const tile_memory& to,
+                          maxima& found) const {
     load_exact(w, to, false);
     for (index row = w.first_row; row < w.last_row; ++row) {
       if (has_row(rows, row)) found.rows[row] = maximum<T>::empty();
     }
     const tile_memory* const slots[] = {&to, nullptr};
-    pass_of<T, maximum<T>, false, forms::plain>::loop(w, slots, found.rows, false, unchanged, row_argument<false>{});
+    pass_of<T, maximum<T>, false, forms::plain>::loop(w, slots, found.rows, false, unchanged,
+                                                      row_argument<false>{});
   }
 
-  SOFTNORM_NOINLINE void load_exact(const window<T>& w, const tile_memory& to, bool stay_shrunk) const {
+  SOFTNORM_NOINLINE void load_exact(const window<T>& w, const tile_memory& to,
+                                    bool stay_shrunk) const {
     const score_options& o = recipe_.options;
     const source<T> x(shape, shape.x);
     const source<T> bias(shape, o.bias);
     const source<T> keep(shape, o.keep);
     const exact_score_steps<T> steps{{}, {}, cap(), limit_, stay_shrunk};
-    derive(steps, x, bias, keep, rounded(o.scale) * sign_, rounded(o.bias_scale) * sign_, origin_).read(w, to);
+    derive(steps, x, bias, keep, rounded(o.scale) * sign_, rounded(o.bias_scale) * sign_, origin_)
+        .read(w, to);
   }
 
   void reload_exactly(row_set rows) {
@@ -207,14 +224,18 @@ class score_tile : public source<T> {
   SOFTNORM_COLD void centre_rows(row_set special) {
     // Without arithmetic nothing has overflowed, and only +inf needs a shift.
     vec<T> shrunk_max = zero_where(abs(max_) <= largest<T>, max_);
-    if (recipe_.has_arithmetic) shape.with_only(special, [&] { shrunk_max = max_of<T>(shrunk_scores()); });
+    if (recipe_.has_arithmetic)
+      shape.with_only(special, [&] { shrunk_max = max_of<T>(shrunk_scores()); });
     const vec<T> origin = at_least(shrunk_max, shrunk(sink));
-    const mask<T> overflowed = (origin >= shrunk<T>(largest<T>)) | ((origin <= shrunk<T>(-overflow_safe_limit<T>)) & (origin > -infinity<T>));
+    const mask<T> overflowed =
+        (origin >= shrunk<T>(largest<T>)) |
+        ((origin <= shrunk<T>(-overflow_safe_limit<T>)) & (origin > -infinity<T>));
     const mask<T> far = recipe_.has_arithmetic ? overflowed : origin == infinity<T>;
     if (const row_set shifted = shape.rows_where(far) & special; shifted != 0) {
       const mask<T> chosen = lanes_of<T>(shifted);
       origin_ = zero_unless(chosen, origin);
-      sink = select(chosen & (sink > -infinity<T>), unshrunk_from(origin, shrunk(sink), largest<T>), sink);
+      sink = select(chosen & (sink > -infinity<T>), unshrunk_from(origin, shrunk(sink), largest<T>),
+                    sink);
       reload_exactly(shifted);
     }
     max_of_live_rows();

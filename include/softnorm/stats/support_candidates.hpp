@@ -11,7 +11,10 @@ template <class T>
 class support_candidates {
  public:
   support_candidates(const source<T>& z, vec<T> max)
-      : z_(z), max_(max), pitch_(z.shape.scratch.row_bytes / index{sizeof(T)}), shape_(z.shape.height(), 0) {
+      : z_(z),
+        max_(max),
+        pitch_(z.shape.scratch.row_bytes / index{sizeof(T)}),
+        shape_(z.shape.height(), 0) {
     shape_.active = z.shape.active;
     shape_.ragged = true;
   }
@@ -23,7 +26,8 @@ class support_candidates {
   // Forgets scores that are more than `width` below the max.
   SOFTNORM_NOINLINE void narrow(const wide<T>& width) {
     const vec<T> edge = (wide<T>(max_) - width * (1 + 0x1p-20)).rounded();
-    const vec<T> low = at_least(edge - at_least(abs(edge) * (2 * epsilon<T>), smallest_normal<T>), -infinity<T>);
+    const vec<T> low =
+        at_least(edge - at_least(abs(edge) * (2 * epsilon<T>), smallest_normal<T>), -infinity<T>);
     const bool was_packed = packed_;
     packed_ = true;
     shape_.each_row([&](index row) {

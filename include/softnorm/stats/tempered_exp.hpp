@@ -19,7 +19,9 @@ class tempered_exp {
     // so large that `high` alone leaves nothing of any other score.
     constexpr T least = T(is_float<T> ? 0x1p-100 : 0x1p-550);
     const mask<T> flat = factor.high < least;
-    power_ = select(flat, least, select(abs(max * factor.power) > 1 / least, at_most(factor.power, 1), factor.power));
+    power_ =
+        select(flat, least,
+               select(abs(max * factor.power) > 1 / least, at_most(factor.power, 1), factor.power));
     const vec<T> high = at_most(at_least(factor.high, least), largest<T> / 2);
     high_ = isa_fuses ? high : leading_half(high);
     low_ = (high - high_) + zero_unless(high == factor.high, factor.low);
@@ -55,7 +57,13 @@ class tempered_exp {
   static constexpr bool isa_fuses = vec<T>::has_fma;
 
   SOFTNORM_INLINE tempered_exp(T power, T offset, T high, T low, T to_exponent, T rounder, T floor)
-      : power_(power), offset_(offset), high_(high), low_(low), to_exponent_(to_exponent), rounder_(rounder), floor_(floor) {}
+      : power_(power),
+        offset_(offset),
+        high_(high),
+        low_(low),
+        to_exponent_(to_exponent),
+        rounder_(rounder),
+        floor_(floor) {}
 
   // The product of two such halves is exact, without FMA too.
   static SOFTNORM_INLINE vec<T> leading_half(vec<T> v) {

@@ -22,6 +22,15 @@ class thresholded : public source<T> {
   bool is_cut(index row) const { return thresholds_[row].value > -infinity<T>; }
   const threshold<T>& of_row(index row) const { return thresholds_[row]; }
 
+  // use(source, a bound above which its values in `cols` are kept), which spares cutting them
+  // first.
+  template <class Use>
+  SOFTNORM_INLINE auto with_bound(index row, interval cols, const Use& use) const {
+    const threshold<T> own = thresholds_[row];
+    if (own.last < cols.begin) return use(all_, own.value);
+    return own.last >= cols.end - 1 ? use(all_, next_below(own.value)) : use(*this, -infinity<T>);
+  }
+
   void raise(index row, threshold<T> to) {
     SOFTNORM_ASSERT(!is_nan(to.value));
     threshold<T>& own = thresholds_[row];
@@ -31,7 +40,8 @@ class thresholded : public source<T> {
   }
 
  private:
-  SOFTNORM_FLATTEN static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
+  SOFTNORM_FLATTEN static void make(const source<T>& self, const window<T>& w,
+                                    const tile_memory& to) {
     const auto& kept = static_cast<const thresholded&>(self);
     const bool direct = kept.all_.needs == in_place;
     if (!direct) kept.all_.read(w, to);
@@ -45,7 +55,8 @@ class thresholded : public source<T> {
       const interval parts[] = {{cols.begin, ties_end}, {ties_end, cols.end}};
       for (const interval part : parts) {
         const auto cut = [bound](vec<T> z) { return select(z <= bound, -infinity<T>, z); };
-        run_loop<T>(part, [&](auto step) SOFTNORM_LAMBDA { out.store(step, each(cut, in.load(step))); });
+        run_loop<T>(part,
+                    [&](auto step) SOFTNORM_LAMBDA { out.store(step, each(cut, in.load(step))); });
         bound = own.value;
       }
     }

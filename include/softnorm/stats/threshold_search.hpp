@@ -22,7 +22,8 @@ class packed_mass {
     const index ready = waiting_ / step * step;
     weigh(ready);
     waiting_ -= ready;
-    std::memcpy(packed_.values, packed_.values + ready, static_cast<std::size_t>(waiting_) * sizeof(T));
+    std::memcpy(packed_.values, packed_.values + ready,
+                static_cast<std::size_t>(waiting_) * sizeof(T));
   }
 
   double total() {
@@ -49,8 +50,8 @@ class packed_mass {
 
 // The mass of the values in (low, high] of part of a row.
 template <class T>
-SOFTNORM_NOINLINE double mass_within(const source<T>& values, index row, interval cols, T low, T high,
-                                     const tempered_exp<T>* weight) {
+SOFTNORM_NOINLINE double mass_within(const source<T>& values, index row, interval cols, T low,
+                                     T high, const tempered_exp<T>* weight) {
   packed_mass<T> mass(weight);
   each_block(values, row, cols, [&](index /*begin*/, const T* block, index count) {
     mass.add(block, count, low, high);
@@ -139,7 +140,8 @@ class threshold_search {
   // whatever the values.
   T pivot_between(pair<T> ends) {
     const T by_order = from_ordinal<T>(ordinal(ends.first) / 2 + ordinal(ends.second) / 2);
-    return clamp(++steps_ % 4 != 0 ? ends.first / 2 + ends.second / 2 : by_order, ends.second, next_below(ends.first));
+    return clamp(++steps_ % 4 != 0 ? ends.first / 2 + ends.second / 2 : by_order, ends.second,
+                 next_below(ends.first));
   }
 
   // False once one value is left, which is then `high_`.
@@ -173,7 +175,8 @@ class threshold_search {
                        ? needed_ * share
                        : mass_of(pooled(), low_, high_) - dropped * share;
     index rank = 0;
-    for (pair<T> ends; size_ > few && (ends = ends_of(pooled(), low_, high_)).second < ends.first;) {
+    for (pair<T> ends;
+         size_ > few && (ends = ends_of(pooled(), low_, high_)).second < ends.first;) {
       const T pivot = pivot_between(ends);
       const double mass = mass_of(pooled(), pivot, high_);
       const index before = size_;
@@ -215,7 +218,8 @@ class threshold_search {
 
     const bool whole_bracket = low == low_;
     cut_at(high, pool_and_weigh_above(low, high));
-    if (high_ == high && !whole_bracket) cut_at(low, fits() ? mass_of(pooled(), low, high) : mass_of(row_, low, high));
+    if (high_ == high && !whole_bracket)
+      cut_at(low, fits() ? mass_of(pooled(), low, high) : mass_of(row_, low, high));
     if (low_ != low || high_ != high) pool(row_, cols_);
   }
 
@@ -272,12 +276,14 @@ class threshold_search {
 // The threshold that keeps the share `p` of a row's mass, and at least the mass `least`.
 template <class T>
 SOFTNORM_NOINLINE threshold<T> threshold_by_mass(const source<T>& values, index row,
-                                                 const tempered_exp<T>* weight, double p, double least) {
+                                                 const tempered_exp<T>* weight, double p,
+                                                 double least) {
   return threshold_search<T>(values, row, weight).find(p, least);
 }
 
 template <class T>
-SOFTNORM_NOINLINE threshold<T> threshold_by_candidates(const source<T>& values, index row, index k) {
+SOFTNORM_NOINLINE threshold<T> threshold_by_candidates(const source<T>& values, index row,
+                                                       index k) {
   candidate_buffer<T> best(values, row, k);
   each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
     best.consider(begin, block, count);

@@ -1,0 +1,75 @@
+// Numbers as the sum of two doubles, for the rare steps whose errors a double would not hide.
+#pragma once
+
+#include <softnorm/math/exp.hpp>
+#include <softnorm/math/log.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// `T` only keeps the names dependent: the lanes are always doubles. Values are below 2^990.
+template <class T>
+struct double_word {
+  using lanes = typename vec<T>::wide;
+
+  lanes high;
+  lanes low = 0.0;
+
+  // Knuth's two-sum.
+  static double_word sum_of(lanes a, lanes b) {
+    const lanes sum = a + b;
+    const lanes taken = sum - a;
+    return {sum, (a - (sum - taken)) + (b - taken)};
+  }
+
+  // Dekker's product, which needs no FMA.
+  static double_word product_of(lanes a, lanes b) {
+    const auto leading_half = [](lanes v) { return v * 0x1.0000002p27 + (v - v * 0x1.0000002p27); };
+    const lanes a_high = leading_half(a);
+    const lanes b_high = leading_half(b);
+    const lanes product = a * b;
+    const lanes lost = (a_high * b_high - product) + a_high * (b - b_high) + (a - a_high) * b_high;
+    return {product, lost + (a - a_high) * (b - b_high)};
+  }
+
+  double_word operator-() const { return {-high, -low}; }
+
+  double_word operator+(const double_word& b) const {
+    const double_word sum = sum_of(high, b.high);
+    return sum_of(sum.high, sum.low + (low + b.low));
+  }
+
+  double_word operator*(const double_word& b) const {
+    const double_word product = product_of(high, b.high);
+    return sum_of(product.high, product.low + (high * b.low + low * b.high));
+  }
+
+  double_word operator/(const double_word& b) const {
+    const lanes first = high / b.high;
+    return sum_of(first, (*this + -(b * double_word{first})).high / b.high);
+  }
+};
+
+// For |x| <= 600, within 2^-57 of the result: only the series from its cubic term on is rounded.
+template <class T>
+SOFTNORM_NOINLINE double_word<T> exp(const double_word<T>& x) {
+  using number = double_word<T>;
+  using constants = format<double>;
+  const reduced_argument<std::conditional_t<sizeof(T) != 0, double, T>> parts(x.high,
+                                                                              unshifted<double>);
+  const number r =
+      number::sum_of(x.high - parts.k * constants::ln2_high, x.low - parts.k * constants::ln2_low);
+  typename number::lanes series = 1.0;
+  for (int n = 16; n > 3; --n) series = series * r.high * (1.0 / n) + 1.0;
+  const number one{1.0};
+  const number mantissa = one + r * (one + r * number::sum_of(0.5, series * r.high * (1.0 / 6)));
+  return {mantissa.high * parts.power(), mantissa.low * parts.power()};
+}
+
+// One step of Newton's method from the logarithm in double.
+template <class T>
+double_word<T> log(const double_word<T>& x) {
+  const double_word<T> guess{log(x.high)};
+  return guess + (x * exp(-guess) + double_word<T>{-1.0});
+}
+
+SOFTNORM_END
