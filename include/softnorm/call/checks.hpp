@@ -1,36 +1,11 @@
 // Validation of a call's arguments, all of which happens before anything is written.
 #pragma once
 
+#include <softnorm/call/domain.hpp>
 #include <softnorm/call/overlap.hpp>
 #include <softnorm/core/row_value.hpp>
 
 SOFTNORM_BEGIN_DETAIL
-
-// The values that a parameter may take. NaN is in none.
-struct domain {
-  double low;
-  double high;
-  const char* description;
-  bool integral = false;
-
-  SOFTNORM_INLINE bool holds(double value) const {
-    return value >= low && value <= high && (!integral || value == std::floor(value));
-  }
-};
-
-inline constexpr domain any_number{-infinity<double>, infinity<double>, "a number"};
-inline constexpr domain whole_number{-DBL_MAX, DBL_MAX, "an integer", true};
-inline constexpr domain natural{0, DBL_MAX, "an integer >= 0", true};
-inline constexpr domain counting{1, DBL_MAX, "an integer >= 1", true};
-inline constexpr domain probability{0, 1, "in [0, 1]"};
-inline constexpr domain uniform_draw{0, 1 - 0x1p-53, "in [0, 1)"};
-template <class T>
-inline constexpr domain any_finite{-double{largest<T>}, double{largest<T>},
-                                   "finite in the compute type"};
-template <class T>
-inline constexpr domain non_negative{0, double{largest<T>}, ">= 0 and finite in the compute type"};
-template <class T>
-inline constexpr domain positive{DBL_MIN, double{largest<T>}, "> 0 and finite in the compute type"};
 
 // What the elements of an array must be.
 enum class contents { reals, flags, indices, numbers };

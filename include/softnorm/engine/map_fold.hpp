@@ -5,7 +5,7 @@
 // a lane for each row.
 #pragma once
 
-#include <softnorm/engine/pass.hpp>
+#include <softnorm/engine/blocks.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

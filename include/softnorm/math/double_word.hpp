@@ -15,7 +15,7 @@ struct double_word {
   lanes low = 0.0;
 
   // Knuth's two-sum.
-  static double_word sum_of(lanes a, lanes b) {
+  static SOFTNORM_INLINE double_word sum_of(lanes a, lanes b) {
     const lanes sum = a + b;
     const lanes taken = sum - a;
     return {sum, (a - (sum - taken)) + (b - taken)};

@@ -27,12 +27,18 @@ SOFTNORM_NOINLINE extended_float precise_sharpening(const source<T>& z, index ro
   using lanes = typename number::lanes;
   number whole{0.0};
   number weighted{0.0};
-  const auto add = [&](lanes v) {
+  const auto add = [&](lanes v) SOFTNORM_LAMBDA {
     const auto counts = v - max > -600.0;
     const number distance = number::sum_of(select(counts, v, max), -max);
-    const number term = exp(distance) * number{indicator(counts)};
-    whole = whole + term;
-    weighted = weighted + term * distance;
+    if constexpr (is_float<T>) {  // one double has digits enough
+      const lanes term = zero_unless(counts, exp_bounded(distance.high));
+      whole.high = whole.high + term;
+      weighted.high = fma(term, distance.high, weighted.high);
+    } else {
+      const number term = exp(distance) * number{indicator(counts)};
+      whole = whole + term;
+      weighted = weighted + term * distance;
+    }
   };
   each_block(z, row, z.shape.cols[row], [&](index /*begin*/, const T* block, index count) {
     for (index at = 0; at < count; at += vec<T>::size) {

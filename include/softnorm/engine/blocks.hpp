@@ -1,0 +1,131 @@
+// Brings a pass's loop, block by block, whatever it cannot reach where it lies.
+#pragma once
+
+#include <softnorm/engine/pass.hpp>
+#include <softnorm/engine/source.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// A pass with its types erased, so that one driver serves all.
+template <class T>
+struct erased_pass {
+  static constexpr index most_slots = 10;
+
+  pass_slots slots;
+  index inputs;
+  unsigned reaches;  // what its loop can reach without a block
+  bool across;
+  function_ref<void(const window<T>&, pass_slots, void* partials, bool coded)> loop;
+};
+
+// Runs a pass on a window in blocks: several short rows at a time, or a part of a long one.
+template <class T>
+class block_driver {
+ public:
+  block_driver(const erased_pass<T>& pass, const window<T>& w, void* partials)
+      : pass_(pass), window_(w), partials_(partials), out_(pass.slots[pass.inputs]) {
+    SOFTNORM_ASSERT(pass.inputs < erased_pass<T>::most_slots);
+  }
+
+  // Takes a block of the stack for each slot from `slot` on that needs one, and then runs.
+  SOFTNORM_NOINLINE void run(index slot = 0) {
+    for (; slot <= pass_.inputs; ++slot) {
+      slots_[slot] = pass_.slots[slot];
+      const unsigned needs = slots_[slot] != nullptr ? slots_[slot]->needs : 0U;
+      if ((needs & ~(pass_.reaches | streamed)) != 0) return run_with_block(slot);
+      needs_ |= needs;
+    }
+    each_block();
+  }
+
+ private:
+  struct stage {
+    index slot;
+    T* block;
+    tile_memory memory;
+    stage* next;
+  };
+
+  SOFTNORM_NOINLINE void run_with_block(index slot) {
+    buffer<T> block;
+    stage own{slot, block.values, {}, stages_};
+    stages_ = &own;
+    slots_[slot] = &own.memory;
+    run(slot + 1);
+    stages_ = own.next;
+  }
+
+  SOFTNORM_INLINE void each_block() {
+    constexpr index width = vec<T>::size;
+    const bool streams = (needs_ & streamed) != 0;
+    if (stages_ == nullptr && !streams) return run_block(window_, 0);
+    // Rows that lie side by side are read together, however long they are.
+    const bool together = pass_.across && !streams;
+    const index pitch = together
+                            ? block_size<T> / width
+                            : clamp(round_up(window_.span.size(), width), width, block_size<T>);
+    const index height = streams ? 1 : block_size<T> / pitch;
+    for (index first = window_.first_row; first < window_.last_row; first += height) {
+      const interval cols = height == 1 ? window_.cols[first] : window_.span;
+      for (index begin = cols.begin, end = 0; begin < cols.end; begin = end) {
+        end = stages_ != nullptr ? lesser(begin + pitch, cols.end) : cols.end;
+        if (streams) end = start_streaming(first, begin, end);
+        run_block(window_.part(first, lesser(first + height, window_.last_row), {begin, end}),
+                  pitch);
+      }
+    }
+  }
+
+  // Streaming stores start at a cache line, so the elements before it are a block of their own.
+  index start_streaming(index row, index begin, index end) {
+    const auto address = reinterpret_cast<std::uintptr_t>(out_->row_as<T>(row) + begin);
+    const auto head = static_cast<index>((0 - address) % 64 / sizeof(T));
+    unstreamed_ = out_->cached();
+    slots_[pass_.inputs] = head == 0 ? out_ : &unstreamed_;
+    return head == 0 ? end : lesser(begin + head, end);
+  }
+
+  SOFTNORM_NOINLINE void run_block(const window<T>& w, index pitch) {
+    for (stage* each = stages_; each != nullptr; each = each->next) {
+      each->memory = memory_at(each->block, pitch, w.first_row, w.span.begin);
+      if (each->slot < pass_.inputs)
+        static_cast<const source<T>*>(pass_.slots[each->slot])->read(w, each->memory);
+    }
+    pass_.loop(w, slots_, partials_, needs_ != in_place);
+    if (stages_ != nullptr && stages_->slot == pass_.inputs)
+      write_window(stages_->memory, w, *out_);
+  }
+
+  const erased_pass<T>& pass_;
+  const window<T>& window_;
+  void* partials_;
+  const tile_memory* out_;
+  tile_memory unstreamed_;
+  unsigned needs_ = 0;
+  stage* stages_ = nullptr;  // the last slot first
+  const tile_memory* slots_[erased_pass<T>::most_slots];
+};
+
+// A long tile is reduced segment by segment, and the segments are merged in order, whichever
+// threads ran them.
+template <class Reducer, class T>
+SOFTNORM_NOINLINE void run_in_segments(const erased_pass<T>& pass, const tile<T>& shape,
+                                       typename Reducer::partial* totals) {
+  if (!shape.is_segmented()) return block_driver<T>(pass, shape, totals).run();
+  const segments cut(shape.span);
+  const index at_once = shape.threads != nullptr ? cut.count : 1;
+  const index height = shape.height();
+  SOFTNORM_ASSERT(at_once * height <= most_segments);
+  typename Reducer::partial partials[most_segments];
+  for (index first = 0; first < cut.count; first += at_once) {
+    for (index i = 0; i < at_once * height; ++i) partials[i] = Reducer::empty();
+    each_task(shape.threads, at_once, [&](index nth) {
+      block_driver<T>(pass, shape.part(0, height, cut[first + nth]), partials + nth).run();
+      if (shape.threads != nullptr) vec<T>::fence();
+    });
+    for (index i = 0; i < at_once * height; ++i)
+      totals[i % height] = Reducer::merge(totals[i % height], partials[i]);
+  }
+}
+
+SOFTNORM_END
