@@ -116,6 +116,11 @@ struct pair {
   Second second;
 };
 
+template <class First, class Second>
+SOFTNORM_INLINE pair<First, Second> pair_of(const First& first, const Second& second) {
+  return {first, second};
+}
+
 // A borrowed callable. It lets a driver be compiled once, whatever the operator.
 template <class Signature>
 class function_ref;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/core/row_value.hpp>
-#include <softnorm/engine/map_fold.hpp>
+#include <softnorm/engine/direct.hpp>
 #include <softnorm/engine/transpose.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -31,6 +31,32 @@ SOFTNORM_NOINLINE void with_scratch(function_ref<void(T*)> use) {
   use(scratch.values);
 }
 
+// An operator's two forms. `direct` is null if it has none, or if the call's options need the other.
+template <class T>
+struct tile_runner {
+  tile_work<T> work;
+  const direct_work<T>* direct;
+};
+
+// Runs `count` rows from `rows` on, in tiles of up to `height`.
+template <class T>
+SOFTNORM_INLINE void run_tiles(tile<T>& rows, index count, index height, std::uintptr_t ahead, bool reopens,
+                               const tile_runner<T>& runner) {
+  const bool is_direct = runner.direct != nullptr && (rows.x.needs | rows.y.needs) == in_place;
+  for (index waits = 0; count > 0; count -= rows.height(), rows.advance(rows.height())) {
+    if (is_direct && --waits < 0) {
+      const index done = (*runner.direct)({rows, count, rows.width, direct_rows_of<T>(rows.x), direct_rows_of<T>(rows.y), rows.x.padded && rows.y.padded});
+      rows.advance(done);
+      if ((count -= done) == 0) return;
+      rows.detoured = true;
+      waits = done == 0 ? declined_tiles : 0;
+    }
+    if (rows.ragged || reopens || lesser(height, count) != rows.height()) rows.open(lesser(height, count));
+    if (ahead != 0) rows.upcoming.rows = reinterpret_cast<std::uintptr_t>(rows.x.data) + ahead;
+    runner.work(rows);
+  }
+}
+
 // How the rows of x are grouped, which follows its shape and strides alone.
 template <class T>
 class tiling {
@@ -51,7 +77,7 @@ class tiling {
 
   // Calls work(tile) for the rows [first, last), in an order of its own.
   SOFTNORM_INLINE void run(index first, index last, const executor* split,
-                           tile_work<T> work) const {
+                           const tile_runner<T>& work) const {
     const auto run_with = [&](T* scratch) { run_lines(first, last, split, scratch, work); };
     pitch_* height_ <= scratch_size<T> ? with_scratch<T>(run_with) : run_with(nullptr);
     if (elements() >= streaming_bytes / index{sizeof(T)}) vec<T>::fence();
@@ -71,7 +97,7 @@ class tiling {
 
   // A line is the rows of one group, or one row of all the groups.
   SOFTNORM_NOINLINE void run_lines(index first, index last, const executor* split, T* scratch,
-                                   tile_work<T> work) const {
+                                   const tile_runner<T>& work) const {
     tile<T> rows(1, x_.cols);
     rows.step = by_groups_ ? place{1, 0} : place{0, 1};
     rows.across = across_;
@@ -87,14 +113,9 @@ class tiling {
       rows.first = by_groups_ ? place{at.row, at.group} : at;
       rows.first.group += plan_.groups.begin;
       locate(rows, plan_);
-      if (across_ && !plan_.ragged && scratch != nullptr) left -= run_panels(rows, left, work);
-      for (; left > 0; left -= most) {
-        if (rows.ragged || plan_.ragged || lesser(most, left) != rows.height())
-          rows.open(lesser(most, left));
-        if (ahead != 0) rows.upcoming.rows = reinterpret_cast<std::uintptr_t>(rows.x.data) + ahead;
-        work(rows);
-        rows.advance(rows.height());
-      }
+      const auto run_rows = [&](index count) SOFTNORM_NOINLINE { run_tiles(rows, count, most, ahead, plan_.ragged, work); };
+      if (across_ && !plan_.ragged && scratch != nullptr) left -= run_panels<T>(rows, left, run_rows);
+      run_rows(left);
     }
   }
 
@@ -108,7 +129,7 @@ class tiling {
 
 template <class T>
 SOFTNORM_NOINLINE void for_many_tiles(const row_plan& plan, const executor& threads,
-                                      tile_work<T> work) {
+                                      const tile_runner<T>& work) {
   const tiling<T> tiles(plan);
   parallel_for(threads, plan.groups.size() * plan.x.rows, plan.x.cols,
                [&](index first, index last, const executor* split)
@@ -125,13 +146,15 @@ SOFTNORM_NOINLINE void for_one_row(const row_plan& plan, tile_work<T> work) {
   work(row);
 }
 
-// Calls work(tile) for each tile of x, on the executor's threads.
+// Calls work(tile) for each tile of x, on the executor's threads. `direct`, if there is one, is
+// offered the rows first, unless there is only one, which `is_small_call` has had.
 template <class T>
 SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads,
-                                   tile_work<T> work) {
+                                   tile_work<T> work, const direct_work<T>* direct = nullptr) {
   const tensor& x = plan.x;
   if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T>) return for_one_row<T>(plan, work);
-  for_many_tiles<T>(plan, threads, work);
+  const bool is_short = x.cols >= 1 && x.cols <= scratch_size<T>;
+  for_many_tiles<T>(plan, threads, {work, is_short && plan.y != nullptr && !plan.ragged ? direct : nullptr});
 }
 
 // The kind of store follows the size of the whole call, and never changes a value.
@@ -164,12 +187,15 @@ SOFTNORM_INLINE vec<T> rounded_for(const row_value& parameter, const tile<T>& sh
 
 // Writes a tile's values of an output that has one value a row, if the caller asked for it.
 template <class T>
-SOFTNORM_NOINLINE void report(const tensor& out, const tile<T>& shape, const vec<T>& values) {
-  if (!out.present()) return;
-  const index apart = shape.step.row != 0 ? out.row_stride : out.group_stride;
-  if (out.type == element_of<T> && (apart == 1 || shape.height() == 1))
-    return values.store_first(plain_row<T>(out, shape.first), shape.height());
-  for (index row = 0; row < shape.height(); ++row) report(out, shape.at(row), values.lane(row));
+SOFTNORM_NOINLINE void report_rows(const tensor& out, tile_place rows, index height, vec<T> values) {
+  if (out.type == element_of<T> && (rows.row_stride_of(out) == 1 || height == 1))
+    return values.store_first(plain_row<T>(out, rows.first), height);
+  for (index row = 0; row < height; ++row) report(out, rows.at(row), values.lane(row));
+}
+
+template <class T, class Tile>
+SOFTNORM_INLINE void report(const tensor& out, const Tile& shape, const vec<T>& values) {
+  if (out.present() && shape.height() > 0) report_rows(out, shape, shape.height(), values);
 }
 
 SOFTNORM_END

@@ -58,8 +58,8 @@ struct wide_mask {
 #define SOFTNORM_HALVES(result, name, call)                                   \
   friend SOFTNORM_INLINE result name(const wide& first, const wide& second) { \
     const auto f = [](half a, half b) SOFTNORM_LAMBDA { return call; };       \
-    const auto low = f(first.low, second.low);                                \
-    return {low, is_float<T> ? f(first.high, second.high) : low};             \
+    const auto lower = f(first.low, second.low);                              \
+    return {lower, is_float<T> ? f(first.high, second.high) : lower};         \
   }
 
 template <class T>

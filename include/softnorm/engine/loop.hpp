@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/core/range.hpp>
-#include <softnorm/simd/simd.hpp>
+#include <softnorm/simd/four.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -19,29 +19,16 @@ struct first_lanes {
   index count;
 };
 
-// The values of a step of four registers. The other steps have a bare value. A variable of this
-// type is never const, since GCC would then keep it on the stack.
-template <class Value>
-struct four {
-  Value a, b, c, d;
-};
-
-template <int Nth, class Value>
-SOFTNORM_INLINE const Value& nth(const four<Value>& values) {
-  return Nth == 0 ? values.a : Nth == 1 ? values.b : Nth == 2 ? values.c : values.d;
-}
-
-template <int Nth, class Value>
-SOFTNORM_INLINE const Value& nth(const Value& same_for_all) {
-  return same_for_all;
-}
-
-// f of each register of a step, which the first argument has all of.
+// f of the registers of a step, which the first argument has all of. A function that can take four
+// at once gets them so.
 template <class Function, class First, class... More>
 SOFTNORM_INLINE auto each(const Function& f, const four<First>& first, const More&... more) {
-  return four<decltype(f(first.a, nth<0>(more)...))>{
-      f(first.a, nth<0>(more)...), f(first.b, nth<1>(more)...), f(first.c, nth<2>(more)...),
-      f(first.d, nth<3>(more)...)};
+  if constexpr (std::is_invocable_v<const Function&, const four<First>&, const More&...>) {
+    return f(first, more...);
+  } else {
+    return four_of(f(first.a, nth<0>(more)...), f(first.b, nth<1>(more)...),
+                   f(first.c, nth<2>(more)...), f(first.d, nth<3>(more)...));
+  }
 }
 
 template <class Function, class First, class... More>
@@ -84,29 +71,29 @@ SOFTNORM_INLINE void unroll(const Step& step) {
 
 // Functions that several operators map, as types, so that they share one compiled loop.
 struct identity {
-  template <class Value>
-  SOFTNORM_INLINE Value operator()(Value value) const {
-    return value;
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& v) const {
+    return v;
   }
 };
 
 struct addition {
-  template <class Value>
-  SOFTNORM_INLINE Value operator()(Value a, Value b) const {
+  template <class V, class W>
+  SOFTNORM_INLINE V operator()(const V& a, const W& b) const {
     return a + b;
   }
 };
 
 struct multiplication {
-  template <class Value>
-  SOFTNORM_INLINE Value operator()(Value a, Value b) const {
+  template <class V, class W>
+  SOFTNORM_INLINE V operator()(const V& a, const W& b) const {
     return a * b;
   }
 };
 
 struct fused_multiply_add {
-  template <class Value>
-  SOFTNORM_INLINE Value operator()(Value a, Value b, Value c) const {
+  template <class V, class W>
+  SOFTNORM_INLINE V operator()(const V& a, const W& b, const W& c) const {
     return fma(a, b, c);
   }
 };

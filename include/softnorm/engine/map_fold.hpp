@@ -36,14 +36,18 @@ struct pass_of {
   using partial = typename Reducer::partial;
 
   template <class Function>
-  static constexpr bool converts =
-      is_float<T>&& Forms != forms::plain && !std::is_base_of_v<compact_loop, Function>;
+  static constexpr forms forms_of =
+      !is_float<T> || std::is_base_of_v<compact_loop, Function> ? forms::plain
+      : std::is_base_of_v<converting_loop, Function>            ? forms::coded
+                                                                : Forms;
+  template <class Function>
+  static constexpr bool converts = forms_of<Function> != forms::plain;
 
   template <class Function, class... Arguments>
   static SOFTNORM_INLINE void loop(const window<T>& w, pass_slots slots, partial* partials,
                                    bool coded, const Function& f, const Arguments&... arguments) {
     constexpr auto each_slot = std::index_sequence_for<Arguments...>{};
-    constexpr bool always = converts<Function> && Forms == forms::coded;
+    constexpr bool always = forms_of<Function> == forms::coded;
     SOFTNORM_ASSERT(w.first_row < w.last_row);
     if (converts<Function> && coded) {
       loop_over_rows<T, Reducer, Writes, converts<Function>>(w, slots, partials, each_slot, f,
@@ -92,10 +96,10 @@ SOFTNORM_INLINE auto sweep(const tile_memory* out, const Function& f, const sour
 }
 
 // y = f(arguments...)
-template <class T, class Function, class... More>
+template <forms Forms = forms::plain_and_coded, class T, class Function, class... More>
 SOFTNORM_INLINE void map(const tile_memory& y, const Function& f, const source<T>& first,
                          const More&... more) {
-  sweep<no_reduction, true, forms::plain_and_coded>(&y, f, first, more...);
+  sweep<no_reduction, true, Forms>(&y, f, first, more...);
 }
 
 template <class Reducer, class T, class Function, class... More>

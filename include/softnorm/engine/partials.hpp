@@ -56,7 +56,7 @@ struct partial_rows {
 // Merges the lanes of one row, lane i with lane i + Lanes first. Every lane gets the result.
 template <class Reducer, index Lanes, class Partial>
 SOFTNORM_INLINE Partial merge_lanes(const Partial& row) {
-  const Partial merged = Reducer::merge(row, exchange<Lanes>(row));
+  Partial merged = Reducer::merge(row, exchange<Lanes>(row));
   if constexpr (Lanes == 1) {
     return merged;
   } else {

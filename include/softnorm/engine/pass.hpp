@@ -14,6 +14,9 @@ struct stepwise {};
 // no halves. That makes a sixth of the code.
 struct compact_loop {};
 
+// A function that derives from this may meet halves in any pass, so its one loop converts them.
+struct converting_loop {};
+
 template <class Function>
 struct compact_function : compact_loop {
   Function f;
@@ -77,18 +80,18 @@ inline constexpr bool hides_prefetches =
 // One kind of step along one row, from `step` to the column `end`.
 template <class T, bool Writes, class Reducer, class Step, class Function, class Output,
           class... Arguments>
-SOFTNORM_IN_LOOP inline void run_steps(const window<T>& w, index row,
+SOFTNORM_IN_LOOP inline void run_steps(const lookahead& upcoming, index row,
                                        typename Reducer::partial& partial, Step step, index end,
                                        Function f, Output out, Arguments... arguments) {
   constexpr bool unrolled = std::is_same_v<Step, four_registers>;
   const bool prefetches =
-      unrolled && hides_prefetches<Reducer, Writes, Function> && w.upcoming.rows != 0;
+      unrolled && hides_prefetches<Reducer, Writes, Function> && upcoming.rows != 0;
   Reducer reducer(partial);
   do {
     auto values = apply(f, step, arguments...);
     reducer.add(step, values);
     if constexpr (Writes) out.store(step, values);
-    if (SOFTNORM_UNLIKELY(prefetches)) w.upcoming.template fetch<T>(row, step.at);
+    if (SOFTNORM_UNLIKELY(prefetches)) upcoming.fetch<T>(row, step.at);
     step.at = opaque(step.at + (unrolled ? 4 : 1) * vec<T>::size);
   } while (!std::is_same_v<Step, first_lanes> && step.at < end);
   if constexpr (!std::is_same_v<Reducer, no_reduction>) partial = reducer.result();
@@ -97,27 +100,34 @@ SOFTNORM_IN_LOOP inline void run_steps(const window<T>& w, index row,
 // Rows with the same columns take each kind of step together, so a short row costs little more than
 // its arithmetic. A row's own steps come in the same order whatever rows are beside it.
 template <class T, class Reducer, bool Writes, class Function, class... Rows>
-SOFTNORM_IN_LOOP inline void loop_over(const window<T>& w, typename Reducer::partial* partials,
-                                       const Function& f, Rows... rows) {
+SOFTNORM_IN_LOOP inline void loop_over(interval alike, interval cols, const lookahead& upcoming,
+                                       typename Reducer::partial* partials, const Function& f,
+                                       Rows... rows) {
   constexpr index width = vec<T>::size;
+  index at = cols.begin;
+  const auto take = [&](auto step, index end) SOFTNORM_IN_LOOP {
+    index row = alike.begin;
+    do {
+      run_steps<T, Writes, Reducer>(upcoming, row, partials[row], step, end, for_row(f, row, 0),
+                                    rows.for_row(row)...);
+    } while ((row = opaque(row + 1)) < alike.end);
+    at = end;
+  };
+  if constexpr (!std::is_base_of_v<compact_loop, Function>) {
+    if (cols.size() >= 4 * width) take(four_registers{at}, at + (cols.size() & -(4 * width)));
+  }
+  if (cols.end - at >= width) take(one_register{at}, at + ((cols.end - at) & -width));
+  if (at < cols.end) take(first_lanes{at, cols.end - at}, cols.end);
+}
+
+template <class T, class Reducer, bool Writes, class Function, class... Rows>
+SOFTNORM_IN_LOOP inline void loop_over_window(const window<T>& w,
+                                              typename Reducer::partial* partials,
+                                              const Function& f, Rows... rows) {
   index first = w.first_row;
   do {
     const index last = w.ragged ? first + 1 : w.last_row;
-    const interval cols = w.cols[first];
-    index at = cols.begin;
-    const auto take = [&](auto step, index end) SOFTNORM_IN_LOOP {
-      index row = first;
-      do {
-        run_steps<T, Writes, Reducer>(w, row, partials[row], step, end, for_row(f, row, 0),
-                                      rows.for_row(row)...);
-      } while ((row = opaque(row + 1)) < last);
-      at = end;
-    };
-    if constexpr (!std::is_base_of_v<compact_loop, Function>) {
-      if (cols.size() >= 4 * width) take(four_registers{at}, at + (cols.size() & -(4 * width)));
-    }
-    if (cols.end - at >= width) take(one_register{at}, at + ((cols.end - at) & -width));
-    if (at < cols.end) take(first_lanes{at, cols.end - at}, cols.end);
+    loop_over<T, Reducer, Writes>({first, last}, w.cols[first], w.upcoming, partials, f, rows...);
     first = last;
   } while (first < w.last_row);
 }
@@ -132,7 +142,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void loop_over_rows(const window<T>& w, pass_
                                                        std::index_sequence<Slot...> /*slots*/,
                                                        const Function& f,
                                                        const Arguments&... arguments) {
-  loop_over<T, Reducer, Writes>(
+  loop_over_window<T, Reducer, Writes>(
       w, partials, f, coded_rows<T, Coded, false>{Writes ? *slots[sizeof...(Slot)] : tile_memory{}},
       in_loop<T, Coded>(arguments, slots[Slot])...);
 }

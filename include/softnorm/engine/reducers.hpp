@@ -122,6 +122,43 @@ class sum : public wide_sum<T> {
   int steps_ = 0;
 };
 
+// `sum` for terms that end a long chain, such as exponentials. It adds each step's after the next
+// step's chain has begun, which saves a tenth and changes no bit.
+template <class T>
+class late_sum : public sum<T> {
+ public:
+  using sum<T>::sum;
+  using sum<T>::add;
+
+  SOFTNORM_INLINE void add(four_registers step, const four<vec<T>>& v) {
+    if (waits_) sum<T>::add(step, waiting_);
+    waiting_ = v;
+    waits_ = true;
+  }
+
+  SOFTNORM_INLINE auto result() const {
+    sum<T> all = *this;
+    if (waits_) all.add(four_registers{}, waiting_);
+    return all.result();
+  }
+
+ private:
+  four<vec<T>> waiting_ = T{0};
+  bool waits_ = false;
+};
+
+// The reducer for the same values once they are in memory.
+template <class Reducer>
+struct prompt_form {
+  using type = Reducer;
+};
+template <class T>
+struct prompt_form<late_sum<T>> {
+  using type = sum<T>;
+};
+template <class Reducer>
+using prompt = typename prompt_form<Reducer>::type;
+
 // Small integers add exactly, so a count of indicators seldom needs widening.
 template <class T>
 using count = sum<T, 64>;

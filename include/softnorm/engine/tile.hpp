@@ -129,22 +129,32 @@ struct window {
   }
 };
 
+// Which of a call's rows a tile has.
+struct tile_place {
+  place first{0, 0};
+  place step{0, 1};  // from one row to the next: down a group, or through the groups
+
+  SOFTNORM_INLINE place at(index row) const {
+    return {first.group + row * step.group, first.row + row * step.row};
+  }
+  SOFTNORM_INLINE index row_stride_of(const tensor& array) const {
+    return step.row != 0 ? array.row_stride : array.group_stride;
+  }
+};
+
 template <class T>
-struct tile : window<T> {
-  place first;
-  place step;             // from one row to the next: down a group, or through the groups
+struct tile : window<T>, tile_place {
   index width;            // of the call's arrays
   row_set active;         // the rows that have not been dropped
   bool across = false;    // its rows lie side by side in x, as along an axis that is not the last
   tile_memory x{};        // the call's main input
   tile_memory y{};        // and its output of that shape, which may be absent
   tile_memory scratch{};  // absent if the tile does not fit the stack
-  bool detoured =
-      false;  // an operator's note, for the run's later tiles, that its short cut failed
+  bool detoured = false;  // a short cut has failed, so the run's later tiles skip it
   const executor* threads = nullptr;  // not null if passes over its one row should be split
 
   // A tile that is no part of a call, with `size` columns in each row.
-  tile(index height, index size) : first{}, step{0, 1}, width(size) {
+  tile(index height, index size) : width(size) {
     this->upcoming = {};
     open(height);
   }
@@ -182,9 +192,6 @@ struct tile : window<T> {
   SOFTNORM_INLINE index height() const { return this->last_row; }
   SOFTNORM_INLINE index size(index row) const { return this->cols[row].size(); }
   SOFTNORM_INLINE bool is_segmented() const { return this->span.size() > task_elements; }
-  SOFTNORM_INLINE place at(index row) const {
-    return {first.group + row * step.group, first.row + row * step.row};
-  }
 
   template <class Mask>
   SOFTNORM_INLINE row_set rows_where(const Mask& chosen) const {
@@ -244,10 +251,6 @@ struct tile : window<T> {
   }
 
  private:
-  SOFTNORM_INLINE index row_stride_of(const tensor& array) const {
-    return step.row != 0 ? array.row_stride : array.group_stride;
-  }
-
   SOFTNORM_NOINLINE tile_memory memory_of_any(const tensor& array) const {
     const bool contiguous = array.col_stride == 1 || width <= 1;
     const bool converts = is_float<T> && (array.type == element::bf16 || size_of(array.type) == 1 ||

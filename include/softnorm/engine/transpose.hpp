@@ -101,11 +101,11 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_across(const tile_memory from, ind
                      });
 }
 
-// Runs full tiles from `rows` on, of `count` rows that lie across, and returns how many rows those
-// were. A panel of several tiles is transposed at once, in the scratch that one tile leaves over: a
+// Calls run_rows(how many) for full tiles from `rows` on, of `count` rows that lie across, and
+// returns how many rows those were. A panel of several tiles is transposed at once, in the scratch that one tile leaves over: a
 // tile alone takes half a cache line of each column, and loses the other half if they share a set.
 template <class T>
-SOFTNORM_NOINLINE index run_panels(tile<T>& rows, index count, tile_work<T> work) {
+SOFTNORM_NOINLINE index run_panels(tile<T>& rows, index count, function_ref<void(index)> run_rows) {
   constexpr index full = vec<T>::size;
   const index pitch = round_up(rows.width, full);
   const index most = lesser(most_panel_rows, (scratch_size<T> / pitch - full) / 2) & -full;
@@ -120,11 +120,7 @@ SOFTNORM_NOINLINE index run_panels(tile<T>& rows, index count, tile_work<T> work
     read_across<T>(x, height, {0, rows.width}, x_panel);
     rows.x = x_panel;
     if (stages_y) rows.y = y_panel;
-    for (index row = 0; row < height; row += full) {
-      if (rows.ragged || rows.height() != full) rows.open(full);
-      work(rows);
-      rows.advance(full);
-    }
+    run_rows(height);
     if (stages_y) write_across<T>(y_panel, height, {0, rows.width}, y);
     rows.x = x.from_row(height);
     rows.y = y.from_row(height);

@@ -20,6 +20,13 @@ inline constexpr index scratch_size = 16384 / sizeof(T);
 template <class T>
 inline constexpr index tile_size = 16384 / sizeof(T);
 
+// A direct tile costs little, so it is small enough for its x and y to share the L1 cache.
+template <class T>
+inline constexpr index direct_tile_size = 8192 / sizeof(T);
+
+// After a direct run has declined its first tile, so many tiles go by before the next try.
+inline constexpr index declined_tiles = 16;
+
 // A task of fewer elements takes under 5 us, which is about what handing it over costs.
 inline constexpr index task_elements = 16384;
 
@@ -42,15 +49,14 @@ inline constexpr index prefetch_bytes = index{2} << 20U;
 inline constexpr index across_prefetch_bytes = 128;
 inline constexpr index most_panel_rows = 64;
 
-// `softmax` tries a row of up to this many without its max. That saves a fifth of the time at 64,
-// and a tenth here, where a failed try would cost over half.
-inline constexpr index unshifted_row = 1024;
+// `softmax` looks at the first score of a row that is longer than this, before it tries the row
+// without its max. That is about 1% of the row's time here.
+inline constexpr index probed_row = 8192;
 
 // From this length on `softmax` reads a row twice rather than keep its terms: it outgrows the
 // cache. That costs a second exponential, so narrow registers wait until memory is much the slower.
 template <class T>
-inline constexpr index online_row = (index{sizeof(vec<T>) == 64 ? 8 : 64} << 20U) / index{
-                                                                                        sizeof(T)};
+inline constexpr index recomputed_row = (sizeof(vec<T>) == 64 ? 8U << 20U : 64U << 20U) / sizeof(T);
 
 // Up to this many values are ranked by comparing all pairs, which has no branch to mispredict.
 inline constexpr index all_pairs_count = 32;

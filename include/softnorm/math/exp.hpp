@@ -6,28 +6,30 @@
 SOFTNORM_BEGIN_DETAIL
 
 // x = k ln 2 + rest, with an integer k and |rest| <= ln(2) / 2.
-template <class T>
+template <class V>
 struct reduced_argument {
-  vec<T> tagged;  // rounder + k
-  vec<T> k;
-  vec<T> rest;
+  using T = scalar_of<V>;
+
+  V tagged;  // rounder + k
+  V k;
+  V rest;
 
   // `rounder` is format<T>::rounder plus the exponent field that k = 0 should get.
-  SOFTNORM_INLINE reduced_argument(vec<T> x, vec<T> rounder)
+  SOFTNORM_INLINE reduced_argument(const V& x, vec<T> rounder)
       : tagged(fma(x, format<T>::log2_e, rounder)),
         k(tagged - rounder),
         rest(fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x))) {}
 
-  SOFTNORM_INLINE reduced_argument(vec<T> with_rounder, vec<T> whole, vec<T> remainder)
+  SOFTNORM_INLINE reduced_argument(const V& with_rounder, const V& whole, const V& remainder)
       : tagged(with_rounder), k(whole), rest(remainder) {}
 
   // The power of two with that exponent field, and +0 if the field is 0.
-  SOFTNORM_INLINE vec<T> power() const {
-    return vec<T>::from_bits(tagged.bits() << format<T>::mantissa_bits);
+  SOFTNORM_INLINE V power() const {
+    return V::from_bits(tagged.bits() << format<T>::mantissa_bits);
   }
 
   // gain * e^rest
-  SOFTNORM_INLINE vec<T> mantissa(T gain = 1) const {
+  SOFTNORM_INLINE V mantissa(T gain = 1) const {
     return fma(fma(polynomial(rest, coefficients<T>::exp, gain), rest, gain), rest, gain);
   }
 };
@@ -43,10 +45,10 @@ SOFTNORM_INLINE vec<T> power_of_two(vec<T> k) {
 }
 
 // e^x for x <= 88 (709), within 1.3 ULP; +0 where it is not a normal number.
-template <class T>
-SOFTNORM_INLINE vec<T> exp_bounded(vec<T> x) {
+template <class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V exp_bounded(const V& x) {
   SOFTNORM_ASSERT(!any(x > T{is_float<T> ? 88 : 709}));
-  const reduced_argument<T> parts(at_least(x, format<T>::least_exp), unshifted<T>);
+  const reduced_argument<V> parts(at_least(x, format<T>::least_exp), unshifted<T>);
   return zero_where(x < format<T>::least_exp, parts.mantissa() * parts.power());
 }
 
@@ -56,18 +58,18 @@ SOFTNORM_INLINE vec<T> exp(vec<T> x) {
   // The largest results need 2^128 (2^1024), so positive arguments leave a factor of 2 for last.
   const vec<T> held_back = zero_where(x < T{1}, vec<T>(1));
   const vec<T> clamped = at_most(at_least(x, format<T>::least_exp), is_float<T> ? 89 : 710);
-  const reduced_argument<T> parts(clamped, unshifted<T> - held_back);
+  const reduced_argument<vec<T>> parts(clamped, unshifted<T> - held_back);
   return zero_where(x < format<T>::least_exp,
                     parts.mantissa() * parts.power() * (held_back + T{1}));
 }
 
 // e^x - 1 for |x| <= 80, within 2 ULP.
-template <class T>
-SOFTNORM_INLINE vec<T> expm1_bounded(vec<T> x) {
+template <class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V expm1_bounded(const V& x) {
   SOFTNORM_ASSERT(!any(abs(x) > T{80}));
-  const reduced_argument<T> parts(x, unshifted<T>);
-  const vec<T> r = parts.rest;
-  const vec<T> power = parts.power();
+  const reduced_argument<V> parts(x, unshifted<T>);
+  const V r = parts.rest;
+  const V power = parts.power();
   return fma(power, fma(polynomial(r, coefficients<T>::exp), r * r, r), power - T{1});
 }
 
@@ -97,8 +99,9 @@ class shifted_exp {
   }
 
   // Within 1.3 ULP for z <= top + 40. Never subnormal: +0 far below the top, and for -inf.
-  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    const reduced_argument<T> parts(at_least(z - origin_, floor_), rounder_);
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    const reduced_argument<V> parts(at_least(z - origin_, floor_), rounder_);
     return parts.mantissa(2) * parts.power();
   }
 
@@ -114,14 +117,12 @@ class shifted_exp {
 };
 
 // `shifted_exp` for a top of 0, which is not checked. From z = 60 on the result is at least 2^119,
-// so that a sum shows that the top was too large.
-template <class T>
-struct unshifted_exp {
-  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    constexpr T floor = -(format<T>::exponent_bias + 32) * format<T>::ln2;
-    const reduced_argument<T> parts(at_most(at_least(z, floor), 60), unshifted<T> + 32);
-    return parts.mantissa(2) * parts.power();
-  }
-};
+// and for NaN it is that or NaN, so that a sum shows either.
+template <class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V unshifted_exp(const V& z) {
+  constexpr T floor = -(format<T>::exponent_bias + 32) * format<T>::ln2;
+  const reduced_argument<V> parts(at_most_positive(at_least(z, floor), T{60}), unshifted<T> + 32);
+  return parts.mantissa(2) * parts.power();
+}
 
 SOFTNORM_END

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/math/coefficients.hpp>
-#include <softnorm/simd/simd.hpp>
+#include <softnorm/simd/four.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -22,8 +22,8 @@ struct format {
 };
 
 // gain * P(x), with the lowest power first. `gain` is a power of two.
-template <std::size_t First = 0, class T, std::size_t Count>
-SOFTNORM_INLINE vec<T> polynomial(vec<T> x, const T (&terms)[Count], T gain = 1) {
+template <std::size_t First = 0, class V, class T, std::size_t Count>
+SOFTNORM_INLINE V polynomial(const V& x, const T (&terms)[Count], T gain = 1) {
   if constexpr (First + 1 == Count) {
     return gain * terms[First];
   } else {

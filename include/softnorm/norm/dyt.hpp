@@ -15,7 +15,7 @@ struct dyt_kernel {
     call.expect("alpha", alpha, any_finite<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
       t.template write<usually::weighted_and_biased>(
-          [](vec<T> v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
+          [](const auto& v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
     });
   }
 };

@@ -41,7 +41,7 @@ class groups_as_rows {
   // Calls work(tile) for the channels of one of a tile's groups.
   void for_each_tile_of(const tile<T>& groups, index row, function_ref<void(tile<T>&)> work) const {
     const place group = groups.at(row);
-    const index ahead = groups.upcoming.rows +
+    const std::uintptr_t ahead = groups.upcoming.rows +
                         static_cast<std::uintptr_t>(row * groups.upcoming.row_bytes) -
                         reinterpret_cast<std::uintptr_t>(line_of(rows, group).data);
     const auto run = [&](index first, index last, const executor* split) {

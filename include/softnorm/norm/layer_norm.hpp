@@ -6,9 +6,9 @@
 SOFTNORM_BEGIN_DETAIL
 
 // What to do with the moments of x.
-template <class T>
-SOFTNORM_INLINE auto layer_norm_of(const norm_tile<T>& t, const source<T>& x, double eps) {
-  return [&t, &x, eps](const moments<T>& m) SOFTNORM_LAMBDA {
+template <class Tile, class Source>
+SOFTNORM_INLINE auto layer_norm_of(const Tile& t, const Source& x, double eps) {
+  return [&t, &x, eps](const auto& m) SOFTNORM_LAMBDA {
     t.template write_divided<true>(x, m, m.root(eps));
     t.report(m, [&]() SOFTNORM_LAMBDA { return m.inv_std(eps); });
   };
@@ -19,10 +19,13 @@ struct layer_norm_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
+    const auto layer_norm = [=](auto& t) SOFTNORM_LAMBDA {
+      with_moments<true>(t.held(t.x), eps, layer_norm_of(t, t.x, eps));
+    };
+    if (run_small_call<T>(x, y, eps, o, layer_norm)) return;
     const norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile(
-        [=](norm_tile<T>& t) { with_moments<true>(t.held(t.x), eps, layer_norm_of(t, t.x, eps)); });
+    call.for_each_tile(layer_norm);
   }
 };
 

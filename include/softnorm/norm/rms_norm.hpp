@@ -7,9 +7,9 @@ SOFTNORM_BEGIN_DETAIL
 
 // What to do with the moments of x. Their variance is the mean of x^2, and the root has eps under
 // it.
-template <class T>
-SOFTNORM_INLINE auto rms_norm_of(const norm_tile<T>& t, const source<T>& x, double eps) {
-  return [&t, &x, eps](const moments<T>& m) SOFTNORM_LAMBDA {
+template <class Tile, class Source>
+SOFTNORM_INLINE auto rms_norm_of(const Tile& t, const Source& x, double eps) {
+  return [&t, &x, eps](const auto& m) SOFTNORM_LAMBDA {
     t.template write_divided<false>(x, m, m.root(eps));
     t.report(m, [&]() SOFTNORM_LAMBDA { return m.inv_std(eps); });
   };
@@ -20,10 +20,13 @@ struct rms_norm_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
+    const auto rms_norm = [=](auto& t) SOFTNORM_LAMBDA {
+      with_moments<false>(t.held(t.x), eps, rms_norm_of(t, t.x, eps));
+    };
+    if (run_small_call<T>(x, y, eps, o, rms_norm)) return;
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile(
-        [=](norm_tile<T>& t) { with_moments<false>(t.held(t.x), eps, rms_norm_of(t, t.x, eps)); });
+    call.for_each_tile(rms_norm);
   }
 };
 

@@ -138,7 +138,7 @@ class distribution {
                 };
                 masses[part] = kept_.is_cut(row)
                                    ? kept_.with_bound(row, cols, mass_above)
-                                   : fold<sum<T>>(weight, single_row<T>(kept_, row, cols))[0];
+                                   : fold<late_sum<T>>(weight, single_row<T>(kept_, row, cols))[0];
               });
   }
 

@@ -202,6 +202,16 @@ struct vec {
     return vec(min_keeping_nan(value.raw, bound.raw));
   }
 
+  // For a positive `bound`; a NaN `value` may become it. Integers compare on more of AMD's pipes.
+  friend SOFTNORM_INLINE vec at_most_positive(vec value, vec bound) {
+#ifdef SOFTNORM_AVX2
+    using ordinals = vec<std::int32_t>;
+    if constexpr (is_float<T>)
+      return from_bits(at_most(ordinals::from_bits(value), ordinals::from_bits(bound)));
+#endif
+    return at_most(value, bound);
+  }
+
   friend SOFTNORM_INLINE vec abs(vec a) { return vec(xsimd::abs(a.raw)); }
   friend SOFTNORM_INLINE vec sqrt(vec a) {
     static_assert(!is_float<T>, "xsimd's root of floats is only an estimate on NEON");

@@ -10,12 +10,13 @@ struct log_softmax_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>);
-    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+    const auto log_softmax = [](auto& z, const auto& out) SOFTNORM_LAMBDA {
       const log_sum<T> log_probability = log_sum_of(z);
       map(out, log_probability, z);
-      call.report_logsumexp(z, [&] { return log_probability.logsumexp(); });
-    });
+      z.report_logsumexp([&] { return log_probability.logsumexp(); });
+    };
+    if (run_small_call<T>(x, y, o, log_softmax)) return;
+    score_call<T>(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>).for_each_tile(log_softmax);
   }
 };
 

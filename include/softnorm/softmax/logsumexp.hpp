@@ -14,7 +14,7 @@ struct logsumexp_kernel {
     call.writes_logsumexp(out);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       const log_sum<T> whole = log_sum_of(z);
-      call.report_logsumexp(z, [&] { return whole.logsumexp(); });
+      z.report_logsumexp([&] { return whole.logsumexp(); });
     });
   }
 };
@@ -30,7 +30,7 @@ struct log_softmax_at_kernel {
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       const window<T> live = z.shape.part(0, z.shape.height(), z.shape.span);
       const log_sum<T> log_probability = log_sum_of(z);
-      call.report_logsumexp(z, [&] { return log_probability.logsumexp(); });
+      z.report_logsumexp([&] { return log_probability.logsumexp(); });
       vec<T> scores = -infinity<T>;
       for (index row = 0; row < live.last_row; ++row) {
         const auto col = static_cast<index>(line_of(columns, z.shape.at(row)).get(0));

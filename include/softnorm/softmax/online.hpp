@@ -7,9 +7,9 @@
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-SOFTNORM_NOINLINE void write_online_softmax(const score_call<T>& call, score_tile<T>& z,
+SOFTNORM_NOINLINE void write_online_softmax(score_tile<T>& z,
                                             const tile_memory& y) {
-  write_recomputed_softmax(call, z, y, online_exp_sum_of(z));
+  write_recomputed_softmax(z, y, online_exp_sum_of(z));
 }
 
 struct softmax_online_kernel {
@@ -20,7 +20,7 @@ struct softmax_online_kernel {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       z.let_scores_overflow();
-      write_online_softmax(call, z, out);
+      write_online_softmax(z, out);
     });
   }
 };

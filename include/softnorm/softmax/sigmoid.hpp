@@ -12,7 +12,7 @@ struct sigmoid_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
       map(
-          out, [](vec<T> v) { return logistic(v); }, z);
+          out, [](const auto& v) { return logistic(v); }, z);
     });
   }
 };
@@ -23,8 +23,8 @@ struct sigmoid_attention_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     // As e^z / (e^z + n), so that z - ln n is never rounded.
-    const auto weight = [](vec<T> v, vec<T> n) {
-      const vec<T> odds = exp_bounded(at_most(v, 85));
+    const auto weight = [](const auto& v, vec<T> n) {
+      const auto odds = exp_bounded(at_most(v, T{85}));
       return odds / (odds + n);
     };
     score_call<T>(name, x, y, o).for_each_tile([&](score_tile<T>& z, const tile_memory& out) {

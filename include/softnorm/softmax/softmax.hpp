@@ -1,22 +1,58 @@
 // Softmax, by the fastest algorithm for the length of the row.
 #pragma once
 
-#include <softnorm/softmax/online.hpp>
-#include <softnorm/softmax/three_pass.hpp>
+#include <softnorm/stats/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 // The shift by the max is a power of two here, so leaving it out gives the same quotients, as long
-// as the sum shows that no term overflowed and none that matters underflowed. False, with x intact,
-// if it does not.
+// as the sum shows that no term overflowed and none that matters underflowed.
 template <class T>
-SOFTNORM_INLINE bool try_without_max(const score_call<T>& call, const score_tile<T>& z,
-                                     const tile_memory& y) {
-  const tile_memory room = call.overwrites_input() ? z.shape.scratch : room_for_terms(y, z.shape);
-  const wide<T> whole = map_fold<sum<T>>(room, unshifted_exp<T>{}, z);
-  if (z.shape.rows_where(~((whole >= 4.0) & (whole < 0x1p100))) != 0) return false;
-  write_quotients(y, source<T>(z.shape, room), whole);
-  return true;
+struct unshifted_terms : converting_loop {
+  T scale;
+  bool scales = scale != 1;
+
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& x) const {
+    return unshifted_exp(SOFTNORM_UNLIKELY(scales) ? x * scale : x);
+  }
+};
+
+// False, with x intact, if the sum does not.
+template <class T, class Scores, class Rows>
+SOFTNORM_INLINE bool try_without_max(const Scores& z, const Rows& y, const Rows& room) {
+  const auto divide = [&](const auto& terms, const wide<T>& sum) SOFTNORM_LAMBDA {
+    if (z.shape.rows_where(~((sum >= 4.0) & (sum < 0x1p118))) != 0) return false;
+    write_quotients(y, terms, sum);
+    return true;
+  };
+  return with_terms(room, divide, unshifted_terms<T>{{}, z.common_scale()}, z.unscaled());
+}
+
+// A failed try would cost a long row dearly, so its first score must promise well.
+template <class T>
+SOFTNORM_INLINE bool looks_moderate(const score_tile<T>& z) {
+  return z.shape.size(0) <= probed_row || magnitude(z.value(0, z.shape.cols[0].begin)) < 20;
+}
+
+template <class T>
+SOFTNORM_INLINE void write_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
+  if (!try_without_max<T>(z, y, y.data == z.data ? z.scratch() : y)) z.shape.decline();
+}
+
+template <class T>
+SOFTNORM_INLINE void write_softmax(score_tile<T>& z, const tile_memory& y) {
+  tile<T>& shape = z.shape;
+  const bool recomputes = shape.span.size() >= recomputed_row<T>;
+  const tile_memory room = recomputes ? tile_memory{} : z.overwrites_input() ? shape.scratch : room_for_terms(y, shape);
+  // A long row in place is better off with a pass for its max than with two exponentials.
+  const bool suits = room.present() || recomputes || y.needs != in_place;
+  if (z.only_scales() && suits && !shape.detoured && looks_moderate(z)) {
+    if (try_without_max<T>(z, y, room)) return;
+    shape.detoured = true;
+  }
+  z.let_scores_overflow();
+  write_softmax(z, z, y, z.centre());
 }
 
 struct softmax_kernel {
@@ -24,20 +60,9 @@ struct softmax_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
-    const bool needs_max = is_given(o.sink) || call.wants_logsumexp();
-    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
-      tile<T>& shape = z.shape;
-      z.let_scores_overflow();
-      // Scores that have to be made come with their max.
-      if (z.needs == in_place && shape.span.size() <= unshifted_row && !needs_max &&
-          !shape.detoured) {
-        if (try_without_max(call, z, out)) return;
-        shape.detoured = true;
-      }
-      if (shape.span.size() >= online_row<T>) return write_online_softmax(call, z, out);
-      write_softmax(call, z, z, out, z.centre());
-    });
+    const auto softmax = [](auto& z, const auto& out) SOFTNORM_LAMBDA { write_softmax(z, out); };
+    if (run_small_call<T>(x, y, o, softmax)) return;
+    score_call<T>(name, x, y, o, accepts::sink_and_logsumexp).for_each_tile(softmax);
   }
 };
 

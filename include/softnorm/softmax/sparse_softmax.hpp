@@ -20,7 +20,7 @@ struct sparse_softmax_kernel {
       z.shape.each_row(
           [&](index row) { best.raise(row, threshold_by_count<T>(z, row, counts[row])); });
       best.materialize();
-      write_softmax(call, z, best, out, max);
+      write_softmax(z, best, out, max);
     });
   }
 };

@@ -85,8 +85,27 @@ inline double raise_state(state_numbers& state, double top) {
   return factor;
 }
 
-// Writes e^(z - max) if there is a `y`, and returns each row's sum. The quotient of two shifted
-// exponentials is exactly 1 at the max, and rounds no difference.
+// e^(z - max). The quotient of two shifted exponentials is exactly 1 at the max, and rounds no
+// difference.
+template <class T>
+struct weight_below_max {
+  shifted_exp<T> exp;
+  normalizer<T> by_max;
+
+  static SOFTNORM_INLINE weight_below_max of(vec<T> max) {
+    const shifted_exp<T> term(max);
+    return {term, normalizer<T>(term(max))};
+  }
+  SOFTNORM_INLINE weight_below_max for_row(index row) const {
+    return {exp.for_row(row), by_max.for_row(row)};
+  }
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    return by_max(exp(z));
+  }
+};
+
+// Writes the weights if there is a `y`, and returns each row's sum of them.
 template <class T>
 SOFTNORM_INLINE wide<T> add_weights(const source<T>& z, const tile_memory& y, vec<T> max) {
   const auto add = [&](auto reducer, const auto& f, const auto&... own) SOFTNORM_LAMBDA {
@@ -103,19 +122,75 @@ SOFTNORM_INLINE wide<T> add_weights(const source<T>& z, const tile_memory& y, ve
         rows, [&] { special = add(static_cast<sum<T, 0>*>(nullptr), compact(limit), max); });
     z.shape.drop(rows);
   }
-  const shifted_exp<T> exp(max);
-  const auto weight = [](vec<T> v, const shifted_exp<T>& term, const normalizer<T>& by_max) {
-    return by_max(term(v));
+  return add(static_cast<late_sum<T>*>(nullptr), weight_below_max<T>::of(max)) + special;
+}
+
+template <class T>
+SOFTNORM_INLINE wide<T> add_weights(const direct_source<T>& z, const direct_rows<T>& y, vec<T> max) {
+  if (z.shape.rows_where(~(abs(max) < infinity<T>)) != 0) z.shape.decline();
+  return map_fold<sum<T>>(y, weight_below_max<T>::of(max), z);
+}
+
+// A call's arrays of one value for each row.
+struct state_arrays {
+  const tensor& maxima;
+  const tensor& sums;
+  const tensor& factors;
+  const tensor& logsumexp;
+};
+
+template <class T, class Scores, class Rows>
+SOFTNORM_INLINE void update_states(Scores& z, const Rows& y, const state_arrays& states) {
+  const direct_rows<T> maxima = rows_of<T>(states.maxima, z.shape);
+  const direct_rows<double> sums = rows_of<double>(states.sums, z.shape);
+  vec<T> before = load_unaligned<T>(maxima.data);
+  for (index row = 1; row < z.shape.height(); ++row)
+    before.set_lane(row, load_unaligned<T>(maxima.row(row)));
+  const vec<T> block_max = z.max();
+  const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
+  const row_set raised = ~(before == max).bits();
+  const wide<T> added = add_weights<T>(z, y, max);
+  vec<T> factors = T{1};
+  for (index row = 0; row < z.shape.height(); ++row) {
+    state_numbers state{before.lane(row), load_unaligned<double>(sums.row(row))};
+    if (has_row(raised, row)) {
+      factors.set_lane(row, static_cast<T>(raise_state(state, max.lane(row))));
+      store_unaligned(maxima.row(row), max.lane(row));
+    }
+    state.sum += added[row];
+    store_unaligned(sums.row(row), state.sum);
+    if (states.logsumexp.present()) report(states.logsumexp, z.shape.at(row), log_of(state));
+  }
+  report(states.factors, z.shape, factors);
+}
+
+// True if one state and one factor, of T, lie apart from each other and from the rows.
+template <class T>
+SOFTNORM_INLINE bool suit_small_call(const state_arrays& states, const tensor& x, const tensor& y) {
+  const index bytes = x.cols * index{sizeof(T)};
+  const auto is_clear = [&](const tensor& one, index size) SOFTNORM_LAMBDA {
+    return one.groups == 1 && one.rows == 1 && one.cols == 1 && one.type == element_of<T> &&
+           one.data != nullptr && lie_apart(one.data, size, x.data, bytes) &&
+           lie_apart(one.data, size, y.data, bytes);
   };
-  return add(static_cast<sum<T>*>(nullptr), weight, exp, normalizer<T>(exp(max))) + special;
+  constexpr index whole = sizeof(softmax_state<T>);
+  return is_small_call<T>(x, y) && is_clear(states.maxima, whole) && is_clear(states.factors, sizeof(T)) &&
+         lie_apart(states.maxima.data, whole, states.factors.data, sizeof(T));
 }
 
 struct softmax_update_kernel {
   static constexpr const char* name = "softmax_update";
 
   template <class T>
+  static SOFTNORM_INLINE auto updating(const state_arrays& states) {
+    return [&states](auto& z, const auto& y) SOFTNORM_LAMBDA { update_states<T>(z, y, states); };
+  }
+
+  template <class T>
   static void run(const input& x, const output& weights, const states_view& states,
                   const output& factors, const score_options& o) {
+    const state_arrays given{states.detail_tops, states.detail_sums, factors, o.logsumexp};
+    if (suit_small_call<T>(given, x, weights) && run_small_call<T>(x, weights, o, updating<T>(given))) return;
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     call.refuse("sink", is_given(o.sink));
     if (o.range.detail_kind == range_kind::causal && !is_given(o.range.detail_second)) {
@@ -125,29 +200,8 @@ struct softmax_update_kernel {
     const tensor tops = call.writes_each_row("states", states.detail_tops);
     const tensor sums = call.writes_each_row("states", states.detail_sums, 1, contents::numbers);
     const tensor scales = call.writes_each_row("factors", factors);
-    call.for_each_tile([&](score_tile<T>& z, const tile_memory& y) {
-      const tile<T>& shape = z.shape;
-      const tile_memory maxima = shape.memory_of(tops);
-      const tile_memory totals = shape.memory_of(sums);
-      vec<T> before = load_unaligned<T>(maxima.data);
-      for (index row = 1; row < shape.height(); ++row)
-        before.set_lane(row, load_unaligned<T>(maxima.row_as<T>(row)));
-      const vec<T> block_max = z.max();
-      const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
-      const row_set raised = ~(before == max).bits();
-      const wide<T> added = add_weights<T>(z, y, max);
-      T factor[vec<T>::size];
-      vec<T>(1).store(factor);
-      for (index row = 0; row < shape.height(); ++row) {
-        state_numbers state{before.lane(row), load_unaligned<double>(totals.row_as<double>(row))};
-        if (has_row(raised, row)) factor[row] = static_cast<T>(raise_state(state, max.lane(row)));
-        state.sum += added[row];
-        store_unaligned(maxima.row_as<T>(row), max.lane(row));
-        store_unaligned(totals.row_as<double>(row), state.sum);
-        if (call.wants_logsumexp()) report(call.logsumexp(), shape.at(row), log_of(state));
-      }
-      report(scales, shape, vec<T>::load(factor));
-    });
+    const state_arrays shaped{tops, sums, scales, call.logsumexp()};
+    call.for_each_tile(updating<T>(shaped));
   }
 };
 

@@ -7,10 +7,10 @@ SOFTNORM_BEGIN_DETAIL
 
 // The last pass of each algorithm that keeps no exponentials.
 template <class T>
-SOFTNORM_INLINE void write_recomputed_softmax(const score_call<T>& call, const score_tile<T>& z,
+SOFTNORM_INLINE void write_recomputed_softmax(const score_tile<T>& z,
                                               const tile_memory& y, const exp_sum<T>& whole) {
   write_probabilities(y, z, whole);
-  call.report_logsumexp(z, [&] { return whole.logsumexp(); });
+  z.report_logsumexp([&] { return whole.logsumexp(); });
 }
 
 struct softmax_three_pass_kernel {
@@ -21,7 +21,7 @@ struct softmax_three_pass_kernel {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       z.let_scores_overflow();
-      write_softmax(call, z, z, out, z.centre());
+      write_softmax(z, z, out, z.centre());
     });
   }
 };
@@ -34,7 +34,7 @@ struct softmax_three_pass_recompute_kernel {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       z.let_scores_overflow();
-      write_recomputed_softmax(call, z, out, exp_sum_of(z));
+      write_recomputed_softmax(z, out, exp_sum_of(z));
     });
   }
 };

@@ -133,7 +133,7 @@ struct softmax_top_k_kernel {
       const exp_sum<T> whole = rank_and_sum_rows(z, best);
       best.with_values(
           [&](const source<T>& values) { write_probabilities(best.weights(), values, whole); });
-      call.report_logsumexp(z, [&] { return whole.logsumexp(); });
+      z.report_logsumexp([&] { return whole.logsumexp(); });
     });
   }
 };
@@ -152,7 +152,7 @@ struct top_k_gate_kernel {
       rank_rows(z, best);
       const vec<T> max = z.centre();
       best.with_values(
-          [&](const source<T>& values) { write_softmax(call, z, values, best.weights(), max); });
+          [&](const source<T>& values) { write_softmax(z, values, best.weights(), max); });
     });
   }
 };

@@ -17,7 +17,7 @@ struct exp_pair {
   vec<T> exponent;
 
   static SOFTNORM_INLINE exp_pair of(vec<T> z) {
-    const reduced_argument<T> parts(at_most(at_least(z, -reach), reach), format<T>::rounder);
+    const reduced_argument<vec<T>> parts(at_most(at_least(z, -reach), reach), format<T>::rounder);
     // Twice the mantissa is above 1, so no scaling of it is subnormal.
     return {parts.mantissa(2), parts.k};
   }
@@ -95,7 +95,7 @@ SOFTNORM_NOINLINE pair<wide<T>, vec<T>> sum_of_pairs(const score_tile<T>& z, vec
 }
 
 template <class T>
-void write_two_pass_softmax(const score_call<T>& call, score_tile<T>& z, const tile_memory& y) {
+void write_two_pass_softmax(score_tile<T>& z, const tile_memory& y) {
   z.let_scores_overflow();
   z.materialize();
   vec<T> shift = T{0};
@@ -113,7 +113,7 @@ void write_two_pass_softmax(const score_call<T>& call, score_tile<T>& z, const t
     return divide(exp_pair<T>::of(v - by).relative_to(exponent));
   };
   map(y, share, z, shift, whole.second - T{32}, normalizer<T>(whole.first * 0x1p32));
-  call.report_logsumexp(z, [&] {
+  z.report_logsumexp([&] {
     const wide<T> top = shift;
     return select(abs(top) < infinity<double>,
                   top + fma(whole.second, format<double>::ln2, log(whole.first * 0.5)), top);
@@ -127,7 +127,7 @@ struct softmax_two_pass_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp);
     call.for_each_tile(
-        [&](score_tile<T>& z, const tile_memory& out) { write_two_pass_softmax(call, z, out); });
+        [&](score_tile<T>& z, const tile_memory& out) { write_two_pass_softmax(z, out); });
   }
 };
 

@@ -16,8 +16,8 @@ struct softmax_unified_max_kernel {
       z.let_scores_overflow();
       z.materialize();
       const vec<T> reference = z.rounded(phi);
-      const auto terms = [](vec<T> v, const shifted_exp<T>& exp) {
-        return pair<vec<T>>{exp(v), v};
+      const auto terms = [](const auto& v, const shifted_exp<T>& exp) {
+        return pair_of(exp(v), v);
       };
       const auto [scores, max] =
           fold<both<sum<T>, maximum<T>>>(terms, z, shifted_exp<T>(reference));
@@ -25,8 +25,7 @@ struct softmax_unified_max_kernel {
       const mask<T> fits = (max - reference >= T{-20}) &
                            (at_least(max, z.sink) - reference <= T{40}) &
                            (abs(reference) < overflow_safe_limit<T>);
-      write_recomputed_softmax(
-          call, z, out, completed_exp_sum(z, max, reference, scores, z.shape.rows_where(~fits)));
+      write_recomputed_softmax(z, out, completed_exp_sum(z, max, reference, scores, z.shape.rows_where(~fits)));
     });
   }
 };

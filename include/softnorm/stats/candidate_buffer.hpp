@@ -120,9 +120,9 @@ class candidate_buffer {
     T* maxima = values_;
     for (index at = 0; at < sets; at += vec<T>::size) vec<T>(-infinity<T>).store(maxima + at);
     const index blocks = values.needs == in_place ? sampled_blocks : 2;
-    const index apart = greater(block_size<T>, (cols.size() - block_size<T>) / (blocks - 1));
+    const auto apart = greater(block_size<T>, (cols.size() - block_size<T>) / (blocks - 1));
     for (index end = cols.end; end - sets >= cols.begin; end -= apart) {
-      const index count = lesser(block_size<T>, end - cols.begin);
+      const auto count = lesser(block_size<T>, end - cols.begin);
       const T* block = values.fetch(row, {end - count, end}, spare_.values);
       for (index set = 0; set < sets; set += vec<T>::size) {
         vec<T> max = vec<T>::load(maxima + set);

@@ -36,7 +36,7 @@ template <class T>
 SOFTNORM_NOINLINE exp_sum<T> exp_sum_of(score_tile<T>& z) {
   const vec<T> max = z.centre();
   exp_sum<T> whole(max, z.sink);
-  whole.sum = fold<sum<T>>(whole.exp, z) + whole.sum;
+  whole.sum = fold<late_sum<T>>(whole.exp, z) + whole.sum;
   return whole;
 }
 
@@ -50,7 +50,7 @@ SOFTNORM_NOINLINE exp_sum<T> completed_exp_sum(score_tile<T>& z, vec<T> max, vec
     const mask<T> redone = lanes_of<T>(failed);
     reference = select(redone, at_least(max, z.sink), reference);
     wide<T> again = 0.0;
-    z.shape.with_only(failed, [&] { again = fold<sum<T>>(shifted_exp<T>(reference), z); });
+    z.shape.with_only(failed, [&] { again = fold<late_sum<T>>(shifted_exp<T>(reference), z); });
     scores = select(wide<T>(indicator(redone)) > 0.0, again, scores);
   }
   exp_sum<T> whole(max, z.sink, reference);
@@ -62,21 +62,32 @@ SOFTNORM_NOINLINE exp_sum<T> completed_exp_sum(score_tile<T>& z, vec<T> max, vec
 template <class T>
 SOFTNORM_NOINLINE void write_probabilities(const tile_memory& y, const source<T>& z,
                                            const exp_sum<T>& whole) {
-  const auto share = [](vec<T> v, const shifted_exp<T>& exp, const normalizer<T>& divide) {
+  const auto share = [](const auto& v, const shifted_exp<T>& exp, const normalizer<T>& divide) {
     return divide(exp(v));
   };
-  sweep<no_reduction, true, forms::coded>(&y, share, z, whole.exp, normalizer<T>(whole.sum));
+  map<forms::coded>(y, share, z, whole.exp, normalizer<T>(whole.sum));
 }
 
 // The last two passes of the classic algorithm, over `scores`, which are z or some of it. `max` is
 // from z.centre().
 template <class T>
-SOFTNORM_NOINLINE void write_softmax(const score_call<T>& call, const score_tile<T>& z,
+SOFTNORM_NOINLINE void write_softmax(const score_tile<T>& z,
                                      const source<T>& scores, const tile_memory& y, vec<T> max) {
   exp_sum<T> whole(max, z.sink);
   whole.sum = write_normalized(y, whole.sum, whole.exp, scores);
-  call.report_logsumexp(z, [&] { return whole.logsumexp(); });
+  z.report_logsumexp([&] { return whole.logsumexp(); });
 }
+
+// The terms below the max, and 1 for each that equals it.
+template <class T>
+struct terms_below {
+  template <class V>
+  SOFTNORM_INLINE pair<V> operator()(const V& z, vec<T> max, const shifted_exp<T>& exp) const {
+    const V terms = exp(z);
+    const auto is_max = z == max;
+    return {zero_where(is_max, terms), zero_unless(is_max, vec<T>(1))};
+  }
+};
 
 // The parts of ln sum e^z = max + ln(1 + rest). Keeping the max's own 1 out of the sum is what
 // makes a log-probability near 0 accurate.
@@ -85,15 +96,13 @@ struct log_sum {
   vec<T> max;     // sink included
   vec<T> excess;  // ln(1 + rest)
 
-  SOFTNORM_NOINLINE log_sum(const source<T>& z, vec<T> max_score, vec<T> sink)
+  template <class Source>
+  SOFTNORM_INLINE log_sum(const Source& z, vec<T> max_score, vec<T> sink)
       : max(at_least(max_score, sink)) {
-    // The terms below the max, and 1 for each that equals it.
-    const auto terms = [](vec<T> v, vec<T> top, const shifted_exp<T>& exp) {
-      return pair<vec<T>>{zero_where(v == top, exp(v)), indicator(v == top)};
-    };
+    const terms_below<T> terms;
     const shifted_exp<T> exp(max);
     const vec<T> unit = exp(max);
-    auto [below, ties] = fold<both<sum<T>, count<T>>>(terms, z, max, exp);
+    auto [below, ties] = fold<both<late_sum<T>, count<T>>>(terms, z, max, exp);
     if (any(sink > -infinity<T>)) {
       const pair<vec<T>> own = terms(sink, max, exp);
       below = below + own.first;
@@ -115,10 +124,20 @@ struct log_sum {
 };
 
 template <class T>
-SOFTNORM_INLINE log_sum<T> log_sum_of(score_tile<T>& z) {
+SOFTNORM_NOINLINE log_sum<T> log_sum_of(const source<T>& z, vec<T> max, vec<T> sink) {
+  return {z, max, sink};
+}
+
+template <class T>
+SOFTNORM_INLINE log_sum<T> log_sum_of(const direct_source<T>& z, vec<T> max, vec<T> sink) {
+  return {z, max, sink};
+}
+
+template <class Scores>
+SOFTNORM_INLINE auto log_sum_of(Scores& z) {
   z.let_scores_overflow();
-  const vec<T> max = z.centre();
-  return {z, max, z.sink};
+  const auto max = z.centre();
+  return log_sum_of(z, max, z.sink);
 }
 
 SOFTNORM_END

@@ -1,7 +1,7 @@
 // The mean and variance of any finite values, without cancellation, overflow or underflow.
 #pragma once
 
-#include <softnorm/engine/map_fold.hpp>
+#include <softnorm/engine/direct.hpp>
 #include <softnorm/stats/extended_float.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -22,6 +22,11 @@ struct scale_and_pivot {
   template <class Use>
   SOFTNORM_INLINE auto with_deviations(const source<T>& x, const Use& use) const {
     return SOFTNORM_UNLIKELY(!is_identity) ? with_rescaled(x, use) : use(x);
+  }
+
+  template <class Use>
+  SOFTNORM_INLINE auto with_deviations(const direct_source<T>& x, const Use& use) const {
+    return use(x);
   }
 
  private:
@@ -226,6 +231,14 @@ SOFTNORM_INLINE void with_moments_from(const Sums& sums, const source<T>& x, dou
 template <bool Centred, class T, class Use>
 SOFTNORM_INLINE void with_moments(const source<T>& x, double eps, const Use& use) {
   with_moments_from<Centred>(fold<power_sums<T, Centred>>(unchanged, x), x, eps, use);
+}
+
+template <bool Centred, class T, class Use>
+SOFTNORM_INLINE void with_moments(const direct_source<T>& x, double eps, const Use& use) {
+  moments<T> m;
+  m.centred = Centred;
+  m.set(with_sum(fold<power_sums<T, Centred>>(unchanged, x)), static_cast<double>(x.shape.width));
+  x.shape.rows_where(~m.well_conditioned(eps)) != 0 ? x.shape.decline() : use(m);
 }
 
 // For any sums(scale and pivot) of `count` values, which may be 0.

@@ -8,7 +8,7 @@ SOFTNORM_BEGIN_DETAIL
 // Divides terms by their row's sum. What would be subnormal becomes +0 before the multiplication,
 // which some CPUs would otherwise take a hundred cycles over.
 template <class T>
-class normalizer : public stepwise {
+class normalizer {
  public:
   // A sum that is exactly a T is usually that of one term or of a few ties. Dividing by it then
   // gives exactly 1 or 0.5, which multiplying by its reciprocal may not.
@@ -28,23 +28,14 @@ class normalizer : public stepwise {
     return {has_row(divided_rows_, row), sum_.lane(row), least_.lane(row)};
   }
 
-  // Both only after for_row().
-  SOFTNORM_INLINE vec<T> operator()(vec<T> term) const { return quotients(term); }
-
-  template <class Step, class Row>
-  SOFTNORM_INLINE auto operator()(Step step, const Row& terms) const {
-    return quotients(terms.load(step));
+  // Only after for_row().
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& terms) const {
+    const V normal = zero_where(terms < least_, terms);
+    return is_float<T> && divided_rows_ == 0 ? normal * sum_ : normal / sum_;
   }
 
  private:
-  template <class Terms>
-  SOFTNORM_INLINE auto quotients(const Terms& terms) const {
-    auto normal = each(
-        [this](vec<T> term) SOFTNORM_LAMBDA { return zero_where(term < least_, term); }, terms);
-    if (is_float<T> && divided_rows_ == 0) return each(times, normal, sum_);
-    return each([this](vec<T> term) SOFTNORM_LAMBDA { return term / sum_; }, normal);
-  }
-
   SOFTNORM_INLINE normalizer(bool divides, T by, T least)
       : sum_(by), least_(least), divided_rows_(divides) {}
 
@@ -68,22 +59,40 @@ SOFTNORM_NOINLINE void write_quotients(const tile_memory& y, const source<T>& te
       normalizer<T>(at_least(sum, double{smallest_normal<T>})), terms);
 }
 
+template <class T>
+SOFTNORM_INLINE void write_quotients(const direct_rows<T>& y, const direct_source<T>& terms,
+                                     const wide<T>& sum) {
+  map(y, normalizer<T>(sum), terms);
+}
+
+// Returns use(terms, their sum) for the terms f(arguments...), which wait in `room`. If that is
+// absent they are computed again when they are read.
+template <class T, class Use, class Function, class... More>
+SOFTNORM_INLINE auto with_terms(const tile_memory& room, const Use& use, const Function& f,
+                                const source<T>& z, const More&... more) {
+  using reducer = std::conditional_t<std::is_base_of_v<compact_loop, Function>, sum<T, 0>, late_sum<T>>;
+  if (room.present())
+    return use(source<T>(z.shape, room), map_fold<reducer>(room, f, z, more...));
+  const auto terms = derive<reducer>(f, z, more...);
+  return use(terms, fold<prompt<reducer>>(unchanged, terms));
+}
+
+template <class T, class Use, class Function>
+SOFTNORM_INLINE auto with_terms(const direct_rows<T>& room, const Use& use, const Function& f,
+                                const direct_source<T>& z) {
+  return use(direct_source<T>(z.shape, room), map_fold<sum<T>>(room, f, z));
+}
+
 // Writes f / (sum f + extra) of the arguments, and returns that sum. A sum of 0 gives zeros.
 template <class T, class Function, class... More>
 SOFTNORM_INLINE wide<T> write_normalized(const tile_memory& y, const wide<T>& extra,
                                          const Function& f, const source<T>& z,
                                          const More&... more) {
-  using reducer = sum<T, std::is_base_of_v<compact_loop, Function> ? 0 : 1>;
-  const tile_memory room = room_for_terms(y, z.shape);
-  if (room.present()) {
-    const wide<T> whole = map_fold<reducer>(room, f, z, more...) + extra;
-    write_quotients(y, source<T>(z.shape, room), whole);
-    return whole;
-  }
-  const auto terms = derive<reducer>(f, z, more...);
-  const wide<T> whole = fold<reducer>(unchanged, terms) + extra;
-  write_quotients(y, terms, whole);
-  return whole;
+  const auto divide = [&](const source<T>& terms, const wide<T>& sum) SOFTNORM_LAMBDA {
+    write_quotients(y, terms, sum + extra);
+    return sum + extra;
+  };
+  return with_terms(room_for_terms(y, z.shape), divide, f, z, more...);
 }
 
 template <class T, class Function, class... More>

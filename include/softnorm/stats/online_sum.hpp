@@ -25,8 +25,9 @@ struct running_exp_sum {
   // The factor is a power of two, unless the references are large.
   compensated_sum<double> about(T higher) const {
     if (reference == -infinity<T>) return {0, 0};
-    const double factor = double{shifted_exp<T>(higher)(reference).front()} /
-                          double{shifted_exp<T>(reference)(reference).front()};
+    const vec<T> own = reference;
+    const double factor =
+        double{shifted_exp<T>(higher)(own).front()} / double{shifted_exp<T>(own)(own).front()};
     return {sum.high * factor, sum.low * factor};
   }
 };
@@ -40,7 +41,7 @@ class online_sum {
     for (bool raise = !is_finite(settled_.max);; raise = true) {
       if (raise && !raise_to_max_of(values, count)) return;
       reducer tried(recent_);
-      const auto terms = [exp = exp_](vec<T> v) { return pair<vec<T>>{exp(v), v}; };
+      const auto terms = [exp = exp_](const auto& v) { return pair_of(exp(v), v); };
       reduce_array(tried, terms, values, count, upcoming);
       if (raise || !any(~(tried.result().second - settled_.reference <= slack))) {
         recent_ = tried.result();
@@ -55,7 +56,7 @@ class online_sum {
   }
 
  private:
-  using reducer = both<sum<T>, maximum<T>>;
+  using reducer = both<late_sum<T>, maximum<T>>;
 
   // The reference follows the max only in steps of this size, so that the sum is seldom rescaled.
   static constexpr T slack = 8;

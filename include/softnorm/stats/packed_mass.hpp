@@ -35,7 +35,7 @@ class packed_mass {
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void weigh(index count) {
     number_ += count;
     if (weight_ == nullptr) return;
-    sum<T> mass(mass_);
+    late_sum<T> mass(mass_);
     reduce_array(mass, *weight_, packed_.values, count);
     mass_ = mass.result();
   }

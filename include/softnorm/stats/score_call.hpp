@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/call/checks.hpp>
-#include <softnorm/stats/scores.hpp>
+#include <softnorm/stats/direct_scores.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -15,7 +15,7 @@ class score_call : public checked_call {
   SOFTNORM_NOINLINE score_call(const char* name, const tensor& input, const score_options& o,
                                accepts allowed = accepts::scores_only)
       : checked_call(name, "x", input),
-        recipe_{input, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present()} {
+        recipe_{input, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present(), only_scales<T>(o)} {
     expect("scale", o.scale, any_finite<T>);
     expect("softcap", o.softcap, non_negative<T>);
     broadcasts("bias", o.bias);
@@ -27,7 +27,7 @@ class score_call : public checked_call {
       refuse("logsumexp", o.logsumexp.present());
     }
     if (is_given(o.sink)) expect("sink", o.sink, any_number);
-    if (o.logsumexp.present()) logsumexp_ = writes_each_row("logsumexp", o.logsumexp);
+    if (o.logsumexp.present()) recipe_.logsumexp = writes_each_row("logsumexp", o.logsumexp);
   }
 
   // With a full-row output, which gets `excluded` beyond each row's range.
@@ -49,31 +49,32 @@ class score_call : public checked_call {
   // Makes `out` the place where each row's logsumexp goes; the option would say the same twice.
   void writes_logsumexp(const tensor& out) {
     refuse("logsumexp", wants_logsumexp());
-    logsumexp_ = writes_each_row("out", out);
+    recipe_.logsumexp = writes_each_row("out", out);
   }
 
   const score_options& options() const { return recipe_.options; }
   const score_recipe<T>& recipe() const { return recipe_; }
   interval columns(place at) const { return columns_at(options().range, at, x().rows, x().cols); }
 
-  bool wants_logsumexp() const { return logsumexp_.present(); }
-  const tensor& logsumexp() const { return logsumexp_; }
+  bool wants_logsumexp() const { return recipe_.logsumexp.present(); }
+  const tensor& logsumexp() const { return recipe_.logsumexp; }
 
-  // Reports value(), if it is wanted, after adding what centre() took from the scores.
-  template <class Value>
-  SOFTNORM_INLINE void report_logsumexp(const score_tile<T>& z, const Value& value) const {
-    if (!wants_logsumexp()) return;
-    report(logsumexp_, z.shape, (wide<T>(unshrunk(z.shrunk_origin())) + value()).rounded());
-  }
-
-  // Calls work(z, y) for each tile. y is absent if the call has no full-row output.
+  // Calls work(z, y) for each tile. y is absent if the call has no full-row output. A `work` that
+  // takes any kind of z is given direct tiles too.
   template <class Work>
   SOFTNORM_INLINE void for_each_tile(const Work& work) const {
     if (only_rows_ && x().cols == 0) return;
-    run({x(), y_}, [&](tile<T>& shape) {
+    const auto general = [&](tile<T>& shape) {
       score_tile<T> z(shape, recipe_);
       work(z, shape.y);
-    });
+    };
+    if constexpr (std::is_invocable_v<const Work&, direct_scores<T>&, const direct_rows<T>&>) {
+      const auto usual = [&](const direct_tile<T>& rows) { return run_direct(rows, options(), work); };
+      const direct_work<T> direct = usual;
+      run({x(), y_}, general, recipe_.only_scales ? &direct : nullptr);
+    } else {
+      run({x(), y_}, general);
+    }
   }
 
   // The same for one group, with or without y.
@@ -88,12 +89,12 @@ class score_call : public checked_call {
   }
 
  private:
-  SOFTNORM_INLINE void run(row_plan plan, tile_work<T> work) const {
+  SOFTNORM_INLINE void run(row_plan plan, tile_work<T> work, const direct_work<T>* direct = nullptr) const {
     plan.streams = plan.y != nullptr && should_stream<T>(*plan.y, overwrites_input());
     plan.ragged = is_given(options().range);
     const auto within_range = [&](tile<T>& shape) { run_within_range(shape, work); };
     detail::for_each_tile<T>(plan, options().executor,
-                             plan.ragged ? tile_work<T>(within_range) : work);
+                             plan.ragged ? tile_work<T>(within_range) : work, direct);
   }
 
   SOFTNORM_NOINLINE void run_within_range(tile<T>& shape, tile_work<T> work) const {
@@ -131,7 +132,6 @@ class score_call : public checked_call {
 
   score_recipe<T> recipe_;
   const tensor* y_ = nullptr;
-  tensor logsumexp_;
   bool only_rows_ = false;  // then empty rows need no visit, however many they are
 };
 

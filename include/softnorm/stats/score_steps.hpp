@@ -7,14 +7,14 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-template <class T>
-SOFTNORM_INLINE mask<T> is_excluded(vec<T> z) {
-  return z == -infinity<T>;
+template <class V>
+SOFTNORM_INLINE auto is_excluded(const V& z) {
+  return z == -infinity<scalar_of<V>>;
 }
 
 // cap tanh(z / cap). A ratio below 2^-60 is its own tanh, and may have underflowed.
-template <class T>
-SOFTNORM_INLINE vec<T> soft_capped(vec<T> z, vec<T> ratio, T cap) {
+template <class V, class T>
+SOFTNORM_INLINE V soft_capped(const V& z, const V& ratio, T cap) {
   return select(abs(ratio) < T(0x1p-60), z, tanh(ratio) * cap);
 }
 
@@ -33,8 +33,9 @@ template <class T>
 struct capped_score {
   T cap;
 
-  SOFTNORM_INLINE vec<T> operator()(vec<T> x, vec<T> scale) const {
-    const vec<T> z = x * scale;
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& x, vec<T> scale) const {
+    const V z = x * scale;
     return select(is_excluded(x), x, soft_capped(z, z / cap, cap));
   }
 };

@@ -15,8 +15,10 @@ struct score_recipe {
   const tensor& x;
   const score_options& options;
   bool has_arithmetic;
+  bool only_scales;
   bool overwrites_input = false;  // y is x, or another input
   T excluded = 0;                 // what y gets at an excluded position
+  tensor logsumexp{};
 };
 
 template <class T>
@@ -48,11 +50,26 @@ class score_tile : public source<T> {
   // True if equal values of the largest size may stand for different scores.
   SOFTNORM_INLINE bool may_saturate() const { return recipe_.has_arithmetic; }
 
+  // True if z is x times a positive number that all rows share, and nothing else is asked for.
+  SOFTNORM_INLINE bool only_scales() const { return recipe_.only_scales; }
+  SOFTNORM_INLINE T common_scale() const {
+    return static_cast<T>(recipe_.options.scale.detail_constant);
+  }
+  SOFTNORM_INLINE source<T> unscaled() const { return {shape, shape.x}; }
+  SOFTNORM_INLINE bool overwrites_input() const { return recipe_.overwrites_input; }
+
+  // Reports value(), if it is wanted, after adding what centre() took from the scores.
+  template <class Value>
+  SOFTNORM_INLINE void report_logsumexp(const Value& value) const {
+    if (!recipe_.logsumexp.present()) return;
+    report(recipe_.logsumexp, shape, (wide<T>(unshrunk(origin_)) + value()).rounded());
+  }
+
   // Where the scores, or what is made of them, can wait between passes. Long rows wait in y, if
   // nothing there is still needed, and otherwise have no room.
   tile_memory room() const {
     const bool fits_y = shape.y.present() && shape.y.cached().needs == in_place &&
-                        !recipe_.overwrites_input && shape.span.size() < online_row<T>;
+                        !recipe_.overwrites_input && shape.span.size() < recomputed_row<T>;
     return shape.scratch.present() || !fits_y ? shape.scratch : shape.y.cached();
   }
 

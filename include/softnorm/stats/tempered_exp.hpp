@@ -42,14 +42,15 @@ class tempered_exp {
   }
 
   // Never subnormal: +0 far below the max, and for -inf.
-  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    const vec<T> d = at_least(fma(z, power_, offset_), floor_);
-    const vec<T> tagged = fma(d, to_exponent_, rounder_);
-    const vec<T> k = tagged - rounder_;
-    const vec<T> head = isa_fuses ? d : leading_half(d);
-    vec<T> rest = fma(k, -format<T>::ln2_low, fma(head, high_, k * -format<T>::ln2_high));
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    const V d = at_least(fma(z, power_, offset_), floor_);
+    const V tagged = fma(d, to_exponent_, rounder_);
+    const V k = tagged - rounder_;
+    const V head = isa_fuses ? d : leading_half(d);
+    V rest = fma(k, -format<T>::ln2_low, fma(head, high_, k * -format<T>::ln2_high));
     rest = isa_fuses ? fma(d, low_, rest) : rest + fma(d - head, high_, d * low_);
-    const reduced_argument<T> parts(tagged, k, rest);
+    const reduced_argument<V> parts(tagged, k, rest);
     return parts.mantissa(2) * parts.power();
   }
 
@@ -66,8 +67,9 @@ class tempered_exp {
         floor_(floor) {}
 
   // The product of two such halves is exact, without FMA too.
-  static SOFTNORM_INLINE vec<T> leading_half(vec<T> v) {
-    return vec<T>::from_bits(v.bits() & (~bits_of<T>{0} << (is_float<T> ? 12U : 27U)));
+  template <class V>
+  static SOFTNORM_INLINE V leading_half(const V& v) {
+    return V::from_bits(v.bits() & (~bits_of<T>{0} << (is_float<T> ? 12U : 27U)));
   }
 
   vec<T> power_;

@@ -155,7 +155,7 @@ class threshold_search {
   SOFTNORM_NOINLINE void guess() {
     const double share = sample();
     const index rank = rank_in_sample(share);
-    const index reach = greater<index>(static_cast<index>(0.375 * capacity * share), 2);
+    const auto reach = greater<index>(static_cast<index>(0.375 * capacity * share), 2);
     const auto sampled = [&](index nth) {
       sample();
       return kth_largest(pool_.values, size_, nth);
@@ -201,7 +201,7 @@ class threshold_search {
   // Among the at most `ties` values equal to `high_`, the lower columns are kept.
   threshold<T> at_tie(index ties) const {
     if (ties <= 1) return {high_};
-    const double each = weight_ != nullptr ? double{(*weight_)(high_).front()} : 1;
+    const double each = weight_ != nullptr ? double{(*weight_)(vec<T>(high_)).front()} : 1;
     const double wanted = std::ceil(needed_ / each);
     if (!(wanted < static_cast<double>(ties))) return {high_};
     return {high_, find_nth<T>(row_, 0, high_, greater<index>(static_cast<index>(wanted), 1))};

@@ -1,0 +1,169 @@
+// A tile of a norm: its x, and how it writes y through the weight and the bias.
+#pragma once
+
+#include <softnorm/core/options.hpp>
+#include <softnorm/engine/driver.hpp>
+#include <softnorm/stats/moments.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// What an operator's models usually have. That case gets a loop with no test in it.
+enum class usually { bare, weighted, weighted_and_biased, anything };
+
+struct unrolled_loop {};
+
+// f (weight + offset) + bias, where the weight and the bias may each be absent.
+template <class T, class Function, usually Case>
+struct with_weight
+    : stepwise,
+      std::conditional_t<std::is_base_of_v<compact_loop, Function>, compact_loop, unrolled_loop> {
+  Function f;
+  T offset;
+
+  template <class Step, class Row, class... Arguments>
+  SOFTNORM_INLINE auto operator()(Step step, const Row& weight, const Row& bias,
+                                  const Arguments&... arguments) const {
+    constexpr bool tests = Case == usually::anything;
+    const bool biased = tests ? bias.present() : Case == usually::weighted_and_biased;
+    auto v = apply(f, step, arguments...);
+    if (tests ? !weight.present() : Case == usually::bare)
+      return biased ? each(plus, v, bias.load(step)) : v;
+    auto w = weight.load(step);
+    if (tests) w = each(plus, w, vec<T>(offset));
+    return biased ? each(times_plus, v, w, bias.load(step)) : each(times, v, w);
+  }
+};
+
+// What both kinds of tile have. `Source` is a `source` or a `direct_source`.
+template <class T, class Source>
+class weighted_tile {
+ public:
+  decltype(Source::shape) shape;
+  Source x;
+
+  SOFTNORM_INLINE weighted_tile(decltype(shape) rows, const norm_options& o)
+      : shape(rows), x(rows, rows.x), options_(o) {}
+
+  // This tile of another array.
+  SOFTNORM_INLINE Source of(const tensor& array) const { return {shape, array}; }
+
+  // y = f(arguments...) (weight + weight_offset) + bias
+  template <usually Case = usually::anything, class Function, class... Arguments>
+  SOFTNORM_INLINE void write(const Function& f, const Arguments&... arguments) const {
+    const norm_options& o = options_;
+    Source weight = of(o.weight);
+    Source bias = of(o.bias);
+    if constexpr (Case != usually::anything) {
+      if (weight.present() == (Case != usually::bare) &&
+          bias.present() == (Case == usually::weighted_and_biased) && o.weight_offset == 0)
+        return map(shape.y, with_weight<T, Function, Case>{{}, {}, f, 0}, weight, bias, arguments...);
+    }
+    // Adding -0 changes no weight, not even a zero's sign.
+    const T offset = o.weight_offset == 0 ? T{-0.0} : static_cast<T>(o.weight_offset);
+    map<forms::coded>(shape.y, with_weight<T, Function, usually::anything>{{}, {}, f, offset}, weight, bias, arguments...);
+  }
+
+  // The same for `values` less their mean, if `Centred`, and over `spread`, which is in their
+  // scale.
+  template <bool Centred, usually Case = Centred ? usually::weighted_and_biased : usually::weighted>
+  SOFTNORM_INLINE void write_divided(const Source& values, const moments<T>& m,
+                                     const wide<T>& spread) const {
+    standardizer<T> s = m.dividing_by(spread);
+    vec<T> factor = s.factor;
+    vec<T> shift = s.shift;
+    s.about.with_deviations(values, [&](const Source& d) SOFTNORM_LAMBDA {
+      if constexpr (Centred) {
+        write<Case>(times_plus, d, factor, shift);
+      } else {
+        write<Case>(times, d, factor);
+      }
+    });
+  }
+
+ private:
+  const norm_options& options_;
+};
+
+// Its call has asked for neither `mean` nor `inv_std`.
+template <class T>
+struct direct_norm_tile : weighted_tile<T, direct_source<T>> {
+  using weighted_tile<T, direct_source<T>>::weighted_tile;
+
+  static SOFTNORM_INLINE const direct_source<T>& held(const direct_source<T>& values) { return values; }
+  template <class InvStd>
+  SOFTNORM_INLINE void report(const moments<T>& /*m*/, const InvStd& /*inv_std*/) const {}
+};
+
+// What is the same for every tile of a call.
+struct norm_recipe {
+  const norm_options& options;
+  index rows;  // in each group
+  tensor mean{};
+  tensor inv_std{};
+};
+
+template <class T>
+class norm_tile : public weighted_tile<T, source<T>> {
+ public:
+  using weighted_tile<T, source<T>>::shape;
+
+  SOFTNORM_INLINE norm_tile(tile<T>& rows, const norm_recipe& recipe)
+      : weighted_tile<T, source<T>>(rows, recipe.options), recipe_(recipe) {}
+
+  SOFTNORM_INLINE vec<T> rounded(const row_value& parameter) const {
+    return rounded_for(parameter, shape, recipe_.rows);
+  }
+
+  // Call before the first of several passes, for one source. Halves stay where they are, since
+  // converting them again costs less than storing them.
+  static SOFTNORM_INLINE const source<T>& held(source<T>& values) {
+    if (values.needs == staged) values.materialize();
+    return values;
+  }
+
+  // write_divided() over max(spread, least), reporting what it did. `least` is in the scale of x.
+  template <bool Centred, usually Case = usually::bare>
+  SOFTNORM_INLINE void write_and_report(const source<T>& values, moments<T> m, wide<T> spread,
+                                        double least = 0) const {
+    if (m.about.is_identity) {
+      spread = at_least(spread, least);
+    } else {
+      const wide<T> scale = m.about.scale;
+      const wide_mask<T> floored =
+          ((scale > 1.0) & (spread < scale * least)) | ((scale <= 1.0) & (spread / scale < least));
+      m.unscale(least > 1 ? floored : floored & (scale < 1.0));  // or 1 / least could overflow
+      spread = select(floored, wide<T>(m.about.scale) * least, spread);
+    }
+    this->template write_divided<Centred, Case>(values, m, spread);
+    report(m, [&] { return wide<T>(m.about.scale) / spread; });
+  }
+
+  // Fills the options `mean` and `inv_std`, if they are given.
+  template <class InvStd>
+  SOFTNORM_INLINE void report(const moments<T>& m, const InvStd& inv_std) const {
+    if (SOFTNORM_UNLIKELY(recipe_.mean.present()))
+      detail::report(recipe_.mean, shape, m.mean().rounded());
+    if (SOFTNORM_UNLIKELY(recipe_.inv_std.present()))
+      detail::report(recipe_.inv_std, shape, inv_std().rounded());
+  }
+
+ private:
+  const norm_recipe& recipe_;
+};
+
+// Writes sum = x + residual, and calls use(the moments of the sum as it was stored).
+template <bool Centred, class T, class Use>
+SOFTNORM_INLINE void add_and_measure(const source<T>& x, const source<T>& residual, source<T>& sum,
+                                     double eps, const Use& use) {
+  x.shape.upcoming.add(x, residual);
+  const auto in_two_steps = [&] {
+    map(sum, plus, x, residual);
+    return fold<power_sums<T, Centred>>(unchanged, norm_tile<T>::held(sum));
+  };
+  with_moments_from<Centred>(sum.needs == in_place
+                                 ? map_fold<power_sums<T, Centred>>(sum, plus, x, residual)
+                                 : in_two_steps(),
+                             sum, eps, use);
+}
+
+SOFTNORM_END

@@ -1,0 +1,82 @@
+// `score_tile` for a direct tile, whose scores are at most scaled. It declines any special row.
+#pragma once
+
+#include <softnorm/stats/scores.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// True if the options are valid, and ask for no more than a positive scale and perhaps a range.
+template <class T>
+SOFTNORM_INLINE bool only_scales(const score_options& o) {
+  const double scale = o.scale.detail_constant;
+  return is_constant(o.scale) && scale >= smallest_normal<T> && scale <= largest<T> &&
+         o.softcap == 0 && !o.bias.present() && equals(o.bias_scale, 1) && !o.keep.present() &&
+         !is_given(o.sink) && !o.logsumexp.present();
+}
+
+template <class T>
+struct scaling {
+  T scale;
+
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& x) const {
+    return x * scale;
+  }
+};
+
+template <class T>
+class direct_scores : public direct_source<T> {
+ public:
+  using direct_source<T>::shape;
+
+  vec<T> sink = -infinity<T>;
+
+  SOFTNORM_INLINE direct_scores(direct_tile<T>& rows, T scale, T* scratch)
+      : direct_source<T>(rows, rows.x), scale_(scale), scratch_(scratch) {}
+
+  SOFTNORM_INLINE void let_scores_overflow() {}
+  SOFTNORM_INLINE T common_scale() const { return scale_; }
+  SOFTNORM_INLINE direct_source<T> unscaled() const { return {shape, shape.x}; }
+  SOFTNORM_INLINE direct_rows<T> scratch() const { return shape.rows_in(scratch_); }
+  template <class Value>
+  SOFTNORM_INLINE void report_logsumexp(const Value& /*value*/) const {}
+
+  // Call it once, before any pass reads the scores.
+  SOFTNORM_INLINE vec<T> max() {
+    if (scale_ != 1) {
+      map(scratch(), scaling<T>{scale_}, unscaled());
+      static_cast<direct_rows<T>&>(*this) = scratch();
+    }
+    vec<T> found = fold<maximum<T>>(unchanged, *this);
+    if (shape.rows_where(~(abs(found) < overflow_safe_limit<T>)) != 0) shape.decline();
+    return found;
+  }
+  SOFTNORM_INLINE vec<T> centre() { return max(); }
+
+ private:
+  T scale_;
+  T* scratch_;
+};
+
+// Calls work(z, y) for the tiles of a run, and returns the rows that were done.
+template <class T, class Work>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_direct(const direct_tile<T>& run,
+                                                    const score_options& o, const Work& work) {
+  buffer<T, scratch_size<T>> scratch;
+  const auto scale = static_cast<T>(o.scale.detail_constant);
+  return each_direct_tile(run, [&](direct_tile<T>& rows) SOFTNORM_LAMBDA {
+    direct_scores<T> z(rows, scale, scratch.values);
+    work(z, rows.y);
+  });
+}
+
+// Does a call on one short row, which needs a few comparisons and no table of its arguments. False
+// if it is any other call, or has declined.
+template <class T, class Work>
+SOFTNORM_INLINE bool run_small_call(const tensor& x, const tensor& y, const score_options& o,
+                                    const Work& work) {
+  return is_small_call<T>(x, y) && only_scales<T>(o) && !is_given(o.range) &&
+         run_direct(tile_of_small_call<T>(x, y), o, work) != 0;
+}
+
+SOFTNORM_END
