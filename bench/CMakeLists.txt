@@ -1,6 +1,6 @@
 softnorm_need(benchmark)
 
-# Shared, so that compare.py can run these in one process with PyTorch and ONNX Runtime.
+# Shared, so that compare.py can run these in one process with the peers that Python calls.
 add_library(implementations SHARED plain.cpp problem.cpp softnorm.cpp)
 target_link_libraries(implementations PUBLIC softnorm::dispatch)
 target_compile_options(implementations PRIVATE -O2)
@@ -12,15 +12,6 @@ if(dnnl_FOUND)
   target_link_libraries(implementations PUBLIC DNNL::dnnl)
   # conda-forge's build needs the newer libstdc++ that lies beside it, and finds it when it is run.
   target_link_options(implementations PUBLIC LINKER:--allow-shlib-undefined)
-endif()
-
-find_library(XNNPACK XNNPACK)
-check_cxx_source_compiles(
-  "#include <xnnpack.h>\nint main() { return sizeof xnn_setup_softmax_nc_f32(0, 0, 0, 0, 0); }" HAVE_XNNPACK)
-if(XNNPACK AND HAVE_XNNPACK)
-  target_sources(implementations PRIVATE xnnpack.cpp)
-  target_compile_definitions(implementations PRIVATE HAVE_XNNPACK)
-  target_link_libraries(implementations PRIVATE ${XNNPACK})
 endif()
 
 add_executable(kernels kernels.cpp cases.cpp)

@@ -27,7 +27,7 @@ void add(const std::string& implementation, const bench::timed_case& wanted) {
 
 void add_with_peers(const bench::timed_case& wanted) {
   const bench::problem small = bench::problem_for({wanted.kernel, 1, 64, 64, wanted.type});
-  for (const char* implementation : {"softnorm", "plain", "oneDNN", "XNNPACK"}) {
+  for (const char* implementation : {"softnorm", "plain", "oneDNN"}) {
     if (bench::prepare(implementation, wanted.kernel, small)) add(implementation, wanted);
   }
 }

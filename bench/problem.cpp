@@ -17,9 +17,6 @@ runner prepare(const std::string& implementation, const std::string& kernel, con
 #ifdef HAVE_ONEDNN
   if (implementation == "oneDNN") return with_onednn(kernel, p);
 #endif
-#ifdef HAVE_XNNPACK
-  if (implementation == "XNNPACK") return with_xnnpack(kernel, p);
-#endif
   return nullptr;
 }
 

@@ -35,10 +35,9 @@ std::vector<std::string> kernel_names();
 runner with_softnorm(const std::string& kernel, const problem& p);
 runner with_plain_loop(const std::string& kernel, const problem& p);
 runner with_onednn(const std::string& kernel, const problem& p);
-runner with_xnnpack(const std::string& kernel, const problem& p);
 std::string onednn_version();
 
-// `implementation` is "softnorm", "plain", "memcpy", "oneDNN" or "XNNPACK".
+// `implementation` is "softnorm", "plain", "memcpy" or "oneDNN".
 runner prepare(const std::string& implementation, const std::string& kernel, const problem& p);
 
 }  // namespace bench
