@@ -1,7 +1,7 @@
 softnorm_need(benchmark)
 
 # Shared, so that compare.py can run these in one process with the peers that Python calls.
-add_library(implementations SHARED plain.cpp problem.cpp softnorm.cpp)
+add_library(implementations SHARED plain.cpp plain_calls.cpp problem.cpp softnorm.cpp)
 target_link_libraries(implementations PUBLIC softnorm::dispatch)
 target_compile_options(implementations PRIVATE -O2)
 

@@ -1,5 +1,6 @@
 // Every case of cases.hpp, beside memcpy, its plain loop and the peers that were found.
-// SOFTNORM_BACKEND picks the backend, and ONEDNN_MAX_CPU_ISA caps oneDNN's.
+// SOFTNORM_BACKEND picks the backend, and ONEDNN_MAX_CPU_ISA caps oneDNN's. OMP_NUM_THREADS=1 holds
+// oneDNN to one thread.
 #include <benchmark/benchmark.h>
 
 #include <set>

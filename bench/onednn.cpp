@@ -34,7 +34,7 @@ dnnl::primitive make(const std::string& kernel, const problem& p, const memory::
   if (kernel == "softmax/channels") return softmax(algorithm::softmax_accurate, 1);
   if (kernel == "log_softmax") return softmax(algorithm::softmax_log, 2);
   if (kernel == "sigmoid") return pointwise(algorithm::eltwise_logistic);
-  if (kernel == "dyt") return pointwise(algorithm::eltwise_tanh);  // bare: no alpha, weight or bias
+  if (kernel == "dyt/bare") return pointwise(algorithm::eltwise_tanh);
   if (kernel == "layer_norm") return layer_norm(flags::use_shift);
 #if DNNL_VERSION_MAJOR > 3 || DNNL_VERSION_MINOR >= 9
   if (kernel == "rms_norm") return layer_norm(flags::rms_norm);
@@ -52,9 +52,9 @@ dnnl::primitive make(const std::string& kernel, const problem& p, const memory::
 }  // namespace
 
 runner with_onednn(const std::string& kernel, const problem& p) {
-  if (p.type == storage::f16) return nullptr;
-  const memory::desc data({p.groups, p.rows, p.cols},
-                          p.is_half() ? memory::data_type::bf16 : memory::data_type::f32,
+  constexpr memory::data_type types[] = {memory::data_type::f32, memory::data_type::bf16,
+                                         memory::data_type::f16};
+  const memory::desc data({p.groups, p.rows, p.cols}, types[static_cast<int>(p.type)],
                           kernel == "group_norm/channels_last" ? tag::acb : tag::abc);
   dnnl::primitive primitive;
   try {

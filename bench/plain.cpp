@@ -192,6 +192,7 @@ std::map<std::string, void (*)(const row&)> row_loops() {
         LOOP("add_layer_norm", r.add(); plain::layer_norm(r.other, r.y, r.n, r.w, r.b)),
         LOOP("add_rms_norm", r.add(); plain::rms_norm(r.other, r.y, r.n, r.w)),
         LOOP("dyt", plain::dyt(r.x, r.y, r.n, r.w, r.b)),
+        LOOP("dyt/bare", r.map([](float v, long) { return std::tanh(v); })),
         LOOP("derf",
              r.map([&](float v, long i) { return std::erf(v / 2 + 0.1F) * r.w[i] + r.b[i]; })),
         LOOP("l2_normalize", r.scale(0, 1 / (r.spread(0, 0) * std::sqrt(r.count())))),
@@ -243,7 +244,7 @@ runner with_plain_loop(const std::string& kernel, const problem& p) {
   if (kernel == "group_norm") return [p] { group_norm(p); };
   const auto all = row_loops();
   const auto found = all.find(kernel);
-  if (found == all.end()) return nullptr;
+  if (found == all.end()) return with_plain_call(kernel, p);
   return [p, loop = found->second, random = std::make_shared<std::mt19937>(1)] {
     for (long r = 0; r < p.groups * p.rows; ++r) {
       loop({p.in() + r * p.cols, p.out() + r * p.cols, p.other + r * p.cols, p.weight, p.bias,

@@ -34,6 +34,7 @@ using runner = std::function<void()>;
 std::vector<std::string> kernel_names();
 runner with_softnorm(const std::string& kernel, const problem& p);
 runner with_plain_loop(const std::string& kernel, const problem& p);
+runner with_plain_call(const std::string& kernel, const problem& p);
 runner with_onednn(const std::string& kernel, const problem& p);
 std::string onednn_version();
 

@@ -80,6 +80,7 @@ table<T> of_any_type() {
              sn::rms_norm(a.x, a.y, 1e-5,
                           a.p.is_half() ? sn::norm_options{a.own_weight} : a.scaled())),
       KERNEL("dyt", sn::dyt(a.x, a.y, 0.5, a.affine())),
+      KERNEL("dyt/bare", sn::dyt(a.x, a.y, 1)),
   };
 }
 
@@ -171,11 +172,15 @@ table<float> of_floats() {
   return all;
 }
 
-// Calls that only make sense on the shapes that cases.cpp gives them.
+// Calls that only make sense on the shapes that their cases give them.
 table<float> for_one_shape() {
   using T = float;
+  constexpr double head_scale = 0.08838834764831845;  // 1 / sqrt(128), which is no power of two
   return {
       KERNEL("state.update", a.states[0].update(a.x, a.y)),
+      KERNEL("softmax/scale", sn::softmax(a.x, a.y, {head_scale})),
+      KERNEL("log_softmax/scale", sn::log_softmax(a.x, a.y, {head_scale})),
+      KERNEL("softmax/causal_alone", sn::softmax(a.x, a.y, {1, 0, {}, 1, {}, sn::causal()})),
       KERNEL("softmax/f16_mask", sn::softmax(a.x, a.y, {0.125, 0, a.causal_mask()})),
       KERNEL("softmax/keep", sn::softmax(a.x, a.y, {0.125, 0, {}, 1, a.keep()})),
       KERNEL("softmax/bias_alone", sn::softmax(a.x, a.y, {1, 0, a.other})),
