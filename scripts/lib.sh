@@ -69,12 +69,13 @@ conda_env() {
   echo "$prefix"
 }
 
-# Prints the Python that has PyTorch, transformers and the other peers.
+# peer_python [PACKAGE...]: prints the Python that has PyTorch, transformers, entmax and those PyPI packages.
 peer_python() {
-  local prefix
-  prefix=$(conda_env python python=3.12 pytorch-cpu transformers onnxruntime onnx \
-    matplotlib-base numpy safetensors pip) || exit
-  "$prefix/bin/python" -m pip install -q --root-user-action=ignore --no-deps entmax >&2 || exit
+  local prefix install
+  prefix=$(conda_env python python=3.12 pytorch-cpu transformers matplotlib-base numpy safetensors pip) || exit
+  install=("$prefix/bin/python" -m pip install -q --root-user-action=ignore)
+  "${install[@]}" --no-deps entmax >&2 || exit
+  (($# == 0)) || "${install[@]}" "$@" >&2 || exit
   echo "$prefix/bin/python"
 }
 
