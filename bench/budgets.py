@@ -1,4 +1,7 @@
-"""Measures what softnorm costs a build and a call, and prints the results as JSON."""
+"""Measures what softnorm costs a build and a call, and prints the results as JSON.
+
+With --trial it compiles each file once, and does not build the library.
+"""
 
 import json
 import os
@@ -9,6 +12,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+TRIAL = "--trial" in sys.argv
 ONE_CALL = """
 #include <softnorm/softnorm.hpp>
 void run(float* p, long n) { softnorm::%s; }
@@ -27,7 +31,8 @@ def seconds(command: list[str], source: str = "") -> float:
 
 def compile_seconds(source: str, *flags: str) -> float:
     compiler = [os.environ.get("CXX", "c++"), "-std=c++17", "-O2", f"-I{ROOT / 'include'}", *flags]
-    return min(seconds([*compiler, "-xc++", "-c", "-", "-o", os.devnull], source) for _ in range(3))
+    command = [*compiler, "-xc++", "-c", "-", "-o", os.devnull]
+    return min(seconds(command, source) for _ in range(1 if TRIAL else 3))
 
 
 def library_seconds() -> float:
@@ -45,9 +50,9 @@ def measure() -> dict[str, float]:
         "xsimd": compile_seconds("#include <xsimd/xsimd.hpp>", "-march=native"),
         **{name: compile_seconds(ONE_CALL % call, "-march=native") for name, call in CALLS.items()},
         "dispatch": compile_seconds(ONE_CALL % CALLS["softmax"], "-DSOFTNORM_DISPATCH"),
-        "library": library_seconds(),
+        **({} if TRIAL else {"library": library_seconds()}),
     }
 
 
 if __name__ == "__main__":
-    json.dump(measure(), sys.stdout)
+    print(json.dumps({name: round(value, 2) for name, value in measure().items()}))

@@ -1,36 +1,23 @@
 """Draws the charts in docs/."""
 
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
+from runs import Record, shape_text
 
 COLOURS = {
     "softnorm": "#0b5cad",
     "oneDNN": "#d9730d",
     "PyTorch": "#b3261e",
     "ONNX Runtime": "#6a4c9c",
-    "XNNPACK": "#2e7d32",
+    "LiteRT": "#2e7d32",
     "memcpy": "#777777",
 }
 plt.switch_backend("Agg")
 plt.rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "font.size": 9})
 
 
-def shape_text(shape: list[int]) -> str:
-    sizes = shape[1:] if shape[0] == 1 else shape
-    return " x ".join("2^25" if size == 2**25 else str(size) for size in sizes)
-
-
-def draw_headline(run: dict[str, Any], title: str, path: Path) -> None:
-    wanted = {"softmax": [64, 4096, 128256], "layer_norm": [768], "rms_norm": [768]}
-    cases = [
-        case
-        for case in run["peers"]
-        if case["shape"][2] in wanted.get(case["kernel"], [])
-        and case["shape"][1] < 8192
-        and not case["bf16"]
-    ]
+def draw_headline(cases: list[Record], title: str, path: Path) -> None:
     figure, (speed, error) = plt.subplots(
         1, 2, figsize=(10, 3.8), sharey=True, layout="constrained"
     )
@@ -58,18 +45,18 @@ def draw_headline(run: dict[str, Any], title: str, path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def draw_lengths(run: dict[str, Any], title: str, path: Path) -> None:
-    lengths = run["lengths"]
-    algorithms = [name for name in lengths["1024"] if name not in COLOURS]
+def draw_lengths(cases: list[Record], title: str, path: Path) -> None:
+    lengths = {case["shape"][2]: case["results"] for case in cases if "memcpy" in case["results"]}
+    algorithms = [name for name in lengths[1024] if name not in COLOURS]
     figure, both = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
     for axes, names in zip(both, [list(COLOURS), ["softnorm", *algorithms, "memcpy"]], strict=True):
         axes.set_prop_cycle(color=["#d9730d", "#b3261e", "#6a4c9c", "#2e7d32"])
-        for name in (name for name in names if name in lengths["1024"]):
+        for name in (name for name in names if name in lengths[1024]):
             speeds = [1 / results[name]["ns"] for results in lengths.values()]
             style = "--" if name == "memcpy" else "-"
             width = 2.5 if name == "softnorm" else 1.2
             axes.plot(
-                list(map(int, lengths)),
+                list(lengths),
                 speeds,
                 style,
                 color=COLOURS.get(name),
