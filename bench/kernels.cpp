@@ -1,5 +1,6 @@
 // Every case of cases.hpp, beside memcpy, its plain loop and the peers that were found.
-// SOFTNORM_BACKEND picks the backend, and ONEDNN_MAX_CPU_ISA caps oneDNN's.
+// SOFTNORM_BACKEND picks the backend, and ONEDNN_MAX_CPU_ISA caps oneDNN's. OMP_NUM_THREADS=1 holds
+// oneDNN to one thread.
 #include <benchmark/benchmark.h>
 
 #include <set>
@@ -27,7 +28,7 @@ void add(const std::string& implementation, const bench::timed_case& wanted) {
 
 void add_with_peers(const bench::timed_case& wanted) {
   const bench::problem small = bench::problem_for({wanted.kernel, 1, 64, 64, wanted.type});
-  for (const char* implementation : {"softnorm", "plain", "oneDNN", "XNNPACK"}) {
+  for (const char* implementation : {"softnorm", "plain", "oneDNN"}) {
     if (bench::prepare(implementation, wanted.kernel, small)) add(implementation, wanted);
   }
 }
