@@ -28,7 +28,11 @@
 #define SOFTNORM_GNU 1
 #define SOFTNORM_INLINE __attribute__((always_inline)) inline
 #define SOFTNORM_NOINLINE __attribute__((noinline))
+#ifdef __clang__
 #define SOFTNORM_FLATTEN __attribute__((flatten))
+#else
+#define SOFTNORM_FLATTEN __attribute__((flatten, noclone))  // GCC flattens no clone, in or out
+#endif
 #define SOFTNORM_COLD __attribute__((cold, noinline))
 #define SOFTNORM_LAMBDA __attribute__((always_inline))
 #define SOFTNORM_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
@@ -46,7 +50,7 @@
 // For the outer layers of a loop whose function is flattened. GCC optimizes each forced-inline
 // layer with all that is inside it, and Clang flattens only one level.
 #if defined(__GNUC__) && !defined(__clang__)
-#define SOFTNORM_IN_LOOP
+#define SOFTNORM_IN_LOOP __attribute__((noclone))
 #else
 #define SOFTNORM_IN_LOOP SOFTNORM_LAMBDA
 #endif

@@ -11,11 +11,11 @@ template <class T>
 struct erased_pass {
   static constexpr index most_slots = 10;
 
-  pass_slots slots;
+  pass_arrays arrays;
   index inputs;
   unsigned reaches;  // what its loop can reach without a block
   bool across;
-  function_ref<void(const window<T>&, pass_slots, void* partials, bool coded)> loop;
+  function_ref<void(const window<T>&, pass_arrays, void* partials, bool coded)> loop;
 };
 
 // Runs a pass on a window in blocks: several short rows at a time, or a part of a long one.
@@ -23,14 +23,14 @@ template <class T>
 class block_driver {
  public:
   block_driver(const erased_pass<T>& pass, const window<T>& w, void* partials)
-      : pass_(pass), window_(w), partials_(partials), out_(pass.slots[pass.inputs]) {
+      : pass_(pass), window_(w), partials_(partials), out_(pass.arrays[pass.inputs]) {
     SOFTNORM_ASSERT(pass.inputs < erased_pass<T>::most_slots);
   }
 
   // Takes a block of the stack for each slot from `slot` on that needs one, and then runs.
   SOFTNORM_NOINLINE void run(index slot = 0) {
     for (; slot <= pass_.inputs; ++slot) {
-      slots_[slot] = pass_.slots[slot];
+      slots_[slot] = pass_.arrays[slot];
       const unsigned needs = slots_[slot] != nullptr ? slots_[slot]->needs : 0U;
       if ((needs & ~(pass_.reaches | streamed)) != 0) return run_with_block(slot);
       needs_ |= needs;
@@ -89,7 +89,7 @@ class block_driver {
     for (stage* each = stages_; each != nullptr; each = each->next) {
       each->memory = memory_at(each->block, pitch, w.first_row, w.span.begin);
       if (each->slot < pass_.inputs)
-        static_cast<const source<T>*>(pass_.slots[each->slot])->read(w, each->memory);
+        static_cast<const source<T>*>(pass_.arrays[each->slot])->read(w, each->memory);
     }
     pass_.loop(w, slots_, partials_, needs_ != in_place);
     if (stages_ != nullptr && stages_->slot == pass_.inputs)

@@ -17,7 +17,7 @@ struct direct_rows {
 
   SOFTNORM_INLINE bool present() const { return data != nullptr; }
   SOFTNORM_INLINE T* row(index number) const { return data + number * stride; }
-  SOFTNORM_INLINE plain_row_codec<T> for_row(index number) const { return row(number); }
+  SOFTNORM_INLINE plain_row_codec<T> for_row(index number) const { return opaque(row(number)); }
 };
 
 // Where `array`, which is of T, holds a tile.
@@ -33,14 +33,15 @@ SOFTNORM_INLINE direct_rows<T> direct_rows_of(const tile_memory& memory) {
 
 template <class T>
 struct direct_tile : tile_place {
-  index count;  // of rows, and 0 once it has declined
+  index count;  // of rows
   index width;
   direct_rows<T> x;
   direct_rows<T> y;
   bool padded = false;  // x and y are buffers of ours, so what lies between their rows may be used
+  bool declined = false;  // then every pass does nothing
 
-  SOFTNORM_INLINE index height() const { return count; }
-  SOFTNORM_INLINE void decline() { count = 0; }
+  SOFTNORM_INLINE index height() const { return declined ? 0 : count; }
+  SOFTNORM_INLINE void decline() { declined = true; }
 
   template <class Mask>
   SOFTNORM_INLINE row_set rows_where(const Mask& chosen) const {
@@ -82,7 +83,7 @@ template <forms = forms::plain, class T, class Function, class... More>
 SOFTNORM_INLINE void map(const direct_rows<T>& y, const Function& f, const direct_source<T>& first,
                          const More&... more) {
   const direct_tile<T>& shape = first.shape;
-  if (shape.count == 0) return;
+  if (shape.declined) return;
   const bool as_one = sizeof...(More) == 0 && !differs_by_row<Function> &&
                       first.stride == y.stride && (y.stride == shape.width || shape.padded);
   no_reduction::partial none[vec<T>::size];
@@ -95,7 +96,7 @@ template <class Reducer, class T, class Function, class... More>
 SOFTNORM_INLINE auto fold(const Function& f, const direct_source<T>& first, const More&... more) {
   const direct_tile<T>& shape = first.shape;
   partial_results<Reducer, T> partials(shape.count);
-  if (shape.count != 0) {
+  if (!shape.declined) {
     loop_over<T, Reducer, false>({0, shape.count}, {0, shape.width}, lookahead{}, partials.rows, f,
                                  direct_rows<T>{}, in_direct_loop<T>(first),
                                  in_direct_loop<T>(more)...);
@@ -126,7 +127,7 @@ SOFTNORM_INLINE index each_direct_tile(const direct_tile<T>& run, const Work& wo
   for (index done = 0;;) {
     rows.count = lesser(height, count - done);
     work(rows);
-    if (rows.count == 0) return done;
+    if (rows.declined) return done;
     if ((done += rows.count) == count) return done;
     rows.first = rows.at(height);
     rows.x.data += height * rows.x.stride;
@@ -144,7 +145,7 @@ SOFTNORM_INLINE bool is_plain_row(const tensor& array, index cols) {
 // True if [a, a + a_bytes) and [b, b + b_bytes) have no byte in common.
 SOFTNORM_INLINE bool lie_apart(const void* a, index a_bytes, const void* b, index b_bytes) {
   const auto last_of_a = reinterpret_cast<std::uintptr_t>(a) + static_cast<std::uintptr_t>(a_bytes) - 1;
-  return last_of_a - reinterpret_cast<std::uintptr_t>(b) >= static_cast<std::uintptr_t>(a_bytes + b_bytes - 1);
+  return last_of_a - reinterpret_cast<std::uintptr_t>(b) >= static_cast<std::uintptr_t>(a_bytes) + static_cast<std::uintptr_t>(b_bytes) - 1;
 }
 
 // True if x and y are one short row each, as a decoder has, and a call on them would be valid.

@@ -44,36 +44,36 @@ struct pass_of {
   static constexpr bool converts = forms_of<Function> != forms::plain;
 
   template <class Function, class... Arguments>
-  static SOFTNORM_INLINE void loop(const window<T>& w, pass_slots slots, partial* partials,
+  static SOFTNORM_INLINE void loop(const window<T>& w, pass_arrays arrays, partial* partials,
                                    bool coded, const Function& f, const Arguments&... arguments) {
     constexpr auto each_slot = std::index_sequence_for<Arguments...>{};
     constexpr bool always = forms_of<Function> == forms::coded;
     SOFTNORM_ASSERT(w.first_row < w.last_row);
     if (converts<Function> && coded) {
-      loop_over_rows<T, Reducer, Writes, converts<Function>>(w, slots, partials, each_slot, f,
+      loop_over_rows<T, Reducer, Writes, converts<Function>>(w, arrays, partials, each_slot, f,
                                                              arguments...);
     } else {
-      loop_over_rows<T, Reducer, Writes, always>(w, slots, partials, each_slot, f, arguments...);
+      loop_over_rows<T, Reducer, Writes, always>(w, arrays, partials, each_slot, f, arguments...);
     }
   }
 
   // On a window of the tile, or on all of it if `Whole`.
   template <bool Whole, class Function, class... Arguments>
-  static SOFTNORM_INLINE void run(const tile<T>& shape, const window<T>& w, pass_slots slots,
+  static SOFTNORM_INLINE void run(const tile<T>& shape, const window<T>& w, pass_arrays arrays,
                                   partial* partials, const Function& f,
                                   const Arguments&... arguments) {
     constexpr index inputs = sizeof...(Arguments);
     constexpr unsigned reaches = converts<Function> ? converted : in_place;
-    unsigned needs = Writes ? slots[inputs]->needs : 0U;
+    unsigned needs = Writes ? arrays[inputs]->needs : 0U;
     index slot = 0;
-    ((needs |= std::is_empty_v<Arguments> ? slots[slot]->needs : 0U, ++slot), ...);
+    ((needs |= std::is_empty_v<Arguments> ? arrays[slot]->needs : 0U, ++slot), ...);
     if (needs <= reaches && !(Whole && shape.is_segmented()))
-      return loop(w, slots, partials, needs != in_place, f, arguments...);
+      return loop(w, arrays, partials, needs != in_place, f, arguments...);
 
-    const auto erased = [&](const window<T>& block, pass_slots memory, void* results, bool coded) {
+    const auto erased = [&](const window<T>& block, pass_arrays memory, void* results, bool coded) {
       loop(block, memory, static_cast<partial*>(results), coded, f, arguments...);
     };
-    const erased_pass<T> pass{slots, inputs, reaches, shape.across, erased};
+    const erased_pass<T> pass{arrays, inputs, reaches, shape.across, erased};
     if constexpr (Whole) {
       run_in_segments<Reducer>(pass, shape, partials);
     } else {
@@ -86,10 +86,10 @@ template <class Reducer, bool Writes, forms Forms, class T, class Function, clas
 SOFTNORM_INLINE auto sweep(const tile_memory* out, const Function& f, const source<T>& first,
                            const More&... more) {
   tile<T>& shape = first.shape;
-  const tile_memory* const slots[] = {&first, slot_for(more)..., out};
+  const tile_memory* const arrays[] = {&first, slot_for(more)..., out};
   partial_results<Reducer, T> partials(shape.height());
   pass_of<T, Reducer, Writes, Forms>::template run<true>(
-      shape, shape, slots, partials.rows, f, row_argument<false>{}, loop_argument<T>(more)...);
+      shape, shape, arrays, partials.rows, f, row_argument<false>{}, loop_argument<T>(more)...);
   if (hides_prefetches<Reducer, Writes, Function> && shape.threads == nullptr)
     shape.upcoming.rows = 0;
   return partials.finish(shape.height());
@@ -127,11 +127,11 @@ SOFTNORM_INLINE auto derive(const Function& f, const source<T>& first, const Mor
   const auto bind = [&](const auto&... arguments) SOFTNORM_LAMBDA {
     return generate(first.shape,
                     [=, &shape = first.shape](const window<T>& w, const tile_memory& to) {
-                      all_slots slots = inputs;
-                      slots.of[sizeof...(More) + 1] = &to;
+                      all_slots arrays = inputs;
+                      arrays.of[sizeof...(More) + 1] = &to;
                       partial_results<Reducer, T> unused(vec<T>::size);
                       pass_of<T, Reducer, true, forms::plain>::template run<false>(
-                          shape, w, slots.of, unused.rows, f, arguments...);
+                          shape, w, arrays.of, unused.rows, f, arguments...);
                     });
   };
   return bind(row_argument<false>{}, loop_argument<T>(more)...);

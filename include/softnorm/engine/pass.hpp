@@ -133,18 +133,18 @@ SOFTNORM_IN_LOOP inline void loop_over_window(const window<T>& w,
 }
 
 // The memory of each argument, or null, and then the output's.
-using pass_slots = const tile_memory* const*;
+using pass_arrays = const tile_memory* const*;
 
 template <class T, class Reducer, bool Writes, bool Coded, std::size_t... Slot, class Function,
           class... Arguments>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void loop_over_rows(const window<T>& w, pass_slots slots,
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void loop_over_rows(const window<T>& w, pass_arrays arrays,
                                                        typename Reducer::partial* partials,
-                                                       std::index_sequence<Slot...> /*slots*/,
+                                                       std::index_sequence<Slot...> /*arrays*/,
                                                        const Function& f,
                                                        const Arguments&... arguments) {
   loop_over_window<T, Reducer, Writes>(
-      w, partials, f, coded_rows<T, Coded, false>{Writes ? *slots[sizeof...(Slot)] : tile_memory{}},
-      in_loop<T, Coded>(arguments, slots[Slot])...);
+      w, partials, f, coded_rows<T, Coded, false>{Writes ? *arrays[sizeof...(Slot)] : tile_memory{}},
+      in_loop<T, Coded>(arguments, arrays[Slot])...);
 }
 
 SOFTNORM_END

@@ -60,7 +60,7 @@ class wide_sum {
     }
   }
 
-  static SOFTNORM_NOINLINE wide<T> finish_rows(partial_rows<partial> rows) {
+  static wide<T> finish_rows(partial_rows<partial> rows) {
     const half low = value_of(merge_rows<wide_sum, half::size>(rows, 0));
     return {low, is_float<T> ? value_of(merge_rows<wide_sum, half::size>(rows, half::size)) : low};
   }
@@ -197,7 +197,7 @@ class maximum {
   }
 
  private:
-  static SOFTNORM_NOINLINE vec<T> finish_rows(partial_rows<partial> rows) {
+  static vec<T> finish_rows(partial_rows<partial> rows) {
     return merge_rows<maximum, vec<T>::size>(rows, 0);
   }
 

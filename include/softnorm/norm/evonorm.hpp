@@ -16,8 +16,8 @@ pair<vec<T>> evonorm_s0_factors(const channel_lanes<T>& c, double eps) {
   if (!m.about.is_identity) m.unscale(m.variance == 0.0);
   const wide<T> root = m.root(eps);
   const wide<T> usual = c.weight / root;
-  const mask<T> small = abs(usual.rounded()) < T{1};
-  pair<vec<T>> factors{select(small, usual.rounded(), 1), select(small, 1, usual.rounded())};
+  const mask<T> shrinks = abs(usual.rounded()) < T{1};
+  pair<vec<T>> factors{select(shrinks, usual.rounded(), 1), select(shrinks, 1, usual.rounded())};
   c.shape.each_row(c.shape.rows_where(~is_usual(usual)) | ~(m.about.scale == T{1}).bits(),
                    [&](index row) {
                      extended_float factor =

@@ -35,16 +35,19 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_direct(const direct_tile<T>& run,
 // Does a call on one short row, which needs a few comparisons and no table of its arguments. False
 // if it is any other call, or has declined.
 template <class T, class Work>
-SOFTNORM_INLINE bool run_small_call(const tensor& x, const tensor& y, double eps,
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN bool run_small_call(const tensor& x, const tensor& y, double eps,
                                     const norm_options& o, const Work& work) {
   const auto suits = [&](const tensor& operand) SOFTNORM_LAMBDA {
     const index bytes = x.cols * index{sizeof(T)};
     return !operand.present() || (is_plain_row<T>(operand, x.cols) && lie_apart(operand.data, bytes, y.data, bytes));
   };
-  return is_small_call<T>(x, y) && suits(o.weight) && suits(o.bias) && non_negative<T>.holds(eps) &&
-         (o.weight_offset == 0 || (o.weight.present() && any_finite<T>.holds(o.weight_offset))) &&
-         !o.mean.present() && !o.inv_std.present() &&
-         run_direct(tile_of_small_call<T>(x, y), o, work) != 0;
+  const bool is_valid = is_small_call<T>(x, y) && suits(o.weight) && suits(o.bias) && non_negative<T>.holds(eps) &&
+         (o.weight_offset == 0 || (o.weight.present() && any_finite<T>.holds(o.weight_offset)));
+  if (!is_valid || o.mean.present() || o.inv_std.present()) return false;
+  direct_tile<T> row = tile_of_small_call<T>(x, y);
+  direct_norm_tile<T> t(row, o);
+  work(t);
+  return !row.declined;
 }
 
 template <class T>

@@ -26,9 +26,9 @@ SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
     const wide<T> excess = sums.second - 4.0;
     const wide<T> exact =
         excess / (sums.first + sqrt(at_least(sums.first * sums.first - support * excess, 0)));
-    const wide_mask<T> far = newton > width * (std::sqrt(double{epsilon<T>}) / 16);
-    width = select(solving, width - select(far, newton, exact), width);
-    solving = solving & far;
+    const wide_mask<T> unsettled = newton > width * (std::sqrt(double{epsilon<T>}) / 16);
+    width = select(solving, width - select(unsettled, newton, exact), width);
+    solving = solving & unsettled;
   }
   return width;
 }

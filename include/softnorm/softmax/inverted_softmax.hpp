@@ -48,9 +48,9 @@ struct inverted_weight : stepwise, compact_loop {
     const vec<T> correction = zero_unless(abs(lost) < T(0.5), lost) + T{1};
     if (raw == 0) return zero_where(is_excluded(z), exp(exponent) * correction);
     // Far out, z may bring the exponential back into range, so it comes in two halves.
-    const mask<T> far = abs(exponent) > T{80};
-    const vec<T> part = exp(select(far, exponent * T(0.5), exponent));
-    return zero_where(is_excluded(z) | (z == T{0}), part * correction * z * select(far, part, 1));
+    const mask<T> extreme = abs(exponent) > T{80};
+    const vec<T> part = exp(select(extreme, exponent * T(0.5), exponent));
+    return zero_where(is_excluded(z) | (z == T{0}), part * correction * z * select(extreme, part, 1));
   }
 };
 

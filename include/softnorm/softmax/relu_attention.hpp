@@ -12,7 +12,7 @@ void write_relu(score_tile<T>& z, const tile_memory& y, const split_factor<T>& f
     return at_least(v, 0) * power * rest;
   };
   if (const row_set saturated =
-          z.may_saturate() ? z.shape.rows_where(~(z.max() < largest<T>)) : 0) {
+          z.may_saturate() ? z.shape.rows_where(~(z.row_max() < largest<T>)) : 0) {
     // A score that overflowed may come back into range.
     const auto brought_back = [=](vec<T> v, vec<T> shrunk, vec<T> power, vec<T> rest) {
       constexpr T half_growth = 1 / half_shrink<T>;

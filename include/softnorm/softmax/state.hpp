@@ -146,7 +146,7 @@ SOFTNORM_INLINE void update_states(Scores& z, const Rows& y, const state_arrays&
   vec<T> before = load_unaligned<T>(maxima.data);
   for (index row = 1; row < z.shape.height(); ++row)
     before.set_lane(row, load_unaligned<T>(maxima.row(row)));
-  const vec<T> block_max = z.max();
+  const vec<T> block_max = z.row_max();
   const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
   const row_set raised = ~(before == max).bits();
   const wide<T> added = add_weights<T>(z, y, max);
@@ -167,14 +167,14 @@ SOFTNORM_INLINE void update_states(Scores& z, const Rows& y, const state_arrays&
 // True if one state and one factor, of T, lie apart from each other and from the rows.
 template <class T>
 SOFTNORM_INLINE bool suit_small_call(const state_arrays& states, const tensor& x, const tensor& y) {
-  const index bytes = x.cols * index{sizeof(T)};
+  const index bytes = wrapping_product(x.cols, index{sizeof(T)});
   const auto is_clear = [&](const tensor& one, index size) SOFTNORM_LAMBDA {
     return one.groups == 1 && one.rows == 1 && one.cols == 1 && one.type == element_of<T> &&
            one.data != nullptr && lie_apart(one.data, size, x.data, bytes) &&
            lie_apart(one.data, size, y.data, bytes);
   };
   constexpr index whole = sizeof(softmax_state<T>);
-  return is_small_call<T>(x, y) && is_clear(states.maxima, whole) && is_clear(states.factors, sizeof(T)) &&
+  return is_clear(states.maxima, whole) && is_clear(states.factors, sizeof(T)) &&
          lie_apart(states.maxima.data, whole, states.factors.data, sizeof(T));
 }
 

@@ -72,11 +72,11 @@ class best_scores {
     const auto shrunk = z_.shrunk_scores();
     index found = 0;
     for (int side = 1; side >= -1; --side) {
-      const auto on_side = [side](vec<T> v, vec<T> small) {
+      const auto on_side = [side](vec<T> v, vec<T> scaled_down) {
         const mask<T> inside = side > 0   ? v >= largest<T>
                                : side < 0 ? v == -largest<T>
                                           : abs(v) < largest<T>;
-        return select(inside, side == 0 ? v : small, -infinity<T>);
+        return select(inside, side == 0 ? v : scaled_down, -infinity<T>);
       };
       found += rank_row<T>(derive(compact(on_side), z_, shrunk), row, k_ - found,
                            indices_.row(row).from(found));
@@ -93,7 +93,7 @@ class best_scores {
 
 template <class T>
 void rank_rows(score_tile<T>& z, best_scores<T>& best) {
-  const vec<T> max = z.max();
+  const vec<T> max = z.row_max();
   z.shape.each_row(z.shape.rows_where(max > -infinity<T>), [&](index row) { best.rank(row); });
   best.settle(max);
 }
@@ -115,7 +115,7 @@ exp_sum<T> rank_and_sum_rows(score_tile<T>& z, best_scores<T>& best) {
     best.rank(row, &also);
     sums.set(row, running.result(), z.sink.lane(row));
   });
-  best.settle(sums.max());
+  best.settle(sums.row_max());
   return sums.result(z);
 }
 

@@ -6,8 +6,8 @@
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-SOFTNORM_INLINE vec<T> as_count(typename vec<T>::integers small) {
-  return vec<T>::from_bits(small | vec<T>(format<T>::rounder).bits()) - format<T>::rounder;
+SOFTNORM_INLINE vec<T> as_count(typename vec<T>::integers counts) {
+  return vec<T>::from_bits(counts | vec<T>(format<T>::rounder).bits()) - format<T>::rounder;
 }
 
 // The k-th largest of `count` values, or -inf if fewer are above that. It reorders them, and needs

@@ -42,7 +42,7 @@ class direct_scores : public direct_source<T> {
   SOFTNORM_INLINE void report_logsumexp(const Value& /*value*/) const {}
 
   // Call it once, before any pass reads the scores.
-  SOFTNORM_INLINE vec<T> max() {
+  SOFTNORM_INLINE vec<T> row_max() {
     if (scale_ != 1) {
       map(scratch(), scaling<T>{scale_}, unscaled());
       static_cast<direct_rows<T>&>(*this) = scratch();
@@ -51,32 +51,37 @@ class direct_scores : public direct_source<T> {
     if (shape.rows_where(~(abs(found) < overflow_safe_limit<T>)) != 0) shape.decline();
     return found;
   }
-  SOFTNORM_INLINE vec<T> centre() { return max(); }
+  SOFTNORM_INLINE vec<T> centre() { return row_max(); }
 
  private:
   T scale_;
   T* scratch_;
 };
 
+template <class T, class Work>
+SOFTNORM_INLINE void run_on_scores(direct_tile<T>& rows, const score_options& o, T* scratch, const Work& work) {
+  direct_scores<T> z(rows, static_cast<T>(o.scale.detail_constant), scratch);
+  work(z, rows.y);
+}
+
 // Calls work(z, y) for the tiles of a run, and returns the rows that were done.
 template <class T, class Work>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_direct(const direct_tile<T>& run,
                                                     const score_options& o, const Work& work) {
   buffer<T, scratch_size<T>> scratch;
-  const auto scale = static_cast<T>(o.scale.detail_constant);
-  return each_direct_tile(run, [&](direct_tile<T>& rows) SOFTNORM_LAMBDA {
-    direct_scores<T> z(rows, scale, scratch.values);
-    work(z, rows.y);
-  });
+  return each_direct_tile(run, [&](direct_tile<T>& rows) SOFTNORM_LAMBDA { run_on_scores(rows, o, scratch.values, work); });
 }
 
 // Does a call on one short row, which needs a few comparisons and no table of its arguments. False
 // if it is any other call, or has declined.
 template <class T, class Work>
-SOFTNORM_INLINE bool run_small_call(const tensor& x, const tensor& y, const score_options& o,
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN bool run_small_call(const tensor& x, const tensor& y, const score_options& o,
                                     const Work& work) {
-  return is_small_call<T>(x, y) && only_scales<T>(o) && !is_given(o.range) &&
-         run_direct(tile_of_small_call<T>(x, y), o, work) != 0;
+  if (!is_small_call<T>(x, y) || !only_scales<T>(o) || is_given(o.range)) return false;
+  buffer<T, scratch_size<T>> scratch;
+  direct_tile<T> row = tile_of_small_call<T>(x, y);
+  run_on_scores(row, o, scratch.values, work);
+  return !row.declined;
 }
 
 SOFTNORM_END

@@ -18,7 +18,7 @@ struct exp_sum {
 
   // About another reference, which is at most 40 below the max.
   SOFTNORM_INLINE exp_sum(vec<T> max_score, vec<T> sink, vec<T> reference)
-      : max(at_least(max_score, sink)), exp(reference), sum(0) {
+      : max{at_least(max_score, sink)}, exp(reference), sum(0) {
     if (any(sink > -infinity<T>)) sum = term_of(sink);
   }
 
@@ -98,7 +98,7 @@ struct log_sum {
 
   template <class Source>
   SOFTNORM_INLINE log_sum(const Source& z, vec<T> max_score, vec<T> sink)
-      : max(at_least(max_score, sink)) {
+      : max{at_least(max_score, sink)} {
     const terms_below<T> terms;
     const shifted_exp<T> exp(max);
     const vec<T> unit = exp(max);
@@ -120,7 +120,7 @@ struct log_sum {
   SOFTNORM_INLINE vec<T> operator()(vec<T> z) const { return (z - max) - excess; }
 
  private:
-  SOFTNORM_INLINE log_sum(T top, T rest) : max(top), excess(rest) {}
+  SOFTNORM_INLINE log_sum(T top, T rest) : max{top}, excess(rest) {}
 };
 
 template <class T>

@@ -96,7 +96,7 @@ class online_sums {
     sum_.set(row, found.sum.high + found.sum.low);
   }
 
-  vec<T> max() const { return max_; }
+  vec<T> row_max() const { return max_; }
 
   exp_sum<T> result(score_tile<T>& z) const {
     return completed_exp_sum(z, max_, reference_, sum_, z.special_rows(max_));

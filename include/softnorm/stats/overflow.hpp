@@ -47,24 +47,24 @@ struct exact_score_steps : stepwise, compact_loop {
     const vec<T> v = x.load(step);
     mask<T> excluded = is_excluded(v);
     vec<T> z = v * scale;
-    vec<T> small = shrunk_product(v, scale, z);
+    vec<T> scaled_down = shrunk_product(v, scale, z);
     if (SOFTNORM_UNLIKELY(cap != 0)) {
-      z = soft_capped(z, select(abs(z) <= largest<T>, z / cap, small / shrunk<T>(cap)), cap);
-      small = shrunk_product(z, T{1}, z);
+      z = soft_capped(z, select(abs(z) <= largest<T>, z / cap, scaled_down / shrunk<T>(cap)), cap);
+      scaled_down = shrunk_product(z, T{1}, z);
     }
     if (bias.present()) {
       const vec<T> b = bias.load(step);
       excluded = excluded | is_excluded(b);
       z = z + b * bias_scale;
-      small = small + shrunk_product(b, bias_scale, b * bias_scale);
+      scaled_down = scaled_down + shrunk_product(b, bias_scale, b * bias_scale);
     }
     if (keep.present()) excluded = excluded | (keep.load(step) == T{0});
     // A negative factor makes -inf of +inf, which would read as excluded.
-    small = select(is_excluded(small), -largest<T> * half_shrink<T> * half_shrink<T>, small);
+    scaled_down = select(is_excluded(scaled_down), -largest<T> * half_shrink<T> * half_shrink<T>, scaled_down);
     if (!stay_shrunk)
-      small =
-          select((abs(z) <= largest<T>)&(origin == T{0}), z, unshrunk_from(origin, small, limit));
-    return select(excluded, -infinity<T>, small);
+      scaled_down =
+          select((abs(z) <= largest<T>)&(origin == T{0}), z, unshrunk_from(origin, scaled_down, limit));
+    return select(excluded, -infinity<T>, scaled_down);
   }
 
  private:

@@ -44,34 +44,34 @@ class column_sorter {
   static constexpr index capacity = 256;
 
   struct on_stack {
-    entry slots[capacity];
+    entry entries[capacity];
 
-    entry get(index slot) const { return slots[slot]; }
-    void set(index slot, const entry& moved) { slots[slot] = moved; }
+    entry get(index slot) const { return entries[slot]; }
+    void set(index slot, const entry& moved) { entries[slot] = moved; }
   };
 
   // Hoare's partition round the median of three, from places that a hash of the ends picks, so that
   // no order that rows really have is a bad case. Neither side is empty.
   template <class Slots>
-  static index partition(Slots& slots, index begin, index end) {
+  static index partition(Slots& entries, index begin, index end) {
     const auto third = static_cast<std::uint64_t>(end - begin) / 3;
     const std::uint64_t hash =
         static_cast<std::uint64_t>(begin + 31 * end) * 0x9E3779B97F4A7C15U >> 20U;
     const auto pick = [&](std::uint64_t nth) {
-      return slots.get(begin + static_cast<index>(nth * third + hash % third));
+      return entries.get(begin + static_cast<index>(nth * third + hash % third));
     };
     const entry a = pick(0);
     const entry b = pick(1);
     const entry c = pick(2);
     const entry pivot = a.beats(b) == b.beats(c) ? b : a.beats(b) == a.beats(c) ? c : a;
     for (--end;; ++begin, --end) {
-      entry left = slots.get(begin);
-      entry right = slots.get(end);
-      while (left.beats(pivot)) left = slots.get(++begin);
-      while (pivot.beats(right)) right = slots.get(--end);
+      entry left = entries.get(begin);
+      entry right = entries.get(end);
+      while (left.beats(pivot)) left = entries.get(++begin);
+      while (pivot.beats(right)) right = entries.get(--end);
       if (begin >= end) return end + 1;
-      slots.set(begin, right);
-      slots.set(end, left);
+      entries.set(begin, right);
+      entries.set(end, left);
     }
   }
 
@@ -83,11 +83,11 @@ class column_sorter {
       (left_first ? begin : end) = middle;
     }
     for (index next = begin + 1; next < end; ++next) {
-      const entry moved = few.slots[next];
+      const entry moved = few.entries[next];
       index hole = next;
-      for (; hole > begin && moved.beats(few.slots[hole - 1]); --hole)
-        few.slots[hole] = few.slots[hole - 1];
-      few.slots[hole] = moved;
+      for (; hole > begin && moved.beats(few.entries[hole - 1]); --hole)
+        few.entries[hole] = few.entries[hole - 1];
+      few.entries[hole] = moved;
     }
   }
 

@@ -79,7 +79,7 @@ class score_tile : public source<T> {
   }
 
   // Each row's largest score: NaN if one is, and -inf if nothing is live.
-  SOFTNORM_INLINE vec<T> max() {
+  SOFTNORM_INLINE vec<T> row_max() {
     materialize();
     if (!knows_max_) max_ = max_of(*this);
     knows_max_ = true;
@@ -90,7 +90,7 @@ class score_tile : public source<T> {
   // shifted, so the result is never +inf and scores that overflowed keep their distances from it.
   // Rows with a NaN or nothing live are written and dropped.
   SOFTNORM_INLINE vec<T> centre() {
-    const row_set special = special_rows(max());
+    const row_set special = special_rows(row_max());
     if (SOFTNORM_UNLIKELY(special != 0)) centre_rows(special);
     return max_;
   }
@@ -102,7 +102,7 @@ class score_tile : public source<T> {
 
   // For any other operator: writes and drops the rows with a NaN or nothing live.
   SOFTNORM_INLINE vec<T> max_of_live_rows() {
-    const row_set degenerate = shape.rows_where(~(max() > -infinity<T>));
+    const row_set degenerate = shape.rows_where(~(row_max() > -infinity<T>));
     if (SOFTNORM_UNLIKELY(degenerate != 0)) drop(degenerate);
     return max_;
   }
@@ -183,15 +183,15 @@ class score_tile : public source<T> {
     if (exact != all) {
       const bool caps_only = cap != 0 && !bias.present() && !keep.present();
       if (cap != 0) load_capped(w, x, scale, to, caps_only ? &found : nullptr);
-      const tile_memory* const slots[] = {cap != 0 ? &to : &x, &bias, &keep, nullptr, nullptr, &to};
+      const tile_memory* const arrays[] = {cap != 0 ? &to : &x, &bias, &keep, nullptr, nullptr, &to};
       const auto run = [&](const auto& steps, auto pass) SOFTNORM_LAMBDA {
-        pass.template run<false>(shape, w, slots, found.rows, steps, row_argument<false>{},
+        pass.template run<false>(shape, w, arrays, found.rows, steps, row_argument<false>{},
                                  row_argument<false>{}, row_argument<true>{},
                                  cap != 0 ? T{1} : scale, bias_scale);
       };
       if (!caps_only) {
         const bool masks =
-            saturates || keep.present() || (slots[0]->needs | bias.needs) != in_place;
+            saturates || keep.present() || (arrays[0]->needs | bias.needs) != in_place;
         masks ? run(score_steps<T, true>{{}, saturates}, loading<forms::coded>{})
               : run(score_steps<T, false>{}, loading<forms::plain>{});
       }
@@ -204,9 +204,9 @@ class score_tile : public source<T> {
   SOFTNORM_NOINLINE void load_capped(const window<T>& w, const source<T>& x, const vec<T>& scale,
                                      const tile_memory& to, maxima* found) const {
     maxima unused(vec<T>::size);
-    const tile_memory* const slots[] = {&x, nullptr, &to};
+    const tile_memory* const arrays[] = {&x, nullptr, &to};
     loading<forms::coded>::template run<false>(
-        shape, w, slots, (found != nullptr ? *found : unused).rows, capped_score<T>{cap()},
+        shape, w, arrays, (found != nullptr ? *found : unused).rows, capped_score<T>{cap()},
         row_argument<false>{}, scale);
   }
 
@@ -216,8 +216,8 @@ class score_tile : public source<T> {
     for (index row = w.first_row; row < w.last_row; ++row) {
       if (has_row(rows, row)) found.rows[row] = maximum<T>::empty();
     }
-    const tile_memory* const slots[] = {&to, nullptr};
-    pass_of<T, maximum<T>, false, forms::plain>::loop(w, slots, found.rows, false, unchanged,
+    const tile_memory* const arrays[] = {&to, nullptr};
+    pass_of<T, maximum<T>, false, forms::plain>::loop(w, arrays, found.rows, false, unchanged,
                                                       row_argument<false>{});
   }
 
@@ -247,8 +247,8 @@ class score_tile : public source<T> {
     const mask<T> overflowed =
         (origin >= shrunk<T>(largest<T>)) |
         ((origin <= shrunk<T>(-overflow_safe_limit<T>)) & (origin > -infinity<T>));
-    const mask<T> far = recipe_.has_arithmetic ? overflowed : origin == infinity<T>;
-    if (const row_set shifted = shape.rows_where(far) & special; shifted != 0) {
+    const mask<T> extreme = recipe_.has_arithmetic ? overflowed : origin == infinity<T>;
+    if (const row_set shifted = shape.rows_where(extreme) & special; shifted != 0) {
       const mask<T> chosen = lanes_of<T>(shifted);
       origin_ = zero_unless(chosen, origin);
       sink = select(chosen & (sink > -infinity<T>), unshrunk_from(origin, shrunk(sink), largest<T>),
