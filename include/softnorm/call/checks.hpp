@@ -165,34 +165,20 @@ class checked_call {
            (type == element::f64) == (x_.type == element::f64);
   }
 
-  // One contiguous row, which is what small calls have, needs only a few comparisons.
-  SOFTNORM_INLINE void admit(const char* name, const tensor& array, contents kind, role use,
-                             const row_value* value = nullptr) {
-    const bool is_plain_row =
-        array.groups == 1 && array.rows == 1 && (array.col_stride == 1 || array.cols == 1) &&
-        static_cast<std::uint64_t>(array.cols - 1) >> 56U == 0 && array.data != nullptr;
-    if (SOFTNORM_UNLIKELY(!is_plain_row || !fits(array.type, kind)))
-      return admit_any(name, array, kind, use, value);
-    const auto start = reinterpret_cast<std::uintptr_t>(array.data);
-    record(name, array,
-           {start, start + static_cast<std::uintptr_t>(array.cols * size_of(array.type))}, use,
-           value);
-  }
-
-  SOFTNORM_NOINLINE void admit_any(const char* name, const tensor& array, contents kind, role use,
-                                   const row_value* value) {
+  SOFTNORM_NOINLINE void admit(const char* name, const tensor& array, contents kind, role use,
+                               const row_value* value = nullptr) {
     if (!fits(array.type, kind)) fail_type(name, array, kind);
-    if (const index count = dense_size(array); count > 0 && array.data != nullptr) {
-      const auto start = reinterpret_cast<std::uintptr_t>(array.data);
-      return record(name, array,
-                    {start, start + static_cast<std::uintptr_t>(count * size_of(array.type))}, use,
-                    value);
+    const index count = dense_size(array);
+    const auto start = reinterpret_cast<std::uintptr_t>(array.data);
+    footprint bytes{start, start + static_cast<std::uintptr_t>(count * size_of(array.type))};
+    if (count == 0 || array.data == nullptr) {
+      if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
+      if (is_empty(array)) return;
+      if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
+      if (use != role::input && overlaps_itself(array)) fail_layout(name, array, "overlaps itself");
+      bytes = footprint_of(array);
     }
-    if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
-    if (is_empty(array)) return;
-    if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
-    if (use != role::input && overlaps_itself(array)) fail_layout(name, array, "overlaps itself");
-    record(name, array, footprint_of(array), use, value);
+    record(name, array, bytes, use, value);
   }
 
   // The arguments are the caller's own objects, so they outlive this one.

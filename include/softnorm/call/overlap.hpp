@@ -66,7 +66,7 @@ inline footprint footprint_of(const tensor& array) {
 // The offsets that can be made of at most so many steps of each of a few lengths.
 class step_sums {
  public:
-  void add(index length, index most) {
+  SOFTNORM_COLD void add(index length, index most) {
     SOFTNORM_ASSERT(length >= 0 && most >= 0 && count_ < 6);
     if (length == 0 || most == 0) return;
     int at = 0;
@@ -95,7 +95,7 @@ class step_sums {
   };
 
   // `rest` is the reach of the steps from `first` on.
-  bool search(int first, index rest, index target, index slack, index& tries) const {
+  SOFTNORM_COLD bool search(int first, index rest, index target, index slack, index& tries) const {
     if (target < 0 || target - slack > rest) return false;
     if (first == count_) return true;
     const step& own = steps_[first];
@@ -159,7 +159,7 @@ inline void add_steps(step_sums& sums, const tensor& array) {
 }
 
 // True if an element of the view holds the byte at `address`.
-inline bool holds(const tensor& array, std::uintptr_t address) {
+SOFTNORM_COLD inline bool holds(const tensor& array, std::uintptr_t address) {
   step_sums sums;
   add_steps(sums, array);
   return sums.reach(static_cast<index>(address - footprint_of(array).low), size_of(array.type) - 1);
@@ -167,7 +167,7 @@ inline bool holds(const tensor& array, std::uintptr_t address) {
 
 // True if two views share a byte: steps up from a's lowest meet steps down from b's highest. Exact
 // for dense views and for equal strides. Views that only interleave never collide.
-inline bool collide(const tensor& a, const tensor& b) {
+SOFTNORM_COLD inline bool collide(const tensor& a, const tensor& b) {
   const footprint first = footprint_of(a);
   const footprint second = footprint_of(b);
   SOFTNORM_ASSERT(!is_empty(a) && !is_empty(b) && first.meets(second));

@@ -47,12 +47,15 @@
 #define SOFTNORM_PRINTF(text, first)
 #endif
 
-// For the outer layers of a loop whose function is flattened. GCC optimizes each forced-inline
-// layer with all that is inside it, and Clang flattens only one level.
+// For the layers of a loop whose function is flattened. GCC would optimize each forced-inline layer
+// with all that is inside it, and Clang flattens only one level.
 #if defined(__GNUC__) && !defined(__clang__)
 #define SOFTNORM_IN_LOOP __attribute__((noclone))
+// For the layer that calls an operator's lambda, which GCC must take in before it can clone it.
+#define SOFTNORM_CALLS_BACK SOFTNORM_FLATTEN
 #else
 #define SOFTNORM_IN_LOOP SOFTNORM_LAMBDA
+#define SOFTNORM_CALLS_BACK SOFTNORM_LAMBDA SOFTNORM_FLATTEN
 #endif
 
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)

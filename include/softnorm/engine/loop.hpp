@@ -22,7 +22,7 @@ struct first_lanes {
 // f of the registers of a step, which the first argument has all of. A function that can take four
 // at once gets them so.
 template <class Function, class First, class... More>
-SOFTNORM_INLINE auto each(const Function& f, const four<First>& first, const More&... more) {
+SOFTNORM_CALLS_BACK inline auto each(const Function& f, const four<First>& first, const More&... more) {
   if constexpr (std::is_invocable_v<const Function&, const four<First>&, const More&...>) {
     return f(first, more...);
   } else {
@@ -32,7 +32,7 @@ SOFTNORM_INLINE auto each(const Function& f, const four<First>& first, const Mor
 }
 
 template <class Function, class First, class... More>
-SOFTNORM_INLINE auto each(const Function& f, const First& first, const More&... more) {
+SOFTNORM_CALLS_BACK inline auto each(const Function& f, const First& first, const More&... more) {
   return f(first, more...);
 }
 

@@ -75,7 +75,7 @@ struct pass_of {
     };
     const erased_pass<T> pass{arrays, inputs, reaches, shape.across, erased};
     if constexpr (Whole) {
-      run_in_segments<Reducer>(pass, shape, partials);
+      run_in_segments<prompt<Reducer>>(pass, shape, partials);
     } else {
       block_driver<T>(pass, w, partials).run();
     }

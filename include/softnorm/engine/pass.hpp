@@ -22,7 +22,7 @@ struct compact_function : compact_loop {
   Function f;
 
   template <class... Values>
-  SOFTNORM_INLINE auto operator()(const Values&... values) const {
+  SOFTNORM_CALLS_BACK auto operator()(const Values&... values) const {
     return f(values...);
   }
 };

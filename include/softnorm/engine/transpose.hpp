@@ -64,9 +64,10 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_across(const tile_memory& from, ind
           unroll<vec<T>::size>(
               [&](index i) SOFTNORM_LAMBDA { part.lines[i] = vec<T>::load(columns.row_as<T>(i)); });
         } else {
-          unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
-            part.lines[i] = i < count ? row_codec<T, true>(columns, i).load(one_register{0}) : T{0};
-          });
+          square<T> read;
+          for (index i = 0; i < vec<T>::size; ++i)
+            read.lines[i] = i < count ? row_codec<T, true>(columns, i).load(one_register{0}) : T{0};
+          part = read;
         }
         part.transpose();
         unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {

@@ -53,18 +53,6 @@ using arch = xsimd_arch;  // xsimd's NEON code names its own tag, and NEON has j
 struct arch : xsimd_arch {};
 #endif
 
-// Both return `value` where it is NaN. x86 returns its second operand then, and xsimd 14 swapped
-// the operands; NEON returns NaN from either side.
-template <class Batch>
-SOFTNORM_INLINE Batch max_keeping_nan(const Batch& value, const Batch& bound) {
-  return XSIMD_VERSION_MAJOR >= 14 ? xsimd::max(value, bound) : xsimd::max(bound, value);
-}
-
-template <class Batch>
-SOFTNORM_INLINE Batch min_keeping_nan(const Batch& value, const Batch& bound) {
-  return XSIMD_VERSION_MAJOR >= 14 ? xsimd::min(value, bound) : xsimd::min(bound, value);
-}
-
 SOFTNORM_END
 
 #pragma pop_macro("far")

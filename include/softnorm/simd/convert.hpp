@@ -9,19 +9,18 @@ using floats = vec<float>;
 using float_bits = vec<std::uint32_t>;
 
 SOFTNORM_INLINE pair<vec<double>> widen(floats v) {
-  using batch = vec<double>::batch;
-  return {vec<double>(batch(isa::widen_low(v.raw.data))),
-          vec<double>(batch(isa::widen_high(v.raw.data)))};
+  return {vec<double>(isa::widen_low(v.raw)),
+          vec<double>(isa::widen_high(v.raw))};
 }
 
 SOFTNORM_INLINE floats narrow(vec<double> low, vec<double> high) {
-  return floats(floats::batch(isa::narrow(low.raw.data, high.raw.data)));
+  return floats(isa::narrow(low.raw, high.raw));
 }
 
 // Each `load_as` fills `v` from a register's worth of elements, and each `store_as` is its inverse.
 // Bytes are flags, so one becomes the exponent field: that is 0 only for 0, and never a NaN.
 SOFTNORM_INLINE void load_as(std::uint8_t /*type*/, const void* from, floats& v) {
-  v = floats::from_bits(float_bits(float_bits::batch(isa::load_u8(from))) << 23);
+  v = floats::from_bits(float_bits(isa::load_u8(from)) << 23);
 }
 
 SOFTNORM_INLINE void load_as(bf16 /*type*/, const void* from, floats& v) {
@@ -39,14 +38,14 @@ SOFTNORM_INLINE floats with_short_nans(floats v) {
 }
 
 SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats v) {
-  isa::store_u16(to, (rounded_to_bf16(with_short_nans(v)) >> 16).raw.data);
+  isa::store_u16(to, (rounded_to_bf16(with_short_nans(v)) >> 16).raw);
 }
 
 SOFTNORM_INLINE void store_two_as_bf16(void* to, floats a, floats b) {
 #ifdef SOFTNORM_AVX2
-  isa::store_nearest_bf16(to, a.bits().raw.data, b.bits().raw.data);
+  isa::store_nearest_bf16(to, a.bits().raw, b.bits().raw);
 #else
-  isa::store_high_halves(to, rounded_to_bf16(a).raw.data, rounded_to_bf16(b).raw.data);
+  isa::store_high_halves(to, rounded_to_bf16(a).raw, rounded_to_bf16(b).raw);
 #endif
 }
 
@@ -64,15 +63,15 @@ SOFTNORM_INLINE void store_as(bf16 /*type*/, void* to, floats a, floats b, float
 #ifdef SOFTNORM_HARDWARE_F16
 
 SOFTNORM_INLINE void load_as(f16 /*type*/, const void* from, floats& v) {
-  v = floats(floats::batch(isa::load_f16(from)));
+  v = floats(isa::load_f16(from));
 }
 
-SOFTNORM_INLINE void store_as(f16 /*type*/, void* to, floats v) { isa::store_f16(to, v.raw.data); }
+SOFTNORM_INLINE void store_as(f16 /*type*/, void* to, floats v) { isa::store_f16(to, v.raw); }
 
 #else
 
 SOFTNORM_INLINE void load_as(f16 /*type*/, const void* from, floats& v) {
-  const float_bits half(float_bits::batch(isa::load_u16(from)));
+  const float_bits half(isa::load_u16(from));
   const float_bits rebiased = ((half & 0x7FFFU) << 13) + 0x38000000U;
   const floats normal = floats::from_bits(rebiased);
   // Read as normal, a subnormal half v comes out as 2^-15 + v / 2.
@@ -91,7 +90,7 @@ SOFTNORM_INLINE void store_as(f16 /*type*/, void* to, floats v) {
   const floats half =
       select(either_nan(v, v), floats::from_bits(float_bits(0x7E00U)),
              select(size < 0x1p-14F, floats::from_bits(subnormal), floats::from_bits(normal)));
-  isa::store_u16(to, (half.bits() | ((v.bits() >> 16) & 0x8000U)).raw.data);
+  isa::store_u16(to, (half.bits() | ((v.bits() >> 16) & 0x8000U)).raw);
 }
 
 #endif

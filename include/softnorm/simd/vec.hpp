@@ -4,6 +4,7 @@
 #include <softnorm/simd/avx2.hpp>
 #include <softnorm/simd/avx512.hpp>
 #include <softnorm/simd/neon.hpp>
+#include <softnorm/simd/portable.hpp>
 #include <softnorm/simd/sse2.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -14,24 +15,26 @@ struct vec;
 // The bits of a vec or mask in a register of floats, which is what the shuffles take.
 template <class Lanes>
 SOFTNORM_INLINE auto as_floats(const Lanes& lanes) {
-  xsimd::batch<float, arch>::register_type floats;
-  std::memcpy(&floats, &lanes.raw.data, sizeof floats);
+  portable<float>::lanes floats;
+  std::memcpy(&floats, &lanes.raw, sizeof floats);
   return floats;
 }
 
 template <class T>
 struct mask {
-  xsimd::batch_bool<T, arch> raw;
+  using ops = portable<T>;
+
+  typename ops::flags raw;
 
   // Bit i is lane i.
-  SOFTNORM_INLINE unsigned bits() const { return isa::lane_bits(raw.data, T{}); }
+  SOFTNORM_INLINE unsigned bits() const { return isa::lane_bits(raw, T{}); }
 
-  friend SOFTNORM_INLINE mask operator&(mask a, mask b) { return {a.raw & b.raw}; }
-  friend SOFTNORM_INLINE mask operator|(mask a, mask b) { return {a.raw | b.raw}; }
-  friend SOFTNORM_INLINE mask operator~(mask a) { return {~a.raw}; }
+  friend SOFTNORM_INLINE mask operator&(mask a, mask b) { return {ops::both(a.raw, b.raw)}; }
+  friend SOFTNORM_INLINE mask operator|(mask a, mask b) { return {ops::either(a.raw, b.raw)}; }
+  friend SOFTNORM_INLINE mask operator~(mask a) { return {ops::opposite(a.raw)}; }
   friend SOFTNORM_INLINE bool any(mask a) { return a.bits() != 0; }
   friend SOFTNORM_INLINE vec<T> select(mask chosen, vec<T> a, vec<T> b) {
-    return vec<T>(xsimd::select(chosen.raw, a.raw, b.raw));
+    return vec<T>(ops::select(chosen.raw, a.raw, b.raw));
   }
 };
 
@@ -40,12 +43,13 @@ inline constexpr T lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 1
 
 template <class T>
 struct vec {
-  using batch = xsimd::batch<T, arch>;
+  using ops = portable<T>;
+  using lanes = typename ops::lanes;
   // Other registers, by names that depend on T; see simd.hpp.
   using wide = vec<double>;
   using words = vec<std::uint64_t>;
   using integers = vec<bits_of<T>>;
-  static constexpr index size = batch::size;
+  static constexpr index size = ops::batch::size;
   static constexpr bool has_fma = isa::has_fma;
 #ifdef SOFTNORM_HARDWARE_F16
   static constexpr bool converts_f16 = true;
@@ -53,40 +57,40 @@ struct vec {
   static constexpr bool converts_f16 = false;  // it takes 14 operations, too many for every loop
 #endif
 
-  batch raw;
+  lanes raw;
 
   vec() = default;
   // Written out, because GCC copies a trivial struct of registers in 16-byte pieces through the
   // stack, and the load that follows stalls.
-  SOFTNORM_INLINE vec(const vec& other) : raw(other.raw.data) {}
+  SOFTNORM_INLINE vec(const vec& other) : raw(other.raw) {}
   SOFTNORM_INLINE vec& operator=(const vec& other) {  // NOLINT(bugprone-unhandled-self-assignment)
-    raw.data = other.raw.data;
+    raw = other.raw;
     return *this;
   }
-  SOFTNORM_INLINE vec(T value) : raw(value) {}
-  SOFTNORM_INLINE explicit vec(const batch& lanes) : raw(lanes) {}
+  SOFTNORM_INLINE vec(T value) : raw(ops::broadcast(value)) {}
+  SOFTNORM_INLINE explicit vec(lanes all) : raw(all) {}
 
-  static SOFTNORM_INLINE vec load(const T* from) { return vec(batch::load_unaligned(from)); }
-  SOFTNORM_INLINE void store(T* to) const { raw.store_unaligned(to); }
+  static SOFTNORM_INLINE vec load(const T* from) { return vec(ops::load(from)); }
+  SOFTNORM_INLINE void store(T* to) const { ops::store(to, raw); }
 
-  SOFTNORM_INLINE void store_bytes(void* to) const { std::memcpy(to, &raw.data, sizeof raw.data); }
+  SOFTNORM_INLINE void store_bytes(void* to) const { std::memcpy(to, &raw, sizeof raw); }
 
   // The first `count` lanes, 1 <= count <= size. No other memory is touched; loads fill with 0.
   static SOFTNORM_INLINE vec load_first(const T* from, index count) {
-    return vec(batch(isa::load_first(from, count)));
+    return vec(isa::load_first(from, count));
   }
   SOFTNORM_INLINE void store_first(T* to, index count) const {
-    isa::store_first(to, raw.data, count);
+    isa::store_first(to, raw, count);
   }
   static SOFTNORM_INLINE mask<T> first(index count) { return ramp() < static_cast<T>(count); }
   static SOFTNORM_INLINE vec ramp() { return load(lane_numbers<T>); }
 
   static SOFTNORM_INLINE vec load_integers(const std::int32_t* from) {
-    return vec(batch(isa::load_i32(from, T{})));
+    return vec(isa::load_i32(from, T{}));
   }
 
   // Bypasses the cache. `to` is aligned to the register, and a fence follows the last of these.
-  SOFTNORM_INLINE void stream(T* to) const { isa::stream(to, raw.data); }
+  SOFTNORM_INLINE void stream(T* to) const { isa::stream(to, raw); }
   static SOFTNORM_INLINE void fence() { isa::fence(); }
   static SOFTNORM_INLINE void prefetch(std::uintptr_t address) {
     isa::prefetch(bit_cast<const char*>(address));
@@ -94,13 +98,13 @@ struct vec {
 
   template <class Register>
   static SOFTNORM_INLINE vec from_register(const Register& other) {
-    typename batch::register_type lanes;
-    std::memcpy(&lanes, &other, sizeof lanes);
-    return vec(batch(lanes));
+    lanes same;
+    std::memcpy(&same, &other, sizeof same);
+    return vec(same);
   }
   template <class Other>
   static SOFTNORM_INLINE vec from_bits(vec<Other> other) {
-    return from_register(other.raw.data);
+    return from_register(other.raw);
   }
   SOFTNORM_INLINE integers bits() const { return integers::from_bits(*this); }
 
@@ -113,34 +117,34 @@ struct vec {
     b = from_register(isa::second_runs<Lanes * sizeof(T)>(from_a, as_floats(b)));
   }
 
-  SOFTNORM_INLINE T front() const { return load_unaligned<T>(&raw.data); }
+  SOFTNORM_INLINE T front() const { return load_unaligned<T>(&raw); }
   SOFTNORM_INLINE T lane(index nth) const {
-    return load_unaligned<T>(reinterpret_cast<const T*>(&raw.data) + nth);
+    return load_unaligned<T>(reinterpret_cast<const T*>(&raw) + nth);
   }
   SOFTNORM_INLINE void set_lane(index nth, T value) {
-    store_unaligned(reinterpret_cast<T*>(&raw.data) + nth, value);
+    store_unaligned(reinterpret_cast<T*>(&raw) + nth, value);
   }
 
-  friend SOFTNORM_INLINE vec operator+(vec a, vec b) { return vec(a.raw + b.raw); }
-  friend SOFTNORM_INLINE vec operator-(vec a, vec b) { return vec(a.raw - b.raw); }
+  friend SOFTNORM_INLINE vec operator+(vec a, vec b) { return vec(ops::add(a.raw, b.raw)); }
+  friend SOFTNORM_INLINE vec operator-(vec a, vec b) { return vec(ops::subtract(a.raw, b.raw)); }
   friend SOFTNORM_INLINE vec operator/(vec a, vec b) {
 #ifdef SOFTNORM_NEON
-    return vec(batch(isa::divide(a.raw.data, b.raw.data, T{})));
+    return vec(isa::divide(a.raw, b.raw, T{}));
 #else
-    return vec(a.raw / b.raw);
+    return vec(ops::divide(a.raw, b.raw));
 #endif
   }
-  friend SOFTNORM_INLINE vec operator-(vec a) { return vec(-a.raw); }
+  friend SOFTNORM_INLINE vec operator-(vec a) { return vec(ops::negate(a.raw)); }
 
   // Always rounded. GCC would otherwise fuse it into a later sum, in some copies of a loop only.
   friend SOFTNORM_INLINE vec operator*(vec a, vec b) {
-    auto product = (a.raw * b.raw).data;
+    auto product = ops::multiply(a.raw, b.raw);
 #if defined(SOFTNORM_GNU) && defined(SOFTNORM_NEON)
     __asm__("" : "+w"(product));
 #elif defined(SOFTNORM_GNU)
     __asm__("" : "+v"(product));
 #endif
-    return vec(batch(product));
+    return vec(product);
   }
 
   // a * b + c, with one rounding where the backend can.
@@ -149,24 +153,24 @@ struct vec {
     return a * b + c;
 #else
     // xsimd's own rounds twice on AVX-512 before version 11, and on Arm under MSVC.
-    return vec(batch(isa::fused(a.raw.data, b.raw.data, c.raw.data, T{})));
+    return vec(isa::fused(a.raw, b.raw, c.raw, T{}));
 #endif
   }
 
-  friend SOFTNORM_INLINE vec operator&(vec a, vec b) { return vec(a.raw & b.raw); }
-  friend SOFTNORM_INLINE vec operator|(vec a, vec b) { return vec(a.raw | b.raw); }
-  friend SOFTNORM_INLINE vec operator^(vec a, vec b) { return vec(a.raw ^ b.raw); }
-  friend SOFTNORM_INLINE vec operator<<(vec a, int count) { return vec(a.raw << count); }
-  friend SOFTNORM_INLINE vec operator>>(vec a, int count) { return vec(a.raw >> count); }
+  friend SOFTNORM_INLINE vec operator&(vec a, vec b) { return vec(ops::bits_and(a.raw, b.raw)); }
+  friend SOFTNORM_INLINE vec operator|(vec a, vec b) { return vec(ops::bits_or(a.raw, b.raw)); }
+  friend SOFTNORM_INLINE vec operator^(vec a, vec b) { return vec(ops::bits_xor(a.raw, b.raw)); }
+  friend SOFTNORM_INLINE vec operator<<(vec a, int count) { return vec(ops::shift_left(a.raw, count)); }
+  friend SOFTNORM_INLINE vec operator>>(vec a, int count) { return vec(ops::shift_right(a.raw, count)); }
 
   // All are false for NaN.
-  friend SOFTNORM_INLINE mask<T> operator<(vec a, vec b) { return {a.raw < b.raw}; }
-  friend SOFTNORM_INLINE mask<T> operator<=(vec a, vec b) { return {a.raw <= b.raw}; }
+  friend SOFTNORM_INLINE mask<T> operator<(vec a, vec b) { return {ops::less(a.raw, b.raw)}; }
+  friend SOFTNORM_INLINE mask<T> operator<=(vec a, vec b) { return {ops::less_or_equal(a.raw, b.raw)}; }
   friend SOFTNORM_INLINE mask<T> operator>(vec a, vec b) { return b < a; }
   friend SOFTNORM_INLINE mask<T> operator>=(vec a, vec b) { return b <= a; }
-  friend SOFTNORM_INLINE mask<T> operator==(vec a, vec b) { return {a.raw == b.raw}; }
+  friend SOFTNORM_INLINE mask<T> operator==(vec a, vec b) { return {ops::equal(a.raw, b.raw)}; }
   friend SOFTNORM_INLINE mask<T> either_nan(vec a, vec b) {
-    return {xsimd::batch_bool<T, arch>(isa::unordered(a.raw.data, b.raw.data, T{}))};
+    return {isa::unordered(a.raw, b.raw, T{})};
   }
 
 #ifdef SOFTNORM_AVX512
@@ -184,22 +188,22 @@ struct vec {
     return from_register(isa::and_not(as_floats(chosen), as_floats(a)));
   }
   friend SOFTNORM_INLINE vec zero_unless(mask<T> chosen, vec a) {
-    return a & from_register(chosen.raw.data);
+    return a & from_register(chosen.raw);
   }
   friend SOFTNORM_INLINE vec nan_where(mask<T> chosen, vec a) {
-    return a | from_register(chosen.raw.data);
+    return a | from_register(chosen.raw);
   }
   SOFTNORM_INLINE static integers increment_where(mask<T> chosen, integers counts) {
-    return counts - integers::from_register(chosen.raw.data);
+    return counts - integers::from_register(chosen.raw);
   }
 #endif
 
   // A NaN `value` comes through; a NaN `bound` may not.
   friend SOFTNORM_INLINE vec at_least(vec value, vec bound) {
-    return vec(max_keeping_nan(value.raw, bound.raw));
+    return vec(ops::at_least(value.raw, bound.raw));
   }
   friend SOFTNORM_INLINE vec at_most(vec value, vec bound) {
-    return vec(min_keeping_nan(value.raw, bound.raw));
+    return vec(ops::at_most(value.raw, bound.raw));
   }
 
   // For a positive `bound`; a NaN `value` may become it. Integers compare on more of AMD's pipes.
@@ -212,10 +216,10 @@ struct vec {
     return at_most(value, bound);
   }
 
-  friend SOFTNORM_INLINE vec abs(vec a) { return vec(xsimd::abs(a.raw)); }
+  friend SOFTNORM_INLINE vec abs(vec a) { return vec(ops::absolute(a.raw)); }
   friend SOFTNORM_INLINE vec sqrt(vec a) {
     static_assert(!is_float<T>, "xsimd's root of floats is only an estimate on NEON");
-    return vec(xsimd::sqrt(a.raw));
+    return vec(ops::root(a.raw));
   }
 };
 
@@ -243,7 +247,7 @@ SOFTNORM_INLINE vec<T> fold_lanes(vec<T> v, Combine combine) {
 template <class T>
 SOFTNORM_INLINE index compress(T* to, vec<T> v, mask<T> chosen) {
 #if defined(SOFTNORM_AVX512) || defined(SOFTNORM_AVX2)
-  return isa::compress(to, v.raw.data, chosen.raw.data);
+  return isa::compress(to, v.raw, chosen.raw);
 #else
   T lanes[vec<T>::size];
   v.store(lanes);
@@ -258,8 +262,7 @@ SOFTNORM_INLINE index compress(T* to, vec<T> v, mask<T> chosen) {
 }
 
 SOFTNORM_INLINE vec<std::uint64_t> multiply_low_halves(vec<std::uint64_t> a, vec<std::uint64_t> b) {
-  using words = vec<std::uint64_t>;
-  return words(words::batch(isa::multiply_low_halves(a.raw.data, b.raw.data)));
+  return vec<std::uint64_t>(isa::multiply_low_halves(a.raw, b.raw));
 }
 
 SOFTNORM_END
