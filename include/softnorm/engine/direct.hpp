@@ -121,9 +121,9 @@ template <class T, class Work>
 SOFTNORM_INLINE index each_direct_tile(const direct_tile<T>& run, const Work& work) {
   direct_tile<T> rows = run;
   const index count = run.count;
-  const index height = run.width * lesser(count, vec<T>::size) <= direct_tile_size<T>
+  const index height = run.width * lesser(count, vec<T>::size) <= tile_size<T>
                            ? vec<T>::size
-                           : greater<index>(direct_tile_size<T> / run.width, 1);
+                           : greater<index>(tile_size<T> / run.width, 1);
   for (index done = 0;;) {
     rows.count = lesser(height, count - done);
     work(rows);
@@ -144,8 +144,10 @@ SOFTNORM_INLINE bool is_plain_row(const tensor& array, index cols) {
 
 // True if [a, a + a_bytes) and [b, b + b_bytes) have no byte in common.
 SOFTNORM_INLINE bool lie_apart(const void* a, index a_bytes, const void* b, index b_bytes) {
-  const auto last_of_a = reinterpret_cast<std::uintptr_t>(a) + static_cast<std::uintptr_t>(a_bytes) - 1;
-  return last_of_a - reinterpret_cast<std::uintptr_t>(b) >= static_cast<std::uintptr_t>(a_bytes) + static_cast<std::uintptr_t>(b_bytes) - 1;
+  const auto last_of_a =
+      reinterpret_cast<std::uintptr_t>(a) + static_cast<std::uintptr_t>(a_bytes) - 1;
+  return last_of_a - reinterpret_cast<std::uintptr_t>(b) >=
+         static_cast<std::uintptr_t>(a_bytes) + static_cast<std::uintptr_t>(b_bytes) - 1;
 }
 
 // True if x and y are one short row each, as a decoder has, and a call on them would be valid.
@@ -159,7 +161,11 @@ SOFTNORM_INLINE bool is_small_call(const tensor& x, const tensor& y) {
 
 template <class T>
 SOFTNORM_INLINE direct_tile<T> tile_of_small_call(const tensor& x, const tensor& y) {
-  return {{}, 1, x.cols, {reinterpret_cast<T*>(x.data), x.cols}, {reinterpret_cast<T*>(y.data), x.cols}};
+  return {{},
+          1,
+          x.cols,
+          {reinterpret_cast<T*>(x.data), x.cols},
+          {reinterpret_cast<T*>(y.data), x.cols}};
 }
 
 SOFTNORM_END

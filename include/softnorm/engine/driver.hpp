@@ -31,7 +31,8 @@ SOFTNORM_NOINLINE void with_scratch(function_ref<void(T*)> use) {
   use(scratch.values);
 }
 
-// An operator's two forms. `direct` is null if it has none, or if the call's options need the other.
+// An operator's two forms. `direct` is null if it has none, or if the call's options need the
+// other.
 template <class T>
 struct tile_runner {
   tile_work<T> work;
@@ -40,18 +41,21 @@ struct tile_runner {
 
 // Runs `count` rows from `rows` on, in tiles of up to `height`.
 template <class T>
-SOFTNORM_INLINE void run_tiles(tile<T>& rows, index count, index height, std::uintptr_t ahead, bool reopens,
-                               const tile_runner<T>& runner) {
+SOFTNORM_INLINE void run_tiles(tile<T>& rows, index count, index height, std::uintptr_t ahead,
+                               bool reopens, const tile_runner<T>& runner) {
   const bool is_direct = runner.direct != nullptr && (rows.x.needs | rows.y.needs) == in_place;
   for (index waits = 0; count > 0; count -= rows.height(), rows.advance(rows.height())) {
     if (is_direct && --waits < 0) {
-      const index done = (*runner.direct)({rows, count, rows.width, direct_rows_of<T>(rows.x), direct_rows_of<T>(rows.y), rows.x.padded && rows.y.padded});
+      const index done =
+          (*runner.direct)({rows, count, rows.width, direct_rows_of<T>(rows.x),
+                            direct_rows_of<T>(rows.y), rows.x.padded && rows.y.padded});
       rows.advance(done);
       if ((count -= done) == 0) return;
       rows.detoured = true;
       waits = done == 0 ? declined_tiles : 0;
     }
-    if (rows.ragged || reopens || lesser(height, count) != rows.height()) rows.open(lesser(height, count));
+    if (rows.ragged || reopens || lesser(height, count) != rows.height())
+      rows.open(lesser(height, count));
     if (ahead != 0) rows.upcoming.rows = reinterpret_cast<std::uintptr_t>(rows.x.data) + ahead;
     runner.work(rows);
   }
@@ -113,8 +117,11 @@ class tiling {
       rows.first = by_groups_ ? place{at.row, at.group} : at;
       rows.first.group += plan_.groups.begin;
       locate(rows, plan_);
-      const auto run_rows = [&](index count) SOFTNORM_NOINLINE { run_tiles(rows, count, most, ahead, plan_.ragged, work); };
-      if (across_ && !plan_.ragged && scratch != nullptr) left -= run_panels<T>(rows, left, run_rows);
+      const auto run_rows = [&](index count) SOFTNORM_NOINLINE {
+        run_tiles(rows, count, most, ahead, plan_.ragged, work);
+      };
+      if (across_ && !plan_.ragged && scratch != nullptr)
+        left -= run_panels<T>(rows, left, run_rows);
       run_rows(left);
     }
   }
@@ -149,12 +156,13 @@ SOFTNORM_NOINLINE void for_one_row(const row_plan& plan, tile_work<T> work) {
 // Calls work(tile) for each tile of x, on the executor's threads. `direct`, if there is one, is
 // offered the rows first, unless there is only one, which `is_small_call` has had.
 template <class T>
-SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads,
-                                   tile_work<T> work, const direct_work<T>* direct = nullptr) {
+SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads, tile_work<T> work,
+                                   const direct_work<T>* direct = nullptr) {
   const tensor& x = plan.x;
   if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T>) return for_one_row<T>(plan, work);
   const bool is_short = x.cols >= 1 && x.cols <= scratch_size<T>;
-  for_many_tiles<T>(plan, threads, {work, is_short && plan.y != nullptr && !plan.ragged ? direct : nullptr});
+  for_many_tiles<T>(plan, threads,
+                    {work, is_short && plan.y != nullptr && !plan.ragged ? direct : nullptr});
 }
 
 // The kind of store follows the size of the whole call, and never changes a value.
@@ -187,7 +195,8 @@ SOFTNORM_INLINE vec<T> rounded_for(const row_value& parameter, const tile<T>& sh
 
 // Writes a tile's values of an output that has one value a row, if the caller asked for it.
 template <class T>
-SOFTNORM_NOINLINE void report_rows(const tensor& out, tile_place rows, index height, vec<T> values) {
+SOFTNORM_NOINLINE void report_rows(const tensor& out, tile_place rows, index height,
+                                   vec<T> values) {
   if (out.type == element_of<T> && (rows.row_stride_of(out) == 1 || height == 1))
     return values.store_first(plain_row<T>(out, rows.first), height);
   for (index row = 0; row < height; ++row) report(out, rows.at(row), values.lane(row));

@@ -22,12 +22,14 @@ struct first_lanes {
 // f of the registers of a step, which the first argument has all of. A function that can take four
 // at once gets them so.
 template <class Function, class First, class... More>
-SOFTNORM_CALLS_BACK inline auto each(const Function& f, const four<First>& first, const More&... more) {
+SOFTNORM_CALLS_BACK inline auto each(const Function& f, const four<First>& first,
+                                     const More&... more) {
   if constexpr (std::is_invocable_v<const Function&, const four<First>&, const More&...>) {
     return f(first, more...);
   } else {
-    return four_of(f(first.a, nth<0>(more)...), f(first.b, nth<1>(more)...),
-                   f(first.c, nth<2>(more)...), f(first.d, nth<3>(more)...));
+    return four<decltype(f(first.a, nth<0>(more)...))>{
+        f(first.a, nth<0>(more)...), f(first.b, nth<1>(more)...), f(first.c, nth<2>(more)...),
+        f(first.d, nth<3>(more)...)};
   }
 }
 

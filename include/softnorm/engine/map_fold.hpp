@@ -27,6 +27,19 @@ SOFTNORM_INLINE decltype(auto) loop_argument([[maybe_unused]] const Value& value
   }
 }
 
+// Calls visit(window) for parts of `w` that stay in the L1 cache.
+template <class T, class Visit>
+SOFTNORM_INLINE void each_cached_part(const window<T>& w, const Visit& visit) {
+  const bool is_long = w.last_row - w.first_row == 1 && !w.ragged && w.span.size() > tile_size<T>;
+  window<T> part;
+  for (index begin = w.span.begin; begin < w.span.end; begin += tile_size<T> / 2) {
+    if (is_long)
+      part = w.part(w.first_row, w.last_row, {begin, lesser(begin + tile_size<T> / 2, w.span.end)});
+    visit(is_long ? part : w);
+    if (!is_long) return;
+  }
+}
+
 // Which of its two forms a loop is compiled in. Only what meets the caller's arrays first or last
 // needs the second.
 enum class forms { plain, plain_and_coded, coded };
@@ -38,7 +51,7 @@ struct pass_of {
   template <class Function>
   static constexpr forms forms_of =
       !is_float<T> || std::is_base_of_v<compact_loop, Function> ? forms::plain
-      : std::is_base_of_v<converting_loop, Function>            ? forms::coded
+      : std::is_base_of_v<converting_loop, Function>            ? forms::plain_and_coded
                                                                 : Forms;
   template <class Function>
   static constexpr bool converts = forms_of<Function> != forms::plain;
@@ -49,7 +62,16 @@ struct pass_of {
     constexpr auto each_slot = std::index_sequence_for<Arguments...>{};
     constexpr bool always = forms_of<Function> == forms::coded;
     SOFTNORM_ASSERT(w.first_row < w.last_row);
-    if (converts<Function> && coded) {
+    if constexpr (Writes && !std::is_same_v<Reducer, prompt<Reducer>>) {
+      // Terms that are stored anyway are added up by a loop of their own, which operators share.
+      const tile_memory* const terms[] = {arrays[sizeof...(Arguments)], nullptr};
+      no_reduction::partial none[vec<T>::size];
+      each_cached_part<T>(w, [&](const window<T>& part) SOFTNORM_LAMBDA {
+        pass_of<T, no_reduction, true, Forms>::loop(part, arrays, none, coded, f, arguments...);
+        pass_of<T, prompt<Reducer>, false, forms::plain>::loop(part, terms, partials, false,
+                                                               unchanged, row_argument<false>{});
+      });
+    } else if (converts<Function> && coded) {
       loop_over_rows<T, Reducer, Writes, converts<Function>>(w, arrays, partials, each_slot, f,
                                                              arguments...);
     } else {

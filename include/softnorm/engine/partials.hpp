@@ -77,4 +77,11 @@ SOFTNORM_INLINE Partial merge_rows(partial_rows<Partial> rows, index first) {
   }
 }
 
+// A lane for each row, where the partial results are plain registers.
+template <class Reducer, class T>
+vec<T> finish_lanes(partial_rows<vec<T>> rows, index height) {
+  return height > 1 ? merge_rows<Reducer, vec<T>::size>(rows, 0)
+                    : merge_lanes<Reducer, vec<T>::size / 2>(rows[0]);
+}
+
 SOFTNORM_END

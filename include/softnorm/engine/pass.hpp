@@ -14,7 +14,7 @@ struct stepwise {};
 // no halves. That makes a sixth of the code.
 struct compact_loop {};
 
-// A function that derives from this may meet halves in any pass, so its one loop converts them.
+// A function that derives from this may meet halves in any pass, so its loop always has both forms.
 struct converting_loop {};
 
 template <class Function>
@@ -92,7 +92,7 @@ SOFTNORM_IN_LOOP inline void run_steps(const lookahead& upcoming, index row,
     reducer.add(step, values);
     if constexpr (Writes) out.store(step, values);
     if (SOFTNORM_UNLIKELY(prefetches)) upcoming.fetch<T>(row, step.at);
-    step.at = opaque(step.at + (unrolled ? 4 : 1) * vec<T>::size);
+    step.at += (unrolled ? 4 : 1) * vec<T>::size;
   } while (!std::is_same_v<Step, first_lanes> && step.at < end);
   if constexpr (!std::is_same_v<Reducer, no_reduction>) partial = reducer.result();
 }
@@ -143,7 +143,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void loop_over_rows(const window<T>& w, pass_
                                                        const Function& f,
                                                        const Arguments&... arguments) {
   loop_over_window<T, Reducer, Writes>(
-      w, partials, f, coded_rows<T, Coded, false>{Writes ? *arrays[sizeof...(Slot)] : tile_memory{}},
+      w, partials, f,
+      coded_rows<T, Coded, false>{Writes ? *arrays[sizeof...(Slot)] : tile_memory{}},
       in_loop<T, Coded>(arguments, arrays[Slot])...);
 }
 

@@ -163,6 +163,36 @@ using prompt = typename prompt_form<Reducer>::type;
 template <class T>
 using count = sum<T, 64>;
 
+// How many of the masks' lanes are set, to T's precision. It takes one operation a register.
+template <class T>
+class rough_count {
+ public:
+  using partial = vec<T>;
+
+  static SOFTNORM_INLINE partial empty() { return T{0}; }
+  SOFTNORM_INLINE explicit rough_count(partial earlier) : earlier_(earlier) {}
+
+  SOFTNORM_INLINE void add(four_registers /*step*/, const four<mask<T>>& m) {
+    each([this](mask<T> one) SOFTNORM_LAMBDA { return add(one_register{}, one), 0; }, m);
+  }
+  SOFTNORM_INLINE void add(one_register /*step*/, mask<T> m) {
+    counts_ = vec<T>::increment_where(m, counts_);
+  }
+  SOFTNORM_INLINE void add(first_lanes step, mask<T> m) {
+    add(one_register{}, m & vec<T>::first(step.count));
+  }
+
+  SOFTNORM_INLINE partial result() const { return earlier_ + vec<T>::from_counts(counts_); }
+  static SOFTNORM_INLINE partial merge(partial a, partial b) { return a + b; }
+  static SOFTNORM_INLINE vec<T> finish(partial_rows<partial> rows, index height) {
+    return finish_lanes<rough_count>(rows, height);
+  }
+
+ private:
+  vec<T> earlier_;
+  typename vec<T>::integers counts_ = 0U;
+};
+
 // The largest value: NaN if any is, and -inf of none.
 template <class T>
 class maximum {
@@ -193,14 +223,10 @@ class maximum {
   }
 
   static SOFTNORM_INLINE vec<T> finish(partial_rows<partial> rows, index height) {
-    return height > 1 ? finish_rows(rows) : merge_lanes<maximum, vec<T>::size / 2>(rows[0]);
+    return finish_lanes<maximum>(rows, height);
   }
 
  private:
-  static vec<T> finish_rows(partial_rows<partial> rows) {
-    return merge_rows<maximum, vec<T>::size>(rows, 0);
-  }
-
   vec<T> max_;
   mask<T> nan_ = vec<T>(0) < T{0};
 };

@@ -103,8 +103,9 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_across(const tile_memory from, ind
 }
 
 // Calls run_rows(how many) for full tiles from `rows` on, of `count` rows that lie across, and
-// returns how many rows those were. A panel of several tiles is transposed at once, in the scratch that one tile leaves over: a
-// tile alone takes half a cache line of each column, and loses the other half if they share a set.
+// returns how many rows those were. A panel of several tiles is transposed at once, in the scratch
+// that one tile leaves over: a tile alone takes half a cache line of each column, and loses the
+// other half if they share a set.
 template <class T>
 SOFTNORM_NOINLINE index run_panels(tile<T>& rows, index count, function_ref<void(index)> run_rows) {
   constexpr index full = vec<T>::size;

@@ -20,10 +20,6 @@ inline constexpr index scratch_size = 16384 / sizeof(T);
 template <class T>
 inline constexpr index tile_size = 16384 / sizeof(T);
 
-// A direct tile costs little, so it is small enough for its x and y to share the L1 cache.
-template <class T>
-inline constexpr index direct_tile_size = 8192 / sizeof(T);
-
 // After a direct run has declined its first tile, so many tiles go by before the next try.
 inline constexpr index declined_tiles = 16;
 
@@ -52,11 +48,6 @@ inline constexpr index most_panel_rows = 64;
 // `softmax` looks at the first score of a row that is longer than this, before it tries the row
 // without its max. That is about 1% of the row's time here.
 inline constexpr index probed_row = 8192;
-
-// From this length on `softmax` reads a row twice rather than keep its terms: it outgrows the
-// cache. That costs a second exponential, so narrow registers wait until memory is much the slower.
-template <class T>
-inline constexpr index recomputed_row = (sizeof(vec<T>) == 64 ? 8U << 20U : 64U << 20U) / sizeof(T);
 
 // Up to this many values are ranked by comparing all pairs, which has no branch to mispredict.
 inline constexpr index all_pairs_count = 32;

@@ -54,8 +54,7 @@ template <class T>
 SOFTNORM_NOINLINE double_word<T> exp(const double_word<T>& x) {
   using number = double_word<T>;
   using constants = format<double>;
-  const reduced_argument<typename vec<T>::wide> parts(x.high,
-                                                                              unshifted<double>);
+  const reduced_argument<typename vec<T>::wide> parts(x.high, unshifted<double>);
   const number r =
       number::sum_of(x.high - parts.k * constants::ln2_high, x.low - parts.k * constants::ln2_low);
   typename number::lanes series = 1.0;

@@ -15,7 +15,7 @@ struct reduced_argument {
   V rest;
 
   // `rounder` is format<T>::rounder plus the exponent field that k = 0 should get.
-  SOFTNORM_INLINE reduced_argument(const V& x, vec<T> rounder)
+  SOFTNORM_INLINE reduced_argument(const V& x, const V& rounder)
       : tagged(fma(x, format<T>::log2_e, rounder)),
         k(tagged - rounder),
         rest(fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x))) {}
@@ -53,12 +53,12 @@ SOFTNORM_INLINE V exp_bounded(const V& x) {
 }
 
 // The same for any x.
-template <class T>
-SOFTNORM_INLINE vec<T> exp(vec<T> x) {
+template <class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V exp(const V& x) {
   // The largest results need 2^128 (2^1024), so positive arguments leave a factor of 2 for last.
-  const vec<T> held_back = zero_where(x < T{1}, vec<T>(1));
-  const vec<T> clamped = at_most(at_least(x, format<T>::least_exp), is_float<T> ? 89 : 710);
-  const reduced_argument<vec<T>> parts(clamped, unshifted<T> - held_back);
+  const V held_back = zero_where(x < T{1}, vec<T>(1));
+  const V clamped = at_most(at_least(x, format<T>::least_exp), T{is_float<T> ? 89 : 710});
+  const reduced_argument<V> parts(clamped, unshifted<T> - held_back);
   return zero_where(x < format<T>::least_exp,
                     parts.mantissa() * parts.power() * (held_back + T{1}));
 }

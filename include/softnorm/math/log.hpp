@@ -15,7 +15,7 @@ SOFTNORM_INLINE V log_normal(const V& x, const V& correction = T{0}, vec<T> shif
   // x = 2^k (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   const auto moved = x.bits() + (vec<T>(1).bits() - root_half);
   const V k = V::from_bits((moved >> bits) | rounder) -
-                   (shift + (format<T>::rounder + format<T>::exponent_bias));
+              (shift + (format<T>::rounder + format<T>::exponent_bias));
   const V f = V::from_bits((moved & ((bits_of<T>{1} << bits) - 1)) + root_half) - T{1};
   // ln(1 + f) = 2 s + s^3 P(s^2) with s = f / (2 + f), and 2 s = f - s f keeps f exact.
   const V s = f / (f + T{2});

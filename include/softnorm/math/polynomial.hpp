@@ -21,13 +21,13 @@ struct format {
   static constexpr T least_exp = T(is_float<T> ? -0x1.5d589ep6 : -0x1.6232bdd7abcd2p9);
 };
 
-// gain * P(x), with the lowest power first. `gain` is a power of two.
+// gain * P(stretch x), with the lowest power first. `gain` and `stretch` are powers of two.
 template <std::size_t First = 0, class V, class T, std::size_t Count>
-SOFTNORM_INLINE V polynomial(const V& x, const T (&terms)[Count], T gain = 1) {
+SOFTNORM_INLINE V polynomial(const V& x, const T (&terms)[Count], T gain = 1, T stretch = 1) {
   if constexpr (First + 1 == Count) {
     return gain * terms[First];
   } else {
-    return fma(polynomial<First + 1>(x, terms, gain), x, gain * terms[First]);
+    return fma(polynomial<First + 1>(x, terms, gain * stretch, stretch), x, gain * terms[First]);
   }
 }
 

@@ -7,20 +7,31 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// Within 3 ULP.
+// Within 3 ULP, as g / (g + 1) with g = (e^2|x| - 1) / 2. A rational function of x would save a
+// third of the time, but is 5 ULP off and exceeds 1.
 template <class V, class T = scalar_of<V>>
 SOFTNORM_INLINE V tanh(const V& x) {
   const V size = at_most(abs(x), T{20});  // the result is 1 from here on, in double too
-  const V grown = expm1_bounded(size + size);
-  return with_sign(grown / (grown + T{2}), x);
+  const V tagged = fma(size, 2 * format<T>::log2_e, unshifted<T>);
+  const V k = tagged - unshifted<T>;
+  // |x| = k ln(2) / 2 + r. One fused step will do, since the result flattens as k grows.
+  const V r = vec<T>::has_fma
+                  ? fma(k, -format<T>::ln2 / 2, size)
+                  : fma(k, -format<T>::ln2_low / 2, fma(k, -format<T>::ln2_high / 2, size));
+  const V power = reduced_argument<V>(tagged, k, r).power();
+  const V own = fma(polynomial(r, coefficients<T>::exp, T{2}, T{2}), r * r, r);
+  const V grown = fma(power, own, fma(power, T(0.5), T(-0.5)));
+  return with_sign(grown / (grown + T{1}), x);
 }
 
-// 1 / (1 + e^-x), within 3 ULP; +0 where it is not a normal number.
+// 1 / (1 + e^-x), within 3 ULP; +0 from just below the smallest normal number.
 template <class V, class T = scalar_of<V>>
 SOFTNORM_INLINE V logistic(const V& x) {
-  // The result is 1 from 40 on, so the exponential need not overflow.
-  const V odds = exp_bounded(at_most(x, T{40}));
-  return odds / (odds + T{1});
+  // The result is 1 from 40 on, and at the floor the power of two is +0.
+  constexpr T floor = -format<T>::exponent_bias * format<T>::ln2;
+  const reduced_argument<V> parts(at_most(at_least(x, floor), T{40}), unshifted<T>);
+  const V odds = parts.mantissa(2) * parts.power();  // twice e^x, which keeps it normal
+  return odds / (odds + T{2});
 }
 
 // Within 3 ULP.

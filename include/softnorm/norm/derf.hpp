@@ -16,8 +16,8 @@ struct derf_kernel {
     call.expect("alpha", alpha, any_finite<T>);
     call.expect("shift", shift, any_finite<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
-      const auto f = [](vec<T> v, vec<T> by, vec<T> on) { return erf(v * by + on); };
-      t.write(compact(f), t.x, t.rounded(alpha), t.rounded(shift));
+      const auto f = [](const auto& v, vec<T> by, vec<T> on) { return erf(v * by + on); };
+      t.write(f, t.x, t.rounded(alpha), t.rounded(shift));
     });
   }
 };

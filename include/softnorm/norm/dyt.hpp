@@ -14,8 +14,7 @@ struct dyt_kernel {
     norm_call<T> call(name, x, y, o);
     call.expect("alpha", alpha, any_finite<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
-      t.template write<usually::weighted_and_biased>(
-          [](const auto& v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
+      t.write([](const auto& v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
     });
   }
 };

@@ -47,8 +47,8 @@ struct evonorm_s0_kernel {
       return channel_terms<T>{
           {c.values_in(gates), factors.first, factors.second, c.bias.rounded()}};
     };
-    call.run(describe, [](vec<T> value, const channel_terms<T>& terms) {
-      const vec<T> gate = logistic(value * terms[0]);
+    call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
+      const auto gate = logistic(value * terms[0]);
       return fma(zero_where(gate == T{0}, value * terms[1]), gate * terms[2], terms[3]);
     });
   }

@@ -42,8 +42,8 @@ class groups_as_rows {
   void for_each_tile_of(const tile<T>& groups, index row, function_ref<void(tile<T>&)> work) const {
     const place group = groups.at(row);
     const std::uintptr_t ahead = groups.upcoming.rows +
-                        static_cast<std::uintptr_t>(row * groups.upcoming.row_bytes) -
-                        reinterpret_cast<std::uintptr_t>(line_of(rows, group).data);
+                                 static_cast<std::uintptr_t>(row * groups.upcoming.row_bytes) -
+                                 reinterpret_cast<std::uintptr_t>(line_of(rows, group).data);
     const auto run = [&](index first, index last, const executor* split) {
       tile<T> channels(1, x_.cols);
       channels.threads = split;

@@ -36,13 +36,15 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_direct(const direct_tile<T>& run,
 // if it is any other call, or has declined.
 template <class T, class Work>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN bool run_small_call(const tensor& x, const tensor& y, double eps,
-                                    const norm_options& o, const Work& work) {
+                                                       const norm_options& o, const Work& work) {
   const auto suits = [&](const tensor& operand) SOFTNORM_LAMBDA {
     const index bytes = x.cols * index{sizeof(T)};
-    return !operand.present() || (is_plain_row<T>(operand, x.cols) && lie_apart(operand.data, bytes, y.data, bytes));
+    return !operand.present() ||
+           (is_plain_row<T>(operand, x.cols) && lie_apart(operand.data, bytes, y.data, bytes));
   };
-  const bool is_valid = is_small_call<T>(x, y) && suits(o.weight) && suits(o.bias) && non_negative<T>.holds(eps) &&
-         (o.weight_offset == 0 || (o.weight.present() && any_finite<T>.holds(o.weight_offset)));
+  const bool is_valid =
+      is_small_call<T>(x, y) && suits(o.weight) && suits(o.bias) && non_negative<T>.holds(eps) &&
+      (o.weight_offset == 0 || (o.weight.present() && any_finite<T>.holds(o.weight_offset)));
   if (!is_valid || o.mean.present() || o.inv_std.present()) return false;
   direct_tile<T> row = tile_of_small_call<T>(x, y);
   direct_norm_tile<T> t(row, o);

@@ -56,11 +56,13 @@ class weighted_tile {
     if constexpr (Case != usually::anything) {
       if (weight.present() == (Case != usually::bare) &&
           bias.present() == (Case == usually::weighted_and_biased) && o.weight_offset == 0)
-        return map(shape.y, with_weight<T, Function, Case>{{}, {}, f, 0}, weight, bias, arguments...);
+        return map(shape.y, with_weight<T, Function, Case>{{}, {}, f, 0}, weight, bias,
+                   arguments...);
     }
     // Adding -0 changes no weight, not even a zero's sign.
     const T offset = o.weight_offset == 0 ? T{-0.0} : static_cast<T>(o.weight_offset);
-    map<forms::coded>(shape.y, with_weight<T, Function, usually::anything>{{}, {}, f, offset}, weight, bias, arguments...);
+    map<forms::coded>(shape.y, with_weight<T, Function, usually::anything>{{}, {}, f, offset},
+                      weight, bias, arguments...);
   }
 
   // The same for `values` less their mean, if `Centred`, and over `spread`, which is in their
@@ -89,7 +91,9 @@ template <class T>
 struct direct_norm_tile : weighted_tile<T, direct_source<T>> {
   using weighted_tile<T, direct_source<T>>::weighted_tile;
 
-  static SOFTNORM_INLINE const direct_source<T>& held(const direct_source<T>& values) { return values; }
+  static SOFTNORM_INLINE const direct_source<T>& held(const direct_source<T>& values) {
+    return values;
+  }
   template <class InvStd>
   SOFTNORM_INLINE void report(const moments<T>& /*m*/, const InvStd& /*inv_std*/) const {}
 };

@@ -10,12 +10,12 @@ struct selu_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const norm_options& o) {
-    const auto selu = [](vec<T> v) {
+    const auto selu = [](const auto& v) {
       constexpr double scale = 1.0507009873554804934;
       constexpr double alpha = 1.6732632423543772848;
       // From -40 down, e^x - 1 rounds to -1.
       return select(v > T{0}, v * T(scale),
-                    expm1_bounded(at_most(at_least(v, -40), 0)) * T(scale * alpha));
+                    expm1_bounded(at_most(at_least(v, T{-40}), T{0})) * T(scale * alpha));
     };
     norm_call<T>(name, x, y, o).for_each_tile([&](norm_tile<T>& t) {
       t.template write<usually::bare>(selu, t.x);

@@ -136,9 +136,8 @@ class distribution {
                 const auto mass_above = [&](const source<T>& z, T bound) {
                   return mass_within<T>(z, row, cols, bound, infinity<T>, &weight);
                 };
-                masses[part] = kept_.is_cut(row)
-                                   ? kept_.with_bound(row, cols, mass_above)
-                                   : fold<late_sum<T>>(weight, single_row<T>(kept_, row, cols))[0];
+                masses[part] = kept_.is_cut(row) ? kept_.with_bound(row, cols, mass_above)
+                                                 : mass_of(kept_, row, cols, weight);
               });
   }
 

@@ -8,12 +8,12 @@ SOFTNORM_BEGIN_DETAIL
 
 // -ln(-ln U) for U = (word + 1/2) / 2^32, with the word read as signed. That makes `word + 1/2`
 // the distance of U from the nearer of 0 and 1, so both tails keep all 32 bits.
-template <class T>
-SOFTNORM_INLINE vec<T> gumbel_from(vec<T> word) {
-  const vec<T> distance = abs(word + T(0.5)) * T(0x1p-32);
-  const mask<T> lower = word >= T{0};
-  const vec<T> uniform = select(lower, distance, T{1} - distance);
-  const vec<T> lost = zero_where(lower, (T{1} - uniform) - distance);
+template <class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V gumbel_from(const V& word) {
+  const V distance = abs(word + T(0.5)) * T(0x1p-32);
+  const auto lower = word >= T{0};
+  const V uniform = select(lower, distance, T{1} - distance);
+  const V lost = zero_where(lower, (T{1} - uniform) - distance);
   return -log_normal(-log_normal(uniform, lost));
 }
 
@@ -37,9 +37,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
   }
   for (index row = w.first_row; row < w.last_row; ++row) {
     const plain_row_codec<T> out(to, row);
-    run_loop<T, false>(w.cols[row], [&](auto step) SOFTNORM_LAMBDA {
-      out.store(step, gumbel_from(out.load(step)));
-    });
+    run_loop<T>(w.cols[row],
+                [&](auto step) SOFTNORM_LAMBDA { out.store(step, gumbel_from(out.load(step))); });
   }
 }
 

@@ -28,7 +28,7 @@ SOFTNORM_INLINE std::uint64_t multiply_low_halves(std::uint64_t a, std::uint64_t
 }
 
 // The block for each counter in `low`: words 0 and 1, then 2 and 3. `Word` is one 64-bit integer
-// or a register of them. Between rounds only the low halves count, so nothing needs shuffling.
+// or registers of them. Between rounds only the low halves count, so nothing needs shuffling.
 template <class Word>
 SOFTNORM_INLINE pair<Word> philox(Word low, const rng& r) {
   Word c0 = low;
@@ -85,12 +85,24 @@ class random_words {
     for (index lane = 0; lane < blocks; ++lane)
       order[lane] = static_cast<std::uint64_t>(lane / 2 + lane % 2 * blocks / 2);
     words counters = words::load(order) + static_cast<std::uint64_t>(begin / 4);
-    for (index done = 0; done < round_up(count, vec<T>::size) + begin % 4; done += 4 * blocks) {
-      pair<words> block = philox(counters, r);
-      words::template cross<1>(block.first, block.second);
-      block.first.store_bytes(values_ + done);
-      block.second.store_bytes(values_ + done + 2 * blocks);
-      counters = counters + std::uint64_t{blocks};
+    std::int32_t* to = values_;
+    const auto keep = [&](words first, words second) SOFTNORM_LAMBDA {
+      words::template cross<1>(first, second);
+      first.store_bytes(to);
+      second.store_bytes(to + 2 * blocks);
+      to += 4 * blocks;
+      return 0;
+    };
+    constexpr std::uint64_t apart = blocks;
+    const std::int32_t* end = values_ + round_up(count, vec<T>::size) + begin % 4;
+    for (; end - to >= 16 * blocks; counters = counters + 4 * apart) {
+      const auto block = philox(
+          four_of(counters, counters + apart, counters + 2 * apart, counters + 3 * apart), r);
+      each(keep, block.first, block.second);
+    }
+    for (; to < end; counters = counters + apart) {
+      const pair<words> block = philox(counters, r);
+      keep(block.first, block.second);
     }
     return values_ + begin % 4;
   }

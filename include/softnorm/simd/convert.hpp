@@ -9,8 +9,7 @@ using floats = vec<float>;
 using float_bits = vec<std::uint32_t>;
 
 SOFTNORM_INLINE pair<vec<double>> widen(floats v) {
-  return {vec<double>(isa::widen_low(v.raw)),
-          vec<double>(isa::widen_high(v.raw))};
+  return {vec<double>(isa::widen_low(v.raw)), vec<double>(isa::widen_high(v.raw))};
 }
 
 SOFTNORM_INLINE floats narrow(vec<double> low, vec<double> high) {

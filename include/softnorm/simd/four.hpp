@@ -32,13 +32,13 @@ SOFTNORM_INLINE const Value& nth(const Value& same_for_all) {
   return same_for_all;
 }
 
-#define SOFTNORM_OPERATOR(op)                                                \
-  friend SOFTNORM_INLINE auto operator op(const four& x, const four& y) {    \
-    return four_of(x.a op y.a, x.b op y.b, x.c op y.c, x.d op y.d);          \
+#define SOFTNORM_OPERATOR(op)                                             \
+  friend SOFTNORM_INLINE auto operator op(const four& x, const four& y) { \
+    return four_of(x.a op y.a, x.b op y.b, x.c op y.c, x.d op y.d);       \
   }
-#define SOFTNORM_FUNCTION(f)                                                 \
-  friend SOFTNORM_INLINE four f(const four& x, const four& y) {              \
-    return {f(x.a, y.a), f(x.b, y.b), f(x.c, y.c), f(x.d, y.d)};             \
+#define SOFTNORM_FUNCTION(f)                                     \
+  friend SOFTNORM_INLINE four f(const four& x, const four& y) {  \
+    return {f(x.a, y.a), f(x.b, y.b), f(x.c, y.c), f(x.d, y.d)}; \
   }
 
 template <class Value>
@@ -72,6 +72,7 @@ struct four {
   SOFTNORM_OPERATOR(/)
   SOFTNORM_OPERATOR(&)
   SOFTNORM_OPERATOR(|)
+  SOFTNORM_OPERATOR(^)
   SOFTNORM_OPERATOR(<)
   SOFTNORM_OPERATOR(>)
   SOFTNORM_OPERATOR(<=)
@@ -81,6 +82,7 @@ struct four {
   SOFTNORM_FUNCTION(at_most)
   SOFTNORM_FUNCTION(at_most_positive)
   SOFTNORM_FUNCTION(with_sign)
+  SOFTNORM_FUNCTION(multiply_low_halves)
 
   friend SOFTNORM_INLINE four operator-(const four& x) { return {-x.a, -x.b, -x.c, -x.d}; }
   friend SOFTNORM_INLINE four operator<<(const four& x, int n) {

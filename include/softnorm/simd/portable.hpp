@@ -1,6 +1,6 @@
-// xsimd's operations, on bare registers. Before version 13 its own are several calls deep on objects
-// in memory, which GCC would carry unoptimized through every forced-inline layer above. Flattening
-// each once here takes a quarter off the time to compile a kernel.
+// xsimd's operations, on bare registers. Before version 13 its own are several calls deep on
+// objects in memory, which GCC would carry unoptimized through every forced-inline layer above.
+// Flattening each once here takes a quarter off the time to compile a kernel.
 #pragma once
 
 #include <softnorm/simd/arch.hpp>

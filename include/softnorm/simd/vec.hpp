@@ -79,14 +79,23 @@ struct vec {
   static SOFTNORM_INLINE vec load_first(const T* from, index count) {
     return vec(isa::load_first(from, count));
   }
-  SOFTNORM_INLINE void store_first(T* to, index count) const {
-    isa::store_first(to, raw, count);
-  }
+  SOFTNORM_INLINE void store_first(T* to, index count) const { isa::store_first(to, raw, count); }
   static SOFTNORM_INLINE mask<T> first(index count) { return ramp() < static_cast<T>(count); }
   static SOFTNORM_INLINE vec ramp() { return load(lane_numbers<T>); }
 
   static SOFTNORM_INLINE vec load_integers(const std::int32_t* from) {
     return vec(isa::load_i32(from, T{}));
+  }
+
+  // For counts below 2^31.
+  static SOFTNORM_INLINE vec from_counts(const integers& counts) {
+    if constexpr (is_float<T>) {
+      std::int32_t values[size];
+      counts.store_bytes(values);
+      return load_integers(values);
+    } else {
+      return from_bits(counts | vec(0x1p52).bits()) - 0x1p52;
+    }
   }
 
   // Bypasses the cache. `to` is aligned to the register, and a fence follows the last of these.
@@ -160,12 +169,18 @@ struct vec {
   friend SOFTNORM_INLINE vec operator&(vec a, vec b) { return vec(ops::bits_and(a.raw, b.raw)); }
   friend SOFTNORM_INLINE vec operator|(vec a, vec b) { return vec(ops::bits_or(a.raw, b.raw)); }
   friend SOFTNORM_INLINE vec operator^(vec a, vec b) { return vec(ops::bits_xor(a.raw, b.raw)); }
-  friend SOFTNORM_INLINE vec operator<<(vec a, int count) { return vec(ops::shift_left(a.raw, count)); }
-  friend SOFTNORM_INLINE vec operator>>(vec a, int count) { return vec(ops::shift_right(a.raw, count)); }
+  friend SOFTNORM_INLINE vec operator<<(vec a, int count) {
+    return vec(ops::shift_left(a.raw, count));
+  }
+  friend SOFTNORM_INLINE vec operator>>(vec a, int count) {
+    return vec(ops::shift_right(a.raw, count));
+  }
 
   // All are false for NaN.
   friend SOFTNORM_INLINE mask<T> operator<(vec a, vec b) { return {ops::less(a.raw, b.raw)}; }
-  friend SOFTNORM_INLINE mask<T> operator<=(vec a, vec b) { return {ops::less_or_equal(a.raw, b.raw)}; }
+  friend SOFTNORM_INLINE mask<T> operator<=(vec a, vec b) {
+    return {ops::less_or_equal(a.raw, b.raw)};
+  }
   friend SOFTNORM_INLINE mask<T> operator>(vec a, vec b) { return b < a; }
   friend SOFTNORM_INLINE mask<T> operator>=(vec a, vec b) { return b <= a; }
   friend SOFTNORM_INLINE mask<T> operator==(vec a, vec b) { return {ops::equal(a.raw, b.raw)}; }

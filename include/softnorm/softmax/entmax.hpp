@@ -117,6 +117,7 @@ void write_entmax(const source<T>& z, const tile_memory& y, vec<T> max, const wi
                                lacking / (lacking + at_least(high.log_mass.through(expm1), 0)), 0);
   const auto blend = [](vec<T> v, vec<T> top, vec<T> power, vec<T> low_slope, vec<T> low_weight,
                         vec<T> high_slope, vec<T> high_weight) {
+    if (!any((v - top) * at_most(low_slope, high_slope) > T{-1})) return vec<T>(0);
     return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight,
                entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
   };

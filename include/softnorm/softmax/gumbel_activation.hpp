@@ -11,7 +11,7 @@ struct gumbel_activation_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     // The result is 0 from -7 down, in double too.
-    const auto f = [](vec<T> v) { return exp_bounded(-exp_bounded(at_most(-v, 7))); };
+    const auto f = [](const auto& v) { return exp_bounded(-exp_bounded(at_most(-v, T{7}))); };
     score_call<T>(name, x, y, o).for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       map(out, compact(f), z);
     });

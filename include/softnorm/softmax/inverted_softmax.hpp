@@ -32,25 +32,25 @@ void check_bank(score_call<T>& call, const bank& stored_queries) {
 // e^(beta z - logsumexp) z^raw. The bound has room for a rounding of each of the three terms of the
 // exponent, but not of beta too, so its low part corrects the result.
 template <class T>
-struct inverted_weight : stepwise, compact_loop {
-  unsigned raw;
+struct inverted_weight : stepwise, converting_loop {
+  unsigned raw;  // at most 2
 
   template <class Step, class Row>
-  SOFTNORM_INLINE vec<T> operator()(Step step, const Row& scores, const Row& first,
-                                    const Row& second, vec<T> power, vec<T> high,
-                                    vec<T> low) const {
-    const vec<T> z = scores.load(step);
-    if (!first.present()) return zero_where(is_excluded(z), integer_power(z, raw));
-    const vec<T> logsumexp =
-        second.present() ? first.load(step) + second.load(step) : first.load(step);
-    const vec<T> exponent = fma(z * power, high, -logsumexp);
-    const vec<T> lost = z * power * low;
-    const vec<T> correction = zero_unless(abs(lost) < T(0.5), lost) + T{1};
+  SOFTNORM_INLINE auto operator()(Step step, const Row& scores, const Row& first, const Row& second,
+                                  vec<T> power, vec<T> high, vec<T> low) const {
+    using V = decltype(scores.load(step));
+    const V z = scores.load(step);
+    if (!first.present()) return zero_where(is_excluded(z), raw == 1 ? z : z * z);
+    const V logsumexp = second.present() ? first.load(step) + second.load(step) : first.load(step);
+    const V exponent = fma(z * power, high, -logsumexp);
+    const V lost = z * power * low;
+    const V correction = zero_unless(abs(lost) < T(0.5), lost) + T{1};
     if (raw == 0) return zero_where(is_excluded(z), exp(exponent) * correction);
     // Far out, z may bring the exponential back into range, so it comes in two halves.
-    const mask<T> extreme = abs(exponent) > T{80};
-    const vec<T> part = exp(select(extreme, exponent * T(0.5), exponent));
-    return zero_where(is_excluded(z) | (z == T{0}), part * correction * z * select(extreme, part, 1));
+    const auto extreme = abs(exponent) > T{80};
+    const V part = exp(select(extreme, exponent * T(0.5), exponent));
+    return zero_where(is_excluded(z) | (z == T{0}),
+                      part * correction * z * select(extreme, part, vec<T>(1)));
   }
 };
 

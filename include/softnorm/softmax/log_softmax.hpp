@@ -16,7 +16,8 @@ struct log_softmax_kernel {
       z.report_logsumexp([&] { return log_probability.logsumexp(); });
     };
     if (run_small_call<T>(x, y, o, log_softmax)) return;
-    score_call<T>(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>).for_each_tile(log_softmax);
+    score_call<T>(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>)
+        .for_each_tile(log_softmax);
   }
 };
 

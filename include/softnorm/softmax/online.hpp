@@ -7,8 +7,7 @@
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-SOFTNORM_NOINLINE void write_online_softmax(score_tile<T>& z,
-                                            const tile_memory& y) {
+SOFTNORM_NOINLINE void write_online_softmax(score_tile<T>& z, const tile_memory& y) {
   write_recomputed_softmax(z, y, online_exp_sum_of(z));
 }
 

@@ -44,8 +44,8 @@ struct alibi_kernel {
       const wide<T> slopes = shape.by_row([&](index row) {
         return alibi_slope(shape.at(row).group * table.rows + shape.at(row).row, heads);
       });
-      map(y, compact([](vec<T> offset, vec<T> by) { return abs(offset) * by; }), offsets,
-          -slopes.rounded());
+      map<forms::plain>(
+          y, [](vec<T> offset, vec<T> by) { return abs(offset) * by; }, offsets, -slopes.rounded());
     });
   }
 };

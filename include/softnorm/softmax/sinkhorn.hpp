@@ -30,7 +30,7 @@ class sinkhorn_matrix {
   void normalize_columns() const {
     const executor& threads = call_.options().executor;
     const auto width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size),
-                              vec<T>::size, panel_width<T>);
+                             vec<T>::size, panel_width<T>);
     parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
                  [&](index first, index last, const executor* /*split*/) {
                    for (; first < last; ++first)

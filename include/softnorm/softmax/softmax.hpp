@@ -10,11 +10,11 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 struct unshifted_terms : converting_loop {
   T scale;
-  bool scales = scale != 1;
+  int scales = opaque(int{scale != 1});
 
   template <class V>
   SOFTNORM_INLINE V operator()(const V& x) const {
-    return unshifted_exp(SOFTNORM_UNLIKELY(scales) ? x * scale : x);
+    return unshifted_exp(SOFTNORM_UNLIKELY(scales != 0) ? x * scale : x);
   }
 };
 
@@ -43,15 +43,17 @@ SOFTNORM_INLINE void write_softmax(direct_scores<T>& z, const direct_rows<T>& y)
 template <class T>
 SOFTNORM_INLINE void write_softmax(score_tile<T>& z, const tile_memory& y) {
   tile<T>& shape = z.shape;
-  const bool recomputes = shape.span.size() >= recomputed_row<T>;
-  const tile_memory room = recomputes ? tile_memory{} : z.overwrites_input() ? shape.scratch : room_for_terms(y, shape);
+  const tile_memory room = z.overwrites_input() ? shape.scratch : room_for_terms(y, shape);
   // A long row in place is better off with a pass for its max than with two exponentials.
-  const bool suits = room.present() || recomputes || y.needs != in_place;
+  const bool suits = room.present() || y.needs != in_place;
   if (z.only_scales() && suits && !shape.detoured && looks_moderate(z)) {
     if (try_without_max<T>(z, y, room)) return;
     shape.detoured = true;
   }
   z.let_scores_overflow();
+  // Where no score can have overflowed, rows with +inf have a shorter way than a shift.
+  if (z.only_scales() && z.common_scale() <= 1) max_of_finite_rows(z, y);
+  if (shape.active == 0) return;
   write_softmax(z, z, y, z.centre());
 }
 

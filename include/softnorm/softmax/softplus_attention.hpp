@@ -8,13 +8,13 @@
 SOFTNORM_BEGIN_DETAIL
 
 // unit softplus(factor z), where `unit` is applied before anything can underflow or overflow.
-template <class T>
-SOFTNORM_INLINE vec<T> softplus_term(vec<T> z, vec<T> factor, vec<T> unit) {
-  const vec<T> a = z * factor;
-  vec<T> term = select(a > T{40}, z * (factor * unit), softplus(a) * unit);
+template <class V, class T>
+SOFTNORM_INLINE V softplus_term(const V& z, vec<T> factor, vec<T> unit) {
+  const V a = z * factor;
+  V term = select(a > T{40}, z * (factor * unit), softplus(a) * unit);
   if (any(a < T{-64})) {
     constexpr T e_to_minus_64 = T(1.603810890548637853e-28);
-    term = select(a < T{-64}, exp_bounded(at_most(a + T{64}, 0)) * (unit * e_to_minus_64), term);
+    term = select(a < T{-64}, exp_bounded(at_most(a + T{64}, T{0})) * (unit * e_to_minus_64), term);
   }
   return zero_where(is_excluded(z), term);
 }
@@ -39,8 +39,10 @@ struct softplus_attention_kernel {
       // A common factor that keeps the sum finite, and each term that matters normal.
       const vec<T> unit =
           select(max > T(0x1p70), T(0x1p-64), select(max > T{1024}, vec<T>(1), T(0x1p64)));
-      const auto term = [](vec<T> v, vec<T> by, vec<T> own) { return softplus_term(v, by, own); };
-      normalize(out, compact(term), z, factor.rounded(), unit);
+      const auto term = [](const auto& v, vec<T> by, vec<T> own) {
+        return softplus_term(v, by, own);
+      };
+      normalize(out, term, z, factor.rounded(), unit);
     });
   }
 };

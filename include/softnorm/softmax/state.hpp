@@ -126,7 +126,8 @@ SOFTNORM_INLINE wide<T> add_weights(const source<T>& z, const tile_memory& y, ve
 }
 
 template <class T>
-SOFTNORM_INLINE wide<T> add_weights(const direct_source<T>& z, const direct_rows<T>& y, vec<T> max) {
+SOFTNORM_INLINE wide<T> add_weights(const direct_source<T>& z, const direct_rows<T>& y,
+                                    vec<T> max) {
   if (z.shape.rows_where(~(abs(max) < infinity<T>)) != 0) z.shape.decline();
   return map_fold<sum<T>>(y, weight_below_max<T>::of(max), z);
 }
@@ -190,7 +191,9 @@ struct softmax_update_kernel {
   static void run(const input& x, const output& weights, const states_view& states,
                   const output& factors, const score_options& o) {
     const state_arrays given{states.detail_tops, states.detail_sums, factors, o.logsumexp};
-    if (suit_small_call<T>(given, x, weights) && run_small_call<T>(x, weights, o, updating<T>(given))) return;
+    if (suit_small_call<T>(given, x, weights) &&
+        run_small_call<T>(x, weights, o, updating<T>(given)))
+      return;
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     call.refuse("sink", is_given(o.sink));
     if (o.range.detail_kind == range_kind::causal && !is_given(o.range.detail_second)) {

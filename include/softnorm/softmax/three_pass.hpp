@@ -7,8 +7,8 @@ SOFTNORM_BEGIN_DETAIL
 
 // The last pass of each algorithm that keeps no exponentials.
 template <class T>
-SOFTNORM_INLINE void write_recomputed_softmax(const score_tile<T>& z,
-                                              const tile_memory& y, const exp_sum<T>& whole) {
+SOFTNORM_INLINE void write_recomputed_softmax(const score_tile<T>& z, const tile_memory& y,
+                                              const exp_sum<T>& whole) {
   write_probabilities(y, z, whole);
   z.report_logsumexp([&] { return whole.logsumexp(); });
 }

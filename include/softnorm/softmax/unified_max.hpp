@@ -25,7 +25,8 @@ struct softmax_unified_max_kernel {
       const mask<T> fits = (max - reference >= T{-20}) &
                            (at_least(max, z.sink) - reference <= T{40}) &
                            (abs(reference) < overflow_safe_limit<T>);
-      write_recomputed_softmax(z, out, completed_exp_sum(z, max, reference, scores, z.shape.rows_where(~fits)));
+      write_recomputed_softmax(
+          z, out, completed_exp_sum(z, max, reference, scores, z.shape.rows_where(~fits)));
     });
   }
 };

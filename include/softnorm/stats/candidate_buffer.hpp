@@ -5,11 +5,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-template <class T>
-SOFTNORM_INLINE vec<T> as_count(typename vec<T>::integers counts) {
-  return vec<T>::from_bits(counts | vec<T>(format<T>::rounder).bits()) - format<T>::rounder;
-}
-
 // The k-th largest of `count` values, or -inf if fewer are above that. It reorders them, and needs
 // room for a whole number of registers. Hoare's selection leaves a few, whose pairs are compared.
 template <class T>
@@ -36,7 +31,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k
     typename vec<T>::integers reaching = 0U;
     for (index other = 0; other < count; ++other)
       reaching = vec<T>::increment_where(v <= values[other], reaching);
-    best.add(step, select(as_count<T>(reaching) >= static_cast<T>(k), v, -infinity<T>));
+    best.add(step, select(vec<T>::from_counts(reaching) >= static_cast<T>(k), v, -infinity<T>));
   });
   return result_of(best).front();
 }
@@ -100,7 +95,7 @@ class candidate_buffer {
       }
       for (index other = end; other < size; ++other)
         rank = vec<T>::increment_where(v < values_[other], rank);
-      as_count<T>(rank).store(ranks + at);
+      vec<T>::from_counts(rank).store(ranks + at);
     }
     index* ordered = cols_ + block_size<T>;
     for (index i = 0; i < size; ++i) ordered[static_cast<index>(ranks[i])] = cols_[i];

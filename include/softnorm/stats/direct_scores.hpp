@@ -59,7 +59,8 @@ class direct_scores : public direct_source<T> {
 };
 
 template <class T, class Work>
-SOFTNORM_INLINE void run_on_scores(direct_tile<T>& rows, const score_options& o, T* scratch, const Work& work) {
+SOFTNORM_INLINE void run_on_scores(direct_tile<T>& rows, const score_options& o, T* scratch,
+                                   const Work& work) {
   direct_scores<T> z(rows, static_cast<T>(o.scale.detail_constant), scratch);
   work(z, rows.y);
 }
@@ -69,14 +70,16 @@ template <class T, class Work>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_direct(const direct_tile<T>& run,
                                                     const score_options& o, const Work& work) {
   buffer<T, scratch_size<T>> scratch;
-  return each_direct_tile(run, [&](direct_tile<T>& rows) SOFTNORM_LAMBDA { run_on_scores(rows, o, scratch.values, work); });
+  return each_direct_tile(run, [&](direct_tile<T>& rows) SOFTNORM_LAMBDA {
+    run_on_scores(rows, o, scratch.values, work);
+  });
 }
 
 // Does a call on one short row, which needs a few comparisons and no table of its arguments. False
 // if it is any other call, or has declined.
 template <class T, class Work>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN bool run_small_call(const tensor& x, const tensor& y, const score_options& o,
-                                    const Work& work) {
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN bool run_small_call(const tensor& x, const tensor& y,
+                                                       const score_options& o, const Work& work) {
   if (!is_small_call<T>(x, y) || !only_scales<T>(o) || is_given(o.range)) return false;
   buffer<T, scratch_size<T>> scratch;
   direct_tile<T> row = tile_of_small_call<T>(x, y);

@@ -71,21 +71,21 @@ SOFTNORM_NOINLINE void write_probabilities(const tile_memory& y, const source<T>
 // The last two passes of the classic algorithm, over `scores`, which are z or some of it. `max` is
 // from z.centre().
 template <class T>
-SOFTNORM_NOINLINE void write_softmax(const score_tile<T>& z,
-                                     const source<T>& scores, const tile_memory& y, vec<T> max) {
+SOFTNORM_NOINLINE void write_softmax(const score_tile<T>& z, const source<T>& scores,
+                                     const tile_memory& y, vec<T> max) {
   exp_sum<T> whole(max, z.sink);
   whole.sum = write_normalized(y, whole.sum, whole.exp, scores);
   z.report_logsumexp([&] { return whole.logsumexp(); });
 }
 
-// The terms below the max, and 1 for each that equals it.
+// The terms below the max, and which scores equal it.
 template <class T>
 struct terms_below {
   template <class V>
-  SOFTNORM_INLINE pair<V> operator()(const V& z, vec<T> max, const shifted_exp<T>& exp) const {
+  SOFTNORM_INLINE auto operator()(const V& z, vec<T> max, const shifted_exp<T>& exp) const {
     const V terms = exp(z);
     const auto is_max = z == max;
-    return {zero_where(is_max, terms), zero_unless(is_max, vec<T>(1))};
+    return pair_of(zero_where(is_max, terms), is_max);
   }
 };
 
@@ -102,14 +102,14 @@ struct log_sum {
     const terms_below<T> terms;
     const shifted_exp<T> exp(max);
     const vec<T> unit = exp(max);
-    auto [below, ties] = fold<both<late_sum<T>, count<T>>>(terms, z, max, exp);
+    auto [below, ties] = fold<both<late_sum<T>, rough_count<T>>>(terms, z, max, exp);
     if (any(sink > -infinity<T>)) {
-      const pair<vec<T>> own = terms(sink, max, exp);
+      const auto own = terms(sink, max, exp);
       below = below + own.first;
-      ties = ties + own.second;
+      ties = ties + indicator(own.second);
     }
-    excess = log1p(zero_unless(abs(max) <= largest<T>,
-                               at_least(below.rounded() / unit + (ties.rounded() - T{1}), 0)));
+    excess = log1p(
+        zero_unless(abs(max) <= largest<T>, at_least(below.rounded() / unit + (ties - T{1}), 0)));
   }
 
   SOFTNORM_INLINE wide<T> logsumexp() const { return wide<T>(max) + excess; }
@@ -117,7 +117,10 @@ struct log_sum {
   SOFTNORM_INLINE log_sum for_row(index row) const { return {max.lane(row), excess.lane(row)}; }
 
   // The log-probability of z. The two terms have one sign, so nothing cancels.
-  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const { return (z - max) - excess; }
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    return (z - max) - excess;
+  }
 
  private:
   SOFTNORM_INLINE log_sum(T top, T rest) : max{top}, excess(rest) {}

@@ -70,10 +70,10 @@ SOFTNORM_INLINE void write_quotients(const direct_rows<T>& y, const direct_sourc
 template <class T, class Use, class Function, class... More>
 SOFTNORM_INLINE auto with_terms(const tile_memory& room, const Use& use, const Function& f,
                                 const source<T>& z, const More&... more) {
-  using reducer = std::conditional_t<std::is_base_of_v<compact_loop, Function>, sum<T, 0>, late_sum<T>>;
-  if (room.present())
-    return use(source<T>(z.shape, room), map_fold<reducer>(room, f, z, more...));
-  const auto terms = derive<reducer>(f, z, more...);
+  constexpr bool is_compact = std::is_base_of_v<compact_loop, Function>;
+  using reducer = std::conditional_t<is_compact, sum<T, 0>, late_sum<T>>;
+  if (room.present()) return use(source<T>(z.shape, room), map_fold<reducer>(room, f, z, more...));
+  const auto terms = derive<std::conditional_t<is_compact, reducer, no_reduction>>(f, z, more...);
   return use(terms, fold<prompt<reducer>>(unchanged, terms));
 }
 

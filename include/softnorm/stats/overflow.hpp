@@ -47,23 +47,28 @@ struct exact_score_steps : stepwise, compact_loop {
     const vec<T> v = x.load(step);
     mask<T> excluded = is_excluded(v);
     vec<T> z = v * scale;
-    vec<T> scaled_down = shrunk_product(v, scale, z);
-    if (SOFTNORM_UNLIKELY(cap != 0)) {
-      z = soft_capped(z, select(abs(z) <= largest<T>, z / cap, scaled_down / shrunk<T>(cap)), cap);
-      scaled_down = shrunk_product(z, T{1}, z);
-    }
-    if (bias.present()) {
-      const vec<T> b = bias.load(step);
-      excluded = excluded | is_excluded(b);
-      z = z + b * bias_scale;
-      scaled_down = scaled_down + shrunk_product(b, bias_scale, b * bias_scale);
-    }
+    const auto shrunk_scaled = [&, first = z]()
+                                   SOFTNORM_LAMBDA { return shrunk_product(v, scale, first); };
+    if (SOFTNORM_UNLIKELY(cap != 0))
+      z = soft_capped(z, select(abs(z) <= largest<T>, z / cap, shrunk_scaled() / shrunk<T>(cap)),
+                      cap);
+    const vec<T> unbiased = z;
+    const vec<T> b = bias.present() ? bias.load(step) : T{0};
+    if (bias.present()) z = z + b * bias_scale;
+    excluded = excluded | is_excluded(b);
     if (keep.present()) excluded = excluded | (keep.load(step) == T{0});
-    // A negative factor makes -inf of +inf, which would read as excluded.
-    scaled_down = select(is_excluded(scaled_down), -largest<T> * half_shrink<T> * half_shrink<T>, scaled_down);
-    if (!stay_shrunk)
+    // A finite z has met no overflow on its way.
+    const mask<T> finite = abs(z) <= largest<T>;
+    vec<T> scaled_down = shrunk(zero_where(abs(z) < negligible, z));
+    if (any(~(finite | excluded))) {
+      const vec<T> sum = (cap != 0 ? shrunk_product(unbiased, T{1}, unbiased) : shrunk_scaled()) +
+                         shrunk_product(b, bias_scale, b * bias_scale);
+      // A negative factor makes -inf of +inf, which would read as excluded.
       scaled_down =
-          select((abs(z) <= largest<T>)&(origin == T{0}), z, unshrunk_from(origin, scaled_down, limit));
+          select(finite, scaled_down, select(is_excluded(sum), shrunk<T>(-largest<T>), sum));
+    }
+    if (!stay_shrunk)
+      scaled_down = select(finite & (origin == T{0}), z, unshrunk_from(origin, scaled_down, limit));
     return select(excluded, -infinity<T>, scaled_down);
   }
 

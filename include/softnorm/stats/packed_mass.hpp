@@ -47,6 +47,18 @@ class packed_mass {
   buffer<T, 3 * block_size<T> / 2> packed_;
 };
 
+// The mass of all the values of part of a row.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN double mass_of(const source<T>& values, index row, interval cols,
+                                                  const tempered_exp<T>& weight) {
+  late_sum<T> mass(sum<T>::empty());
+  each_block(values, row, cols, [&](index /*begin*/, const T* block, index count) SOFTNORM_LAMBDA {
+    reduce_array(mass, weight, block, count);
+    return true;
+  });
+  return result_of(mass)[0];
+}
+
 // The mass of the values in (low, high] of part of a row.
 template <class T>
 SOFTNORM_NOINLINE double mass_within(const source<T>& values, index row, interval cols, T low,

@@ -15,7 +15,8 @@ class score_call : public checked_call {
   SOFTNORM_NOINLINE score_call(const char* name, const tensor& input, const score_options& o,
                                accepts allowed = accepts::scores_only)
       : checked_call(name, "x", input),
-        recipe_{input, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present(), only_scales<T>(o)} {
+        recipe_{input, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present(),
+                only_scales<T>(o)} {
     expect("scale", o.scale, any_finite<T>);
     expect("softcap", o.softcap, non_negative<T>);
     broadcasts("bias", o.bias);
@@ -69,7 +70,9 @@ class score_call : public checked_call {
       work(z, shape.y);
     };
     if constexpr (std::is_invocable_v<const Work&, direct_scores<T>&, const direct_rows<T>&>) {
-      const auto usual = [&](const direct_tile<T>& rows) { return run_direct(rows, options(), work); };
+      const auto usual = [&](const direct_tile<T>& rows) {
+        return run_direct(rows, options(), work);
+      };
       const direct_work<T> direct = usual;
       run({x(), y_}, general, recipe_.only_scales ? &direct : nullptr);
     } else {
@@ -89,7 +92,8 @@ class score_call : public checked_call {
   }
 
  private:
-  SOFTNORM_INLINE void run(row_plan plan, tile_work<T> work, const direct_work<T>* direct = nullptr) const {
+  SOFTNORM_INLINE void run(row_plan plan, tile_work<T> work,
+                           const direct_work<T>* direct = nullptr) const {
     plan.streams = plan.y != nullptr && should_stream<T>(*plan.y, overwrites_input());
     plan.ragged = is_given(options().range);
     const auto within_range = [&](tile<T>& shape) { run_within_range(shape, work); };

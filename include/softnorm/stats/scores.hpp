@@ -68,8 +68,8 @@ class score_tile : public source<T> {
   // Where the scores, or what is made of them, can wait between passes. Long rows wait in y, if
   // nothing there is still needed, and otherwise have no room.
   tile_memory room() const {
-    const bool fits_y = shape.y.present() && shape.y.cached().needs == in_place &&
-                        !recipe_.overwrites_input && shape.span.size() < recomputed_row<T>;
+    const bool fits_y =
+        shape.y.present() && shape.y.cached().needs == in_place && !recipe_.overwrites_input;
     return shape.scratch.present() || !fits_y ? shape.scratch : shape.y.cached();
   }
 
@@ -183,7 +183,8 @@ class score_tile : public source<T> {
     if (exact != all) {
       const bool caps_only = cap != 0 && !bias.present() && !keep.present();
       if (cap != 0) load_capped(w, x, scale, to, caps_only ? &found : nullptr);
-      const tile_memory* const arrays[] = {cap != 0 ? &to : &x, &bias, &keep, nullptr, nullptr, &to};
+      const tile_memory* const arrays[] = {
+          cap != 0 ? &to : &x, &bias, &keep, nullptr, nullptr, &to};
       const auto run = [&](const auto& steps, auto pass) SOFTNORM_LAMBDA {
         pass.template run<false>(shape, w, arrays, found.rows, steps, row_argument<false>{},
                                  row_argument<false>{}, row_argument<true>{},
