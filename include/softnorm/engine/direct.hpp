@@ -86,10 +86,11 @@ SOFTNORM_INLINE void map(const direct_rows<T>& y, const Function& f, const direc
   if (shape.declined) return;
   const bool as_one = sizeof...(More) == 0 && !differs_by_row<Function> &&
                       first.stride == y.stride && (y.stride == shape.width || shape.padded);
+  const index width = sizeof...(More) == 0 && shape.padded ? y.stride : shape.width;
   no_reduction::partial none[vec<T>::size];
-  loop_over<T, no_reduction, true>(
-      {0, as_one ? 1 : shape.count}, {0, as_one ? shape.count * y.stride : shape.width},
-      lookahead{}, none, f, y, in_direct_loop<T>(first), in_direct_loop<T>(more)...);
+  loop_over<T, no_reduction, true>({0, as_one ? 1 : shape.count},
+                                   {0, as_one ? shape.count * y.stride : width}, lookahead{}, none,
+                                   f, y, in_direct_loop<T>(first), in_direct_loop<T>(more)...);
 }
 
 template <class Reducer, class T, class Function, class... More>

@@ -93,7 +93,12 @@ class sum : public wide_sum<T> {
   }
 
   SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) {
-    this->absorb(total_, Squares ? v * v : v);
+    if constexpr (Squares && is_float<T>) {
+      const auto [low, high] = widen(v);  // whose squares are exact
+      total_ = total_ + fma(low, low, high * high);
+    } else {
+      this->absorb(total_, Squares ? v * v : v);
+    }
   }
 
   SOFTNORM_INLINE void add(first_lanes step, vec<T> v) {

@@ -1,7 +1,7 @@
 // The exponential. tests/math.cpp holds the bounds; a slow test sweeps every float.
 #pragma once
 
-#include <softnorm/math/polynomial.hpp>
+#include <softnorm/math/tabled_exp.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -73,6 +73,15 @@ SOFTNORM_INLINE V expm1_bounded(const V& x) {
   return fma(power, fma(polynomial(r, coefficients<T>::exp), r * r, r), power - T{1});
 }
 
+// The top term of a softmax is about 2^(headroom + 1). A weight of 2^-126 (2^-1022) then has a
+// normal term, and a sum of 2^63 terms is finite.
+inline constexpr int headroom = 32;
+
+// A term is +0 from this many powers of two below the top. The table's last one is half a step in.
+template <class T>
+inline constexpr T lowest_exponent = format<T>::exponent_bias + headroom -
+                                     T(vec<T>::has_tables ? 0.5 : 0);
+
 // e^z times a constant that brings e^top to about 2^33. The constant goes into the exponent, so
 // nothing is lost to rounding z - top. Lanes may have different tops, which must be finite.
 template <class T>
@@ -85,15 +94,15 @@ class shifted_exp {
     // An even k, so that no shift changes which way a tie rounds.
     constexpr T to_even = 2 * format<T>::rounder;
     const vec<T> k = fma(top - origin_, format<T>::log2_e, to_even) - to_even;
-    rounder_ = (unshifted<T> + headroom) - k;
-    floor_ = (k - (format<T>::exponent_bias + headroom)) * format<T>::ln2;
+    shift_ = (headroom + (vec<T>::has_tables ? 1 : unshifted<T>)) - k;
+    floor_ = (k - lowest_exponent<T>)*format<T>::ln2;
   }
 
   // With the top of one lane in all.
   SOFTNORM_INLINE shifted_exp for_row(index lane) const {
     shifted_exp one;
     one.origin_ = origin_.lane(lane);
-    one.rounder_ = rounder_.lane(lane);
+    one.shift_ = shift_.lane(lane);
     one.floor_ = floor_.lane(lane);
     return one;
   }
@@ -101,28 +110,38 @@ class shifted_exp {
   // Within 1.3 ULP for z <= top + 40. Never subnormal: +0 far below the top, and for -inf.
   template <class V>
   SOFTNORM_INLINE V operator()(const V& z) const {
-    const reduced_argument<V> parts(at_least(z - origin_, floor_), rounder_);
-    return parts.mantissa(2) * parts.power();
+    const V x = z - origin_;
+    if constexpr (vec<T>::has_tables) {
+      const tabled_exp<V, 0> parts(x);
+      return scaled_from(floor_, x, parts.mantissa, parts.k + shift_);
+    } else {
+      const reduced_argument<V> parts(at_least(x, floor_), shift_);
+      return parts.mantissa(2) * parts.power();
+    }
   }
 
  private:
   // From here on z - top is exact for every z whose result is not 0 (Sterbenz's lemma).
   static constexpr T exact_from = is_float<T> ? 256 : 2048;
-  // Keeps each term that matters normal, and each sum of them finite.
-  static constexpr T headroom = 32;
 
   vec<T> origin_;
-  vec<T> rounder_;
+  vec<T> shift_;  // of the exponent, in the form that the backend adds it
   vec<T> floor_;
 };
 
-// `shifted_exp` for a top of 0, which is not checked. From z = 60 on the result is at least 2^119,
-// and for NaN it is that or NaN, so that a sum shows either.
+// `shifted_exp` for a top of 0, which is not checked. From z = 60 on, and for NaN, the result is
+// NaN or at least 2^119 in size, so that a sum shows it.
 template <class V, class T = scalar_of<V>>
 SOFTNORM_INLINE V unshifted_exp(const V& z) {
-  constexpr T floor = -(format<T>::exponent_bias + 32) * format<T>::ln2;
-  const reduced_argument<V> parts(at_most_positive(at_least(z, floor), T{60}), unshifted<T> + 32);
-  return parts.mantissa(2) * parts.power();
+  constexpr T floor = -lowest_exponent<T> * format<T>::ln2;
+  if constexpr (vec<T>::has_tables) {
+    const tabled_exp<V, headroom + 1> parts(z);
+    return scaled_from(floor, z, parts.mantissa, parts.k);
+  } else {
+    const reduced_argument<V> parts(at_most_positive(at_least(z, floor), T{60}),
+                                    unshifted<T> + headroom);
+    return parts.mantissa(2) * parts.power();
+  }
 }
 
 SOFTNORM_END

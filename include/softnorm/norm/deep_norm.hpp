@@ -25,7 +25,7 @@ struct deep_norm_kernel {
         return plain;
       };
       auto sum = derive(add, t.x, skipped, t.rounded(alpha));
-      with_moments<true>(t.held(sum), eps, layer_norm_of(t, sum, eps));
+      with_moments<true>(t.derived_once(sum), eps, layer_norm_of(t, sum, eps));
     });
   }
 };

@@ -44,6 +44,7 @@ struct ngpt_update_kernel {
       };
       auto moved = derive(step, t.x, proposed, rates, unit::of(t.x), unit::of(proposed),
                           select(fastest > largest<T> / 4, T(0.25), vec<T>(1)));
+      t.derived_once(moved);
       write_unit_length(t, moved, 0);
     });
   }

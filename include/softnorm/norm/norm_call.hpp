@@ -74,7 +74,7 @@ class norm_call : public checked_call {
     if (x().cols == 0 && !reports) return;
     const row_plan plan{x(), &y_, should_stream<T>(y_, overwrites_input())};
     const auto general = [&](tile<T>& shape) SOFTNORM_FLATTEN {
-      norm_tile<T> t(shape, recipe_);
+      norm_tile<T> t(shape, recipe_, overwrites_input());
       work(t);
     };
     if constexpr (std::is_invocable_v<const Work&, direct_norm_tile<T>&>) {

@@ -111,8 +111,10 @@ class norm_tile : public weighted_tile<T, source<T>> {
  public:
   using weighted_tile<T, source<T>>::shape;
 
-  SOFTNORM_INLINE norm_tile(tile<T>& rows, const norm_recipe& recipe)
-      : weighted_tile<T, source<T>>(rows, recipe.options), recipe_(recipe) {}
+  SOFTNORM_INLINE norm_tile(tile<T>& rows, const norm_recipe& recipe, bool overwrites_input)
+      : weighted_tile<T, source<T>>(rows, recipe.options),
+        recipe_(recipe),
+        overwrites_input_(overwrites_input) {}
 
   SOFTNORM_INLINE vec<T> rounded(const row_value& parameter) const {
     return rounded_for(parameter, shape, recipe_.rows);
@@ -122,6 +124,13 @@ class norm_tile : public weighted_tile<T, source<T>> {
   // converting them again costs less than storing them.
   static SOFTNORM_INLINE const source<T>& held(source<T>& values) {
     if (values.needs == staged) values.materialize();
+    return values;
+  }
+
+  // The same for derived values that only the last pass replaces, which in a long row wait in y.
+  SOFTNORM_INLINE const source<T>& derived_once(source<T>& values) const {
+    const bool fits_y = shape.y.needs == in_place && !overwrites_input_;
+    values.materialize(shape.scratch.present() || !fits_y ? shape.scratch : shape.y);
     return values;
   }
 
@@ -153,6 +162,7 @@ class norm_tile : public weighted_tile<T, source<T>> {
 
  private:
   const norm_recipe& recipe_;
+  bool overwrites_input_;
 };
 
 // Writes sum = x + residual, and calls use(the moments of the sum as it was stored).

@@ -82,6 +82,14 @@ SOFTNORM_INLINE __mmask8 unordered(__m512d a, __m512d b, double /*of*/) {
   return _mm512_cmp_pd_mask(a, b, _CMP_UNORD_Q);
 }
 
+SOFTNORM_INLINE __m512 look_up(__m512 numbers, __m512 table) {
+  return _mm512_permutexvar_ps(_mm512_castps_si512(numbers), table);
+}
+
+SOFTNORM_INLINE __m512 scale_from(__m512 least, __m512 x, __m512 value, __m512 exponent) {
+  return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, least, _CMP_NLT_UQ), value, exponent);
+}
+
 // In a register first: the form that compresses into memory is microcoded on Zen 4.
 SOFTNORM_INLINE index compress(float* to, __m512 v, __mmask16 chosen) {
   _mm512_storeu_ps(to, _mm512_maskz_compress_ps(chosen, v));

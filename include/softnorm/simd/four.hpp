@@ -82,6 +82,7 @@ struct four {
   SOFTNORM_FUNCTION(at_most)
   SOFTNORM_FUNCTION(at_most_positive)
   SOFTNORM_FUNCTION(with_sign)
+  SOFTNORM_FUNCTION(look_up_sixteen)
   SOFTNORM_FUNCTION(multiply_low_halves)
 
   friend SOFTNORM_INLINE four operator-(const four& x) { return {-x.a, -x.b, -x.c, -x.d}; }
@@ -96,6 +97,11 @@ struct four {
   }
   friend SOFTNORM_INLINE four fma(const four& x, const four& y, const four& z) {
     return {fma(x.a, y.a, z.a), fma(x.b, y.b, z.b), fma(x.c, y.c, z.c), fma(x.d, y.d, z.d)};
+  }
+  friend SOFTNORM_INLINE four scaled_from(const four& w, const four& x, const four& y,
+                                          const four& z) {
+    return {scaled_from(w.a, x.a, y.a, z.a), scaled_from(w.b, x.b, y.b, z.b),
+            scaled_from(w.c, x.c, y.c, z.c), scaled_from(w.d, x.d, y.d, z.d)};
   }
 
   // For masks. The other arguments are four registers, or one for all.

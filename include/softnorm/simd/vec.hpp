@@ -51,6 +51,7 @@ struct vec {
   using integers = vec<bits_of<T>>;
   static constexpr index size = ops::batch::size;
   static constexpr bool has_fma = isa::has_fma;
+  static constexpr bool has_tables = is_float<T> && size == 16;  // and `scaled_from`
 #ifdef SOFTNORM_HARDWARE_F16
   static constexpr bool converts_f16 = true;
 #else
@@ -189,6 +190,15 @@ struct vec {
   }
 
 #ifdef SOFTNORM_AVX512
+  // The lane of `table` that the low four bits of each lane of `numbers` name.
+  friend SOFTNORM_INLINE vec look_up_sixteen(vec numbers, vec table) {
+    return vec(isa::look_up(numbers.raw, table.raw));
+  }
+  // value 2^floor(exponent), and +0 where x is below `least`.
+  friend SOFTNORM_INLINE vec scaled_from(vec least, vec x, vec value, vec exponent) {
+    return vec(isa::scale_from(least.raw, x.raw, value.raw, exponent.raw));
+  }
+
   friend SOFTNORM_INLINE vec zero_where(mask<T> chosen, vec a) { return select(chosen, T{0}, a); }
   friend SOFTNORM_INLINE vec zero_unless(mask<T> chosen, vec a) { return select(chosen, a, T{0}); }
   friend SOFTNORM_INLINE vec nan_where(mask<T> chosen, vec a) {

@@ -83,9 +83,8 @@ template <class T>
 struct terms_below {
   template <class V>
   SOFTNORM_INLINE auto operator()(const V& z, vec<T> max, const shifted_exp<T>& exp) const {
-    const V terms = exp(z);
     const auto is_max = z == max;
-    return pair_of(zero_where(is_max, terms), is_max);
+    return pair_of(exp(select(is_max, vec<T>(-infinity<T>), z)), is_max);
   }
 };
 

@@ -48,9 +48,10 @@ struct standardizer {
 template <class T>
 struct moments {
   scale_and_pivot<T> about;
-  wide<T> offset;       // the mean of d; 0 if the values are not to be centred
-  wide<T> variance;     // the mean of (d - offset)^2; NaN if a value is not finite
-  bool centred = true;  // if not, the offset is known to be 0
+  wide<T> offset;             // the mean of d; 0 if the values are not to be centred
+  wide<T> variance;           // the mean of (d - offset)^2; NaN if a value is not finite
+  bool centred = true;        // if not, the offset is known to be 0
+  double most_offset = 0.25;  // squared and in variances, beyond which the sums' roundings show
 
   // A variance below this may have lost squares to underflow.
   static constexpr double least_variance = is_float<T> ? 0x1p-100 : 0x1p-900;
@@ -147,7 +148,7 @@ struct moments {
 
  private:
   SOFTNORM_INLINE wide_mask<T> is_centred() const {
-    return (offset == 0.0) | (offset * offset < variance * 0.25);
+    return (offset == 0.0) | (offset * offset < variance * most_offset);
   }
 
   SOFTNORM_NOINLINE wide<T> rescaled_root(double eps) const {
@@ -170,9 +171,10 @@ template <class T>
 using sums_about = function_ref<pair<wide<T>>(const scale_and_pivot<T>&)>;
 
 template <class T>
-SOFTNORM_NOINLINE moments<T> refined(const pair<wide<T>>& first, row_set rows, const wide<T>& count,
-                                     double eps, sums_about<T> sums) {
+SOFTNORM_NOINLINE moments<T> refined(const pair<wide<T>>& first, double most_offset, row_set rows,
+                                     const wide<T>& count, double eps, sums_about<T> sums) {
   moments<T> m;
+  m.most_offset = most_offset;
   m.set(first, count);
   for (int round = 0; round < most_refinements && m.improve(rows, eps); ++round)
     m.set(sums(m.about), count);
@@ -182,17 +184,15 @@ SOFTNORM_NOINLINE moments<T> refined(const pair<wide<T>>& first, row_set rows, c
 
 // Calls use(the moments of `count` values in each row), given their sums about 0 and a way to take
 // others. The usual case has a copy of `use` to itself, which is spared every test of the scale.
-template <bool Centred, class T, class Sums, class Use>
-SOFTNORM_INLINE void measure(const tile<T>& shape, pair<wide<T>> first, wide<T> count, double eps,
-                             const Sums& sums, const Use& use) {
-  moments<T> m;
-  m.centred = Centred;
+template <class T, class Sums, class Use>
+SOFTNORM_INLINE void measure(const tile<T>& shape, moments<T> m, pair<wide<T>> first, wide<T> count,
+                             double eps, const Sums& sums, const Use& use) {
   m.set(first, count);
   const row_set doubtful = shape.rows_where(~m.well_conditioned(eps));
   if (!SOFTNORM_UNLIKELY(doubtful != 0)) return use(m);
-  const auto slow_path = [&](pair<wide<T>> given, wide<T> number) SOFTNORM_NOINLINE {
-    use(refined<T>(given, doubtful, number, eps, sums));
-  };
+  const auto slow_path =
+      [&, most_offset = m.most_offset](pair<wide<T>> given, wide<T> number)
+          SOFTNORM_NOINLINE { use(refined<T>(given, most_offset, doubtful, number, eps, sums)); };
   slow_path(first, count);
 }
 
@@ -217,13 +217,23 @@ SOFTNORM_NOINLINE pair<wide<T>> sums_in(const scale_and_pivot<T>& about, const s
   });
 }
 
+// Moments that are yet to be set from the `power_sums` of rows of `size`. The mean of a short row
+// is often half its deviation, but below a step of four registers the sums of floats round nothing.
+template <bool Centred, class T>
+SOFTNORM_INLINE moments<T> moments_for(index size) {
+  moments<T> m;
+  m.centred = Centred;
+  if (is_float<T> && size < 4 * vec<T>::size) m.most_offset = 1;
+  return m;
+}
+
 // From the `power_sums` of x. Without `Centred` the variance is the mean square.
 template <bool Centred, class T, class Sums, class Use>
 SOFTNORM_INLINE void with_moments_from(const Sums& sums, const source<T>& x, double eps,
                                        const Use& use) {
   const auto count = static_cast<double>(greater<index>(x.shape.span.size(), 1));
-  measure<Centred, T>(
-      x.shape, with_sum(sums), count, eps,
+  measure<T>(
+      x.shape, moments_for<Centred, T>(x.shape.span.size()), with_sum(sums), count, eps,
       [&](const scale_and_pivot<T>& about) { return sums_in<Centred>(about, x); }, use);
 }
 
@@ -235,8 +245,7 @@ SOFTNORM_INLINE void with_moments(const source<T>& x, double eps, const Use& use
 
 template <bool Centred, class T, class Use>
 SOFTNORM_INLINE void with_moments(const direct_source<T>& x, double eps, const Use& use) {
-  moments<T> m;
-  m.centred = Centred;
+  moments<T> m = moments_for<Centred, T>(x.shape.width);
   m.set(with_sum(fold<power_sums<T, Centred>>(unchanged, x)), static_cast<double>(x.shape.width));
   x.shape.rows_where(~m.well_conditioned(eps)) != 0 ? x.shape.decline() : use(m);
 }
@@ -246,8 +255,8 @@ template <class T, class Sums>
 SOFTNORM_INLINE moments<T> moments_by(const tile<T>& shape, const wide<T>& count, double eps,
                                       const Sums& sums) {
   moments<T> found;
-  measure<true, T>(shape, sums(scale_and_pivot<T>{}), at_least(count, 1), eps, sums,
-                   [&](const moments<T>& m) SOFTNORM_LAMBDA { found = m; });
+  measure<T>(shape, moments<T>(), sums(scale_and_pivot<T>{}), at_least(count, 1), eps, sums,
+             [&](const moments<T>& m) SOFTNORM_LAMBDA { found = m; });
   return found;
 }
 

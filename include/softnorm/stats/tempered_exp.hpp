@@ -5,16 +5,17 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// e^(factor z) times a constant that brings it to about 2^headroom at z = max, for factor >= 0. As
-// in `shifted_exp` the constant goes into the exponent. The product is never rounded either: equal
-// terms would share its error, and 50,000 of them would put 20 ULP on the largest probability.
+// e^(factor z) times a constant that brings it to about 2^top_exponent at z = max, for factor >= 0.
+// As in `shifted_exp` the constant goes into the exponent. The product is never rounded either:
+// equal terms would share its error, and 50,000 of them would put 20 ULP on the largest
+// probability.
 template <class T>
 class tempered_exp {
  public:
   // With `from_max` the max is subtracted first. That rounds z - max, but makes the result at the
-  // max exactly 2^headroom, so that ties there add up exactly.
+  // max exactly 2^top_exponent, so that ties there add up exactly.
   SOFTNORM_NOINLINE tempered_exp(vec<T> max, const split_factor<T>& factor, bool from_max = false,
-                                 vec<T> headroom = T{32}) {
+                                 vec<T> top_exponent = T{32}) {
     // Below least^2 no finite score has any effect. A max that `power` would carry out of range is
     // so large that `high` alone leaves nothing of any other score.
     constexpr T least = T(is_float<T> ? 0x1p-100 : 0x1p-550);
@@ -32,8 +33,8 @@ class tempered_exp {
     const T exact_from = from_max ? 0 : is_float<T> ? 256 : 2048;
     offset_ = zero_where(abs(top * high) < exact_from, -top);
     const vec<T> k = fma(top + offset_, to_exponent_, format<T>::rounder) - format<T>::rounder;
-    rounder_ = (headroom + (unshifted<T> - 1)) - k;
-    floor_ = (k - (headroom + (format<T>::exponent_bias - 1))) * format<T>::ln2 / high;
+    rounder_ = (top_exponent + (unshifted<T> - 1)) - k;
+    floor_ = (k - (top_exponent + (format<T>::exponent_bias - 1))) * format<T>::ln2 / high;
   }
 
   SOFTNORM_INLINE tempered_exp for_row(index row) const {
