@@ -25,13 +25,13 @@ using squares = power_sums<float, false>;
 using sums_and_squares = power_sums<float, true>;
 using log_terms = both<sum<float>, rough_count<float>>;
 
-// A sum that is no float, as most are, so that the terms are multiplied.
-#define BY_SUM normalizer<float>(wide<float>(0.1)).for_row(0)
-
 PASS(
     softmax_terms, no_reduction, true, [](const auto& v) { return unshifted_exp(v); }, x)
 PASS(softmax_sum, sum<float>, false, unchanged, x)
-PASS(softmax_quotients, no_reduction, true, BY_SUM, x)
+// What `normalizer` does with a sum that is no float, as most are.
+PASS(
+    softmax_quotients, no_reduction, true,
+    [own](const auto& v) { return zero_where(v < own, v) * 1.5F; }, x)
 PASS(log_softmax_max, maximum<float>, false, unchanged, x)
 PASS(log_softmax_sum, log_terms, false, terms_below<float>{}, x, lanes(own),
      shifted_exp<float>(own))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/core/row_value.hpp>
-#include <softnorm/engine/direct.hpp>
+#include <softnorm/engine/small_call.hpp>
 #include <softnorm/engine/transpose.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -62,14 +62,14 @@ struct pass_of {
     constexpr auto each_slot = std::index_sequence_for<Arguments...>{};
     constexpr bool always = forms_of<Function> == forms::coded;
     SOFTNORM_ASSERT(w.first_row < w.last_row);
-    if constexpr (Writes && !std::is_same_v<Reducer, prompt<Reducer>>) {
+    if constexpr (Writes && !std::is_same_v<Reducer, once_stored<Reducer>>) {
       // Terms that are stored anyway are added up by a loop of their own, which operators share.
       const tile_memory* const terms[] = {arrays[sizeof...(Arguments)], nullptr};
       no_reduction::partial none[vec<T>::size];
       each_cached_part<T>(w, [&](const window<T>& part) SOFTNORM_LAMBDA {
         pass_of<T, no_reduction, true, Forms>::loop(part, arrays, none, coded, f, arguments...);
-        pass_of<T, prompt<Reducer>, false, forms::plain>::loop(part, terms, partials, false,
-                                                               unchanged, row_argument<false>{});
+        pass_of<T, once_stored<Reducer>, false, forms::plain>::loop(
+            part, terms, partials, false, unchanged, row_argument<false>{});
       });
     } else if (converts<Function> && coded) {
       loop_over_rows<T, Reducer, Writes, converts<Function>>(w, arrays, partials, each_slot, f,
@@ -97,7 +97,7 @@ struct pass_of {
     };
     const erased_pass<T> pass{arrays, inputs, reaches, shape.across, erased};
     if constexpr (Whole) {
-      run_in_segments<prompt<Reducer>>(pass, shape, partials);
+      run_in_segments<once_stored<Reducer>>(pass, shape, partials);
     } else {
       block_driver<T>(pass, w, partials).run();
     }

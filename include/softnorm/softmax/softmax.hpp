@@ -1,16 +1,15 @@
-// Softmax, by the fastest algorithm for the length of the row.
+// Softmax, without a pass for the max where the scores allow.
 #pragma once
 
 #include <softnorm/stats/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// The shift by the max is a power of two here, so leaving it out gives the same quotients, as long
-// as the sum shows that no term overflowed and none that matters underflowed.
+// 2^33 e^(scale x)
 template <class T>
 struct unshifted_terms : converting_loop {
   T scale;
-  int scales = opaque(int{scale != 1});
+  int scales = opaque(int{scale != 1});  // or GCC compares the floats again in every step
 
   template <class V>
   SOFTNORM_INLINE V operator()(const V& x) const {
@@ -18,7 +17,9 @@ struct unshifted_terms : converting_loop {
   }
 };
 
-// False, with x intact, if the sum does not.
+// The shift by the max is a power of two here, so leaving it out gives the same quotients. That
+// holds if no term overflowed and none that matters underflowed, which a sum in [4, 2^118) shows:
+// the max is then between about -21 and 58. False, with x intact, for any other sum.
 template <class T, class Scores, class Rows>
 SOFTNORM_INLINE bool try_without_max(const Scores& z, const Rows& y, const Rows& room) {
   const auto divide = [&](const auto& terms, const wide<T>& sum) SOFTNORM_LAMBDA {

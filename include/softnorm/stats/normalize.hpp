@@ -74,7 +74,7 @@ SOFTNORM_INLINE auto with_terms(const tile_memory& room, const Use& use, const F
   using reducer = std::conditional_t<is_compact, sum<T, 0>, late_sum<T>>;
   if (room.present()) return use(source<T>(z.shape, room), map_fold<reducer>(room, f, z, more...));
   const auto terms = derive<std::conditional_t<is_compact, reducer, no_reduction>>(f, z, more...);
-  return use(terms, fold<prompt<reducer>>(unchanged, terms));
+  return use(terms, fold<once_stored<reducer>>(unchanged, terms));
 }
 
 template <class T, class Use, class Function>

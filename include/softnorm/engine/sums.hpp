@@ -1,0 +1,188 @@
+// The reducers that add. reducers.hpp says what a reducer is.
+#pragma once
+
+#include <softnorm/engine/loop.hpp>
+#include <softnorm/engine/partials.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// The wide end of every sum: floats go into doubles, and doubles into a compensated pair.
+template <class T>
+class wide_sum {
+  using half = typename vec<T>::wide;
+
+ public:
+  using partial = std::conditional_t<is_float<T>, half, compensated_sum<half>>;
+
+  static SOFTNORM_INLINE partial empty() {
+    if constexpr (is_float<T>) {
+      return 0.0;
+    } else {
+      return {0.0, 0.0};
+    }
+  }
+
+  static SOFTNORM_INLINE void absorb(partial& sum, vec<T> terms) {
+    if constexpr (is_float<T>) {
+      sum = sum + (widen(terms).first + widen(terms).second);
+    } else {
+      add_exactly(sum.high, sum.low, terms);
+    }
+  }
+
+  static SOFTNORM_INLINE partial merge(const partial& a, const partial& b) { return a + b; }
+
+  static SOFTNORM_INLINE wide<T> finish(partial_rows<partial> rows, index height) {
+    if (height > 1) return finish_rows(rows);
+    const half sum = value_of(merge_lanes<wide_sum, half::size / 2>(rows[0]));
+    return {sum, sum};
+  }
+
+ private:
+  static SOFTNORM_INLINE half value_of(const partial& sum) {
+    if constexpr (is_float<T>) {
+      return sum;
+    } else {
+      return select(abs(sum.high) < infinity<double>, sum.high + sum.low, sum.high);
+    }
+  }
+
+  static wide<T> finish_rows(partial_rows<partial> rows) {
+    const half low = value_of(merge_rows<wide_sum, half::size>(rows, 0));
+    return {low, is_float<T> ? value_of(merge_rows<wide_sum, half::size>(rows, half::size)) : low};
+  }
+};
+
+// The sum of the values, or of their squares. It is widened once in `Period` steps of four, so no
+// term meets more than Period + 2 roundings in T. The last few registers are widened one by one,
+// and with a period of 0 all are.
+template <class T, int Period = 1, bool Squares = false>
+class sum : public wide_sum<T> {
+ public:
+  using typename wide_sum<T>::partial;
+  static constexpr bool reads_halves = Squares;
+
+  SOFTNORM_INLINE explicit sum(const partial& earlier) : total_(earlier) {}
+
+  SOFTNORM_INLINE void add(four_registers /*step*/, const four<vec<T>>& v) {
+    if constexpr (Period == 0) {
+      each([this](vec<T> terms) SOFTNORM_LAMBDA { return add(one_register{}, terms), 0; }, v);
+    } else {
+      const vec<T> terms =
+          Squares ? fma(v.a, v.a, v.b * v.b) + fma(v.c, v.c, v.d * v.d) : (v.a + v.b) + (v.c + v.d);
+      if constexpr (Period == 1) return this->absorb(total_, terms);
+      recent_ = recent_ + terms;
+      if (++steps_ != Period) return;
+      steps_ = 0;
+      this->absorb(total_, recent_);
+      recent_ = T{0};
+    }
+  }
+
+  SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) {
+    if constexpr (Squares && is_float<T>) {
+      const auto [low, high] = widen(v);  // whose squares are exact
+      total_ = total_ + fma(low, low, high * high);
+    } else {
+      this->absorb(total_, Squares ? v * v : v);
+    }
+  }
+
+  SOFTNORM_INLINE void add(first_lanes step, vec<T> v) {
+    add(one_register{}, zero_unless(vec<T>::first(step.count), v));
+  }
+
+  // By a power of two that is the same in every lane.
+  SOFTNORM_INLINE void multiply(vec<T> factor) {
+    static_assert(Period == 1);
+    if constexpr (is_float<T>) {
+      total_ = total_ * widen(factor).first;
+    } else {
+      total_ = {total_.high * factor, total_.low * factor};
+    }
+  }
+
+  SOFTNORM_INLINE partial result() const {
+    partial all = total_;
+    if (Period > 1 && steps_ != 0) this->absorb(all, recent_);
+    return all;
+  }
+
+ private:
+  partial total_;
+  vec<T> recent_ = T{0};
+  int steps_ = 0;
+};
+
+// `sum` for terms that end a long chain, such as exponentials. It adds each step's after the next
+// step's chain has begun, which saves a tenth and changes no bit.
+template <class T>
+class late_sum : public sum<T> {
+ public:
+  using sum<T>::sum;
+  using sum<T>::add;
+
+  SOFTNORM_INLINE void add(four_registers step, const four<vec<T>>& v) {
+    if (waits_) sum<T>::add(step, waiting_);
+    waiting_ = v;
+    waits_ = true;
+  }
+
+  SOFTNORM_INLINE auto result() const {
+    sum<T> all = *this;
+    if (waits_) all.add(four_registers{}, waiting_);
+    return all.result();
+  }
+
+ private:
+  four<vec<T>> waiting_ = T{0};
+  bool waits_ = false;
+};
+
+// The reducer for the same values once they are in memory.
+template <class Reducer>
+struct stored_form {
+  using type = Reducer;
+};
+template <class T>
+struct stored_form<late_sum<T>> {
+  using type = sum<T>;
+};
+template <class Reducer>
+using once_stored = typename stored_form<Reducer>::type;
+
+// Small integers add exactly, so a count of indicators seldom needs widening.
+template <class T>
+using count = sum<T, 64>;
+
+// How many of the masks' lanes are set, to T's precision. It takes one operation a register.
+template <class T>
+class rough_count {
+ public:
+  using partial = vec<T>;
+
+  static SOFTNORM_INLINE partial empty() { return T{0}; }
+  SOFTNORM_INLINE explicit rough_count(partial earlier) : earlier_(earlier) {}
+
+  SOFTNORM_INLINE void add(four_registers /*step*/, const four<mask<T>>& m) {
+    each([this](mask<T> one) SOFTNORM_LAMBDA { return add(one_register{}, one), 0; }, m);
+  }
+  SOFTNORM_INLINE void add(one_register /*step*/, mask<T> m) {
+    counts_ = vec<T>::increment_where(m, counts_);
+  }
+  SOFTNORM_INLINE void add(first_lanes step, mask<T> m) {
+    add(one_register{}, m & vec<T>::first(step.count));
+  }
+
+  SOFTNORM_INLINE partial result() const { return earlier_ + vec<T>::from_counts(counts_); }
+  static SOFTNORM_INLINE partial merge(partial a, partial b) { return a + b; }
+  static SOFTNORM_INLINE vec<T> finish(partial_rows<partial> rows, index height) {
+    return finish_lanes<rough_count>(rows, height);
+  }
+
+ private:
+  vec<T> earlier_;
+  typename vec<T>::integers counts_ = 0U;
+};
+
+SOFTNORM_END

@@ -1,0 +1,117 @@
+// How a tile of scores updates the running max and sum of each of its rows.
+#pragma once
+
+#include <softnorm/stats/normalize.hpp>
+
+namespace softnorm::detail {
+
+// A state's numbers, whatever its type.
+struct state_numbers {
+  double top;
+  double sum;
+};
+
+}  // namespace softnorm::detail
+
+SOFTNORM_BEGIN_DETAIL
+
+// e^(from - to) for from <= to, and exactly 1 if they are equal, infinite ones too.
+inline double rescaling(double from, double to) {
+  if (from == to) return 1;
+  double lost = 0;
+  add_exactly(from, lost, -to);
+  const double factor = std::exp(from);
+  return is_finite(from) ? std::fma(factor, lost, factor) : factor;
+}
+
+inline double log_of(const state_numbers& state) { return state.top + std::log(state.sum); }
+
+// Moves `state` to a top of at least `top`, and returns the factor for what it has summed so far.
+inline double raise_state(state_numbers& state, double top) {
+  top = is_nan(top) ? top : greater(state.top, top);
+  const double factor = rescaling(state.top, top);
+  state = {top, state.sum * factor};
+  return factor;
+}
+
+// e^(z - max). The quotient of two shifted exponentials is exactly 1 at the max, and rounds no
+// difference.
+template <class T>
+struct weight_below_max {
+  shifted_exp<T> exp;
+  normalizer<T> by_max;
+
+  static SOFTNORM_INLINE weight_below_max of(vec<T> max) {
+    const shifted_exp<T> term(max);
+    return {term, normalizer<T>(term(max))};
+  }
+  SOFTNORM_INLINE weight_below_max for_row(index row) const {
+    return {exp.for_row(row), by_max.for_row(row)};
+  }
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    return by_max(exp(z));
+  }
+};
+
+// Writes the weights if there is a `y`, and returns each row's sum of them.
+template <class T>
+SOFTNORM_INLINE wide<T> add_weights(const source<T>& z, const tile_memory& y, vec<T> max) {
+  const auto add = [&](auto reducer, const auto& f, const auto&... own) SOFTNORM_LAMBDA {
+    using Reducer = std::remove_pointer_t<decltype(reducer)>;
+    return y.present() ? map_fold<Reducer>(y, f, z, own...) : fold<Reducer>(f, z, own...);
+  };
+  wide<T> special = 0.0;
+  if (const row_set rows = z.shape.rows_where(~(abs(max) < infinity<T>));
+      SOFTNORM_UNLIKELY(rows != 0)) {
+    const auto limit = [](vec<T> v, vec<T> top) {
+      return zero_where(is_excluded(v), nan_where(either_nan(top, top), indicator(v == top)));
+    };
+    z.shape.with_only(
+        rows, [&] { special = add(static_cast<sum<T, 0>*>(nullptr), compact(limit), max); });
+    z.shape.drop(rows);
+  }
+  return add(static_cast<late_sum<T>*>(nullptr), weight_below_max<T>::of(max)) + special;
+}
+
+template <class T>
+SOFTNORM_INLINE wide<T> add_weights(const direct_source<T>& z, const direct_rows<T>& y,
+                                    vec<T> max) {
+  if (z.shape.rows_where(~(abs(max) < infinity<T>)) != 0) z.shape.decline();
+  return map_fold<sum<T>>(y, weight_below_max<T>::of(max), z);
+}
+
+// A call's arrays of one value for each row.
+struct state_arrays {
+  const tensor& maxima;
+  const tensor& sums;
+  const tensor& factors;
+  const tensor& logsumexp;
+};
+
+template <class T, class Scores, class Rows>
+SOFTNORM_INLINE void update_states(Scores& z, const Rows& y, const state_arrays& states) {
+  const direct_rows<T> maxima = rows_of<T>(states.maxima, z.shape);
+  const direct_rows<double> sums = rows_of<double>(states.sums, z.shape);
+  vec<T> before = load_unaligned<T>(maxima.data);
+  for (index row = 1; row < z.shape.height(); ++row)
+    before.set_lane(row, load_unaligned<T>(maxima.row(row)));
+  const vec<T> block_max = z.row_max();
+  const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
+  const row_set raised = ~(before == max).bits();
+  const wide<T> added = add_weights<T>(z, y, max);
+  vec<T> factors = T{1};
+  for (index row = 0; row < z.shape.height(); ++row) {
+    state_numbers state{before.lane(row), load_unaligned<double>(sums.row(row))};
+    if (has_row(raised, row)) {
+      factors.set_lane(row, static_cast<T>(raise_state(state, max.lane(row))));
+      store_unaligned(maxima.row(row), max.lane(row));
+    }
+    state.sum += added[row];
+    store_unaligned(sums.row(row), state.sum);
+    if (states.logsumexp.present()) report(states.logsumexp, z.shape.at(row), log_of(state));
+  }
+  report(states.factors, z.shape, factors);
+}
+
+SOFTNORM_END
