@@ -197,13 +197,15 @@ SOFTNORM_INLINE vec<T> rounded_for(const row_value& parameter, const tile<T>& sh
 template <class T>
 SOFTNORM_NOINLINE void report_rows(const tensor& out, tile_place rows, index height,
                                    vec<T> values) {
-  if (out.type == element_of<T> && (rows.row_stride_of(out) == 1 || height == 1))
+  if (out.type == element_of<T> && rows.row_stride_of(out) == 1)
     return values.store_first(plain_row<T>(out, rows.first), height);
   for (index row = 0; row < height; ++row) report(out, rows.at(row), values.lane(row));
 }
 
 template <class T, class Tile>
 SOFTNORM_INLINE void report(const tensor& out, const Tile& shape, const vec<T>& values) {
+  if (shape.height() == 1 && out.type == element_of<T>)
+    return store_unaligned(plain_row<T>(out, shape.first), values.front());
   if (out.present() && shape.height() > 0) report_rows(out, shape, shape.height(), values);
 }
 

@@ -110,7 +110,7 @@ SOFTNORM_IN_LOOP inline void loop_over(interval alike, interval cols, const look
     do {
       run_steps<T, Writes, Reducer>(upcoming, row, partials[row], step, end, for_row(f, row, 0),
                                     rows.for_row(row)...);
-    } while ((row = opaque(row + 1)) < alike.end);
+    } while (++row < alike.end);
     at = end;
   };
   if constexpr (!std::is_base_of_v<compact_loop, Function>) {

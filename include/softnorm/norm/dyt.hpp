@@ -14,7 +14,9 @@ struct dyt_kernel {
     norm_call<T> call(name, x, y, o);
     call.expect("alpha", alpha, any_finite<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
-      t.write([](const auto& v, vec<T> by) { return tanh(v * by); }, t.x, t.rounded(alpha));
+      const auto f = [](const auto& v, vec<T> by) { return tanh(v * by); };
+      o.weight.present() ? t.template write<usually::weighted_and_biased>(f, t.x, t.rounded(alpha))
+                         : t.template write<usually::bare>(f, t.x, t.rounded(alpha));
     });
   }
 };

@@ -85,24 +85,24 @@ class random_words {
     for (index lane = 0; lane < blocks; ++lane)
       order[lane] = static_cast<std::uint64_t>(lane / 2 + lane % 2 * blocks / 2);
     words counters = words::load(order) + static_cast<std::uint64_t>(begin / 4);
-    std::int32_t* to = values_;
-    const auto keep = [&](words first, words second) SOFTNORM_LAMBDA {
+    const auto keep = [](words first, words second, std::int32_t* to) SOFTNORM_LAMBDA {
       words::template cross<1>(first, second);
       first.store_bytes(to);
       second.store_bytes(to + 2 * blocks);
-      to += 4 * blocks;
-      return 0;
+      return to;
     };
     constexpr std::uint64_t apart = blocks;
+    constexpr index step = 4 * blocks;
+    std::int32_t* to = values_;
     const std::int32_t* end = values_ + round_up(count, vec<T>::size) + begin % 4;
-    for (; end - to >= 16 * blocks; counters = counters + 4 * apart) {
+    for (; end - to >= 4 * step; to += 4 * step, counters = counters + 4 * apart) {
       const auto block = philox(
           four_of(counters, counters + apart, counters + 2 * apart, counters + 3 * apart), r);
-      each(keep, block.first, block.second);
+      each(keep, block.first, block.second, four_of(to, to + step, to + 2 * step, to + 3 * step));
     }
-    for (; to < end; counters = counters + apart) {
+    for (; to < end; to += step, counters = counters + apart) {
       const pair<words> block = philox(counters, r);
-      keep(block.first, block.second);
+      keep(block.first, block.second, to);
     }
     return values_ + begin % 4;
   }

@@ -36,6 +36,17 @@ SOFTNORM_INLINE bool looks_moderate(const score_tile<T>& z) {
   return z.shape.size(0) <= probed_row || magnitude(z.value(0, z.shape.cols[0].begin)) < 20;
 }
 
+// A shorter way than a shift for `rows`, which have a +inf. Scores that only overflowed to it may
+// differ, so with arithmetic it takes just the rows that have a single one.
+template <class T>
+SOFTNORM_NOINLINE void write_infinite_rows(score_tile<T>& z, const tile_memory& y, row_set rows) {
+  if (z.may_saturate()) {
+    const auto is_infinite = [](vec<T> v) { return v == infinity<T>; };
+    rows &= (fold<rough_count<T>>(compact(is_infinite), z) == T{1}).bits();
+  }
+  share_among_equals(z, y, rows, vec<T>(infinity<T>));
+}
+
 template <class T>
 SOFTNORM_INLINE void write_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
   if (!try_without_max<T>(z, y, y.data == z.data ? z.scratch() : y)) z.shape.decline();
@@ -52,8 +63,8 @@ SOFTNORM_INLINE void write_softmax(score_tile<T>& z, const tile_memory& y) {
     shape.detoured = true;
   }
   z.let_scores_overflow();
-  // Where no score can have overflowed, rows with +inf have a shorter way than a shift.
-  if (z.only_scales() && z.common_scale() <= 1) max_of_finite_rows(z, y);
+  const row_set infinite = shape.rows_where(z.row_max() == infinity<T>);
+  if (SOFTNORM_UNLIKELY(infinite != 0) && z.has_only_weights()) write_infinite_rows(z, y, infinite);
   if (shape.active == 0) return;
   write_softmax(z, z, y, z.centre());
 }

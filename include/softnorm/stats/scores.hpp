@@ -56,6 +56,9 @@ class score_tile : public source<T> {
     return static_cast<T>(recipe_.options.scale.detail_constant);
   }
   SOFTNORM_INLINE source<T> unscaled() const { return {shape, shape.x}; }
+  SOFTNORM_INLINE bool has_only_weights() const {
+    return !is_given(recipe_.options.sink) && !recipe_.logsumexp.present();
+  }
   SOFTNORM_INLINE bool overwrites_input() const { return recipe_.overwrites_input; }
 
   // Reports value(), if it is wanted, after adding what centre() took from the scores.
