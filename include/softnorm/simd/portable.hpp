@@ -24,7 +24,8 @@ struct portable {
   SOFTNORM_LEAF lanes subtract(lanes a, lanes b) { return (batch(a) - batch(b)).data; }
   SOFTNORM_LEAF lanes multiply(lanes a, lanes b) { return (batch(a) * batch(b)).data; }
   SOFTNORM_LEAF lanes divide(lanes a, lanes b) { return (batch(a) / batch(b)).data; }
-  SOFTNORM_LEAF lanes negate(lanes a) { return (-batch(a)).data; }
+  // xsimd's own is 0 - a on AVX-512, which leaves +0 as it is.
+  SOFTNORM_LEAF lanes negate(lanes a) { return (batch(a) ^ batch(T(-0.0))).data; }
   SOFTNORM_LEAF lanes absolute(lanes a) { return xsimd::abs(batch(a)).data; }
   SOFTNORM_LEAF lanes root(lanes a) { return xsimd::sqrt(batch(a)).data; }
 

@@ -55,6 +55,8 @@ struct moments {
 
   // A variance below this may have lost squares to underflow.
   static constexpr double least_variance = is_float<T> ? 0x1p-100 : 0x1p-900;
+  // From this one on a factor could be subnormal. A short row's sums show it by no overflow.
+  static constexpr double most_variance = is_float<T> ? 0x1p128 : infinity<double>;
 
   // From the sums of d and of d^2 over `count` values, which is at least 1. A double has no digits
   // to spare for the rounding of 1 / count.
@@ -68,7 +70,8 @@ struct moments {
   // Nothing overflowed, and neither cancellation nor underflow shows beside `eps`.
   SOFTNORM_INLINE wide_mask<T> well_conditioned(double eps) const {
     wide<T> spread = variance + eps;
-    wide_mask<T> in_range = (spread < infinity<double>)&(spread >= least_variance);
+    wide_mask<T> in_range = (is_float<T> ? variance : spread) < most_variance;
+    in_range = in_range & (spread >= least_variance);
     return centred ? in_range & is_centred() : in_range;
   }
 
@@ -86,7 +89,7 @@ struct moments {
       const auto mean = static_cast<T>(double{about.pivot.lane(row)} + offset[row]);
       const double mean_square = variance[row] + offset[row] * offset[row];
       pair<T> next{scale, mean};
-      if (!is_finite(variance[row])) {
+      if (!(magnitude(variance[row]) < most_variance)) {
         if (scale != 1) continue;
         next = {shrink, 0};
       } else if (mean_square + eps < least_variance && scale == 1 && magnitude(mean) < 1) {
