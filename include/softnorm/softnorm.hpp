@@ -1,6 +1,12 @@
 // Every kernel. This is also the list from which the dispatch library is built.
 #pragma once
 
+#include <softnorm/linear/cosformer.hpp>
+#include <softnorm/linear/elu_plus_one.hpp>
+#include <softnorm/linear/exp_features.hpp>
+#include <softnorm/linear/finish.hpp>
+#include <softnorm/linear/nalaformer.hpp>
+#include <softnorm/linear/weights.hpp>
 #include <softnorm/norm/affine.hpp>
 #include <softnorm/norm/batch_norm.hpp>
 #include <softnorm/norm/crms_norm.hpp>
@@ -8,6 +14,7 @@
 #include <softnorm/norm/derf.hpp>
 #include <softnorm/norm/dyt.hpp>
 #include <softnorm/norm/evonorm.hpp>
+#include <softnorm/norm/gated_rms_norm.hpp>
 #include <softnorm/norm/group_norm.hpp>
 #include <softnorm/norm/l1_layer_norm.hpp>
 #include <softnorm/norm/l2_normalize.hpp>
@@ -17,13 +24,17 @@
 #include <softnorm/norm/rms_norm.hpp>
 #include <softnorm/norm/selu.hpp>
 #include <softnorm/norm/weight_standardization.hpp>
+#include <softnorm/sampling/add_at.hpp>
 #include <softnorm/sampling/arithmetic.hpp>
 #include <softnorm/sampling/gumbel_noise.hpp>
 #include <softnorm/sampling/gumbel_softmax.hpp>
 #include <softnorm/sampling/hindsight.hpp>
+#include <softnorm/sampling/penalize.hpp>
 #include <softnorm/sampling/sample.hpp>
+#include <softnorm/sampling/speculative.hpp>
 #include <softnorm/softmax/adaptive_temperature.hpp>
 #include <softnorm/softmax/entmax.hpp>
+#include <softnorm/softmax/entropy.hpp>
 #include <softnorm/softmax/gumbel_activation.hpp>
 #include <softnorm/softmax/inverted_softmax.hpp>
 #include <softnorm/softmax/log_softmax.hpp>
@@ -33,9 +44,11 @@
 #include <softnorm/softmax/position_bias.hpp>
 #include <softnorm/softmax/power_softmax.hpp>
 #include <softnorm/softmax/relu_attention.hpp>
+#include <softnorm/softmax/route.hpp>
 #include <softnorm/softmax/sa_softmax.hpp>
 #include <softnorm/softmax/sigmoid.hpp>
 #include <softnorm/softmax/sinkhorn.hpp>
+#include <softnorm/softmax/soft_top_k.hpp>
 #include <softnorm/softmax/softmax.hpp>
 #include <softnorm/softmax/softplus_attention.hpp>
 #include <softnorm/softmax/sparse_softmax.hpp>

@@ -59,7 +59,8 @@ struct executor_in_mode {
 template <class Options, class = decltype(Options::executor)>
 SOFTNORM_INLINE Options lending_mode(const Options& options, fp_mode host, int /*preferred*/) {
   Options copy = options;
-  copy.executor = {options.executor.workers(), executor_in_mode{&options.executor, host}};
+  if (!is_team_member(options.executor))
+    copy.executor = {options.executor.workers(), executor_in_mode{&options.executor, host}};
   return copy;
 }
 

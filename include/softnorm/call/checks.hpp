@@ -1,6 +1,8 @@
 // Validation of a call's arguments, all of which happens before anything is written.
 #pragma once
 
+#include <softnorm/core/bits.hpp>
+#include <softnorm/core/executor.hpp>
 #include <softnorm/call/domain.hpp>
 #include <softnorm/call/overlap.hpp>
 #include <softnorm/core/row_value.hpp>
@@ -45,6 +47,15 @@ class checked_call {
     expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
                  array.cols == 1 ? 1 : x_.cols);
     admit(name, array, kind, role::input);
+  }
+
+  // An input with `length` numbers for each row, in which a dimension of size 1 broadcasts. Its
+  // columns are not x's, so it cannot be an output too.
+  void reads_lists(const char* name, const tensor& array, index length,
+                   contents kind = contents::numbers) {
+    expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
+                 array.cols == 1 ? 1 : length);
+    admit(name, array, kind, role::list);
   }
 
   // An output with `width` values for each row. Returns it as groups x rows x width.
@@ -103,11 +114,15 @@ class checked_call {
 
   // Column numbers of x, one for each row. Returns them as groups x rows x 1.
   tensor expect_targets(const tensor& targets) {
-    admit("targets", targets, contents::numbers, role::input);
-    const tensor result = shaped("targets", targets, x_.groups, x_.rows, 1);
+    return expect_columns("targets", targets, x_.groups, x_.rows);
+  }
+
+  tensor expect_columns(const char* name, const tensor& array, index groups, index rows) {
+    admit(name, array, contents::numbers, role::input);
+    const tensor result = shaped(name, array, groups, rows, 1);
     char description[64];
     std::snprintf(description, sizeof description, "integers in [0, %lld)", printable(x_.cols));
-    expect_each("targets", result, {0, static_cast<double>(x_.cols - 1), description, true});
+    expect_each(name, result, {0, static_cast<double>(x_.cols - 1), description, true});
     return result;
   }
 
@@ -139,7 +154,9 @@ class checked_call {
  private:
   static constexpr int most_arguments = 16;
 
-  enum class role { input, output, full_output };
+  enum class role { input, list, output, full_output };
+
+  static SOFTNORM_INLINE bool is_written(role use) { return use >= role::output; }
 
   struct argument {
     const char* name;
@@ -158,8 +175,8 @@ class checked_call {
   }
 
   SOFTNORM_INLINE bool fits(element type, contents kind) const {
-    if (kind == contents::flags) return is_integer(type);
-    if (kind == contents::numbers) return type != element::none;
+    if (kind == contents::flags) return is_integer(type) || type == element::bits;
+    if (kind == contents::numbers) return type != element::none && type != element::bits;
     if (kind == contents::indices) return holds_columns(type);
     return type >= element::f32 && type <= element::bf16 &&
            (type == element::f64) == (x_.type == element::f64);
@@ -168,15 +185,15 @@ class checked_call {
   SOFTNORM_NOINLINE void admit(const char* name, const tensor& array, contents kind, role use,
                                const row_value* value = nullptr) {
     if (!fits(array.type, kind)) fail_type(name, array, kind);
-    const index count = dense_size(array);
+    const index count = array.type != element::bits ? dense_size(array) : 0;
     const auto start = reinterpret_cast<std::uintptr_t>(array.data);
     footprint bytes{start, start + static_cast<std::uintptr_t>(count * size_of(array.type))};
     if (count == 0 || array.data == nullptr) {
       if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
       if (is_empty(array)) return;
       if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
-      if (use != role::input && overlaps_itself(array)) fail_layout(name, array, "overlaps itself");
-      bytes = footprint_of(array);
+      if (is_written(use) && overlaps_itself(array)) fail_layout(name, array, "overlaps itself");
+      bytes = footprint_of(as_stored(array));
     }
     record(name, array, bytes, use, value);
   }
@@ -187,10 +204,10 @@ class checked_call {
     if (count_ == most_arguments) fail(kernel_, "%s is one array more than a call can hold", name);
     argument& added = arguments_[count_++];
     added = {name, value == nullptr ? &array : nullptr, value, bytes, use};
-    has_outputs_ |= use != role::input;
+    has_outputs_ |= is_written(use);
     if (!has_outputs_) return;
     for (const argument* other = arguments_; other != &added; ++other) {
-      if ((use != role::input || other->use != role::input) && bytes.meets(other->bytes))
+      if ((is_written(use) || is_written(other->use)) && bytes.meets(other->bytes))
         check_overlap(added, *other);
     }
   }
@@ -206,8 +223,8 @@ class checked_call {
   }
 
   SOFTNORM_COLD void refuse_collision(const argument& a, const argument& b) const {
-    const tensor first = a.array != nullptr ? *a.array : array_of(*a.value);
-    const tensor second = b.array != nullptr ? *b.array : array_of(*b.value);
+    const tensor first = a.array != nullptr ? as_stored(*a.array) : array_of(*a.value);
+    const tensor second = b.array != nullptr ? as_stored(*b.array) : array_of(*b.value);
     if (collide(first, second)) {
       fail(kernel_,
            "%s at %p overlaps %s at %p; only a full-row output may be an input, with the same "

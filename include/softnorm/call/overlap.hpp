@@ -147,6 +147,7 @@ inline bool overlaps_itself(const tensor& array) {
 }
 
 inline bool same_layout(const tensor& a, const tensor& b) {
+  if (a.type == element::bits || b.type == element::bits) return false;
   return a.data == b.data && size_of(a.type) == size_of(b.type) && a.groups == b.groups &&
          a.rows == b.rows && a.cols == b.cols && a.group_stride == b.group_stride &&
          a.row_stride == b.row_stride && a.col_stride == b.col_stride;

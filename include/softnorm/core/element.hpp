@@ -8,7 +8,8 @@ namespace softnorm::detail {
 
 // clang-format off
 enum class element : std::uint8_t {
-  none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean, long_double
+  none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean, long_double,
+  bits  // flags packed in 32-bit words: sizes count flags, and the row stride counts words
 };
 // clang-format on
 
@@ -44,9 +45,9 @@ SOFTNORM_INLINE constexpr bool is_integer(element type) {
 }
 
 SOFTNORM_INLINE index size_of(element type) {
-  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, sizeof(0.0L)};
-  static_assert(sizeof sizes == static_cast<int>(element::long_double) + 1);
-  SOFTNORM_ASSERT(type <= element::long_double);
+  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, sizeof(0.0L), 4};
+  static_assert(sizeof sizes == static_cast<int>(element::bits) + 1);
+  SOFTNORM_ASSERT(type <= element::bits);
   return sizes[static_cast<int>(type)];
 }
 
@@ -69,6 +70,7 @@ inline const char* name_of(element type) {
     case element::i64: return "int64_t";
     case element::boolean: return "bool";
     case element::long_double: return "long double";
+    case element::bits: return "packed bits";
     case element::none: break;
   }
   // clang-format on
@@ -98,7 +100,7 @@ inline double load_number(const void* address, element type) {
     case element::i32: return load_as_double<std::int32_t>(address);
     case element::i64: return load_as_double<std::int64_t>(address);
     case element::long_double: return cast_in_usual_mode<double>(load_unaligned<long double>(address));
-    case element::none: break;
+    case element::bits: case element::none: break;
   }
   // clang-format on
   return 0;
@@ -124,7 +126,7 @@ inline void store_number(void* address, element type, double value) {
     case element::u16: case element::i16: return store_index<std::uint16_t>(address, value);
     case element::u32: case element::i32: return store_index<std::uint32_t>(address, value);
     case element::u64: case element::i64: return store_index<std::uint64_t>(address, value);
-    case element::boolean: case element::long_double: case element::none: break;
+    case element::boolean: case element::long_double: case element::bits: case element::none: break;
   }
   // clang-format on
 }

@@ -18,6 +18,13 @@ class task {
   const void* context_;
 };
 
+namespace detail {
+struct team_place {
+  std::int32_t member;
+  std::int32_t members;
+};
+}  // namespace detail
+
 }  // namespace softnorm
 
 SOFTNORM_BEGIN_DETAIL
@@ -54,6 +61,10 @@ class executor {
     std::memcpy(stored_, static_cast<const void*>(&run), sizeof run);
   }
 
+  // Not part of the interface: the executor of `team_member`, and the size of its team or 0.
+  SOFTNORM_INLINE explicit executor(detail::team_place place) : team_(place) {}
+  SOFTNORM_INLINE detail::team_place detail_team() const { return team_; }
+
   SOFTNORM_INLINE std::int64_t workers() const { return call_ != nullptr ? workers_ : 1; }
 
   SOFTNORM_INLINE void operator()(std::int64_t count, task work) const {
@@ -65,6 +76,34 @@ class executor {
   std::int64_t workers_ = 0;
   void (*call_)(const void*, std::int64_t, task) = nullptr;
   alignas(double) unsigned char stored_[32] = {};
+  detail::team_place team_{0, 0};
 };
 
 }  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+SOFTNORM_INLINE bool is_team_member(const executor& threads) {
+  return threads.detail_team().members != 0;
+}
+
+// `reason` completes "this call ...".
+SOFTNORM_INLINE void refuse_team(const char* kernel, const executor& threads, const char* reason) {
+  if (is_team_member(threads)) fail(kernel, "the executor is a team_member, but this call %s", reason);
+}
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// For `nth` workers that are already running. Each makes the same call with its own `ith`, from 0,
+/// and does its share of the rows. The host then waits for all of them.
+inline executor team_member(any_integer ith, any_integer nth) {
+  if (ith < 0 || ith >= nth || nth > INT32_MAX) {
+    detail::fail("team_member", "ith must be in [0, nth) and nth below 2^31, but they are %lld and %lld",
+                 detail::printable(ith), detail::printable(nth));
+  }
+  return executor(detail::team_place{static_cast<std::int32_t>(ith), static_cast<std::int32_t>(nth)});
+}
+
+SOFTNORM_END

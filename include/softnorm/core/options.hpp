@@ -1,6 +1,7 @@
 // The options of each family of kernels. Fields act in the order shown; new ones go last.
 #pragma once
 
+#include <softnorm/core/bits.hpp>
 #include <softnorm/core/executor.hpp>
 #include <softnorm/core/range.hpp>
 
@@ -25,7 +26,7 @@ struct score_options {
   any_real softcap = detail::off;  ///< if > 0, z = softcap * tanh(z / softcap)
   operand_view bias{};             ///< z += bias_scale * bias
   row_value bias_scale = detail::one;
-  operand_view keep{};                        ///< of any integer type; zero excludes the position
+  operand_view keep{};                        ///< of any integer type, or `bits`; zero excludes
   softnorm::range range = detail::whole_row;  ///< positions outside it are excluded
   row_value sink = detail::absent;  ///< one more logit in the denominator, unscaled, with no output
   output_view logsumexp{};          ///< receives one value a row, sink included
@@ -45,6 +46,9 @@ struct sampling_options {
   row_value min_p =
       detail::zero;  ///< keeps probabilities of at least min_p times the top; 0 is off
   softnorm::executor executor = detail::this_thread;
+  bool temperature_last = false;  ///< the filters see temperature 1, as in llama.cpp
+  bool min_p_first = false;       ///< min-p acts before top-k and top-p, as in vLLM
+  output_view logprob{};  ///< receives the drawn token's, under the distribution drawn from
 };
 
 /// y = normalized * (weight + weight_offset) + bias.

@@ -36,6 +36,18 @@ struct tensor {
   SOFTNORM_INLINE constexpr bool present() const { return type != element::none; }
 };
 
+// One field of each record.
+template <class Field, class Record>
+SOFTNORM_INLINE tensor field_of(const view<Record>& records, std::size_t offset) {
+  static_assert(sizeof(Record) % sizeof(Field) == 0, "32-bit x86 may need an alignas");
+  constexpr index apart = sizeof(Record) / sizeof(Field);
+  char* first = records.data == nullptr ? nullptr : reinterpret_cast<char*>(records.data) + offset;
+  return tensor(view<Field>(
+      reinterpret_cast<Field*>(first), {records.groups, records.rows, records.cols},
+      {wrapping_product(records.group_stride, apart), wrapping_product(records.row_stride, apart),
+       wrapping_product(records.col_stride, apart)}));
+}
+
 }  // namespace softnorm::detail
 
 SOFTNORM_BEGIN_DETAIL

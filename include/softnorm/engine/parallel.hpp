@@ -83,17 +83,22 @@ class segments {
 
 using run_of_items = function_ref<void(index first, index last, const executor* split)>;
 
+// The first item of one of `shares` even shares of `count`.
+SOFTNORM_INLINE index start_of(index share, index shares, index count) {
+  return share * (count / shares) + lesser(share, count % shares);
+}
+
 SOFTNORM_NOINLINE inline void share_items(const executor& threads, index count, index cost,
                                           run_of_items work) {
+  if (const auto [member, members] = threads.detail_team(); members != 0)
+    return work(start_of(member, members, count), start_of(member + 1, members, count), nullptr);
   const auto workers = lesser<index>(threads.workers(), 4096);
   if (count < workers && cost >= 4 * task_elements) return work(0, count, &threads);
   const index tasks =
       lesser(count, clamp(count * cost / task_elements, workers, tasks_per_worker * workers));
-  const auto start_of = [=](index task) {
-    return task * (count / tasks) + lesser(task, count % tasks);
-  };
-  each_task(&threads, tasks,
-            [&](index task) { work(start_of(task), start_of(task + 1), nullptr); });
+  each_task(&threads, tasks, [&](index task) {
+    work(start_of(task, tasks, count), start_of(task + 1, tasks, count), nullptr);
+  });
 }
 
 SOFTNORM_INLINE bool is_worth_sharing(const executor& threads, index elements) {
@@ -102,11 +107,11 @@ SOFTNORM_INLINE bool is_worth_sharing(const executor& threads, index elements) {
 
 // Calls work(first, last, split) on runs that cover [0, count) items of `cost` elements each.
 // `split` is not null if the items are long and fewer than the workers, so that each should use the
-// threads itself.
+// threads itself. A team member gets one run, which may be empty.
 template <class Work>
 SOFTNORM_INLINE void parallel_for(const executor& threads, index count, index cost,
                                   const Work& work) {
-  is_worth_sharing(threads, count * cost) ? share_items(threads, count, cost, work)
+  is_worth_sharing(threads, count * cost) || is_team_member(threads) ? share_items(threads, count, cost, work)
                                           : work(0, count, nullptr);
 }
 

@@ -23,8 +23,8 @@ SOFTNORM_INLINE bool lie_apart(const void* a, index a_bytes, const void* b, inde
 
 // True if x and y are one short row each, as a decoder has, and a call on them would be valid.
 template <class T>
-SOFTNORM_INLINE bool is_small_call(const tensor& x, const tensor& y) {
-  if (x.cols < 1 || x.cols > scratch_size<T>) return false;
+SOFTNORM_INLINE bool is_small_call(const tensor& x, const tensor& y, const executor& threads) {
+  if (x.cols < 1 || x.cols > scratch_size<T> || is_team_member(threads)) return false;
   const index bytes = x.cols * index{sizeof(T)};
   return is_plain_row<T>(x, x.cols) && is_plain_row<T>(y, x.cols) &&
          (x.data == y.data || lie_apart(x.data, bytes, y.data, bytes));

@@ -56,8 +56,14 @@ inline constexpr index all_pairs_count = 32;
 template <class T>
 inline constexpr index buffered_k = block_size<T> / 2;
 
-// Its first bound comes from this many blocks of a long row, wherever they rise or fall.
+// From this length on, a draw with top-k copies the k best scores and leaves the row.
+inline constexpr index shortlisted_row = 1024;
+
+// The first bound of top-k comes from this many blocks of a long row, wherever they rise or fall.
 inline constexpr index sampled_blocks = 8;
+
+// `penalize` counts this many tokens of the vocabulary in a pass, in 48 KiB of the stack.
+inline constexpr index counted_tokens = 8192;
 
 // A reduction down columns takes 512 bytes of each row at a time, so that its sums stay in 4 KiB.
 template <class T>

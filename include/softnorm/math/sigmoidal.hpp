@@ -1,4 +1,4 @@
-// tanh, the logistic function, erf and softplus, for any x. None branches or leaves its range.
+// tanh, the logistic function, silu, erf and softplus, for any x. None branches or leaves its range.
 // tests/math.cpp holds the bounds.
 #pragma once
 
@@ -32,6 +32,12 @@ SOFTNORM_INLINE V logistic(const V& x) {
   const reduced_argument<V> parts(at_most(at_least(x, floor), T{40}), unshifted<T>);
   const V odds = parts.mantissa(2) * parts.power();  // twice e^x, which keeps it normal
   return odds / (odds + T{2});
+}
+
+// x logistic(x), within 7 ULP where the logistic function is normal, and 0 below that.
+template <class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V silu(const V& x) {
+  return at_least(x, -largest<T>) * logistic(x);
 }
 
 // Within 3 ULP.

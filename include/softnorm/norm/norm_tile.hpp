@@ -59,10 +59,15 @@ class weighted_tile {
         return map(shape.y, with_weight<T, Function, Case>{{}, {}, f, 0}, weight, bias,
                    arguments...);
     }
+    map<forms::coded>(shape.y, weighted(f), weight, bias, arguments...);
+  }
+
+  // f with any weight and bias, which become its first two arguments.
+  template <class Function>
+  SOFTNORM_INLINE with_weight<T, Function, usually::anything> weighted(const Function& f) const {
     // Adding -0 changes no weight, not even a zero's sign.
-    const T offset = o.weight_offset == 0 ? T{-0.0} : static_cast<T>(o.weight_offset);
-    map<forms::coded>(shape.y, with_weight<T, Function, usually::anything>{{}, {}, f, offset},
-                      weight, bias, arguments...);
+    const double offset = options_.weight_offset;
+    return {{}, {}, f, offset == 0 ? T{-0.0} : static_cast<T>(offset)};
   }
 
   // The same for `values` less their mean, if `Centred`, and over `spread`, which is in their

@@ -1,7 +1,7 @@
 // Arithmetic sampling: sequences that are each a fair draw, and spread out as a set.
 #pragma once
 
-#include <softnorm/sampling/distribution.hpp>
+#include <softnorm/sampling/drawing_call.hpp>
 #include <softnorm/sampling/philox.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -38,15 +38,13 @@ struct arithmetic_sample_kernel {
   template <class T>
   static void run(const input& x, const output& indices, const output& codes,
                   const sampling_options& o) {
-    drawing_call<T> call(name, x, indices, o);
+    const score_options scores = scores_for(o);
+    drawing_call<T> call(name, x, indices, o, scores);
+    refuse_team(name, o.executor, "checks every code before it changes one");
     expect_doubles(name, codes);
-    const tensor uniforms = call.checks().writes_each_row("codes", codes, 1, contents::numbers);
-    call.checks().expect_each("codes", uniforms, uniform_draw);
-    call.each_row([&](const distribution<T>& logits, index row, place at) {
-      const draw drawn = logits.invert(row, line_of(uniforms, at).get(0));
-      if (drawn.column >= 0) report(uniforms, at, drawn.rest);
-      return drawn.column;
-    });
+    const tensor uniforms = call.writes_each_row("codes", codes, 1, contents::numbers);
+    call.expect_each("codes", uniforms, uniform_draw);
+    call.each_row([&](place at) { return line_of(uniforms, at).get(0); }, uniforms);
   }
 };
 

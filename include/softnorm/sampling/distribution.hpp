@@ -1,16 +1,12 @@
 // The distribution that a row of logits and the sampling options describe, and draws from it.
 #pragma once
 
+#include <softnorm/sampling/draw.hpp>
 #include <softnorm/stats/moments.hpp>
 #include <softnorm/stats/normalize.hpp>
 #include <softnorm/stats/threshold_search.hpp>
 
 SOFTNORM_BEGIN_DETAIL
-
-struct draw {
-  index column = -1;
-  double rest = 0;  // where in that column's share the uniform fell, from 0 to 1
-};
 
 // For each row of a tile. Rows with a NaN or nothing live are dropped.
 template <class T>
@@ -35,50 +31,20 @@ class distribution {
     normalize(y, tempered_exp<T>(max_, inverse_), kept_);
   }
 
-  // The first column at which the running mass exceeds `uniform` times the whole. It descends
-  // through sums of parts, so the row is read once and a bit.
   SOFTNORM_NOINLINE draw invert(index row, double uniform) const {
-    if (!has_row(shape_.active, row)) return {};
-    if (has_row(greedy_, row)) return {kept_.of_row(row).last, uniform};
+    if (!has_row(shape_.active, row)) return {-1, 0, is_nan(max_.lane(row)) ? not_a_number<double> : 0};
+    if (has_row(greedy_, row)) return {kept_.of_row(row).last, uniform, 1};
     const tempered_exp<T> weight = weight_.for_row(row);
-    double masses[parts];
-    double passed = -1;
-    for (interval span = shape_.cols[row];;) {
-      const index length =
-          span.size() <= parts ? 1 : round_up(divide_up(span.size(), parts), parts);
-      index count = length == 1 ? span.size() : divide_up(span.size(), length);
-      weigh(row, span, length, weight, masses);
-      if (passed < 0) passed = uniform * total_of(masses, count);
-      // If rounding carries the uniform past the end, the last part with any mass takes it.
-      while (masses[count - 1] == 0 && count > 1) --count;
-      index chosen = 0;
-      for (; chosen < count - 1 && passed >= masses[chosen]; ++chosen) passed -= masses[chosen];
-      SOFTNORM_ASSERT(masses[chosen] > 0);
-      const index begin = span.begin + chosen * length;
-      if (length == 1) return {begin, lesser(passed / masses[chosen], uniform_draw.high)};
-      span = {begin, lesser(span.end, begin + length)};
-    }
+    return draw_by_parts<T>(shape_.cols[row], uniform,
+                            [&](interval span, index length, double* masses) {
+                              weigh(row, span, length, weight, masses);
+                            });
   }
 
  private:
-  static constexpr index parts = 64;
-
   // Scores of +inf tie at any temperature.
   static wide<T> effective_temperature(const score_tile<T>& z, const wide<T>& given) {
     return select((given == 0.0) | (wide<T>(z.shrunk_origin()) == infinity<double>), 1, given);
-  }
-
-  // Doubles have the digits to add floats plainly.
-  static double total_of(const double* masses, index count) {
-    compensated_sum<double> whole{0, 0};
-    for (index part = 0; part < count; ++part) {
-      if constexpr (is_float<T>) {
-        whole.high += masses[part];
-      } else {
-        add_exactly(whole.high, whole.low, masses[part]);
-      }
-    }
-    return whole.high + whole.low;
   }
 
   // Each filter only raises the threshold, and compares the scores as they are: dividing them by
@@ -91,18 +57,25 @@ class distribution {
       const wide<T> deviation = live_moments_of<T>(z, z.count_live()).deviation();
       where_on(sigmas > 0.0, [&](index row) { keep_within(row, sigmas[row], deviation[row]); });
     }
+    const wide<T> least = z.values_of(o.min_p);
+    const auto apply_min_p = [&] {
+      where_on(least > 0.0, [&](index row) {
+        keep_within(row, -std::log(least[row]), o.temperature_last ? 1 : temperature_[row]);
+      });
+    };
+    if (o.min_p_first) apply_min_p();
     const wide<T> k = z.values_of(o.top_k);
     where_on(k > 0.0,
              [&](index row) { kept_.raise(row, threshold_by_count<T>(kept_, row, k[row])); });
     const wide<T> p = z.values_of(o.top_p);
+    const tempered_exp<T> seen =
+        o.temperature_last ? tempered_exp<T>(max_, split_factor<T>(wide<T>(1)), true) : weight_;
     where_on(p < 1.0, [&](index row) {
-      const tempered_exp<T> weight = weight_.for_row(row);
+      const tempered_exp<T> weight = seen.for_row(row);
       kept_.raise(row,
                   threshold_by_mass<T>(kept_, row, &weight, p[row], 0x1p32));  // the max's weight
     });
-    const wide<T> least = z.values_of(o.min_p);
-    where_on(least > 0.0,
-             [&](index row) { keep_within(row, -std::log(least[row]), temperature_[row]); });
+    if (!o.min_p_first) apply_min_p();
   }
 
   // The distance is count x unit, which may overflow though the edge does not.
@@ -117,7 +90,7 @@ class distribution {
   SOFTNORM_INLINE void weigh(index row, interval span, index length, const tempered_exp<T>& weight,
                              double* masses) const {
     if (length > 1) return weigh_runs(row, span, length, weight, masses);
-    T block[parts];
+    T block[draw_parts];
     const plain_row_codec<T> scores(const_cast<T*>(kept_.fetch(row, span, block)));
     run_loop<T, false>({0, span.size()}, [&](auto step) SOFTNORM_LAMBDA {
       const wide<T> own = weight(scores.load(step));
@@ -148,47 +121,6 @@ class distribution {
   wide<T> temperature_;
   split_factor<T> inverse_;
   tempered_exp<T> weight_;
-};
-
-inline score_options scores_for(const sampling_options& o) {
-  return {1, o.softcap, o.bias, 1, o.keep, {}, {}, {}, o.executor};
-}
-
-template <class T>
-void check_filters(score_call<T>& call, const sampling_options& o) {
-  call.expect("temperature", o.temperature, non_negative<T>);
-  call.expect("top_n_sigma", o.top_n_sigma, {0, infinity<double>, ">= 0"});
-  call.expect("top_k", o.top_k, natural);
-  call.expect("top_p", o.top_p, probability);
-  call.expect("min_p", o.min_p, probability);
-}
-
-// A call that draws one index for each row.
-template <class T>
-class drawing_call {
- public:
-  drawing_call(const char* name, const tensor& x, const tensor& indices, const sampling_options& o)
-      : options_(o), scores_(scores_for(o)), call_(name, x, scores_) {
-    check_filters(call_, o);
-    indices_ = call_.writes_each_row("indices", indices, 1, contents::indices);
-  }
-
-  score_call<T>& checks() { return call_; }
-
-  // Stores pick(distribution, row of the tile, place) for each row.
-  void each_row(function_ref<index(const distribution<T>&, index, place)> pick) const {
-    call_.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
-      const distribution<T> rows(z, options_);
-      for (index row = 0; row < z.shape.height(); ++row)
-        report(indices_, z.shape.at(row), static_cast<double>(pick(rows, row, z.shape.at(row))));
-    });
-  }
-
- private:
-  const sampling_options& options_;
-  score_options scores_;
-  score_call<T> call_;
-  tensor indices_;
 };
 
 SOFTNORM_END

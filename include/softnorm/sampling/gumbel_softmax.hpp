@@ -30,7 +30,7 @@ struct gumbel_softmax_kernel {
                   const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("tau", tau, positive<T>);
-    const row_steps steps(r, x);
+    const row_steps steps = steps_for(call, r);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       with_perturbed<T>(z, steps, [&](const source<T>& halves) {
         // Beside +inf the other scores read as the lowest T, which must keep no weight.
@@ -50,7 +50,7 @@ struct gumbel_softmax_hard_kernel {
   template <class T>
   static void run(const input& x, const output& y, rng& r, const score_options& o) {
     const score_call<T> call(name, x, y, o);
-    const row_steps steps(r, x);
+    const row_steps steps = steps_for(call, r);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       with_perturbed<T>(z, steps, [&](const source<T>& halves) {
         index drawn[vec<T>::size];
@@ -69,7 +69,7 @@ struct gumbel_top_k_kernel {
   static void run(const input& x, const output& indices, rng& r, const score_options& o) {
     score_call<T> call(name, x, o);
     const tensor best = call.writes_best("indices", indices, contents::indices);
-    const row_steps steps(r, x);
+    const row_steps steps = steps_for(call, r);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       with_perturbed<T>(z, steps, [&](const source<T>& halves) {
         for (index row = 0; row < z.shape.height(); ++row) {

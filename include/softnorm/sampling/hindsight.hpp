@@ -15,7 +15,7 @@ struct hindsight_gumbel_noise_kernel {
     score_call<T> call(name, x, y, o);
     call.refuse("range", is_given(o.range));
     const tensor columns = call.expect_targets(targets);
-    const row_steps steps(r, x);
+    const row_steps steps = steps_for(call, r);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       tile<T>& shape = z.shape;
       const log_sum<T> log_probability = log_sum_of(z);

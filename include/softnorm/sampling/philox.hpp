@@ -67,6 +67,13 @@ class row_steps {
   index rows_;
 };
 
+// The steps of a call of the score family, once its other checks have passed.
+template <class Call>
+row_steps steps_for(const Call& call, rng& r) {
+  refuse_team(call.kernel(), call.options().executor, "advances an rng");
+  return {r, call.x()};
+}
+
 // The top 53 bits of words 1 and 0, as a number in [0, 1).
 inline double uniform_of(const rng& r) {
   return static_cast<double>(philox(std::uint64_t{0}, r).first >> 11U) * 0x1p-53;

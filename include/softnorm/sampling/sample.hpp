@@ -1,7 +1,7 @@
 // Draws a token from a row of logits, with temperature and the usual filters.
 #pragma once
 
-#include <softnorm/sampling/distribution.hpp>
+#include <softnorm/sampling/drawing_call.hpp>
 #include <softnorm/sampling/philox.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -17,27 +17,47 @@ struct sample_kernel {
            printable(x.groups), printable(x.rows), printable(x.cols));
     }
     const output result = row(&drawn, 1);
-    drawing_call<T> call(name, x, result, o);
-    call.checks().expect("u", u, uniform_draw);
+    const score_options scores = scores_for(o);
+    const drawing_call<T> call(name, x, result, o, scores);
+    call.expect("u", u, uniform_draw);
+    refuse_team(name, o.executor, "returns one result");
     if (r != nullptr) u = uniform_of(row_steps(*r, x).at({}));
-    call.each_row([&](const distribution<T>& logits, index row, place /*at*/) {
-      return logits.invert(row, u).column;
-    });
+    call.each_row([u](place /*at*/) { return u; });
   }
 };
 
 struct sample_rows_kernel {
   static constexpr const char* name = "sample_rows";
 
+  // Uses `shared` if it is not null, and otherwise each row's seed and step or its uniform.
   template <class T>
-  static void run(const input& x, const output& indices, rng& r, const sampling_options& o) {
-    const drawing_call<T> call(name, x, indices, o);
-    const row_steps steps(r, x);
-    call.each_row([&](const distribution<T>& logits, index row, place at) {
-      return logits.invert(row, uniform_of(steps.at(at))).column;
+  static void run(const input& x, const output& indices, rng* shared, const tensor& own,
+                  const tensor& own_steps, const sampling_options& o) {
+    const score_options scores = scores_for(o);
+    drawing_call<T> call(name, x, indices, o, scores);
+    if (shared != nullptr) {
+      const row_steps steps = steps_for(call, *shared);
+      return call.each_row([&](place at) { return uniform_of(steps.at(at)); });
+    }
+    call.uses("draws", own, false, contents::numbers);
+    const tensor values = call.shaped("draws", own, x.groups, x.rows, 1);
+    if (!own_steps.present()) {
+      call.expect_each("draws", values, uniform_draw);
+      return call.each_row([&](place at) { return line_of(values, at).get(0); });
+    }
+    const tensor steps = call.writes_each_row("draws", own_steps, 1, contents::numbers);
+    refuse_team(name, o.executor, "advances an rng");
+    call.each_row([&](place at) {
+      return uniform_of(rng(*plain_row<std::uint64_t>(values, at), (*plain_row<std::uint64_t>(steps, at))++));
     });
   }
 };
+
+template <class Draws>
+using if_generators = require<outlives<Draws> && std::is_same_v<value_of<Draws>, rng>>;
+
+template <class Draws>
+using if_numbers = require<element_of<value_of<const Draws>> != element::none>;
 
 struct sampling_probs_kernel {
   static constexpr const char* name = "sampling_probs";
@@ -47,6 +67,7 @@ struct sampling_probs_kernel {
     const score_options scores = scores_for(o);
     score_call<T> call(name, x, y, scores);
     check_filters(call, o);
+    call.refuse("logprob", o.logprob.present());
     call.for_each_tile(
         [&](score_tile<T>& z, const tile_memory& out) { distribution<T>(z, o).write(out); });
   }
@@ -58,7 +79,7 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// Inverts the distribution function of one row, in index order, at a 53-bit uniform. Returns -1
 /// if the row has a live NaN or nothing live. The row is never sorted, and each running mass is
-/// within 8 epsilon of the exact one.
+/// within 8 epsilon of the exact one. `logprob` is within 8 + 4 |logprob| epsilon.
 template <class Array>
 std::int64_t sample(const Array& x, rng& r, const sampling_options& o = {}) {
   std::int64_t drawn = -1;
@@ -78,7 +99,26 @@ std::int64_t sample(const Array& x, any_real u, const sampling_options& o = {}) 
 template <class Array>
 void sample_rows(const Array& x, const output_view& indices, rng& r,
                  const sampling_options& o = {}) {
-  detail::kernel_for<detail::sample_rows_kernel>(x)(x, indices, r, o);
+  detail::kernel_for<detail::sample_rows_kernel>(x)(x, indices, &r, {}, {}, o);
+}
+
+/// The same with an `rng` for each row, which takes one step, as it would in `sample`.
+template <class Array, class Generators, detail::if_generators<Generators> = 0>
+void sample_rows(const Array& x, const output_view& indices, Generators&& draws,
+                 const sampling_options& o = {}) {
+  const view<rng> each = detail::view_of(draws);
+  detail::kernel_for<detail::sample_rows_kernel>(x)(
+      x, indices, nullptr, detail::field_of<std::uint64_t>(each, offsetof(rng, seed)),
+      detail::field_of<std::uint64_t>(each, offsetof(rng, step)), o);
+}
+
+/// The same at the host's own uniforms, one for each row.
+template <class Array, class Uniforms,
+          detail::require<detail::detected<detail::if_numbers, Uniforms> ||
+                          detail::is_erased<const Uniforms&>> = 0>
+void sample_rows(const Array& x, const output_view& indices, const Uniforms& draws,
+                 const sampling_options& o = {}) {
+  detail::kernel_for<detail::sample_rows_kernel>(x)(x, indices, nullptr, input_view(draws), {}, o);
 }
 
 /// The distribution that `sample` draws from: exactly 0 where filtered out, and otherwise within

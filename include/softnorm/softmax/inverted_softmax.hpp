@@ -58,10 +58,10 @@ struct inverted_weight : stepwise, converting_loop {
 template <class T>
 row_set inverted_rows(const score_tile<T>& z, const bank& queries, const index* best) {
   if (!queries.active.present()) return z.shape.active;
-  const tile_memory active = z.shape.memory_of(queries.active);
+  const source<T> active(z.shape, queries.active);
   row_set rows = 0;
   z.shape.each_row(
-      [&](index row) { rows |= active.row(row).get(best[row]) != 0 ? row_bit(row) : 0; });
+      [&](index row) { rows |= active.value(row, best[row]) != 0 ? row_bit(row) : 0; });
   return rows;
 }
 

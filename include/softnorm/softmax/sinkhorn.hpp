@@ -117,6 +117,7 @@ struct sinkhorn_kernel {
                   const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("half_steps", half_steps, {1, INT32_MAX, "an integer in [1, 2^31)", true});
+    refuse_team(name, o.executor, "needs a barrier after each half step");
     call.uses("work", work, true);
     if (work.type != element_of<T> || work.groups != 1 || work.rows != 1 ||
         work.cols < x.rows + x.cols) {

@@ -18,18 +18,6 @@ using if_states =
     require<outlives<Array> && (std::is_same_v<value_of<Array>, softmax_state<float>> ||
                                 std::is_same_v<value_of<Array>, softmax_state<double>>)>;
 
-// One field of each state.
-template <class Field, class T>
-SOFTNORM_INLINE tensor field_of(const view<softmax_state<T>>& states, std::size_t offset) {
-  static_assert(sizeof(softmax_state<T>) % sizeof(Field) == 0, "32-bit x86 needs sum's alignas");
-  constexpr index apart = sizeof(softmax_state<T>) / sizeof(Field);
-  char* first = states.data == nullptr ? nullptr : reinterpret_cast<char*>(states.data) + offset;
-  return tensor(view<Field>(
-      reinterpret_cast<Field*>(first), {states.groups, states.rows, states.cols},
-      {wrapping_product(states.group_stride, apart), wrapping_product(states.row_stride, apart),
-       wrapping_product(states.col_stride, apart)}));
-}
-
 }  // namespace detail
 
 /// Any array of `softmax_state` that can be written and outlives the expression.
@@ -165,6 +153,7 @@ struct softmax_state {
   template <class Array>
   SOFTNORM_INLINE T update(const Array& block, const output_view& weights,
                            const score_options& o = {}) {
+    detail::refuse_team("softmax_update", o.executor, "returns one result");
     T factor = 1;
     detail::kernel_for<detail::softmax_update_kernel>(block)(block, weights, row(this, 1),
                                                              row(&factor, 1), o);

@@ -50,19 +50,28 @@ class candidate_buffer {
     T* offsets = spare_.values;
     index found = 0;
     each_wanted(
-        values, count, [bound = bound_](vec<T> v) { return v > bound; },
+        values, count, [bound = bound_](vec<T> v) { return ~(v <= bound); },
         [&](index at, vec<T> /*v*/, mask<T> chosen) {
           found += compress(offsets + found, vec<T>::ramp() + static_cast<T>(static_cast<int>(at)),
                             chosen);
         });
     index size = size_;
-    for (index i = 0; i < found; ++i, ++size) {
+    for (index i = 0; i < found; ++i) {
       const auto offset = static_cast<index>(offsets[i]);
-      values_[size] = load_unaligned<T>(values + offset);
+      const T value = values_[size] = load_unaligned<T>(values + offset);
       cols_[size] = first_col + offset;
+      size += !is_nan(value);
     }
+    met_nan_ |= size - size_ != found;
     size_ = size;
     if (size > lesser(2 * k_ + all_pairs_count, block_size<T>)) keep_best();
+  }
+
+  SOFTNORM_INLINE void consider_row(const source<T>& values, index row) {
+    each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
+      consider(begin, block, count);
+      return true;
+    });
   }
 
   // After the whole row was considered: the lowest of the best k and its column, or -inf if the row
@@ -74,6 +83,17 @@ class candidate_buffer {
     while (values_[last] != bound_) --last;
     return {bound_, cols_[last]};
   }
+
+  // Or: copies the best and their columns, in the order of those, and returns how many they are.
+  index copy_best(T* values, index* cols) {
+    if (size_ > k_) keep_best();
+    std::memcpy(values, values_, static_cast<std::size_t>(size_) * sizeof(T));
+    std::memcpy(cols, cols_, static_cast<std::size_t>(size_) * sizeof(index));
+    return size_;
+  }
+
+  // A NaN is never a candidate.
+  bool met_nan() const { return met_nan_; }
 
   // Or: writes the columns of the best, in descending order of value, and returns how many they
   // are. A value's place is the number of those that beat it.
@@ -149,6 +169,7 @@ class candidate_buffer {
   index k_;
   index size_ = 0;
   T bound_ = -infinity<T>;
+  bool met_nan_ = false;
   alignas(64) T values_[capacity];
   index cols_[capacity];
   buffer<T, capacity> spare_;

@@ -80,7 +80,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_direct(const direct_tile<T>& run,
 template <class T, class Work>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN bool run_small_call(const tensor& x, const tensor& y,
                                                        const score_options& o, const Work& work) {
-  if (!is_small_call<T>(x, y) || !only_scales<T>(o) || is_given(o.range)) return false;
+  if (!is_small_call<T>(x, y, o.executor) || !only_scales<T>(o) || is_given(o.range)) return false;
   buffer<T, scratch_size<T>> scratch;
   direct_tile<T> row = tile_of_small_call<T>(x, y);
   run_on_scores(row, o, scratch.values, work);

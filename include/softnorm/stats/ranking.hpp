@@ -129,8 +129,7 @@ SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, c
     if (also != nullptr) (*also)(block, count);
     for (index i = 0; i < count && found < k; ++i) {
       const T value = load_unaligned<T>(block + i);
-      if (value > least.value ||
-          (value == least.value && value > -infinity<T> && begin + i <= least.last))
+      if (least.keeps(value, begin + i) && value > -infinity<T>)
         indices.set(found++, static_cast<double>(begin + i));
     }
     return true;

@@ -136,6 +136,13 @@ class score_tile : public source<T> {
                     [this](const window<T>& w, const tile_memory& to) { load_exact(w, to, true); });
   }
 
+  // Makes these rows again when they are next read, by the steps that are right for any score.
+  void reload_exactly(row_set rows) {
+    exact_rows_ |= rows;
+    knows_max_ = false;
+    this->must_be_made();
+  }
+
   SOFTNORM_COLD void negate(row_set rows) {
     sign_ = select(lanes_of<T>(rows), -sign_, sign_);
     reload_exactly(rows);
@@ -234,12 +241,6 @@ class score_tile : public source<T> {
     const exact_score_steps<T> steps{{}, {}, cap(), limit_, stay_shrunk};
     derive(steps, x, bias, keep, rounded(o.scale) * sign_, rounded(o.bias_scale) * sign_, origin_)
         .read(w, to);
-  }
-
-  void reload_exactly(row_set rows) {
-    exact_rows_ |= rows;
-    knows_max_ = false;
-    this->must_be_made();
   }
 
   SOFTNORM_COLD void centre_rows(row_set special) {

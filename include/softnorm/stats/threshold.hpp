@@ -10,6 +10,8 @@ template <class T>
 struct threshold {
   T value = -infinity<T>;
   index last = INT64_MAX;
+
+  bool keeps(T other, index col) const { return other > value || (other == value && col <= last); }
 };
 
 template <class T>

@@ -232,20 +232,23 @@ template <class T>
 SOFTNORM_NOINLINE threshold<T> threshold_by_candidates(const source<T>& values, index row,
                                                        index k) {
   candidate_buffer<T> best(values, row, k);
-  each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
-    best.consider(begin, block, count);
-    return true;
-  });
+  best.consider_row(values, row);
   const pair<T, index> lowest = best.lowest();
   return {lowest.first, lowest.second};
 }
 
-// The threshold that keeps the k largest values of a row.
+// The threshold at the k-th largest value of a row, for k >= 1.
 template <class T>
-threshold<T> threshold_by_count(const source<T>& values, index row, double k) {
-  if (k >= static_cast<double>(values.shape.size(row))) return {};
+threshold<T> threshold_at_rank(const source<T>& values, index row, double k) {
   if (k <= buffered_k<T>) return threshold_by_candidates(values, row, static_cast<index>(k));
   return threshold_by_mass<T>(values, row, nullptr, 0, k);
+}
+
+// A threshold that keeps the k largest values of a row.
+template <class T>
+threshold<T> threshold_by_count(const source<T>& values, index row, double k) {
+  return k < static_cast<double>(values.shape.size(row)) ? threshold_at_rank(values, row, k)
+                                                         : threshold<T>{};
 }
 
 SOFTNORM_END

@@ -1,0 +1,62 @@
+// cosFormer's feature map, whose products fall with the distance between two positions.
+#pragma once
+
+#include <softnorm/linear/doubling_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// sin(share pi / 2) for a share in [0, 1]. The first term that the series leaves out is below 2^-59.
+template <class T>
+wide<T> sine_of_quarter_turns(const wide<T>& share) {
+  const wide<T> angle = share * 0x1.921fb54442d18p0;
+  wide<T> series = 1.0;
+  unroll<10>([&](index nth) SOFTNORM_LAMBDA {
+    const auto n = static_cast<double>(20 - 2 * nth);
+    series = fma(series, angle * angle * (-1 / (n * (n + 1))), wide<T>(1));
+  });
+  return at_most(angle * series, 1);
+}
+
+struct cosformer_features_kernel {
+  static constexpr const char* name = "cosformer_features";
+
+  template <class T>
+  static void run(const input& x, const output& y, const row_value& offset, const row_value& length,
+                  const score_options& o) {
+    doubling_call<T> call(name, x, y, o);
+    call.expect("offset", offset, natural);
+    call.expect("length", length, counting);
+    const auto position = [&](place at) {
+      return value_at(offset, at, x.rows) + static_cast<double>(at.row + 1);
+    };
+    for (index number = 0; number < call.row_count() && x.cols > 0; ++number) {
+      const place at = place_of(number, x.rows);
+      if (position(at) <= value_at(length, at, x.rows)) continue;
+      fail(name, "row %lld is token number %.0f, but length is %.0f", printable(at.row), position(at),
+           value_at(length, at, x.rows));
+    }
+    const auto feature = [](const auto& v, vec<T> by) { return at_least(v, T{0}) * by; };
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& sines, const tile_memory& cosines) {
+      const wide<T> passed = z.shape.by_row([&](index row) { return position(z.shape.at(row)); });
+      const wide<T> all = z.values_of(length);
+      map(sines, feature, z, sine_of_quarter_turns(passed / all).rounded());
+      map(cosines, feature, z, sine_of_quarter_turns((all - passed) / all).rounded());
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// y = [max(z, 0) sin t, max(z, 0) cos t], twice as wide as x (Qin et al., 2022). Row i of a group
+/// has t = (pi / 2) (offset + i + 1) / length, which may not pass pi / 2. Within 8 ULP.
+template <class Array>
+void cosformer_features(const Array& x, const output_view& y, const row_value& offset,
+                        const row_value& length, const score_options& o = {}) {
+  detail::kernel_for<detail::cosformer_features_kernel>(x)(x, y, offset, length, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(cosformer_features_kernel)

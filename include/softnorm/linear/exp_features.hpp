@@ -1,0 +1,57 @@
+// The shifted exponential of Performer, ReGLA and SOFT.
+#pragma once
+
+#include <softnorm/stats/score_call.hpp>
+
+namespace softnorm {
+
+/// y = gain (e^(z - top - offset) + eps).
+struct exp_map {
+  row_value top = detail::absent;  ///< a larger z counts as this; absent means the row's largest z
+  row_value offset = detail::zero;
+  any_real eps = detail::off;
+  row_value gain = detail::one;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+struct exp_features_kernel {
+  static constexpr const char* name = "exp_features";
+
+  template <class T>
+  static void run(const input& x, const output& y, const exp_map& f, const score_options& o) {
+    score_call<T> call(name, x, y, o);
+    if (is_given(f.top)) call.expect("top", f.top, any_finite<T>);
+    call.expect("offset", f.offset, any_finite<T>);
+    call.expect("eps", f.eps, non_negative<T>);
+    call.expect("gain", f.gain, any_finite<T>);
+    const auto feature = [eps = static_cast<T>(f.eps)](const auto& v, vec<T> top, vec<T> offset,
+                                                       vec<T> gain) {
+      const auto exponent = zero_where(v >= top, v - top) - offset;
+      return zero_where(is_excluded(v), (exp(exponent) + eps) * gain);
+    };
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      const vec<T> top = is_given(f.top) ? z.rounded(f.top) : z.max_of_live_rows();
+      map(out, feature, z, top, z.rounded(f.offset), z.rounded(f.gain));
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// The positive features of Performer (Choromanski et al., 2021) and ReGLA (Lu et al., 2025), and the
+/// Gaussian kernel of SOFT (Lu et al., 2021). The exponential is within
+/// 4 + 2 |z - top| + |offset| ULP.
+template <class Array>
+void exp_features(const Array& x, const output_view& y, const exp_map& f = {},
+                  const score_options& o = {}) {
+  detail::kernel_for<detail::exp_features_kernel>(x)(x, y, f, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(exp_features_kernel)

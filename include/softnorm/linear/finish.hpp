@@ -1,0 +1,103 @@
+// The step after linear attention's matrix products.
+#pragma once
+
+#include <softnorm/call/bind.hpp>
+#include <softnorm/call/checks.hpp>
+#include <softnorm/core/options.hpp>
+#include <softnorm/engine/driver.hpp>
+#include <softnorm/engine/map_fold.hpp>
+
+namespace softnorm {
+
+/// What becomes of a query's row N = scale f(q) S, given Z = scale f(q) . z.
+enum class linear_rule : std::uint8_t {
+  plus_eps,      ///< N / (Z + eps)
+  at_least_eps,  ///< N / max(Z, eps), as in cosFormer
+  performer,     ///< N / Z, with 2 eps added to Z if |Z| <= eps
+  mala,          ///< N + N / (Z + eps) - Z mean_value
+  in_line        ///< N + (1 - Z) mean_value
+};
+
+struct linear_attention_options {
+  row_value scale = detail::one;  ///< such as 1 / (keys sqrt(d))
+  operand_view mean_value{};      ///< the mean of the values' rows, for `mala` and `in_line`
+  softnorm::executor executor = detail::this_thread;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+// The dot product of each of a tile's rows of two arrays, and NaN if it overflows.
+template <class T>
+SOFTNORM_NOINLINE wide<T> dot_products(const tile<T>& rows, const tensor& a, const tensor& b) {
+  tile<T> shape(rows.height(), a.cols);
+  static_cast<tile_place&>(shape) = rows;
+  const wide<T> dot = fold<sum<T>>(times, source<T>(shape, a), source<T>(shape, b));
+  return select(abs(dot) <= double{largest<T>}, dot, not_a_number<double>);
+}
+
+template <class T>
+wide<T> guarded_divisor(linear_rule rule, const wide<T>& dot, double eps) {
+  if (rule == linear_rule::in_line) return infinity<double>;
+  const wide<T> divisor = rule == linear_rule::at_least_eps ? at_least(dot, eps)
+                          : rule == linear_rule::performer  ? select(abs(dot) <= eps, dot + eps + eps, dot)
+                                                            : dot + eps;
+  return select(wide<T>(divisor.rounded()) == 0.0, infinity<double>, divisor);
+}
+
+struct finish_linear_attention_kernel {
+  static constexpr const char* name = "finish_linear_attention";
+
+  template <class T>
+  static void run(const input& x, const input& features, const input& key_sum, const output& y,
+                  linear_rule rule, number eps, const linear_attention_options& o) {
+    checked_call call(name, "x", x);
+    call.expect_shape("features", features, x.groups, x.rows, features.cols);
+    call.reads_lists("features", features, features.cols, contents::reals);
+    call.reads_lists("key_sum", key_sum, features.cols, contents::reals);
+    call.expect("rule", static_cast<double>(rule), {0, 4, "a linear_rule"});
+    call.expect("eps", eps, non_negative<T>);
+    call.expect("scale", o.scale, any_finite<T>);
+    const bool blends = rule == linear_rule::mala || rule == linear_rule::in_line;
+    call.refuse("mean_value", o.mean_value.present() && !blends);
+    if (blends && !o.mean_value.present()) fail(name, "this rule needs mean_value");
+    call.broadcasts("mean_value", o.mean_value);
+    call.writes("y", y);
+    if (x.cols == 0) return;
+
+    const auto quotient = [](const auto& v, vec<T> scale, vec<T> by) { return v * scale / by; };
+    const auto blend = [](const auto& v, const auto& mean, vec<T> scale, vec<T> gain, vec<T> share) {
+      return fma(v * scale, gain, mean * share);
+    };
+    for_each_tile<T>({x, &y}, o.executor, [&](tile<T>& shape) {
+      const source<T> products(shape, shape.x);
+      const vec<T> scale = rounded_for(o.scale, shape, x.rows);
+      const wide<T> dot = dot_products(shape, features, key_sum) * scale;
+      const wide<T> divisor = guarded_divisor(rule, dot, eps);
+      if (!blends) return map(shape.y, quotient, products, scale, divisor.rounded());
+      map(shape.y, blend, products, source<T>(shape, o.mean_value), scale,
+          (wide<T>(1) / divisor + 1.0).rounded(),
+          (wide<T>(rule == linear_rule::in_line ? 1 : 0) - dot).rounded());
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Turns the rows x = f(q) S into attention's output by `rule`. `features` has the rows f(q), of any
+/// width, and `key_sum` has z, the sum of the keys' features: one row for a group, or a running sum
+/// with a row for each query. A divisor of 0 drops its term, and a Z that overflows makes the row NaN.
+/// Z is within 3 epsilon x the sum of its terms' sizes, and the rest adds 4 ULP to each term.
+template <class Array>
+void finish_linear_attention(const Array& x, const input_view& features, const input_view& key_sum,
+                             const output_view& y, linear_rule rule, any_real eps,
+                             const linear_attention_options& o = {}) {
+  detail::kernel_for<detail::finish_linear_attention_kernel>(x)(x, features, key_sum, y, rule, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(finish_linear_attention_kernel)

@@ -1,0 +1,71 @@
+// The weights of InLine and MALA, which centre a row of scores where softmax would divide it.
+#pragma once
+
+#include <softnorm/stats/moments.hpp>
+#include <softnorm/stats/score_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Writes z - mean + z / divisor + constant. The divisor may be infinite.
+template <class T>
+SOFTNORM_NOINLINE void write_centred(const tile_memory& y, const source<T>& z, const moments<T>& m,
+                                     const wide<T>& divisor, const wide<T>& constant) {
+  const standardizer<T> s = m.dividing_by(m.about.scale);
+  const auto weight = [](const auto& v, vec<T> scale, vec<T> minus_pivot, vec<T> factor,
+                         vec<T> shift, vec<T> by) {
+    return zero_where(is_excluded(v), fma(fma(v, scale, minus_pivot), factor, shift) + v / by);
+  };
+  map(y, weight, z, s.about.scale, -s.about.pivot, s.factor, (wide<T>(s.shift) + constant).rounded(),
+      divisor.rounded());
+}
+
+struct inline_weights_kernel {
+  static constexpr const char* name = "inline_weights";
+
+  template <class T>
+  static void run(const input& x, const output& y, const score_options& o) {
+    score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
+      const wide<T> n = z.count_live();
+      write_centred<T>(out, z, live_moments_of<T>(z, n), infinity<double>, wide<T>(1) / n);
+    });
+  }
+};
+
+struct mala_weights_kernel {
+  static constexpr const char* name = "mala_weights";
+
+  template <class T>
+  static void run(const input& x, const output& y, number eps, const score_options& o) {
+    score_call<T> call(name, x, y, o);
+    call.expect("eps", eps, non_negative<T>);
+    call.for_each_tile([=](score_tile<T>& z, const tile_memory& out) {
+      const wide<T> n = z.count_live();
+      const moments<T> m = live_moments_of<T>(z, n);
+      const wide<T> divisor = (m.mean() * n + eps.value).rounded();
+      write_centred<T>(out, z, m, select(divisor == 0.0, infinity<double>, divisor), 0.0);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// y = z - mean + 1 / n (Han et al., 2024). The weights sum to 1, and may be negative. An infinity
+/// makes them NaN. Within 4 epsilon x max(|result|, deviation, 1 / n).
+template <class Array>
+void inline_weights(const Array& x, const output_view& y, const score_options& o = {}) {
+  detail::kernel_for<detail::inline_weights_kernel>(x)(x, y, o);
+}
+
+/// y = z - mean + z / (sum z + eps) (Fan et al., 2025), without the last term if its divisor is 0.
+/// For scores of one sign, within 8 epsilon x max(|result|, deviation, that term).
+template <class Array>
+void mala_weights(const Array& x, const output_view& y, any_real eps, const score_options& o = {}) {
+  detail::kernel_for<detail::mala_weights_kernel>(x)(x, y, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(inline_weights_kernel)
+SOFTNORM_EXPORT(mala_weights_kernel)

@@ -1,0 +1,84 @@
+// RMS normalization with a SiLU gate, as in state-space and linear-attention layers.
+#pragma once
+
+#include <softnorm/math/sigmoidal.hpp>
+#include <softnorm/norm/rms_norm.hpp>
+
+namespace softnorm {
+
+enum class gating : std::uint8_t {
+  before_norm,  ///< the norm of x silu(gate), as in Mamba-2
+  after_norm    ///< the norm, with its weight and bias, times silu(gate), as in Qwen3-Next
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+struct times_silu : converting_loop {
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& x, const V& gate) const {
+    return x * silu(gate);
+  }
+};
+
+template <class T>
+void gate_then_normalize(const norm_tile<T>& t, const source<T>& gate, double eps) {
+  auto product = derive(times_silu{}, t.x, gate);
+  with_moments<false>(t.derived_once(product), eps, rms_norm_of(t, product, eps));
+}
+
+template <class Function>
+struct times_gate : stepwise {
+  Function f;
+
+  template <class Step, class Row, class... Arguments>
+  SOFTNORM_INLINE auto operator()(Step step, const Row& gate, const Arguments&... arguments) const {
+    const auto open = silu(gate.load(step));
+    return f(step, arguments...) * open;
+  }
+};
+
+template <class T>
+void normalize_then_gate(norm_tile<T>& t, const source<T>& gate, double eps, const norm_options& o) {
+  const moments<T> m = moments_of<false>(t.held(t.x), eps);
+  const standardizer<T> s = m.dividing_by(m.root(eps));
+  const times_gate<decltype(t.weighted(times))> gated{{}, t.weighted(times)};
+  s.about.with_deviations(t.x, [&](const source<T>& d) {
+    map(t.shape.y, gated, gate, t.of(o.weight), t.of(o.bias), d, s.factor);
+  });
+  t.report(m, [&] { return m.inv_std(eps); });
+}
+
+struct gated_rms_norm_kernel {
+  static constexpr const char* name = "gated_rms_norm";
+
+  template <class T>
+  static void run(const input& x, const input& gate, const output& y, gating order, number eps,
+                  const norm_options& o) {
+    norm_call<T> call(name, x, y, o, reports::inv_std);
+    call.reads("gate", gate);
+    call.expect("order", static_cast<double>(order), {0, 1, "a gating"});
+    call.expect("eps", eps, non_negative<T>);
+    call.for_each_tile([&](norm_tile<T>& t) {
+      order == gating::before_norm ? gate_then_normalize(t, t.of(gate), eps)
+                                   : normalize_then_gate(t, t.of(gate), eps, o);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// `rms_norm` with a gate of x's shape, where silu(g) = g sigmoid(g). Each step is rounded to the
+/// compute type. Before a weight and a bias, within 24 ULP.
+template <class Array>
+void gated_rms_norm(const Array& x, const input_view& gate, const output_view& y, gating order,
+                    any_real eps, const norm_options& o = {}) {
+  detail::kernel_for<detail::gated_rms_norm_kernel>(x)(x, gate, y, order, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(gated_rms_norm_kernel)

@@ -1,0 +1,46 @@
+// A sparse logit bias.
+#pragma once
+
+#include <softnorm/call/bind.hpp>
+#include <softnorm/engine/parallel.hpp>
+#include <softnorm/sampling/token_lists.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct add_at_kernel {
+  static constexpr const char* name = "add_at";
+
+  template <class T>
+  static void run(const output& x, const input& indices, const input& values) {
+    checked_call call(name, "x", x, true);
+    const token_lists tokens(call, "indices", indices);
+    call.reads_lists("values", values, indices.cols);
+    for (index number = 0; number < call.row_count() && x.cols > 0 && indices.cols > 0; ++number) {
+      const place at = place_of(number, x.rows);
+      tokens.each(at, [&](index position, std::uint64_t token) {
+        if (token < static_cast<std::uint64_t>(x.cols))
+          add(line_of(x, at), static_cast<index>(token), line_of(values, at).get(position));
+      });
+    }
+  }
+
+  SOFTNORM_NOINLINE static void add(const line& logits, index token, double bias) {
+    const double z = logits.get(token);
+    logits.set(token, z == -infinity<double> || bias == -infinity<double> ? -infinity<double> : z + bias);
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// x[indices[i]] += values[i] for each row, in place and in order, each sum rounded to x's type. A
+/// negative index is padding. If either term is -inf, so is the sum.
+template <class Array>
+void add_at(Array&& x, const input_view& indices, const input_view& values) {
+  detail::kernel_for<detail::add_at_kernel>(x)(static_cast<Array&&>(x), indices, values);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(add_at_kernel)

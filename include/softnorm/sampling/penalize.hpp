@@ -1,0 +1,119 @@
+// Penalties on the logits of tokens that have been seen.
+#pragma once
+
+#include <softnorm/call/bind.hpp>
+#include <softnorm/core/options.hpp>
+#include <softnorm/engine/parallel.hpp>
+#include <softnorm/sampling/token_lists.hpp>
+
+namespace softnorm {
+
+/// For a token that was seen c > 0 times.
+struct penalty_options {
+  row_value repetition = detail::one;  ///< divides a positive logit, and multiplies any other
+  row_value frequency = detail::zero;  ///< then c times this is subtracted,
+  row_value presence = detail::zero;   ///< and this once
+  softnorm::executor executor = detail::this_thread;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+// Counts the tokens of a list on the stack, one range of the vocabulary at a time.
+class token_counter {
+ public:
+  explicit token_counter(index vocabulary) : vocabulary_(vocabulary) {
+    std::memset(counts_, 0, static_cast<std::size_t>(lesser(vocabulary, counted_tokens)) * 4);
+  }
+
+  // Calls visit(token, how often it occurs) once for each distinct token.
+  SOFTNORM_NOINLINE void each_distinct(const token_lists& lists, place at,
+                                       function_ref<void(index, double)> visit) {
+    for (index first = 0; first < vocabulary_; first += counted_tokens) {
+      const index distinct = count(lists, at, first);
+      for (index nth = 0; nth < distinct; ++nth) {
+        visit(first + seen_[nth], counts_[seen_[nth]]);
+        counts_[seen_[nth]] = 0;
+      }
+    }
+  }
+
+ private:
+  // Neither loop has a branch, since which tokens are in the range cannot be predicted.
+  index count(const token_lists& lists, place at, index first) {
+    constexpr index batch = 512;
+    const auto size = static_cast<std::uint64_t>(lesser(counted_tokens, vocabulary_ - first));
+    index distinct = 0;
+    for (index begin = 0; begin < lists.length(); begin += batch) {
+      std::uint16_t inside[batch];
+      index found = 0;
+      lists.each(at, {begin, lesser(begin + batch, lists.length())},
+                 [&](index /*position*/, std::uint64_t token) SOFTNORM_LAMBDA {
+                   const std::uint64_t offset = token - static_cast<std::uint64_t>(first);
+                   inside[found] = static_cast<std::uint16_t>(offset);
+                   found += offset < size;
+                 });
+      for (index nth = 0; nth < found; ++nth) {
+        seen_[distinct] = inside[nth];
+        distinct += counts_[inside[nth]]++ == 0;
+      }
+    }
+    return distinct;
+  }
+
+  index vocabulary_;
+  std::uint32_t counts_[counted_tokens];
+  std::uint16_t seen_[counted_tokens + 1];
+};
+
+struct penalize_kernel {
+  static constexpr const char* name = "penalize";
+
+  template <class T>
+  static void run(const output& x, const input& history, const penalty_options& o) {
+    checked_call call(name, "x", x, true);
+    call.expect("repetition", o.repetition, positive<T>);
+    call.expect("frequency", o.frequency, any_finite<T>);
+    call.expect("presence", o.presence, any_finite<T>);
+    call.expect("the length of history", static_cast<double>(history.cols), {0, UINT32_MAX, "below 2^32"});
+    const token_lists seen(call, "history", history);
+    if (is_empty(x) || is_empty(history)) return;
+    parallel_for(o.executor, call.row_count(), history.cols,
+                 [&](index first, index last, const executor* /*split*/) {
+                   token_counter counter(x.cols);
+                   for (; first < last; ++first) penalize_row<T>(counter, x, seen, place_of(first, x.rows), o);
+                 });
+  }
+
+  template <class T>
+  static void penalize_row(token_counter& counter, const tensor& x, const token_lists& seen, place at,
+                           const penalty_options& o) {
+    const line logits = line_of(x, at);
+    const double repetition = value_at(o.repetition, at, x.rows);
+    const double frequency = value_at(o.frequency, at, x.rows);
+    const double presence = value_at(o.presence, at, x.rows);
+    counter.each_distinct(seen, at, [&](index token, double count) {
+      const double z = logits.get(token);
+      if (!is_finite(z)) return;
+      const double scaled = z > 0 ? z / repetition : std::fma(z, repetition, -0.0);
+      logits.set(token, is_finite(scaled) ? scaled - std::fma(count, frequency, presence) : scaled);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Penalizes, in place, each distinct token of a row's `history`, in which a negative number is
+/// padding. An infinite logit stays. Within 2 epsilon x the larger of the two terms. It reads the
+/// history once for each 8,192 tokens of the vocabulary.
+template <class Array>
+void penalize(Array&& x, const input_view& history, const penalty_options& o = {}) {
+  detail::kernel_for<detail::penalize_kernel>(x)(static_cast<Array&&>(x), history, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(penalize_kernel)

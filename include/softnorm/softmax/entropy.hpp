@@ -1,0 +1,54 @@
+// The entropy of a softmax, without writing it.
+#pragma once
+
+#include <softnorm/stats/exp_sum.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// ln(1 + rest) + the mean distance below the max. No term is negative, so the entropy of a row that
+// is all but certain keeps its digits.
+template <class T>
+vec<T> entropy_of(const source<T>& z, vec<T> max) {
+  const shifted_exp<T> exp(max);
+  const auto terms = [](const auto& v, vec<T> top, const shifted_exp<T>& term) {
+    const auto below = terms_below<T>{}(v, top, term);
+    // From 1000 below the max a term is 0, and must not meet an infinite distance.
+    return pair_of(below, below.first * at_most(top - v, T{1000}));
+  };
+  const auto [mass, weighted] = fold<both<both<sum<T>, rough_count<T>>, sum<T>>>(terms, z, max, exp);
+  const wide<T> unit = exp(max);
+  const wide<T> rest = at_least(mass.first / unit + (wide<T>(mass.second) - 1.0), 0);
+  return (wide<T>(log1p(rest.rounded())) + weighted / unit / (rest + 1.0)).rounded();
+}
+
+struct entropy_kernel {
+  static constexpr const char* name = "entropy";
+
+  template <class T>
+  static void run(const input& x, const output& out, const score_options& o) {
+    score_call<T> call(name, x, o);
+    const tensor results = call.writes_each_row("out", out);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
+      z.let_scores_overflow();
+      const vec<T> max = z.centre();
+      const mask<T> usual = abs(max) <= largest<T>;
+      const vec<T> entropy = entropy_of<T>(z, zero_unless(usual, max));
+      report(results, z.shape, nan_where(either_nan(max, max), zero_unless(usual, entropy)));
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// out = -sum p ln p with p = softmax(z), in nats and one value a row; 0 if nothing is live.
+/// Within 12 ULP, near 0 too.
+template <class Array>
+void entropy(const Array& x, const output_view& out, const score_options& o = {}) {
+  detail::kernel_for<detail::entropy_kernel>(x)(x, out, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(entropy_kernel)

@@ -1,0 +1,202 @@
+// The router of a mixture of experts.
+#pragma once
+
+#include <softnorm/stats/best_scores.hpp>
+#include <softnorm/stats/expert_groups.hpp>
+#include <softnorm/stats/normalize.hpp>
+
+namespace softnorm {
+
+/// What turns a router's logits into its scores s.
+enum class router_score : std::uint8_t { softmax, sigmoid };
+
+namespace detail {
+inline constexpr any_integer one_group = 1;  // a constant for the reason in core/options.hpp
+}  // namespace detail
+
+/// Fields act in the order shown.
+struct routing_options {
+  router_score score = router_score::softmax;
+  operand_view selection_bias{};  ///< added to s for the choice, and not for the weights
+  /// Equal runs of experts. One counts as the sum of its best two with a bias, and as its best
+  /// without.
+  any_integer groups = detail::one_group;
+  any_integer top_groups = detail::one_group;  ///< the experts come from this many of the best
+  bool normalize = true;                       ///< the chosen s over their sum,
+  row_value scale = detail::one;               ///< and then times this
+  softnorm::executor executor = detail::this_thread;
+};
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+// e^z times a constant of the row's own. If the top is +inf, the logits that equal it share the mass.
+template <class T>
+struct softmax_term {
+  vec<T> top;
+  shifted_exp<T> exp{zero_unless(abs(top) <= largest<T>, top)};
+
+  SOFTNORM_INLINE softmax_term for_row(index row) const { return {top.lane(row), exp.for_row(row)}; }
+
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
+    return exp(select(top == infinity<T>, zero_where(z == top, -top), z));
+  }
+};
+
+// sigmoid(z) times a constant of the row's own, so that logits far below 0 keep their ratios.
+template <class T>
+struct sigmoid_term {
+  static constexpr T saturated = 40;  // from where the sigmoid is 1
+
+  shifted_exp<T> exp;
+
+  static SOFTNORM_INLINE sigmoid_term below(vec<T> top) {
+    return {shifted_exp<T>(at_most(at_least(top, -largest<T>), saturated))};
+  }
+
+  SOFTNORM_INLINE sigmoid_term for_row(index row) const { return {exp.for_row(row)}; }
+
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
+    return exp(at_most(z, saturated)) / (exp_bounded(at_most(z, saturated)) + T{1});
+  }
+};
+
+// One tile of a call of `route`.
+template <class T>
+class router {
+ public:
+  // The stack holds what the choice goes by, so the logits are read where they lie.
+  router(score_tile<T>& z, const best_outputs& out, const expert_groups& groups,
+         const routing_options& o)
+      : z_(z), best_(z, out), groups_(groups), options_(o), room_(z.shape.scratch) {
+    z.shape.scratch = {};
+  }
+
+  void run() {
+    const routing_options& o = options_;
+    const bool by_softmax = o.score == router_score::softmax;
+    const bool needs_sum = by_softmax && (o.selection_bias.present() || !o.normalize);
+    const softmax_term<T> term{needs_sum ? z_.row_max() : T{0}};
+    const wide<T> whole = needs_sum ? fold<sum<T>>(term, z_) : wide<T>(1);
+    const source<T> shift(z_.shape, o.selection_bias);
+    if (!shift.present()) {
+      source<T> logits(z_.shape, z_.shape.x);  // which rank as s does, and never round together
+      choose(logits);
+    } else if (by_softmax) {
+      const auto share = [](vec<T> z, vec<T> bias, const softmax_term<T>& exp,
+                            const normalizer<T>& divide) { return biased(z, divide(exp(z)), bias); };
+      auto scores = derive(share, z_, shift, term, normalizer<T>(whole));
+      choose(scores);
+    } else {
+      auto scores = derive([](const auto& z, const auto& bias) { return biased(z, logistic(z), bias); },
+                           z_, shift);
+      choose(scores);
+    }
+    best_.with_values([&](const source<T>& chosen) { weigh(chosen, term, whole); });
+    z_.shape.scratch = room_;
+  }
+
+ private:
+  template <class V>
+  static SOFTNORM_INLINE V biased(const V& z, const V& s, const V& bias) {
+    return select(is_excluded(z), z, s + bias);
+  }
+
+  SOFTNORM_NOINLINE void choose(source<T>& scores) {
+    scores.materialize(room_);
+    const vec<T> max = max_of(scores);
+    z_.shape.each_row(z_.shape.rows_where(max > -infinity<T>), [&](index row) {
+      if (groups_.kept == groups_.count) return best_.rank_by(row, scores, row);
+      within_best_groups(scores, row, groups_, room_,
+                         [&](const source<T>& allowed) { best_.rank_by(row, allowed, 0); });
+    });
+    best_.settle(max);
+  }
+
+  // `term` and `whole` are those of the whole row's softmax, where that is wanted.
+  void weigh(const source<T>& chosen, const softmax_term<T>& term, const wide<T>& whole) const {
+    const bool by_softmax = options_.score == router_score::softmax;
+    if (options_.normalize) {
+      const vec<T> top = max_of(chosen);
+      return by_softmax ? write_normalized(chosen, softmax_term<T>{top})
+                        : write_normalized(chosen, sigmoid_term<T>::below(top));
+    }
+    if (by_softmax) return write(chosen, term, whole);
+    map(best_.weights(), compact([](vec<T> z, vec<T> scale) { return logistic(z) * scale; }), chosen,
+        z_.rounded(options_.scale));
+  }
+
+  template <class Term>
+  void write_normalized(const source<T>& chosen, const Term& term) const {
+    write(chosen, term, fold<sum<T, 0>>(compact([](vec<T> z, const Term& f) { return f(z); }), chosen, term));
+  }
+
+  template <class Term>
+  void write(const source<T>& chosen, const Term& term, const wide<T>& whole) const {
+    const auto weight = [](vec<T> z, const Term& f, const normalizer<T>& divide, vec<T> scale) {
+      return divide(f(z)) * scale;
+    };
+    map(best_.weights(), compact(weight), chosen, term, normalizer<T>(whole), z_.rounded(options_.scale));
+  }
+
+  score_tile<T>& z_;
+  best_scores<T> best_;
+  const expert_groups& groups_;
+  const routing_options& options_;
+  tile_memory room_;
+};
+
+inline expert_groups check_groups(const checked_call& call, index k, const routing_options& o) {
+  const index experts = call.x().cols;
+  if (o.groups < 1 || experts % o.groups != 0) {
+    fail(call.kernel(), "groups is %lld, which does not divide the %lld experts", printable(o.groups),
+         printable(experts));
+  }
+  if (o.top_groups < 1 || o.top_groups > o.groups) {
+    fail(call.kernel(), "top_groups must be from 1 to the %lld groups, but is %lld",
+         printable(o.groups), printable(o.top_groups));
+  }
+  const index size = experts / o.groups;
+  if (k > o.top_groups * size && call.row_count() > 0) {
+    fail(call.kernel(), "weights is %lld wide, but the %lld top_groups have only %lld experts",
+         printable(k), printable(o.top_groups), printable(o.top_groups * size));
+  }
+  return {o.groups, size, o.top_groups, o.selection_bias.present()};
+}
+
+struct route_kernel {
+  static constexpr const char* name = "route";
+
+  template <class T>
+  static void run(const input& x, const output& weights, const output& indices,
+                  const routing_options& o) {
+    score_options logits;
+    logits.executor = o.executor;
+    score_call<T> call(name, x, logits);
+    call.expect("score", static_cast<double>(o.score), {0, 1, "a router_score"});
+    call.broadcasts("selection_bias", o.selection_bias);
+    call.expect("scale", o.scale, any_finite<T>);
+    const best_outputs out(call, "weights", weights, indices);
+    const expert_groups groups = check_groups(call, out.values.cols, o);
+    call.for_each_tile(
+        [&](score_tile<T>& z, const tile_memory& /*none*/) { router<T>(z, out, groups, o).run(); });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// Chooses k experts for each row of logits, where k is the width of `weights`. Indices descend by
+/// s + bias, and ties go to the lower expert or group. An expert whose logit or bias is -inf is never
+/// chosen, and slots that are left over get 0 and -1. Before `scale`, weights are within 12 ULP.
+template <class Array>
+void route(const Array& x, const output_view& weights, const output_view& indices,
+           const routing_options& o = {}) {
+  detail::kernel_for<detail::route_kernel>(x)(x, weights, indices, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(route_kernel)

@@ -1,0 +1,113 @@
+// Group-limited routing: only the experts of a row's best groups may be chosen.
+#pragma once
+
+#include <softnorm/stats/threshold_search.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+struct two_largest {
+  vec<T> first;
+  vec<T> second;
+};
+
+template <index Lanes, class T>
+SOFTNORM_INLINE two_largest<T> exchange(const two_largest<T>& two) {
+  return {exchange<Lanes>(two.first), exchange<Lanes>(two.second)};
+}
+
+template <index Lanes, class T>
+SOFTNORM_INLINE void cross(two_largest<T>& a, two_largest<T>& b) {
+  cross<Lanes>(a.first, b.first);
+  cross<Lanes>(a.second, b.second);
+}
+
+// The reducer to the two largest values, none of which is NaN.
+template <class T>
+struct top_two {
+  using partial = two_largest<T>;
+
+  partial best{-infinity<T>, -infinity<T>};
+
+  SOFTNORM_INLINE void add(four_registers /*step*/, const four<vec<T>>& v) {
+    each([this](vec<T> one) SOFTNORM_LAMBDA { return add(one_register{}, one), 0; }, v);
+  }
+
+  SOFTNORM_INLINE void add(one_register /*step*/, vec<T> v) {
+    best = {at_least(best.first, v), at_least(best.second, at_most(best.first, v))};
+  }
+
+  SOFTNORM_INLINE void add(first_lanes step, vec<T> v) {
+    add(one_register{}, select(vec<T>::first(step.count), v, -infinity<T>));
+  }
+
+  static SOFTNORM_INLINE partial merge(const partial& a, const partial& b) {
+    return {at_least(a.first, b.first),
+            at_least(at_most(a.first, b.first), at_least(a.second, b.second))};
+  }
+};
+
+// A row as `count` runs of `size` experts.
+struct expert_groups {
+  index count;
+  index size;
+  index kept;
+  bool by_best_two;  // a group counts as the sum of its best two, and not as its best
+};
+
+// Puts the scores of the groups `wanted` in their places in `to`. Here a lane is a group.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void score_groups(const source<T>& experts, index row,
+                                                     const expert_groups& groups, interval wanted,
+                                                     T* to) {
+  run_loop<T, false>(wanted, [&](auto step) SOFTNORM_LAMBDA {
+    two_largest<T> lanes[vec<T>::size];
+    for (index lane = 0; lane < vec<T>::size; ++lane) {
+      top_two<T> found;
+      const index begin = (step.at + lane) * groups.size;
+      each_block(experts, row, {begin, lesser(begin + groups.size, wanted.end * groups.size)},
+                 [&](index /*begin*/, const T* block, index count) SOFTNORM_LAMBDA {
+                   reduce_array(found, unchanged, block, count);
+                   return true;
+                 });
+      lanes[lane] = found.best;
+    }
+    const auto [first, second] = merge_rows<top_two<T>, vec<T>::size>(partial_rows<two_largest<T>>{lanes}, 0);
+    // Halves cannot overflow. A group with one live expert counts as that one.
+    const vec<T> sum = first * T(0.5) + zero_where(second == -infinity<T>, second * T(0.5));
+    plain_row_codec<T>(to).store(step, groups.by_best_two ? sum : first);
+  });
+}
+
+// Calls use(a row of `experts` as a tile of its own, with -inf outside its best groups). `room` is
+// for that tile's rows, and may be absent or where they lie.
+template <class T, class Use>
+SOFTNORM_INLINE void within_best_groups(const source<T>& experts, index row,
+                                        const expert_groups& groups, const tile_memory& room,
+                                        const Use& use) {
+  tile<T> each_group(1, groups.count);
+  auto scores = generate(each_group, [&](const window<T>& w, const tile_memory& to) {
+    score_groups(experts, row, groups, w.cols[0], to.row_as<T>(0));
+  });
+  buffer<T> few;
+  scores.materialize(few.for_rows(each_group));
+  const threshold<T> least = threshold_by_count<T>(scores, 0, static_cast<double>(groups.kept));
+
+  tile<T> each_expert(1, groups.count * groups.size);
+  auto allowed = generate(each_expert, [&](const window<T>& w, const tile_memory& to) {
+    const interval cols = w.cols[0];
+    T* const values = to.row_as<T>(0);
+    if (experts.needs != in_place || experts.template row_as<T>(row) != values)
+      experts.read(experts.shape.part(row, row + 1, cols), {to.data, 0, 1, to.type});
+    for (index group = cols.begin / groups.size; group * groups.size < cols.end; ++group) {
+      const index begin = greater(cols.begin, group * groups.size);
+      const index end = lesser(cols.end, (group + 1) * groups.size);
+      if (!least.keeps(scores.value(0, group), group))
+        fill_array(values + begin, end - begin, -infinity<T>);
+    }
+  });
+  allowed.materialize(room.from_row(row));
+  use(allowed);
+}
+
+SOFTNORM_END
