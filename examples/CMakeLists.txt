@@ -1,4 +1,4 @@
-foreach(example demo expert_routing flash_attention token_sampling variants)
+foreach(example demo expert_routing flash_attention linear_attention token_sampling variants)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE softnorm::dispatch)
   add_test(NAME example_${example} COMMAND ${example})

@@ -9,7 +9,8 @@ endif()
 add_compile_options(-O1)
 
 add_library(oracles STATIC support/array.cpp support/judge.cpp support/run.cpp support/scenario.cpp
-                           specs/norm.cpp specs/sampling.cpp specs/softmax.cpp specs/weights.cpp)
+                           specs/linear.cpp specs/norm.cpp specs/routing.cpp specs/sampling.cpp specs/softmax.cpp
+                           specs/weights.cpp)
 target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
 target_compile_options(oracles PRIVATE -ffp-contract=off)
 
@@ -28,11 +29,13 @@ else()
   message(NOTICE "Eigen was not found, so its arrays are not tested")
 endif()
 
-# The listing in the docs is the code that tests/recipes.cpp runs.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/recipes.md)
-file(READ ../docs/recipes.md page)
-string(REGEX REPLACE ".*```cpp\n(.*)```.*" "\\1" listing "${page}")
-file(CONFIGURE OUTPUT extracted/recipes.hpp CONTENT "${listing}" @ONLY)
+# The listings in the docs are the code that the tests of the same names run.
+foreach(name recipes serving-recipes)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../docs/${name}.md)
+  file(READ ../docs/${name}.md page)
+  string(REGEX REPLACE ".*```cpp\n(.*)```.*" "\\1" listing "${page}")
+  file(CONFIGURE OUTPUT extracted/${name}.hpp CONTENT "${listing}" @ONLY)
+endforeach()
 target_include_directories(tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/extracted)
 
 foreach(backend IN LISTS softnorm_backends)

@@ -107,6 +107,58 @@ expected ngpt_update(const row& r) {
   return want;
 }
 
+// Where the sigmoid is not a normal number, it may count as 0.
+bounded silu(real g, format type) {
+  if (g == -inf) return {0};
+  const real gate = 1 / (1 + std::exp(-g));
+  const real flushed = gate < type.least_normal() ? std::abs(g * gate) : 0;
+  return {g * gate, 7, flushed + type.ulp(0)};
+}
+
+real error_of(const bounded& y, format type) { return y.ulps * type.ulp(y.value) + y.absolute; }
+
+expected gated_before(const row& r) {
+  const format type = r.compute;
+  reals gated;
+  reals lost;  // to underflow
+  for (std::size_t i = 0; i < r.z.size(); ++i) {
+    const bounded gate = silu(r.other[i], type);
+    const real product = r.z[i] * gate.value;
+    gated.push_back(std::abs(product) > type.largest() ? inf : product);
+    lost.push_back(r.z[i] == 0 ? 0 : std::abs(r.z[i]) * 8 * gate.absolute + type.ulp(0));
+  }
+  const real root = std::sqrt(spread(gated, false).variance + r.eps);
+  expected want = scaled(r, gated, root, 24);
+  // What underflow may have taken from the root, as a share of what it leaves.
+  const real doubt = std::sqrt(spread(lost, false).variance);
+  const real share = doubt == 0 ? 0 : doubt < root ? doubt / (root - doubt) : inf;
+  for (std::size_t i = 0; i < lost.size() && doubt > 0; ++i)
+    want.y[i].absolute = share == inf ? 2 * std::sqrt(r.n()) : std::abs(want.y[i].value) * share + lost[i] / (root - doubt);
+  want.inv_std->absolute = share / root;
+  return want;
+}
+
+bounded gated_after(const row& r, std::size_t col, bounded y) {
+  const bounded gate = silu(r.other[col], r.compute);
+  if (std::abs(y.value) > r.compute.largest()) y.value *= inf;
+  const real own = std::abs(y.value) < r.compute.least_normal() ? r.compute.least_normal() : 0;
+  return {y.value * gate.value, 1,
+          (error_of(y, r.compute) + own) * std::abs(gate.value) + std::abs(y.value) * error_of(gate, r.compute)};
+}
+
+// silu's slope is at most 1.1.
+bounded then_silu(const row& r, std::size_t /*col*/, bounded y) {
+  bounded result = silu(y.value, r.compute);
+  result.absolute += 1.1L * error_of(y, r.compute);
+  return result;
+}
+
+spec gated_rms_norm(const char* name, sn::gating order, const row_oracle& oracle) {
+  return {name, family::norm, has_inv_std | reads_more,
+          [=](arguments& a) { sn::gated_rms_norm(a.x, a.other, a.y, order, a.eps, a.norm); },
+          by_row(oracle), width::row, order == sn::gating::after_norm ? gated_after : nullptr};
+}
+
 template <class Function>
 group_oracle pointwise(real ulps, Function f) {
   return by_row([=](const row& r) {
@@ -194,6 +246,9 @@ std::vector<spec> norm_specs() {
       {"add_rms_norm", norm, like_rms | writes_sum,
        [](arguments& a) { sn::add_rms_norm(a.x, input(a.other), a.sum, a.y, a.eps, a.norm); },
        after_adding(rms_norm_of)},
+      gated_rms_norm("gated_rms_norm before", sn::gating::before_norm, gated_before),
+      gated_rms_norm("gated_rms_norm after", sn::gating::after_norm,
+                     [](const row& r) { return rms_norm_of(r, r.z); }),
       {"dyt", norm, 0, [](arguments& a) { sn::dyt(a.x, a.y, 0.6, a.norm); },
        pointwise(4, [](real x, format type) { return std::tanh(type.times(x, type.round(0.6))); })},
       {"derf", norm, 0, [](arguments& a) { sn::derf(a.x, a.y, 0.6, 0.25, a.norm); },
@@ -227,6 +282,9 @@ std::vector<spec> norm_specs() {
       {"group_norm", channels, joins_rows,
        [](arguments& a) { sn::group_norm(a.x, a.y, 2, a.eps, a.norm); },
        by_channel(true, group_norm)},
+      {"group_norm_silu", channels, joins_rows,
+       [](arguments& a) { sn::group_norm_silu(a.x, a.y, 2, a.eps, a.norm); },
+       by_channel(true, group_norm), width::row, then_silu},
       {"instance_norm", channels, with_both,
        [](arguments& a) { sn::instance_norm(a.x, a.y, a.eps, a.norm); },
        by_channel(false, group_norm)},

@@ -1,4 +1,6 @@
 // The Gumbel kernels and the samplers. The oracles sort, as the definitions do.
+#include <map>
+
 #include "oracles.hpp"
 
 namespace test {
@@ -70,6 +72,8 @@ struct filters {
   std::size_t top_k = 0;
   double top_p = 1;
   double min_p = 0;
+  bool temperature_last = false;
+  bool min_p_first = false;
 
   // A temperature other than 0 and 1 is the parameter that a scenario may replace.
   template <class Call>
@@ -80,7 +84,7 @@ struct filters {
   sn::sampling_options options(const arguments& a) const {
     return {a.scores.softcap, a.scores.bias, a.scores.keep, temperature_in(a),
             top_n_sigma,      top_k,         top_p,         min_p,
-            a.scores.executor};
+            a.scores.executor, temperature_last, min_p_first, a.scores.logsumexp};
   }
 
   expected distribution(const row& r) const {
@@ -99,12 +103,14 @@ struct filters {
     if (temperature == 0) sorted.resize(1);
     if (top_n_sigma > 0 && top < inf) keep_within(top_n_sigma * std::sqrt(spread(r.z).variance));
     too_close |= top_n_sigma > 0 && largest_size(r.z) > r.compute.largest();
-    if (top_k > 0) sorted.resize(std::min(top_k, sorted.size()));
     const real factor = temperature == 0 ? 1 : 1 / static_cast<real>(temperature_in(r));
+    const real seen = temperature_last ? 1 : factor;
+    if (min_p > 0 && min_p_first) keep_within(-std::log(static_cast<real>(min_p)) / seen);
+    if (top_k > 0) sorted.resize(std::min(top_k, sorted.size()));
     if (top_p < 1) {
       real mass = 0;
       std::size_t kept = 0;
-      for (const real p : tempered(sorted, factor)) {
+      for (const real p : tempered(sorted, seen)) {
         too_close |= std::abs(mass - top_p) < doubt;
         if (mass >= top_p) break;
         mass += p;
@@ -112,7 +118,7 @@ struct filters {
       }
       sorted.resize(kept);
     }
-    if (min_p > 0) keep_within(-std::log(static_cast<real>(min_p)) / factor);
+    if (min_p > 0 && !min_p_first) keep_within(-std::log(static_cast<real>(min_p)) / seen);
 
     const expected kept = within_log(tempered(sorted, factor), 8, temperature == 1 ? 0 : 3);
     expected want = within(reals(r.z.size()), 0);
@@ -125,12 +131,14 @@ struct filters {
     expected want = distribution(r);
     want.indices = {-1};
     want.carried = {uniform, 0};
+    want.logsumexp = {largest_of(r.z)};  // the logprob of a row with nothing to draw from
     real mass = 0;
     for (std::size_t i = 0; i < r.z.size() && mass <= uniform; ++i) {
       mass += want.y[i].value;
       if (mass > uniform) {
         const real share = want.y[i].value;
         want.indices = {r.columns[i]};
+        want.logsumexp = {std::log(share), 0, (8 - 4 * std::log(share)) * r.compute.epsilon()};
         want.carried = {1 - (mass - uniform) / share, 0, 16 * r.compute.epsilon() / share};
       }
       want.too_close |= std::abs(mass - uniform) < 8 * r.compute.epsilon();
@@ -151,24 +159,62 @@ real uniform_for(const row& r) {
          0x1p-53L;
 }
 
+sn::view<const int> lists_of(const arguments& a) {
+  return {a.tokens.data(), {a.x.groups, a.x.rows, list_length}};
+}
+
+expected penalize(const row& r) {
+  expected want = within(r.z, 0);
+  std::map<int, int> counts;
+  for (int64_t position = 0; position < list_length; ++position) ++counts[token_for(r.number, position, r.cols)];
+  for (const auto& [token, count] : counts) {
+    if (token < 0 || !std::isfinite(r.z.begin()[token])) continue;
+    const real z = r.z.begin()[token];
+    const real scaled = z > 0 ? z / r.parameter(1.3) : z * r.parameter(1.3);
+    const real taken = count * real{0.3} + real{0.7};
+    want.y.begin()[token] = {scaled - taken, 0, 2 * r.compute.epsilon() * std::max(std::abs(scaled), taken)};
+  }
+  return want;
+}
+
+// Only one position has a value that rounds, so that each sum is rounded once.
+constexpr double list_biases[list_length] = {0, 0, 0, 9, 0, -HUGE_VAL, 0, 0, 0.3};
+
+expected add_at(const row& r) {
+  expected want = within(r.z, 0);
+  if (r.cols == 0) return want;
+  bounded& biased = want.y.begin()[token_for(r.number, 8, r.cols)];
+  biased = {biased.value + real{0.3}, 0.501L};
+  want.y.begin()[token_for(r.number, 5, r.cols)] = {-inf};
+  return want;
+}
+
+// Each row has a uniform of its own.
+spec draws_at_codes(const char* name, filters f) {
+  return {name, family::scores, sampler | by_position | has_indices | indices_only | has_logprob,
+          [=](arguments& a) { sn::sample_rows(a.x, a.indices, a.codes, f.options(a)); },
+          by_row([=](const row& r) { return f.draw(r, code_for(r.number)); }), width::one};
+}
+
 }  // namespace
 
 std::vector<spec> sampling_specs() {
   constexpr family scores = family::scores;
-  constexpr unsigned draws = sampler | by_position | has_indices;
+  constexpr unsigned noisy = by_position | refuses_team;
+  constexpr unsigned draws = sampler | noisy | has_indices | has_logprob;
   constexpr filters usual{0.8, 0, 0, 0.95};
   return {
-      {"gumbel_softmax", scores, by_position,
+      {"gumbel_softmax", scores, noisy,
        [](arguments& a) { sn::gumbel_softmax(a.x, a.y, a.parameter(0.5), a.rng, a.scores); },
        by_row(gumbel_softmax)},
-      {"gumbel_softmax_hard", scores, by_position,
+      {"gumbel_softmax_hard", scores, noisy,
        [](arguments& a) { sn::gumbel_softmax_hard(a.x, a.y, a.rng, a.scores); },
        by_row(gumbel_hard)},
-      {"gumbel_top_k", scores, by_position | has_indices | indices_only,
+      {"gumbel_top_k", scores, noisy | has_indices | indices_only,
        [](arguments& a) { sn::gumbel_top_k(a.x, a.indices, a.rng, a.scores); },
        by_row([](const row& r) { return gumbel_best(r, static_cast<std::size_t>(r.width)); }),
        width::best},
-      {"hindsight_gumbel_noise", scores, by_position | no_range | writes_excluded | needs_column,
+      {"hindsight_gumbel_noise", scores, noisy | no_range | writes_excluded | needs_column,
        [](arguments& a) { sn::hindsight_gumbel_noise(a.x, a.targets, a.y, a.rng, a.scores); },
        by_row(hindsight)},
       probs("sampling_probs", {}),
@@ -177,6 +223,16 @@ std::vector<spec> sampling_specs() {
       probs("sampling_probs top_n_sigma", {1.5, 1.3}),
       probs("sampling_probs top_p", {1, 0, 0, 0.93}),
       probs("sampling_probs all filters", {0.7, 4, 300, 0.99, 0.001}),
+      probs("sampling_probs temperature_last", {0.6, 0, 40, 0.95, 0.05, true}),
+      probs("sampling_probs min_p_first", {1.4, 0, 20, 0.9, 0.03, false, true}),
+      draws_at_codes("sample_rows greedy", {0}),
+      draws_at_codes("sample_rows temperature_last", {0.8, 0, 40, 0.95, 0.05, true}),
+      draws_at_codes("sample_rows min_p_first", {1.4, 0, 120, 0.9, 0.001, false, true}),
+      {"penalize", family::norm, edits | by_position,
+       [](arguments& a) { sn::penalize(a.y, lists_of(a), {a.parameter(1.3), 0.3, 0.7, a.norm.executor}); },
+       by_row(penalize)},
+      {"add_at", family::norm, edits | by_position | has_no_executor,
+       [](arguments& a) { sn::add_at(a.y, lists_of(a), list_biases); }, by_row(add_at)},
       {"sample_rows", scores, draws | indices_only,
        [=](arguments& a) { sn::sample_rows(a.x, a.indices, a.rng, usual.options(a)); },
        by_row([=](const row& r) { return usual.draw(r, uniform_for(r)); }), width::one},

@@ -52,6 +52,40 @@ row_oracle top_k(bool over_k) {
   };
 }
 
+// value(z) of each of the k best, and -inf in the slots past them.
+template <class Value>
+expected ranked(const row& r, const Value& value) {
+  const std::vector<std::size_t> order = ranking(r.z);
+  const bool spoilt = std::isnan(largest_of(r.z));
+  expected want;
+  for (std::size_t slot = 0; slot < static_cast<std::size_t>(r.width); ++slot) {
+    const bool filled = slot < order.size();
+    want.y.push_back(!filled ? bounded{-inf} : spoilt ? bounded{nan} : value(r.z[order[slot]]));
+    want.indices.push_back(filled && !spoilt ? r.columns[order[slot]] : -1);
+  }
+  return want;
+}
+
+expected plain_top_k(const row& r) {
+  const real largest = r.compute.largest();
+  return ranked(r, [=](real z) { return bounded{z == inf ? z : std::clamp(z, -largest, largest)}; });
+}
+
+expected log_softmax_top_k(const row& r) {
+  const denominator whole(r.z, r.sink);
+  expected want = ranked(r, [&](real z) { return bounded{whole.log_probability(z), 8}; });
+  want.logsumexp = whole.logsumexp(r.compute);
+  return want;
+}
+
+expected entropy(const row& r) {
+  const denominator whole(r.z);
+  const real total = sum(each(r.z, [&](real z) {
+    return whole.probability(z) == 0 ? 0 : -whole.probability(z) * whole.log_probability(z);
+  }));
+  return {{{total, 12}}};
+}
+
 spec sparse_softmax(std::size_t k) {
   return {"sparse_softmax k=" + std::to_string(k), family::scores, has_denominator,
           [=](arguments& a) { sn::sparse_softmax(a.x, a.y, k, a.scores); },
@@ -143,6 +177,13 @@ std::vector<spec> softmax_specs() {
       {"top_k_gate", family::scores, has_denominator | has_indices,
        [](arguments& a) { sn::top_k_gate(a.x, a.y, a.indices, a.scores); }, by_row(top_k(true)),
        width::best},
+      {"top_k", family::scores, has_indices,
+       [](arguments& a) { sn::top_k(a.x, a.y, a.indices, a.scores); }, by_row(plain_top_k), width::best},
+      {"log_softmax_top_k", family::scores, has_denominator | has_indices,
+       [](arguments& a) { sn::log_softmax_top_k(a.x, a.y, a.indices, a.scores); },
+       by_row(log_softmax_top_k), width::best},
+      {"entropy", family::scores, 0, [](arguments& a) { sn::entropy(a.x, a.y, a.scores); },
+       by_row(entropy), width::one},
       sparse_softmax(3),
       sparse_softmax(200),
       {"ssmax", family::scores, has_denominator,

@@ -140,6 +140,38 @@ expected normalized_attention(const row& r) {
   return want;
 }
 
+// Bisection on the threshold, comparing the tails on either side so that nothing cancels.
+row_oracle soft_top_k(real k) {
+  return [=](const row& r) {
+    if (std::isnan(largest_of(r.z))) return within(reals(r.z.size(), nan), 0);
+    if (k >= r.n()) return within(reals(r.z.size(), 1), 0);
+    const real pivot = r.z[ranking(r.z)[static_cast<std::size_t>(std::ceil(k)) - 1]];
+    const reals d = each(r.z, [=](real z) { return distance(z, pivot); });
+    const reals odds = each(d, [](real v) { return std::exp(std::clamp<real>(v, -5000, 5000)); });
+    real low = std::exp(-800.0L);
+    real high = 1 / low;
+    for (int step = 0; step < (r.compute == f64 ? 72 : 42); ++step) {
+      const real middle = std::sqrt(low * high);
+      real whole = 0;
+      real tails[2] = {};
+      real lost[2] = {};
+      for (const real own : odds) {
+        const bool above = own > middle;
+        whole += above ? 1 : 0;
+        const real term = (above ? middle : own) / (own + middle) - lost[above];
+        lost[above] = (tails[above] + term - tails[above]) - term;
+        tails[above] += term;
+      }
+      (whole - k + tails[0] > tails[1] ? low : high) = middle;
+    }
+    expected want = within_log(each(odds, [=](real own) { return own / (own + low); }),
+                               16 + 4 * std::log(r.n()), 8);
+    for (bounded& y : want.y) y.absolute = r.n() * r.compute.least_normal();
+    want.total = {k, 32 + 8 * std::log(r.n())};
+    return want;
+  };
+}
+
 std::vector<expected> sinkhorn(const std::vector<row>& rows) {
   const auto cols = static_cast<std::size_t>(rows[0].cols);
   const auto height = static_cast<real>(rows.size());
@@ -284,11 +316,15 @@ std::vector<spec> weight_specs() {
       {"normalized_attention", scores, saturates,
        [](arguments& a) { sn::normalized_attention(a.x, a.y, 2, 0.5, a.scores); },
        by_row(normalized_attention)},
+      {"soft_top_k", scores, saturates, [](arguments& a) { sn::soft_top_k(a.x, a.y, 3, a.scores); },
+       by_row(soft_top_k(3))},
+      {"soft_top_k fractional", scores, saturates,
+       [](arguments& a) { sn::soft_top_k(a.x, a.y, 0.375, a.scores); }, by_row(soft_top_k(0.375))},
       {"gumbel_activation", scores, 0,
        [](arguments& a) { sn::gumbel_activation(a.x, a.y, a.scores); }, by_row([](const row& r) {
          return within_log(each(r.z, [](real z) { return std::exp(-std::exp(-z)); }), 4, 3);
        })},
-      {"sinkhorn", scores, saturates | joins_rows | needs_moderate,
+      {"sinkhorn", scores, saturates | joins_rows | needs_moderate | refuses_team,
        [](arguments& a) { sn::sinkhorn(a.x, a.y, a.work, 3, a.scores); }, sinkhorn},
       {"inverted_softmax", scores, banked,
        [=](arguments& a) { sn::inverted_softmax(a.x, a.y, fixed.at(a, 0), a.scores); },

@@ -63,7 +63,7 @@ row row_at(const spec& op, const scenario& s, const reals& capped, int64_t numbe
   r.number = number;
   r.cols = s.size.cols;
   r.first_col = std::max<int64_t>(range_at(s, number % s.size.rows).first, 0);
-  r.width = op.output == width::row ? r.cols : op.output == width::best ? best_width(r.cols) : 1;
+  r.width = width_of(op.output, r.cols);
   r.eps = s.eps;
   r.extreme = s.extreme;
   r.compute = s.compute();
@@ -147,7 +147,9 @@ class comparison {
     for (int64_t col = 0; col < r.width; ++col) {
       const real value = at(got.y, r.number * r.width + col);
       if (op_.output != width::row || (next < r.z.size() && r.columns[next] == col)) {
-        compare("y", col, value, weighted(want.y.at(next++), col, value), s_.y_type);
+        const bounded y = weighted(want.y.at(next++), col, value);
+        compare("y", col, value,
+                op_.activation ? op_.activation(r, static_cast<std::size_t>(col), y) : y, s_.y_type);
       } else if (value != excluded || std::signbit(value) != std::signbit(excluded)) {
         fail("excluded y", col, value, excluded);
       }
@@ -159,7 +161,7 @@ class comparison {
   }
 
   bounded weighted(bounded y, int64_t col, real got) const {
-    if (op_.kind == family::scores) return y;
+    if (op_.kind == family::scores || op_.is(unweighted)) return y;
     const format type = s_.compute();
     // A value beyond the type's range is infinite or 0, even if its weight would bring it back.
     const bool limited = !op_.is(folds_weight);

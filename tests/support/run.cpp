@@ -34,6 +34,20 @@ class arrays {
     return sn::detail::operand(given.present() ? required(given) : tensor());
   }
 
+  // The bits past each row's end are set, so that reading one shows.
+  sn::detail::operand packed(const operand& flags) {
+    const auto [groups, rows, cols] = flags.size;
+    const int64_t each = (cols + 31) / 32;
+    std::vector<std::uint32_t> words(static_cast<std::size_t>(rows * each), ~0U);
+    for (int64_t i = 0; i < rows * cols; ++i) {
+      if (flags.at(0, i / cols, i % cols) == 0)
+        words.begin()[i / cols * each + i % cols / 32] ^= 1U << (i % cols % 32);
+    }
+    char* stored = add(f32, {1, rows, each}).erased().data;
+    std::memcpy(stored, words.data(), 4 * words.size());
+    return sn::bits(reinterpret_cast<const std::uint32_t*>(stored), rows, cols);
+  }
+
   bool gaps_are_intact() const {
     return std::all_of(all_.begin(), all_.end(),
                        [](const auto& each) { return each->gaps_are_intact(); });
@@ -58,7 +72,7 @@ void set_options(const spec& op, const scenario& s, arrays& memory, arguments& a
     a.scores.softcap = s.softcap;
     a.scores.bias = bias;
     a.scores.bias_scale = s.bias_scale;
-    a.scores.keep = memory.optional(s.keep);
+    a.scores.keep = s.packs_keep ? memory.packed(s.keep) : memory.optional(s.keep);
     a.scores.range = range_of(s);
     if (!s.sinks.empty()) a.scores.sink = sn::per_row(s.sinks);
   } else {
@@ -80,6 +94,8 @@ void set_inputs(const spec& op, const scenario& s, arrays& memory, arguments& a)
   for (int64_t row = s.first_row; row < s.first_row + s.size.groups * s.size.rows; ++row) {
     a.targets.push_back(target_for(row, std::max<int64_t>(s.size.cols, 1)));
     a.codes.push_back(code_for(row));
+    for (int64_t position = 0; position < list_length && op.is(edits); ++position)
+      a.tokens.push_back(token_for(row, position, s.size.cols));
   }
   a.rng.step += static_cast<std::uint64_t>(s.first_row);
   for (const double top : s.earlier_tops) {
@@ -116,12 +132,11 @@ bool same_bits(const outcome& a, const outcome& b) {
 outcome run(const spec& op, const scenario& s, const watcher& around, const watcher& around_tasks) {
   const auto [groups, rows, cols] = s.size;
   const auto row_count = static_cast<std::size_t>(groups * rows);
-  const int64_t wide = op.output == width::row    ? cols
-                       : op.output == width::best ? best_width(cols)
-                                                  : 1;
+  const int64_t wide = width_of(op.output, cols);
   arrays memory(s.offset);
   const array& x = memory.add_input(s.x_type, s.size, s.x, s.x_layout);
-  const array& y = memory.add(s.y_type, {groups, rows, wide}, s.in_place ? s.x_layout : s.y_layout);
+  array& y = memory.add(s.y_type, {groups, rows, wide}, s.in_place ? s.x_layout : s.y_layout);
+  if (op.is(edits)) y.assign(s.x);
   tensor y_tensor = y.erased();
   if (s.in_place) y_tensor.data = x.erased().data;
 
@@ -151,7 +166,13 @@ outcome run(const spec& op, const scenario& s, const watcher& around, const watc
   const array* mean = statistic(has_mean, a.norm.mean);
   const array* inv_std = statistic(has_inv_std, a.norm.inv_std);
 
-  const std::function<void()> call = [&] { op.call(a); };
+  const std::function<void()> call = [&] {
+    if (s.team == 0) op.call(a);
+    for (int member = s.team - 1; member >= 0; --member) {
+      a.scores.executor = a.norm.executor = sn::team_member(member, s.team);
+      op.call(a);
+    }
+  };
   around ? around(call) : call();
 
   if (s.in_place && s.size.size() > 0) {

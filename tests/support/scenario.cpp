@@ -18,7 +18,7 @@ static bool is_wanted(const spec& op) {
 const std::vector<spec>& all_specs() {
   static const std::vector<spec> all = [] {
     std::vector<spec> joined;
-    for (const auto& part : {softmax_specs(), weight_specs(), sampling_specs(), norm_specs()}) {
+    for (const auto& part : {softmax_specs(), weight_specs(), sampling_specs(), norm_specs(), routing_specs(), linear_specs()}) {
       std::copy_if(part.begin(), part.end(), std::back_inserter(joined), is_wanted);
     }
     if (joined.empty()) throw std::runtime_error("SOFTNORM_TEST_OPERATORS names no operator");
@@ -153,6 +153,7 @@ shape any_broadcast(const scenario& s, chooser& choose) {
 }
 
 void choose_score_options(const spec& op, scenario& s, chooser& choose) {
+  if (op.is(bare_logits)) return;
   const auto largest = static_cast<double>(s.compute().largest());
   if (choose.one_in(3)) {
     const values kind = choose.one_in(3) ? values::huge : values::normal;
@@ -262,6 +263,7 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
   if (choose.one_in(4)) s.x_type = f64;
   for (format* type : {&s.x_type, &s.y_type, &s.sum_type})
     *type = mixed ? any_type(s, choose) : s.x_type;
+  if (op.is(edits)) s.y_type = s.x_type;
   s.offset = choose.one_in(2) ? at_end : static_cast<int>(choose.below(64));
   s.in_place = op.output == width::row && s.x_type.bytes == s.y_type.bytes && choose.one_in(4);
   s.statistics = choose.one_in(2);
@@ -283,6 +285,7 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
     make_extreme(op, s, choose);
   for (operand* input : {&s.other, &s.third, s.active, s.active + 1, &s.weight, &s.bias, &s.keep})
     input->order = any_layout(choose);
+  s.packs_keep = s.keep.present() && s.keep.size.groups == 1 && choose.one_in(2);
   return s;
 }
 
@@ -304,7 +307,7 @@ std::string scenario::describe() const {
   add("third", third);
   add("weight", weight);
   add("bias", bias);
-  add("keep", keep);
+  add(packs_keep ? "packed keep" : "keep", keep);
   return text.str();
 }
 

@@ -72,6 +72,7 @@ struct scenario {
   int offset = at_end;
   bool in_place = false;
   int threads = 1;
+  int team = 0;  // if not 0, so many members make the call in turn
   reals x;
   int64_t first_row = 0;  // its number, for targets, codes and random steps
 
@@ -84,6 +85,7 @@ struct scenario {
   operand weight;
   operand bias;
   operand keep;
+  bool packs_keep = false;  // as sn::bits, which has no groups
   double weight_offset = 0;
   double eps = 1e-5;
   std::vector<double> scales{1};  // one, or one for each group

@@ -29,6 +29,7 @@ struct arguments {
   sn::detail::output factors{};
   std::vector<int64_t> targets{};
   std::vector<double> codes{};
+  std::vector<int> tokens{};  // a list for each row
   std::vector<sn::softmax_state<float>> float_states{};
   std::vector<sn::softmax_state<double>> double_states{};
   sn::score_options scores{};
@@ -43,6 +44,13 @@ struct arguments {
 inline int64_t target_for(int64_t row_number, int64_t cols) {
   return (row_number * 7 + cols / 2) % cols;
 }
+// A list with repeats and padding, whose first tokens are the row's ends.
+inline constexpr int64_t list_length = 24;
+inline int token_for(int64_t row_number, int64_t position, int64_t cols) {
+  if (cols == 0 || position % 7 == 3) return -1 - static_cast<int>(position / 7);
+  return static_cast<int>(position < 2 ? position * (cols - 1) : (row_number + position * position % 19 * 863) % cols);
+}
+
 inline double code_for(int64_t row_number) {
   return static_cast<double>((row_number * 37 + 61) % 101) / 101.5;
 }
@@ -96,7 +104,7 @@ struct expected {
 };
 
 enum class family { scores, norm, channels };
-enum class width { row, best, one };
+enum class width { row, twice, best, few, one };
 
 // How an operator departs from the common contract.
 enum trait : unsigned {
@@ -123,6 +131,12 @@ enum trait : unsigned {
   joins_rows = 1U << 19U | by_position,            // only whole groups stand alone
   folds_weight = 1U << 20U | bound_covers_weight,  // so the value before it may be out of range
   needs_moderate = 1U << 21U,  // the bound grows with the scores, and says nothing of huge ones
+  bare_logits = 1U << 22U | sampler,  // takes no option that changes the scores
+  unweighted = 1U << 23U,             // a norm that takes no weight or bias
+  refuses_team = 1U << 24U,
+  edits = 1U << 25U | unweighted,  // works only in place, so y starts as a copy of x
+  has_no_executor = 1U << 26U,
+  has_logprob = takes_logsumexp,  // which stands in the place of that option
 };
 
 using row_oracle = std::function<expected(const row&)>;
@@ -135,6 +149,8 @@ struct spec {
   std::function<void(arguments&)> call;
   group_oracle oracle;
   width output = width::row;
+  // For a norm: what becomes of a column's value after its weight and bias.
+  std::function<bounded(const row&, std::size_t, bounded)> activation{};
 
   bool is(unsigned wanted) const { return (traits & wanted) == wanted; }
 };
@@ -165,10 +181,18 @@ inline int64_t best_width(int64_t cols) {
   return std::min<int64_t>(cols, cols % 2 == 0 ? 5 : 1100);
 }
 
+inline int64_t width_of(width output, int64_t cols) {
+  if (output == width::best) return best_width(cols);
+  if (output == width::few) return std::min<int64_t>(cols, 4);
+  return output == width::one ? 1 : output == width::twice ? 2 * cols : cols;
+}
+
 std::vector<spec> softmax_specs();
 std::vector<spec> weight_specs();
 std::vector<spec> sampling_specs();
 std::vector<spec> norm_specs();
+std::vector<spec> routing_specs();
+std::vector<spec> linear_specs();
 
 // All of them, or those that SOFTNORM_TEST_OPERATORS names, with commas between. A first word
 // stands for all its forms: "entmax" takes in "entmax 1.5".
