@@ -1,5 +1,6 @@
 // Each method of linear attention on one head. Its linear form is softnorm's kernels round two
-// matrix products. Its quadratic form is plain loops over every query and key, and the two must agree.
+// matrix products. Its quadratic form is plain loops over every query and key, and the two must
+// agree.
 #include <cstdio>
 #include <random>
 #include <softnorm/softnorm.hpp>
@@ -56,15 +57,21 @@ matrix linear_form(const matrix& fq, const matrix& fk, linear_rule rule, double 
 template <class Score>
 matrix quadratic_form(const Score& score, double guard = eps) {
   const matrix a(tokens, tokens, score);
-  return matrix(tokens, tokens, [&](long i, long j) {
-           return a(i, j) / (sum(tokens, [&](long n) { return a(i, n); }) + guard);
-         }) * v;
+  return matrix(tokens, tokens,
+                [&](long i, long j) {
+                  return a(i, j) / (sum(tokens, [&](long n) { return a(i, n); }) + guard);
+                }) *
+         v;
 }
 
 double elu1(double x) { return x > 0 ? x + 1 : std::exp(x); }
 double relu(double x) { return std::max(x, 0.0); }
-double squared_norm(const matrix& x, long i) { return sum(x.cols, [&](long c) { return x(i, c) * x(i, c); }); }
-double elu_score(long i, long j) { return sum(dim, [=](long c) { return elu1(q(i, c)) * elu1(k(j, c)); }); }
+double squared_norm(const matrix& x, long i) {
+  return sum(x.cols, [&](long c) { return x(i, c) * x(i, c); });
+}
+double elu_score(long i, long j) {
+  return sum(dim, [=](long c) { return elu1(q(i, c)) * elu1(k(j, c)); });
+}
 matrix squared_norms(const matrix& x, double by) {
   return {1, x.rows, [&](long, long i) { return by * squared_norm(x, i); }};
 }
@@ -75,7 +82,8 @@ matrix plain_norm(const matrix& x, bool centred, double under_root) {
   const matrix d(x.rows, x.cols, [&](long i, long c) {
     return x(i, c) - (centred ? sum(x.cols, [&](long other) { return x(i, other); }) / n : 0);
   });
-  return {x.rows, x.cols, [&](long i, long c) { return d(i, c) / std::sqrt(squared_norm(d, i) / n + under_root); }};
+  return {x.rows, x.cols,
+          [&](long i, long c) { return d(i, c) / std::sqrt(squared_norm(d, i) / n + under_root); }};
 }
 
 float largest(const matrix& x) {
@@ -106,8 +114,10 @@ double causal_elu() {
       }
     }
   }
-  sn::finish_linear_attention(rows(out), rows(fq), rows(key_sums), rows(out), linear_rule::plus_eps, eps);
-  return difference(out, quadratic_form([](long i, long j) { return j <= i ? elu_score(i, j) : 0; }));
+  sn::finish_linear_attention(rows(out), rows(fq), rows(key_sums), rows(out), linear_rule::plus_eps,
+                              eps);
+  return difference(out,
+                    quadratic_form([](long i, long j) { return j <= i ? elu_score(i, j) : 0; }));
 }
 
 // A query's features are shifted by its own largest projection, and all the keys' by one.
@@ -142,13 +152,16 @@ double cosformer() {
     return sum(dim, [=](long c) { return relu(q(i, c)) * relu(k(j, c)); }) *
            std::cos(std::acos(0.0) * static_cast<double>(i - j) / tokens);
   };
-  return difference(linear_form(mapped(q, 2 * dim, features), mapped(k, 2 * dim, features), linear_rule::at_least_eps),
+  return difference(linear_form(mapped(q, 2 * dim, features), mapped(k, 2 * dim, features),
+                                linear_rule::at_least_eps),
                     quadratic_form(score, 0));
 }
 
 double nalaformer() {
-  const matrix fq = mapped(q, 2 * dim, [](auto in, auto out) { sn::nalaformer_query_features(in, out); });
-  const matrix fk = mapped(k, 2 * dim, [](auto in, auto out) { sn::nalaformer_key_features(in, out); });
+  const matrix fq =
+      mapped(q, 2 * dim, [](auto in, auto out) { sn::nalaformer_query_features(in, out); });
+  const matrix fk =
+      mapped(k, 2 * dim, [](auto in, auto out) { sn::nalaformer_key_features(in, out); });
   const auto score = [](long i, long j) {
     const double norm = std::sqrt(squared_norm(q, i));
     return sum(dim, [=](long c) {
@@ -156,7 +169,8 @@ double nalaformer() {
       return q(i, c) * k(j, c) > 0 ? size * std::pow(std::abs(k(j, c)), 3) / tokens : 0;
     });
   };
-  return difference(linear_form(fq, fk, linear_rule::plus_eps, 1.0 / tokens), quadratic_form(score));
+  return difference(linear_form(fq, fk, linear_rule::plus_eps, 1.0 / tokens),
+                    quadratic_form(score));
 }
 
 // For these two the weights are a kernel too.
@@ -165,14 +179,16 @@ const sn::score_options by_keys{1 / (tokens * std::sqrt(dim))};
 double mala() {
   const matrix weights = mapped(matrix(tokens, tokens, elu_score), tokens,
                                 [](auto in, auto out) { sn::mala_weights(in, out, eps, by_keys); });
-  return difference(linear_form(elu_features(q), elu_features(k), linear_rule::mala, 1 / (tokens * std::sqrt(dim))),
+  return difference(linear_form(elu_features(q), elu_features(k), linear_rule::mala,
+                                1 / (tokens * std::sqrt(dim))),
                     weights * v);
 }
 
 double in_line() {
   const matrix weights = mapped(q * k.transposed(), tokens,
                                 [](auto in, auto out) { sn::inline_weights(in, out, by_keys); });
-  return difference(linear_form(q, k, linear_rule::in_line, 1 / (tokens * std::sqrt(dim))), weights * v);
+  return difference(linear_form(q, k, linear_rule::in_line, 1 / (tokens * std::sqrt(dim))),
+                    weights * v);
 }
 
 // e^(-|a - b|^2 / 2) for each pair of rows, from their products.
@@ -194,20 +210,27 @@ double soft() {
   };
   const matrix landmarks(8, dim, [&](long i, long c) { return x(6 * i, c); });
   const matrix p = gaussian_kernel(x, landmarks);
-  const matrix linear = p * (gaussian_kernel(landmarks, landmarks).damped_inverse(0.01) * (p.transposed() * v));
+  const matrix linear =
+      p * (gaussian_kernel(landmarks, landmarks).damped_inverse(0.01) * (p.transposed() * v));
   const matrix plain = plain_kernel(x, landmarks);
-  return difference(linear, plain * plain_kernel(landmarks, landmarks).damped_inverse(0.01) * plain.transposed() * v);
+  return difference(linear, plain * plain_kernel(landmarks, landmarks).damped_inverse(0.01) *
+                                plain.transposed() * v);
 }
 
 // The norm takes the place of a denominator.
 double regla() {
   const double gain = 1 / (std::exp(1.0) * std::sqrt(dim * std::expm1(2.0)));
-  const matrix fq = mapped(q, dim, [=](auto in, auto out) { sn::exp_features(in, out, {{}, 0, 0, gain}); });
-  const matrix fk = mapped(k, dim, [](auto in, auto out) { sn::exp_features(in, out, {largest(k)}); });
+  const matrix fq = mapped(q, dim, [=](auto in, auto out) {
+    sn::exp_features(in, out, {{}, 0, 0, gain});
+  });
+  const matrix fk =
+      mapped(k, dim, [](auto in, auto out) { sn::exp_features(in, out, {largest(k)}); });
   matrix out = fq * (fk.transposed() * v);
   sn::rms_norm(rows(out), rows(out), eps);
   const matrix scores(tokens, tokens, [=, top = k.largest_in(0, tokens)](long i, long j) {
-    return gain * sum(dim, [=](long c) { return std::exp(q(i, c) - q.largest_in(i, i + 1) + k(j, c) - top); });
+    return gain * sum(dim, [=](long c) {
+             return std::exp(q(i, c) - q.largest_in(i, i + 1) + k(j, c) - top);
+           });
   });
   return difference(out, plain_norm(scores * v, false, eps));
 }
@@ -233,17 +256,26 @@ double dynamical_systems() {
   matrix out = q * (k.transposed() * v);
   sn::affine(rows(out), rows(out), {rows(factors)});
   const matrix scores = q * k.transposed();
-  return difference(out, matrix(tokens, tokens, [&](long i, long j) { return scores(i, j) / std::exp(n(i, 0)); }) * v);
+  return difference(out, matrix(tokens, tokens, [&](long i, long j) {
+                           return scores(i, j) / std::exp(n(i, 0));
+                         }) * v);
 }
 
 }  // namespace
 
 int main() {
-  const std::pair<const char*, double (*)()> methods[] = {
-      {"elu + 1", elu},       {"elu + 1, causal", causal_elu}, {"Performer", performer},
-      {"cosFormer", cosformer}, {"NaLaFormer", nalaformer},    {"MALA", mala},
-      {"InLine", in_line},    {"SOFT", soft},                  {"ReGLA", regla},
-      {"Galerkin", galerkin}, {"TransNormer", transnormer},    {"Dynamical systems", dynamical_systems}};
+  const std::pair<const char*, double (*)()> methods[] = {{"elu + 1", elu},
+                                                          {"elu + 1, causal", causal_elu},
+                                                          {"Performer", performer},
+                                                          {"cosFormer", cosformer},
+                                                          {"NaLaFormer", nalaformer},
+                                                          {"MALA", mala},
+                                                          {"InLine", in_line},
+                                                          {"SOFT", soft},
+                                                          {"ReGLA", regla},
+                                                          {"Galerkin", galerkin},
+                                                          {"TransNormer", transnormer},
+                                                          {"Dynamical systems", dynamical_systems}};
   bool agree = true;
   for (const auto& [name, method] : methods) {
     const double apart = method();

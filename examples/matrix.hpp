@@ -26,7 +26,9 @@ struct matrix {
   }
 
   double operator()(long i, long j) const { return values.begin()[i * cols + j]; }
-  void set(long i, long j, double value) { values.begin()[i * cols + j] = static_cast<float>(value); }
+  void set(long i, long j, double value) {
+    values.begin()[i * cols + j] = static_cast<float>(value);
+  }
 
   double largest_in(long first_row, long last_row) const {
     return *std::max_element(values.begin() + first_row * cols, values.begin() + last_row * cols);
@@ -37,7 +39,8 @@ struct matrix {
   }
 
   friend matrix operator*(const matrix& a, const matrix& b) {
-    return {a.rows, b.cols, [&](long i, long j) { return sum(a.cols, [&](long n) { return a(i, n) * b(n, j); }); }};
+    return {a.rows, b.cols,
+            [&](long i, long j) { return sum(a.cols, [&](long n) { return a(i, n) * b(n, j); }); }};
   }
 
   // The inverse of this plus `damping` on its diagonal, by 20 steps of Newton's method, as in SOFT.

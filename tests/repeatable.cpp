@@ -212,25 +212,29 @@ TEST_CASE("the bits do not depend on the number of threads, or on their modes",
 }
 
 TEST_CASE("a team's members do each row once between them, or refuse", "[repeatable][threads]") {
-  expect_of_each([](const spec& op) {
-    chooser choose(op.name.size());
-    const int64_t least = op.kind == family::channels ? 2 : 1;
-    bool same = true;
-    for (const shape size : {shape{1, least, 40}, shape{3, 2, 9}, shape{2, 38, 21}, shape{1, 2, 70001}}) {
-      scenario s = plain(op, size);
-      if (size.groups > 1) set_options(op, s, static_cast<int>(choose.below(option_sets)), choose);
-      if (size.rows > 2) s.x_layout = s.y_layout = layout::across;
-      s.in_place = op.output == width::row;  // so that a row that is done twice shows
-      const outcome alone = run(op, s);
-      s.team = size.cols > 40 ? 3 : 1 + static_cast<int>(choose.below(7));
-      try {
-        same &= same_bits(run(op, s), alone) && !op.is(refuses_team);
-      } catch (const sn::error& error) {
-        same &= op.is(refuses_team) && std::strstr(error.what(), "team_member") != nullptr;
-      }
-    }
-    return same;
-  }, has_no_executor);
+  expect_of_each(
+      [](const spec& op) {
+        chooser choose(op.name.size());
+        const int64_t least = op.kind == family::channels ? 2 : 1;
+        bool same = true;
+        for (const shape size :
+             {shape{1, least, 40}, shape{3, 2, 9}, shape{2, 38, 21}, shape{1, 2, 70001}}) {
+          scenario s = plain(op, size);
+          if (size.groups > 1)
+            set_options(op, s, static_cast<int>(choose.below(option_sets)), choose);
+          if (size.rows > 2) s.x_layout = s.y_layout = layout::across;
+          s.in_place = op.output == width::row;  // so that a row that is done twice shows
+          const outcome alone = run(op, s);
+          s.team = size.cols > 40 ? 3 : 1 + static_cast<int>(choose.below(7));
+          try {
+            same &= same_bits(run(op, s), alone) && !op.is(refuses_team);
+          } catch (const sn::error& error) {
+            same &= op.is(refuses_team) && std::strstr(error.what(), "team_member") != nullptr;
+          }
+        }
+        return same;
+      },
+      has_no_executor);
 }
 
 TEST_CASE("packed flags give the bits of bytes", "[repeatable]") {

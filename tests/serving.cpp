@@ -13,7 +13,8 @@ TEMPLATE_TEST_CASE("penalize counts a long history over a large vocabulary", "",
   std::vector<TestType> history(131072);
   std::vector<int> counts(cols);
   for (std::size_t i = 0; i < history.size(); ++i) {
-    const std::size_t token = i % 2 == 0 || i < 9000 ? cols - 1 : i * i / 7 % cols;  // one beyond 2^16 times
+    const std::size_t token =
+        i % 2 == 0 || i < 9000 ? cols - 1 : i * i / 7 % cols;  // one beyond 2^16 times
     history[i] = static_cast<TestType>(i % 1001 == 0 ? ~std::size_t{0} : token);
     counts[token] += i % 1001 == 0 ? 0 : 1;
   }
@@ -102,7 +103,8 @@ TEST_CASE("a team's member writes its own share and no more, while the others ru
     CHECK(std::count(y.begin(), y.end(), -1.0F) == (member == 0 ? 4 : 5) * 33);
   }
   floats together(x.size());
-  std::thread others[] = {std::thread(work, std::ref(together), 1), std::thread(work, std::ref(together), 2)};
+  std::thread others[] = {std::thread(work, std::ref(together), 1),
+                          std::thread(work, std::ref(together), 2)};
   work(together, 0);
   for (std::thread& other : others) other.join();
   CHECK(together == alone);

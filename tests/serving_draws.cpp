@@ -12,7 +12,8 @@ floats rounded(const reals& values) { return {values.begin(), values.end()}; }
 // Probabilities with no two alike, and a 0 in every `gap`th place.
 reals uneven(std::size_t count, std::size_t step, std::size_t gap) {
   reals terms(count);
-  for (std::size_t i = 0; i < count; ++i) terms[i] = i % gap == 1 ? 0 : static_cast<real>(1 + i * step % 11);
+  for (std::size_t i = 0; i < count; ++i)
+    terms[i] = i % gap == 1 ? 0 : static_cast<real>(1 + i * step % 11);
   return normalized(terms);
 }
 
@@ -51,7 +52,8 @@ TEST_CASE("a draw with a packed mask, top-k and top-p from a long row") {
   CHECK(fits(drawn, want));
   CHECK_FALSE(fits(drawn, softmax_of(z)));
   reals logs(drawn.size());
-  std::transform(drawn.begin(), drawn.end(), logs.begin(), [&](int64_t token) { return std::log(want.begin()[token]); });
+  std::transform(drawn.begin(), drawn.end(), logs.begin(),
+                 [&](int64_t token) { return std::log(want.begin()[token]); });
   CHECK_CLOSE(logprobs, logs, 16);
 }
 
@@ -104,7 +106,8 @@ TEST_CASE("speculative sampling gives the target's distribution at each position
     floats q;
     for (const reals& row : targets) p.insert(p.end(), row.begin(), row.end());
     for (const reals& row : drafts) q.insert(q.end(), row.begin(), row.end());
-    const floats draft_logits = rounded(each(reals(q.begin(), q.end()), [](real v) { return std::log(v); }));
+    const floats draft_logits =
+        rounded(each(reals(q.begin(), q.end()), [](real v) { return std::log(v); }));
 
     sn::rng r(5);
     std::vector<int64_t> at_position[3];
@@ -112,8 +115,8 @@ TEST_CASE("speculative sampling gives the target's distribution at each position
     for (int turn = 0; turn < 12000; ++turn) {
       int64_t draft[2];
       sn::sample_rows(sn::rows(draft_logits.data(), 2, cols), draft, r);
-      const auto [accepted, token] =
-          sn::speculative_sample(sn::rows(p.data(), 3, cols), sn::rows(q.data(), 2, cols), draft, r);
+      const auto [accepted, token] = sn::speculative_sample(sn::rows(p.data(), 3, cols),
+                                                            sn::rows(q.data(), 2, cols), draft, r);
       for (int64_t i = 0; i < accepted; ++i) at_position[i].push_back(draft[i]);
       at_position[accepted].push_back(token);
       lengths.push_back(accepted);
@@ -121,15 +124,17 @@ TEST_CASE("speculative sampling gives the target's distribution at each position
     real stands[2] = {};
     for (std::size_t i = 0; i < 2 * cols; ++i) stands[i / cols] += std::min(p[i], q[i]);
     CHECK(fits(lengths, {1 - stands[0], stands[0] * (1 - stands[1]), stands[0] * stands[1]}));
-    for (int position = 0; position < 3; ++position) CHECK(fits(at_position[position], targets[position]));
+    for (int position = 0; position < 3; ++position)
+      CHECK(fits(at_position[position], targets[position]));
     CHECK(r.step == 12000UL * 5);
   }
 }
 
-TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the last step's uniform", "", float,
-                   double, sn::f16, sn::bf16) {
+TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the last step's uniform", "",
+                   float, double, sn::f16, sn::bf16) {
   for (int64_t cols = 3; cols < 20000; cols += cols < 70 ? 1 : cols) {
-    // Sixteenths are exact in every type. The rows lie along the other axis, and token 0 always falls.
+    // Sixteenths are exact in every type. The rows lie along the other axis, and token 0 always
+    // falls.
     std::vector<TestType> p;
     std::vector<TestType> q;
     reals remainder;
@@ -142,7 +147,8 @@ TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the last st
     }
     const int draft[] = {0};
     sn::rng r(noise_seed, first_step);
-    const sn::speculation got = sn::speculative_sample(sn::along(p.data(), {cols, 2}, 0), q, draft, r);
+    const sn::speculation got =
+        sn::speculative_sample(sn::along(p.data(), {cols, 2}, 0), q, draft, r);
     real passed = (random_word(1, 1) + random_word(1, 0) * 0x1p-32L) * 0x1p-32L * sum(remainder);
     int64_t token = 0;
     while ((passed -= remainder.begin()[token]) >= 0) ++token;
@@ -153,8 +159,8 @@ TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the last st
 TEST_CASE("speculative sampling's special rows") {
   const auto judge = [](const floats& p, const floats& q, const std::vector<int>& draft) {
     sn::rng r(1);
-    const auto [accepted, token] = sn::speculative_sample(sn::rows(p.data(), p.size() / 3, 3),
-                                                          sn::rows(q.data(), q.size() / 3, 3), draft, r);
+    const auto [accepted, token] = sn::speculative_sample(
+        sn::rows(p.data(), p.size() / 3, 3), sn::rows(q.data(), q.size() / 3, 3), draft, r);
     CHECK(r.step == draft.size() + 1);
     return std::vector<int64_t>{accepted, token};
   };

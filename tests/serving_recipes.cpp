@@ -44,13 +44,17 @@ struct chain {
 
   void penalize(const std::vector<int>& seen, real repetition, real frequency, real presence) {
     for (std::size_t token = 0; token < z.size(); ++token) {
-      const auto count = static_cast<real>(std::count(seen.begin(), seen.end(), static_cast<int>(token)));
+      const auto count =
+          static_cast<real>(std::count(seen.begin(), seen.end(), static_cast<int>(token)));
       if (count > 0)
-        z[token] = (z[token] > 0 ? z[token] / repetition : z[token] * repetition) - count * frequency - presence;
+        z[token] = (z[token] > 0 ? z[token] / repetition : z[token] * repetition) -
+                   count * frequency - presence;
     }
   }
 
-  void temperature(real t) { z = each(z, [=](real v) { return v / t; }); }
+  void temperature(real t) {
+    z = each(z, [=](real v) { return v / t; });
+  }
 
   void top_k(std::size_t k) {
     const std::vector<std::size_t> order = ranking(z);
@@ -110,7 +114,8 @@ TEST_CASE_METHOD(routed, "the router of DeepSeek-V3") {
     groups.push_back(own[0] + own[1]);
   }
   const std::vector<std::size_t> unlimited = ranking(merit);
-  for (std::size_t rank = 4; rank < 8; ++rank) std::fill_n(&merit[32 * ranking(groups)[rank]], 32, -inf);
+  for (std::size_t rank = 4; rank < 8; ++rank)
+    std::fill_n(&merit[32 * ranking(groups)[rank]], 32, -inf);
   CHECK_FALSE(std::equal(unlimited.begin(), unlimited.begin() + 8, ranking(merit).begin()));
   CHECK_CLOSE(weights, each(normalized(of_best(merit, s)), [](real w) { return 2.5L * w; }), 12);
 }
@@ -204,7 +209,8 @@ TEST_CASE("the recipes for AdaLN, Llama's norm and Mamba-2's") {
 
 TEST_CASE("the recipes for attention over batch x heads x queries x keys") {
   const floats scores = wave(2UL * 3 * 2 * 4, 0.37, 8);
-  const floats masks{0, -infinite, 1, 0, 0, 0, 0, 0, -infinite, -infinite, 0, 2, 0, 0, -infinite, 0};
+  const floats masks{0,         -infinite, 1, 0, 0, 0, 0,         0,
+                     -infinite, -infinite, 0, 2, 0, 0, -infinite, 0};
   floats causal = scores;
   floats masked = scores;
   serving::attention(causal.data(), 2, 3, 2, 4, 0.25);

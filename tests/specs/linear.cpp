@@ -9,7 +9,8 @@ expected elu_plus_one(const row& r) {
 }
 
 // Without a `top`, the row's own.
-spec exp_features(const char* name, std::optional<double> top, double offset, double eps, double gain) {
+spec exp_features(const char* name, std::optional<double> top, double offset, double eps,
+                  double gain) {
   const auto oracle = [=](const row& r) {
     const real from = top ? *top : largest_of(r.z);
     expected want;
@@ -18,13 +19,14 @@ spec exp_features(const char* name, std::optional<double> top, double offset, do
       const real term = std::exp(below - offset);
       const real ulps = 4 + 2 * std::min(-below, 2000.0L) + std::abs(offset);
       const real flushed = term < r.compute.least_normal() ? term : 0;
-      want.y.push_back({gain * (term + eps), eps == 0 ? 0 : 2.0L, gain * (ulps * r.compute.ulp(term) + flushed)});
+      want.y.push_back({gain * (term + eps), eps == 0 ? 0 : 2.0L,
+                        gain * (ulps * r.compute.ulp(term) + flushed)});
     }
     return want;
   };
   const sn::exp_map f{top ? sn::row_value(*top) : sn::row_value(), offset, eps, gain};
-  return {name, family::scores, saturates, [=](arguments& a) { sn::exp_features(a.x, a.y, f, a.scores); },
-          by_row(oracle)};
+  return {name, family::scores, saturates,
+          [=](arguments& a) { sn::exp_features(a.x, a.y, f, a.scores); }, by_row(oracle)};
 }
 
 // first(z) in each live column, and second(z) a row's width further on.
@@ -46,9 +48,16 @@ constexpr int64_t cosformer_length = 400;
 std::vector<expected> cosformer(const std::vector<row>& rows) {
   std::vector<expected> all;
   for (const row& r : rows) {
-    const real t = std::acos(0.0L) * (5 + r.number % static_cast<int64_t>(rows.size()) + 1) / cosformer_length;
-    all.push_back(joined(r, [=](real z) { return bounded{positive_part(z) * std::sin(t), 8}; },
-                         [=](real z) { return bounded{positive_part(z) * std::cos(t), 8}; }));
+    const real t =
+        std::acos(0.0L) * (5 + r.number % static_cast<int64_t>(rows.size()) + 1) / cosformer_length;
+    all.push_back(joined(
+        r,
+        [=](real z) {
+          return bounded{positive_part(z) * std::sin(t), 8};
+        },
+        [=](real z) {
+          return bounded{positive_part(z) * std::cos(t), 8};
+        }));
   }
   return all;
 }
@@ -105,8 +114,9 @@ spec finish(const char* name, sn::linear_rule rule) {
   constexpr double scale = 0.25;
   const bool blends = rule == linear_rule::mala || rule == linear_rule::in_line;
   const auto call = [=](arguments& a) {
-    sn::finish_linear_attention(a.x, a.other, a.third, a.y, rule, a.eps,
-                                {scale, blends ? sn::operand_view(a.third) : sn::operand_view(), a.norm.executor});
+    sn::finish_linear_attention(
+        a.x, a.other, a.third, a.y, rule, a.eps,
+        {scale, blends ? sn::operand_view(a.third) : sn::operand_view(), a.norm.executor});
   };
   const auto oracle = [=](const row& r) {
     const format type = r.compute;
@@ -120,14 +130,19 @@ spec finish(const char* name, sn::linear_rule rule) {
                                                          : r.eps;
     const real divisor = rule == linear_rule::at_least_eps && guard > 0 ? r.eps : dot + guard;
     expected want;
-    want.too_close = !std::isnan(dot) && (sizes > type.largest() || std::abs(divisor) > type.largest());
-    if (rule != linear_rule::in_line) want.too_close |= !r.z.empty() && std::abs(divisor) <= 2 * doubt;
-    if (rule == linear_rule::performer) want.too_close |= !r.z.empty() && std::abs(std::abs(dot) - r.eps) < doubt;
+    want.too_close =
+        !std::isnan(dot) && (sizes > type.largest() || std::abs(divisor) > type.largest());
+    if (rule != linear_rule::in_line)
+      want.too_close |= !r.z.empty() && std::abs(divisor) <= 2 * doubt;
+    if (rule == linear_rule::performer)
+      want.too_close |= !r.z.empty() && std::abs(std::abs(dot) - r.eps) < doubt;
     for (std::size_t i = 0; i < r.z.size(); ++i) {
       const real own = scale * r.z[i];
       const real quotient = rule == linear_rule::in_line ? 0 : own / divisor;
       const real mean = blends ? ((rule == linear_rule::in_line ? 1 : 0) - dot) * r.third[i] : 0;
-      const real y = !blends ? quotient : rule == linear_rule::mala ? own * (1 + 1 / divisor) + mean : own + mean;
+      const real y = !blends                     ? quotient
+                     : rule == linear_rule::mala ? own * (1 + 1 / divisor) + mean
+                                                 : own + mean;
       real error = slack(quotient, divisor, doubt) + 4 * type.ulp(quotient);
       if (rule != linear_rule::in_line) error += type.ulp(0) / std::abs(divisor);
       if (blends) error += doubt * std::abs(r.third[i]) + 4 * (type.ulp(own) + type.ulp(mean));
@@ -145,20 +160,23 @@ std::vector<spec> linear_specs() {
   constexpr family scores = family::scores;
   constexpr unsigned doubling = saturates | no_range;
   return {
-      {"elu_plus_one", scores, saturates, [](arguments& a) { sn::elu_plus_one(a.x, a.y, a.scores); },
-       by_row(elu_plus_one)},
+      {"elu_plus_one", scores, saturates,
+       [](arguments& a) { sn::elu_plus_one(a.x, a.y, a.scores); }, by_row(elu_plus_one)},
       exp_features("exp_features", {}, 0, 0, 1),
       exp_features("exp_features given top", 6.5, 1.25, 0x1p-20, 0.0625),
       {"cosformer_features", scores, doubling | joins_rows,
-       [](arguments& a) { sn::cosformer_features(a.x, a.y, 5, cosformer_length, a.scores); }, cosformer, width::twice},
+       [](arguments& a) { sn::cosformer_features(a.x, a.y, 5, cosformer_length, a.scores); },
+       cosformer, width::twice},
       {"nalaformer_query_features", scores, doubling,
-       [](arguments& a) { sn::nalaformer_query_features(a.x, a.y, a.scores); }, by_row(nalaformer_query), width::twice},
+       [](arguments& a) { sn::nalaformer_query_features(a.x, a.y, a.scores); },
+       by_row(nalaformer_query), width::twice},
       {"nalaformer_key_features", scores, doubling,
-       [](arguments& a) { sn::nalaformer_key_features(a.x, a.y, a.scores); }, by_row(nalaformer_key), width::twice},
-      {"inline_weights", scores, saturates, [](arguments& a) { sn::inline_weights(a.x, a.y, a.scores); },
-       by_row(inline_weights)},
-      {"mala_weights", scores, saturates, [](arguments& a) { sn::mala_weights(a.x, a.y, 0x1p-20, a.scores); },
-       by_row(mala_weights)},
+       [](arguments& a) { sn::nalaformer_key_features(a.x, a.y, a.scores); },
+       by_row(nalaformer_key), width::twice},
+      {"inline_weights", scores, saturates,
+       [](arguments& a) { sn::inline_weights(a.x, a.y, a.scores); }, by_row(inline_weights)},
+      {"mala_weights", scores, saturates,
+       [](arguments& a) { sn::mala_weights(a.x, a.y, 0x1p-20, a.scores); }, by_row(mala_weights)},
       finish("finish_linear_attention", sn::linear_rule::plus_eps),
       finish("finish_linear_attention at_least_eps", sn::linear_rule::at_least_eps),
       finish("finish_linear_attention performer", sn::linear_rule::performer),

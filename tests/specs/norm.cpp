@@ -133,7 +133,9 @@ expected gated_before(const row& r) {
   const real doubt = std::sqrt(spread(lost, false).variance);
   const real share = doubt == 0 ? 0 : doubt < root ? doubt / (root - doubt) : inf;
   for (std::size_t i = 0; i < lost.size() && doubt > 0; ++i)
-    want.y[i].absolute = share == inf ? 2 * std::sqrt(r.n()) : std::abs(want.y[i].value) * share + lost[i] / (root - doubt);
+    want.y[i].absolute = share == inf
+                             ? 2 * std::sqrt(r.n())
+                             : std::abs(want.y[i].value) * share + lost[i] / (root - doubt);
   want.inv_std->absolute = share / root;
   return want;
 }
@@ -143,7 +145,8 @@ bounded gated_after(const row& r, std::size_t col, bounded y) {
   if (std::abs(y.value) > r.compute.largest()) y.value *= inf;
   const real own = std::abs(y.value) < r.compute.least_normal() ? r.compute.least_normal() : 0;
   return {y.value * gate.value, 1,
-          (error_of(y, r.compute) + own) * std::abs(gate.value) + std::abs(y.value) * error_of(gate, r.compute)};
+          (error_of(y, r.compute) + own) * std::abs(gate.value) +
+              std::abs(y.value) * error_of(gate, r.compute)};
 }
 
 // silu's slope is at most 1.1.
@@ -154,9 +157,13 @@ bounded then_silu(const row& r, std::size_t /*col*/, bounded y) {
 }
 
 spec gated_rms_norm(const char* name, sn::gating order, const row_oracle& oracle) {
-  return {name, family::norm, has_inv_std | reads_more,
+  return {name,
+          family::norm,
+          has_inv_std | reads_more,
           [=](arguments& a) { sn::gated_rms_norm(a.x, a.other, a.y, order, a.eps, a.norm); },
-          by_row(oracle), width::row, order == sn::gating::after_norm ? gated_after : nullptr};
+          by_row(oracle),
+          width::row,
+          order == sn::gating::after_norm ? gated_after : nullptr};
 }
 
 template <class Function>

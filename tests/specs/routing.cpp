@@ -12,14 +12,16 @@ struct merit {
 };
 
 // The positions of the `count` best, and whether rounding could change them or their order.
-std::vector<std::size_t> best_of(const std::vector<merit>& all, std::size_t count, bool& too_close) {
+std::vector<std::size_t> best_of(const std::vector<merit>& all, std::size_t count,
+                                 bool& too_close) {
   reals highs;
   for (const merit& one : all) highs.push_back(one.high);
   std::vector<std::size_t> order = ranking(highs);
   count = std::min(count, order.size());
   for (std::size_t rank = 0; rank < count; ++rank) {
     const merit& a = all[order[rank]];
-    for (std::size_t later = rank + 1; later < order.size() && all[order[later]].high >= a.low; ++later) {
+    for (std::size_t later = rank + 1; later < order.size() && all[order[later]].high >= a.low;
+         ++later) {
       const merit& b = all[order[later]];
       too_close |= a.inputs != b.inputs && (a.low != a.high || b.low != b.high);
     }
@@ -51,8 +53,9 @@ struct router {
 
   void call(const arguments& a) const {
     const sn::operand_view bias = biased ? sn::operand_view(a.other) : sn::operand_view();
-    sn::route(a.x, a.y, a.indices,
-              {score, bias, groups(a.x.cols), top_groups(a.x.cols), normalize, scale, a.scores.executor});
+    sn::route(
+        a.x, a.y, a.indices,
+        {score, bias, groups(a.x.cols), top_groups(a.x.cols), normalize, scale, a.scores.executor});
   }
 
   reals scores(const reals& z) const {
@@ -64,9 +67,8 @@ struct router {
   reals shares(const reals& z) const {
     if (score == sn::router_score::softmax) return softmax_of(z);
     const real top = std::min(largest_of(z), 0.0L);
-    return softmax_of(each(z, [=](real v) {
-      return (std::min(v, 0.0L) - top) - std::log1p(std::exp(-std::abs(v)));
-    }));
+    return softmax_of(each(
+        z, [=](real v) { return (std::min(v, 0.0L) - top) - std::log1p(std::exp(-std::abs(v))); }));
   }
 
   std::vector<merit> merits(const row& r, const reals& s) const {
@@ -74,17 +76,20 @@ struct router {
     for (std::size_t i = 0; i < s.size(); ++i) {
       const real doubt = 8 * r.compute.ulp(s[i]);
       all.push_back(biased ? merit{r.compute.round(s[i] - doubt + r.other[i]),
-                                   r.compute.round(s[i] + doubt + r.other[i]), {r.z[i], r.other[i]}}
+                                   r.compute.round(s[i] + doubt + r.other[i]),
+                                   {r.z[i], r.other[i]}}
                            : merit{r.z[i], r.z[i], {}});
     }
     return all;
   }
 
   // The positions in the row of the experts whose groups are kept.
-  std::vector<std::size_t> allowed(const row& r, const std::vector<merit>& experts, bool& too_close) const {
+  std::vector<std::size_t> allowed(const row& r, const std::vector<merit>& experts,
+                                   bool& too_close) const {
     const int64_t size = r.cols / groups(r.cols);
     std::vector<std::vector<merit>> members(static_cast<std::size_t>(groups(r.cols)));
-    for (std::size_t i = 0; i < experts.size(); ++i) members.begin()[r.columns[i] / size].push_back(experts[i]);
+    for (std::size_t i = 0; i < experts.size(); ++i)
+      members.begin()[r.columns[i] / size].push_back(experts[i]);
     std::vector<merit> totals;
     for (const std::vector<merit>& group : members) {
       merit total{group.empty() ? -inf : 0, group.empty() ? -inf : 0, {}};
@@ -105,7 +110,8 @@ struct router {
     std::sort(order.begin(), order.end());
     std::vector<std::size_t> positions;
     for (std::size_t i = 0; i < experts.size(); ++i) {
-      if (std::binary_search(order.begin(), order.end(), r.columns[i] / size)) positions.push_back(i);
+      if (std::binary_search(order.begin(), order.end(), r.columns[i] / size))
+        positions.push_back(i);
     }
     return positions;
   }
@@ -141,8 +147,12 @@ struct router {
 };
 
 spec routed(const char* name, router o) {
-  return {name, family::scores, bare_logits | has_indices | reads_more,
-          [=](arguments& a) { o.call(a); }, by_row(o), width::few};
+  return {name,
+          family::scores,
+          bare_logits | has_indices | reads_more,
+          [=](arguments& a) { o.call(a); },
+          by_row(o),
+          width::few};
 }
 
 }  // namespace

@@ -82,9 +82,18 @@ struct filters {
   }
 
   sn::sampling_options options(const arguments& a) const {
-    return {a.scores.softcap, a.scores.bias, a.scores.keep, temperature_in(a),
-            top_n_sigma,      top_k,         top_p,         min_p,
-            a.scores.executor, temperature_last, min_p_first, a.scores.logsumexp};
+    return {a.scores.softcap,
+            a.scores.bias,
+            a.scores.keep,
+            temperature_in(a),
+            top_n_sigma,
+            top_k,
+            top_p,
+            min_p,
+            a.scores.executor,
+            temperature_last,
+            min_p_first,
+            a.scores.logsumexp};
   }
 
   expected distribution(const row& r) const {
@@ -166,13 +175,15 @@ sn::view<const int> lists_of(const arguments& a) {
 expected penalize(const row& r) {
   expected want = within(r.z, 0);
   std::map<int, int> counts;
-  for (int64_t position = 0; position < list_length; ++position) ++counts[token_for(r.number, position, r.cols)];
+  for (int64_t position = 0; position < list_length; ++position)
+    ++counts[token_for(r.number, position, r.cols)];
   for (const auto& [token, count] : counts) {
     if (token < 0 || !std::isfinite(r.z.begin()[token])) continue;
     const real z = r.z.begin()[token];
     const real scaled = z > 0 ? z / r.parameter(1.3) : z * r.parameter(1.3);
     const real taken = count * real{0.3} + real{0.7};
-    want.y.begin()[token] = {scaled - taken, 0, 2 * r.compute.epsilon() * std::max(std::abs(scaled), taken)};
+    want.y.begin()[token] = {scaled - taken, 0,
+                             2 * r.compute.epsilon() * std::max(std::abs(scaled), taken)};
   }
   return want;
 }
@@ -191,9 +202,12 @@ expected add_at(const row& r) {
 
 // Each row has a uniform of its own.
 spec draws_at_codes(const char* name, filters f) {
-  return {name, family::scores, sampler | by_position | has_indices | indices_only | has_logprob,
+  return {name,
+          family::scores,
+          sampler | by_position | has_indices | indices_only | has_logprob,
           [=](arguments& a) { sn::sample_rows(a.x, a.indices, a.codes, f.options(a)); },
-          by_row([=](const row& r) { return f.draw(r, code_for(r.number)); }), width::one};
+          by_row([=](const row& r) { return f.draw(r, code_for(r.number)); }),
+          width::one};
 }
 
 }  // namespace
@@ -229,7 +243,9 @@ std::vector<spec> sampling_specs() {
       draws_at_codes("sample_rows temperature_last", {0.8, 0, 40, 0.95, 0.05, true}),
       draws_at_codes("sample_rows min_p_first", {1.4, 0, 120, 0.9, 0.001, false, true}),
       {"penalize", family::norm, edits | by_position,
-       [](arguments& a) { sn::penalize(a.y, lists_of(a), {a.parameter(1.3), 0.3, 0.7, a.norm.executor}); },
+       [](arguments& a) {
+         sn::penalize(a.y, lists_of(a), {a.parameter(1.3), 0.3, 0.7, a.norm.executor});
+       },
        by_row(penalize)},
       {"add_at", family::norm, edits | by_position | has_no_executor,
        [](arguments& a) { sn::add_at(a.y, lists_of(a), list_biases); }, by_row(add_at)},

@@ -68,7 +68,8 @@ expected ranked(const row& r, const Value& value) {
 
 expected plain_top_k(const row& r) {
   const real largest = r.compute.largest();
-  return ranked(r, [=](real z) { return bounded{z == inf ? z : std::clamp(z, -largest, largest)}; });
+  return ranked(r,
+                [=](real z) { return bounded{z == inf ? z : std::clamp(z, -largest, largest)}; });
 }
 
 expected log_softmax_top_k(const row& r) {
@@ -178,7 +179,8 @@ std::vector<spec> softmax_specs() {
        [](arguments& a) { sn::top_k_gate(a.x, a.y, a.indices, a.scores); }, by_row(top_k(true)),
        width::best},
       {"top_k", family::scores, has_indices,
-       [](arguments& a) { sn::top_k(a.x, a.y, a.indices, a.scores); }, by_row(plain_top_k), width::best},
+       [](arguments& a) { sn::top_k(a.x, a.y, a.indices, a.scores); }, by_row(plain_top_k),
+       width::best},
       {"log_softmax_top_k", family::scores, has_denominator | has_indices,
        [](arguments& a) { sn::log_softmax_top_k(a.x, a.y, a.indices, a.scores); },
        by_row(log_softmax_top_k), width::best},

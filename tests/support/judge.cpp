@@ -149,7 +149,8 @@ class comparison {
       if (op_.output != width::row || (next < r.z.size() && r.columns[next] == col)) {
         const bounded y = weighted(want.y.at(next++), col, value);
         compare("y", col, value,
-                op_.activation ? op_.activation(r, static_cast<std::size_t>(col), y) : y, s_.y_type);
+                op_.activation ? op_.activation(r, static_cast<std::size_t>(col), y) : y,
+                s_.y_type);
       } else if (value != excluded || std::signbit(value) != std::signbit(excluded)) {
         fail("excluded y", col, value, excluded);
       }

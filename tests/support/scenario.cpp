@@ -18,7 +18,8 @@ static bool is_wanted(const spec& op) {
 const std::vector<spec>& all_specs() {
   static const std::vector<spec> all = [] {
     std::vector<spec> joined;
-    for (const auto& part : {softmax_specs(), weight_specs(), sampling_specs(), norm_specs(), routing_specs(), linear_specs()}) {
+    for (const auto& part : {softmax_specs(), weight_specs(), sampling_specs(), norm_specs(),
+                             routing_specs(), linear_specs()}) {
       std::copy_if(part.begin(), part.end(), std::back_inserter(joined), is_wanted);
     }
     if (joined.empty()) throw std::runtime_error("SOFTNORM_TEST_OPERATORS names no operator");

@@ -48,7 +48,8 @@ inline int64_t target_for(int64_t row_number, int64_t cols) {
 inline constexpr int64_t list_length = 24;
 inline int token_for(int64_t row_number, int64_t position, int64_t cols) {
   if (cols == 0 || position % 7 == 3) return -1 - static_cast<int>(position / 7);
-  return static_cast<int>(position < 2 ? position * (cols - 1) : (row_number + position * position % 19 * 863) % cols);
+  return static_cast<int>(position < 2 ? position * (cols - 1)
+                                       : (row_number + position * position % 19 * 863) % cols);
 }
 
 inline double code_for(int64_t row_number) {

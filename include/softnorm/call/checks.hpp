@@ -1,10 +1,10 @@
 // Validation of a call's arguments, all of which happens before anything is written.
 #pragma once
 
-#include <softnorm/core/bits.hpp>
-#include <softnorm/core/executor.hpp>
 #include <softnorm/call/domain.hpp>
 #include <softnorm/call/overlap.hpp>
+#include <softnorm/core/bits.hpp>
+#include <softnorm/core/executor.hpp>
 #include <softnorm/core/row_value.hpp>
 
 SOFTNORM_BEGIN_DETAIL

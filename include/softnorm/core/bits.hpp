@@ -40,9 +40,11 @@ template <class Words, detail::if_word<detail::value_of<Words>> = 0,
 operand_view bits(Words&& words, any_integer rows, any_integer cols) {
   const auto all = detail::view_of(words);
   detail::tensor run(all);
-  const detail::index count = detail::flatten(run) && (run.cols < 2 || run.col_stride == 1) ? run.cols : 0;
+  const detail::index count =
+      detail::flatten(run) && (run.cols < 2 || run.col_stride == 1) ? run.cols : 0;
   if (rows > 0 && detail::words_for(cols) > count / rows) {
-    detail::fail("bits", "%lld x %lld flags need %lld adjacent words a row, but there are %lld in all",
+    detail::fail("bits",
+                 "%lld x %lld flags need %lld adjacent words a row, but there are %lld in all",
                  detail::printable(rows), detail::printable(cols),
                  detail::printable(detail::words_for(cols)), detail::printable(count));
   }

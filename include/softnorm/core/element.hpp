@@ -45,7 +45,8 @@ SOFTNORM_INLINE constexpr bool is_integer(element type) {
 }
 
 SOFTNORM_INLINE index size_of(element type) {
-  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, sizeof(0.0L), 4};
+  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, sizeof(0.0L),
+                                           4};
   static_assert(sizeof sizes == static_cast<int>(element::bits) + 1);
   SOFTNORM_ASSERT(type <= element::bits);
   return sizes[static_cast<int>(type)];

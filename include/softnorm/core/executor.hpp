@@ -89,7 +89,8 @@ SOFTNORM_INLINE bool is_team_member(const executor& threads) {
 
 // `reason` completes "this call ...".
 SOFTNORM_INLINE void refuse_team(const char* kernel, const executor& threads, const char* reason) {
-  if (is_team_member(threads)) fail(kernel, "the executor is a team_member, but this call %s", reason);
+  if (is_team_member(threads))
+    fail(kernel, "the executor is a team_member, but this call %s", reason);
 }
 
 SOFTNORM_END
@@ -100,10 +101,12 @@ SOFTNORM_BEGIN_PUBLIC
 /// and does its share of the rows. The host then waits for all of them.
 inline executor team_member(any_integer ith, any_integer nth) {
   if (ith < 0 || ith >= nth || nth > INT32_MAX) {
-    detail::fail("team_member", "ith must be in [0, nth) and nth below 2^31, but they are %lld and %lld",
+    detail::fail("team_member",
+                 "ith must be in [0, nth) and nth below 2^31, but they are %lld and %lld",
                  detail::printable(ith), detail::printable(nth));
   }
-  return executor(detail::team_place{static_cast<std::int32_t>(ith), static_cast<std::int32_t>(nth)});
+  return executor(
+      detail::team_place{static_cast<std::int32_t>(ith), static_cast<std::int32_t>(nth)});
 }
 
 SOFTNORM_END

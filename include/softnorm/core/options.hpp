@@ -48,7 +48,7 @@ struct sampling_options {
   softnorm::executor executor = detail::this_thread;
   bool temperature_last = false;  ///< the filters see temperature 1, as in llama.cpp
   bool min_p_first = false;       ///< min-p acts before top-k and top-p, as in vLLM
-  output_view logprob{};  ///< receives the drawn token's, under the distribution drawn from
+  output_view logprob{};          ///< receives the drawn token's, under the distribution drawn from
 };
 
 /// y = normalized * (weight + weight_offset) + bias.

@@ -159,7 +159,8 @@ template <class T>
 SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads, tile_work<T> work,
                                    const direct_work<T>* direct = nullptr) {
   const tensor& x = plan.x;
-  if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T> && !is_team_member(threads)) return for_one_row<T>(plan, work);
+  if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T> && !is_team_member(threads))
+    return for_one_row<T>(plan, work);
   const bool is_short = x.cols >= 1 && x.cols <= scratch_size<T>;
   for_many_tiles<T>(plan, threads,
                     {work, is_short && plan.y != nullptr && !plan.ragged ? direct : nullptr});

@@ -111,8 +111,9 @@ SOFTNORM_INLINE bool is_worth_sharing(const executor& threads, index elements) {
 template <class Work>
 SOFTNORM_INLINE void parallel_for(const executor& threads, index count, index cost,
                                   const Work& work) {
-  is_worth_sharing(threads, count * cost) || is_team_member(threads) ? share_items(threads, count, cost, work)
-                                          : work(0, count, nullptr);
+  is_worth_sharing(threads, count * cost) || is_team_member(threads)
+      ? share_items(threads, count, cost, work)
+      : work(0, count, nullptr);
 }
 
 // The place of row `number`, counting through the groups.

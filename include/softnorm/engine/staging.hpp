@@ -113,8 +113,8 @@ template <class Word>
 inline constexpr Word lane_flags[] = {0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
                                       0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
 
-// The columns `cols` of packed flags, each to its own place in `to`. A set flag becomes some T other
-// than 0, which is only ever compared.
+// The columns `cols` of packed flags, each to its own place in `to`. A set flag becomes some T
+// other than 0, which is only ever compared.
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_bits(const line& from, interval cols, T* to) {
   using integers = typename vec<T>::integers;
@@ -136,7 +136,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_bits(const line& from, interval col
   for (; col + word_bits <= cols.end; col += word_bits) {
     const integers word = word_at(col);
     unroll<word_bits / width>([&](index nth) SOFTNORM_LAMBDA {
-      vec<T>::from_bits((word >> static_cast<int>(nth * width)) & own).store(to + col + nth * width);
+      vec<T>::from_bits((word >> static_cast<int>(nth * width)) & own)
+          .store(to + col + nth * width);
     });
   }
   if (col < cols.end) spread(col, cols.end - col);

@@ -5,7 +5,8 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// sin(share pi / 2) for a share in [0, 1]. The first term that the series leaves out is below 2^-59.
+// sin(share pi / 2) for a share in [0, 1]. The first term that the series leaves out is below
+// 2^-59.
 template <class T>
 wide<T> sine_of_quarter_turns(const wide<T>& share) {
   const wide<T> angle = share * 0x1.921fb54442d18p0;
@@ -32,8 +33,8 @@ struct cosformer_features_kernel {
     for (index number = 0; number < call.row_count() && x.cols > 0; ++number) {
       const place at = place_of(number, x.rows);
       if (position(at) <= value_at(length, at, x.rows)) continue;
-      fail(name, "row %lld is token number %.0f, but length is %.0f", printable(at.row), position(at),
-           value_at(length, at, x.rows));
+      fail(name, "row %lld is token number %.0f, but length is %.0f", printable(at.row),
+           position(at), value_at(length, at, x.rows));
     }
     const auto feature = [](const auto& v, vec<T> by) { return at_least(v, T{0}) * by; };
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& sines, const tile_memory& cosines) {

@@ -9,7 +9,9 @@ template <class T>
 class doubling_call : public score_call<T> {
  public:
   doubling_call(const char* name, const tensor& x, const tensor& y, const score_options& o)
-      : score_call<T>(name, x, o), first_(this->writes_each_row("y", y, 2 * x.cols)), second_(first_) {
+      : score_call<T>(name, x, o),
+        first_(this->writes_each_row("y", y, 2 * x.cols)),
+        second_(first_) {
     this->refuse("range", is_given(o.range));
     if (!y.present()) fail(name, "y is absent");
     if (!is_empty(y)) second_.data = line_of(y, {}).at(x.cols);

@@ -11,9 +11,12 @@ struct elu_plus_one_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     // e^z itself, since (e^z - 1) + 1 would cancel.
-    const auto feature = [](const auto& v) { return exp_bounded(at_most(v, T{0})) + at_least(v, T{0}); };
-    score_call<T>(name, x, y, o).for_each_tile(
-        [&](score_tile<T>& z, const tile_memory& out) { map(out, feature, z); });
+    const auto feature = [](const auto& v) {
+      return exp_bounded(at_most(v, T{0})) + at_least(v, T{0});
+    };
+    score_call<T>(name, x, y, o).for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
+      map(out, feature, z);
+    });
   }
 };
 

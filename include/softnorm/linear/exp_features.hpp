@@ -43,9 +43,9 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// The positive features of Performer (Choromanski et al., 2021) and ReGLA (Lu et al., 2025), and the
-/// Gaussian kernel of SOFT (Lu et al., 2021). The exponential is within
-/// 4 + 2 |z - top| + |offset| ULP.
+/// The positive features of Performer (Choromanski et al., 2021) and ReGLA (Lu et al., 2025), and
+/// the Gaussian kernel of SOFT (Lu et al., 2021). The exponential is within 4 + 2 |z - top| +
+/// |offset| ULP.
 template <class Array>
 void exp_features(const Array& x, const output_view& y, const exp_map& f = {},
                   const score_options& o = {}) {

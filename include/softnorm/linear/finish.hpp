@@ -41,8 +41,9 @@ template <class T>
 wide<T> guarded_divisor(linear_rule rule, const wide<T>& dot, double eps) {
   if (rule == linear_rule::in_line) return infinity<double>;
   const wide<T> divisor = rule == linear_rule::at_least_eps ? at_least(dot, eps)
-                          : rule == linear_rule::performer  ? select(abs(dot) <= eps, dot + eps + eps, dot)
-                                                            : dot + eps;
+                          : rule == linear_rule::performer
+                              ? select(abs(dot) <= eps, dot + eps + eps, dot)
+                              : dot + eps;
   return select(wide<T>(divisor.rounded()) == 0.0, infinity<double>, divisor);
 }
 
@@ -67,9 +68,8 @@ struct finish_linear_attention_kernel {
     if (x.cols == 0) return;
 
     const auto quotient = [](const auto& v, vec<T> scale, vec<T> by) { return v * scale / by; };
-    const auto blend = [](const auto& v, const auto& mean, vec<T> scale, vec<T> gain, vec<T> share) {
-      return fma(v * scale, gain, mean * share);
-    };
+    const auto blend = [](const auto& v, const auto& mean, vec<T> scale, vec<T> gain,
+                          vec<T> share) { return fma(v * scale, gain, mean * share); };
     for_each_tile<T>({x, &y}, o.executor, [&](tile<T>& shape) {
       const source<T> products(shape, shape.x);
       const vec<T> scale = rounded_for(o.scale, shape, x.rows);
@@ -87,15 +87,17 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Turns the rows x = f(q) S into attention's output by `rule`. `features` has the rows f(q), of any
-/// width, and `key_sum` has z, the sum of the keys' features: one row for a group, or a running sum
-/// with a row for each query. A divisor of 0 drops its term, and a Z that overflows makes the row NaN.
-/// Z is within 3 epsilon x the sum of its terms' sizes, and the rest adds 4 ULP to each term.
+/// Turns the rows x = f(q) S into attention's output by `rule`. `features` has the rows f(q), of
+/// any width, and `key_sum` has z, the sum of the keys' features: one row for a group, or a running
+/// sum with a row for each query. A divisor of 0 drops its term, and a Z that overflows makes the
+/// row NaN. Z is within 3 epsilon x the sum of its terms' sizes, and the rest adds 4 ULP to each
+/// term.
 template <class Array>
 void finish_linear_attention(const Array& x, const input_view& features, const input_view& key_sum,
                              const output_view& y, linear_rule rule, any_real eps,
                              const linear_attention_options& o = {}) {
-  detail::kernel_for<detail::finish_linear_attention_kernel>(x)(x, features, key_sum, y, rule, eps, o);
+  detail::kernel_for<detail::finish_linear_attention_kernel>(x)(x, features, key_sum, y, rule, eps,
+                                                                o);
 }
 
 SOFTNORM_END

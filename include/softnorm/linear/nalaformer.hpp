@@ -52,7 +52,7 @@ struct nalaformer_key_features_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const auto feature = [](const auto& v, vec<T> sign) {
-      const auto part = abs(at_least(zero_if_excluded{}(v) * sign, T{0}));
+      const auto part = abs(at_least(zero_if_excluded{}(v)*sign, T{0}));
       return part * part * part;
     };
     doubling_call<T>(name, x, y, o)

@@ -15,8 +15,8 @@ SOFTNORM_NOINLINE void write_centred(const tile_memory& y, const source<T>& z, c
                          vec<T> shift, vec<T> by) {
     return zero_where(is_excluded(v), fma(fma(v, scale, minus_pivot), factor, shift) + v / by);
   };
-  map(y, weight, z, s.about.scale, -s.about.pivot, s.factor, (wide<T>(s.shift) + constant).rounded(),
-      divisor.rounded());
+  map(y, weight, z, s.about.scale, -s.about.pivot, s.factor,
+      (wide<T>(s.shift) + constant).rounded(), divisor.rounded());
 }
 
 struct inline_weights_kernel {

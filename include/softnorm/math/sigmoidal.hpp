@@ -1,5 +1,5 @@
-// tanh, the logistic function, silu, erf and softplus, for any x. None branches or leaves its range.
-// tests/math.cpp holds the bounds.
+// tanh, the logistic function, silu, erf and softplus, for any x. None branches or leaves its
+// range. tests/math.cpp holds the bounds.
 #pragma once
 
 #include <softnorm/math/exp.hpp>

@@ -40,7 +40,8 @@ struct times_gate : stepwise {
 };
 
 template <class T>
-void normalize_then_gate(norm_tile<T>& t, const source<T>& gate, double eps, const norm_options& o) {
+void normalize_then_gate(norm_tile<T>& t, const source<T>& gate, double eps,
+                         const norm_options& o) {
   const moments<T> m = moments_of<false>(t.held(t.x), eps);
   const standardizer<T> s = m.dividing_by(m.root(eps));
   const times_gate<decltype(t.weighted(times))> gated{{}, t.weighted(times)};

@@ -43,7 +43,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN bool run_small_call(const tensor& x, const te
            (is_plain_row<T>(operand, x.cols) && lie_apart(operand.data, bytes, y.data, bytes));
   };
   const bool is_valid =
-      is_small_call<T>(x, y, o.executor) && suits(o.weight) && suits(o.bias) && non_negative<T>.holds(eps) &&
+      is_small_call<T>(x, y, o.executor) && suits(o.weight) && suits(o.bias) &&
+      non_negative<T>.holds(eps) &&
       (o.weight_offset == 0 || (o.weight.present() && any_finite<T>.holds(o.weight_offset)));
   if (!is_valid || o.mean.present() || o.inv_std.present()) return false;
   direct_tile<T> row = tile_of_small_call<T>(x, y);

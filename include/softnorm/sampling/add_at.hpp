@@ -26,7 +26,8 @@ struct add_at_kernel {
 
   SOFTNORM_NOINLINE static void add(const line& logits, index token, double bias) {
     const double z = logits.get(token);
-    logits.set(token, z == -infinity<double> || bias == -infinity<double> ? -infinity<double> : z + bias);
+    logits.set(token,
+               z == -infinity<double> || bias == -infinity<double> ? -infinity<double> : z + bias);
   }
 };
 

@@ -32,7 +32,8 @@ class distribution {
   }
 
   SOFTNORM_NOINLINE draw invert(index row, double uniform) const {
-    if (!has_row(shape_.active, row)) return {-1, 0, is_nan(max_.lane(row)) ? not_a_number<double> : 0};
+    if (!has_row(shape_.active, row))
+      return {-1, 0, is_nan(max_.lane(row)) ? not_a_number<double> : 0};
     if (has_row(greedy_, row)) return {kept_.of_row(row).last, uniform, 1};
     const tempered_exp<T> weight = weight_.for_row(row);
     return draw_by_parts<T>(shape_.cols[row], uniform,

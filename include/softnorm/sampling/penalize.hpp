@@ -76,19 +76,21 @@ struct penalize_kernel {
     call.expect("repetition", o.repetition, positive<T>);
     call.expect("frequency", o.frequency, any_finite<T>);
     call.expect("presence", o.presence, any_finite<T>);
-    call.expect("the length of history", static_cast<double>(history.cols), {0, UINT32_MAX, "below 2^32"});
+    call.expect("the length of history", static_cast<double>(history.cols),
+                {0, UINT32_MAX, "below 2^32"});
     const token_lists seen(call, "history", history);
     if (is_empty(x) || is_empty(history)) return;
     parallel_for(o.executor, call.row_count(), history.cols,
                  [&](index first, index last, const executor* /*split*/) {
                    token_counter counter(x.cols);
-                   for (; first < last; ++first) penalize_row<T>(counter, x, seen, place_of(first, x.rows), o);
+                   for (; first < last; ++first)
+                     penalize_row<T>(counter, x, seen, place_of(first, x.rows), o);
                  });
   }
 
   template <class T>
-  static void penalize_row(token_counter& counter, const tensor& x, const token_lists& seen, place at,
-                           const penalty_options& o) {
+  static void penalize_row(token_counter& counter, const tensor& x, const token_lists& seen,
+                           place at, const penalty_options& o) {
     const line logits = line_of(x, at);
     const double repetition = value_at(o.repetition, at, x.rows);
     const double frequency = value_at(o.frequency, at, x.rows);

@@ -48,7 +48,8 @@ struct sample_rows_kernel {
     const tensor steps = call.writes_each_row("draws", own_steps, 1, contents::numbers);
     refuse_team(name, o.executor, "advances an rng");
     call.each_row([&](place at) {
-      return uniform_of(rng(*plain_row<std::uint64_t>(values, at), (*plain_row<std::uint64_t>(steps, at))++));
+      return uniform_of(
+          rng(*plain_row<std::uint64_t>(values, at), (*plain_row<std::uint64_t>(steps, at))++));
     });
   }
 };

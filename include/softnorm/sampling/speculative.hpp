@@ -20,13 +20,13 @@ struct speculation {
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-  struct excess : stepwise {
-    template <class Step, class Row>
-    SOFTNORM_INLINE auto operator()(Step step, const Row& target, const Row& draft) const {
-      const auto v = target.load(step);
-      return at_least(draft.present() ? v - draft.load(step) : v, T{0});
-    }
-  };
+struct excess : stepwise {
+  template <class Step, class Row>
+  SOFTNORM_INLINE auto operator()(Step step, const Row& target, const Row& draft) const {
+    const auto v = target.load(step);
+    return at_least(draft.present() ? v - draft.load(step) : v, T{0});
+  }
+};
 
 // A draw in proportion to max(p - q, 0), from a tile of one row. q may be absent.
 template <class T>
@@ -40,7 +40,8 @@ SOFTNORM_NOINLINE draw draw_from_excess(const source<T>& p, const source<T>& q, 
       return;
     }
     for (index begin = span.begin; begin < span.end; begin += length)
-      *masses++ = sum_of<T>(single_row<T>(weights, 0, {begin, lesser(span.end, begin + length)}))[0];
+      *masses++ =
+          sum_of<T>(single_row<T>(weights, 0, {begin, lesser(span.end, begin + length)}))[0];
   });
 }
 
@@ -80,12 +81,13 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// Judges m draft tokens (Leviathan et al., 2023; Chen et al., 2023). `q` has the m rows of
-/// probabilities that they were drawn from, and `p` the target's m + 1. Token d stands with the chance
-/// p(d) / q(d), and never if q(d) is 0. The first that falls is replaced by a draw from
+/// probabilities that they were drawn from, and `p` the target's m + 1. Token d stands with the
+/// chance p(d) / q(d), and never if q(d) is 0. The first that falls is replaced by a draw from
 /// max(p - q, 0), or from p if that is empty; if none falls, the last row of p gives one more.
 /// The token is -1 if its row has no mass, a NaN or +inf. It takes m + 1 steps of `r`.
 template <class Array>
-speculation speculative_sample(const Array& p, const input_view& q, const input_view& draft, rng& r) {
+speculation speculative_sample(const Array& p, const input_view& q, const input_view& draft,
+                               rng& r) {
   speculation result{0, -1};
   detail::kernel_for<detail::speculative_sample_kernel>(p)(p, q, draft, r, result);
   return result;

@@ -15,14 +15,16 @@ class token_lists {
       fail(call.kernel(), "%s is %s, but must be an integer type", name, name_of(lists.type));
     call.reads_lists(name, lists, lists.cols);
     // Padding is negative, or what -1 wraps to.
-    const std::uint64_t padding =
-        lists.type >= element::i8 ? std::uint64_t{1} << 63U : ~std::uint64_t{0} >> (64 - 8 * size_of(lists.type));
+    const std::uint64_t padding = lists.type >= element::i8
+                                      ? std::uint64_t{1} << 63U
+                                      : ~std::uint64_t{0} >> (64 - 8 * size_of(lists.type));
     for (place at{0, 0}; at.group < lists.groups && !is_empty(lists); ++at.group) {
       for (at.row = 0; at.row < lists.rows; ++at.row) {
         each(at, [&](index position, std::uint64_t token) {
           if (token < static_cast<std::uint64_t>(x.cols) || token >= padding) return;
-          fail(call.kernel(), "%s has the token %llu at position %lld of row %lld, but x has %lld columns",
-               name, static_cast<unsigned long long>(token), printable(position),
+          fail(call.kernel(),
+               "%s has the token %llu at position %lld of row %lld, but x has %lld columns", name,
+               static_cast<unsigned long long>(token), printable(position),
                printable(at.group * lists.rows + at.row), printable(x.cols));
         });
       }
@@ -44,7 +46,8 @@ class token_lists {
       using stored = decltype(type);
       const index step = list.stride * index{sizeof(stored)};
       for (index position = positions.begin; position < positions.end; ++position)
-        visit(position, static_cast<std::uint64_t>(load_unaligned<stored>(list.data + position * step)));
+        visit(position,
+              static_cast<std::uint64_t>(load_unaligned<stored>(list.data + position * step)));
     };
     const bool is_signed = list.type >= element::i8;
     const index bytes = size_of(list.type);

@@ -15,7 +15,8 @@ vec<T> entropy_of(const source<T>& z, vec<T> max) {
     // From 1000 below the max a term is 0, and must not meet an infinite distance.
     return pair_of(below, below.first * at_most(top - v, T{1000}));
   };
-  const auto [mass, weighted] = fold<both<both<sum<T>, rough_count<T>>, sum<T>>>(terms, z, max, exp);
+  const auto [mass, weighted] =
+      fold<both<both<sum<T>, rough_count<T>>, sum<T>>>(terms, z, max, exp);
   const wide<T> unit = exp(max);
   const wide<T> rest = at_least(mass.first / unit + (wide<T>(mass.second) - 1.0), 0);
   return (wide<T>(log1p(rest.rounded())) + weighted / unit / (rest + 1.0)).rounded();

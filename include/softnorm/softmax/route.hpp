@@ -31,13 +31,16 @@ struct routing_options {
 
 SOFTNORM_BEGIN_DETAIL
 
-// e^z times a constant of the row's own. If the top is +inf, the logits that equal it share the mass.
+// e^z times a constant of the row's own. If the top is +inf, the logits that equal it share the
+// mass.
 template <class T>
 struct softmax_term {
   vec<T> top;
   shifted_exp<T> exp{zero_unless(abs(top) <= largest<T>, top)};
 
-  SOFTNORM_INLINE softmax_term for_row(index row) const { return {top.lane(row), exp.for_row(row)}; }
+  SOFTNORM_INLINE softmax_term for_row(index row) const {
+    return {top.lane(row), exp.for_row(row)};
+  }
 
   SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
     return exp(select(top == infinity<T>, zero_where(z == top, -top), z));
@@ -85,12 +88,14 @@ class router {
       choose(logits);
     } else if (by_softmax) {
       const auto share = [](vec<T> z, vec<T> bias, const softmax_term<T>& exp,
-                            const normalizer<T>& divide) { return biased(z, divide(exp(z)), bias); };
+                            const normalizer<T>& divide) {
+        return biased(z, divide(exp(z)), bias);
+      };
       auto scores = derive(share, z_, shift, term, normalizer<T>(whole));
       choose(scores);
     } else {
-      auto scores = derive([](const auto& z, const auto& bias) { return biased(z, logistic(z), bias); },
-                           z_, shift);
+      auto scores = derive(
+          [](const auto& z, const auto& bias) { return biased(z, logistic(z), bias); }, z_, shift);
       choose(scores);
     }
     best_.with_values([&](const source<T>& chosen) { weigh(chosen, term, whole); });
@@ -123,13 +128,14 @@ class router {
                         : write_normalized(chosen, sigmoid_term<T>::below(top));
     }
     if (by_softmax) return write(chosen, term, whole);
-    map(best_.weights(), compact([](vec<T> z, vec<T> scale) { return logistic(z) * scale; }), chosen,
-        z_.rounded(options_.scale));
+    map(best_.weights(), compact([](vec<T> z, vec<T> scale) { return logistic(z) * scale; }),
+        chosen, z_.rounded(options_.scale));
   }
 
   template <class Term>
   void write_normalized(const source<T>& chosen, const Term& term) const {
-    write(chosen, term, fold<sum<T, 0>>(compact([](vec<T> z, const Term& f) { return f(z); }), chosen, term));
+    write(chosen, term,
+          fold<sum<T, 0>>(compact([](vec<T> z, const Term& f) { return f(z); }), chosen, term));
   }
 
   template <class Term>
@@ -137,7 +143,8 @@ class router {
     const auto weight = [](vec<T> z, const Term& f, const normalizer<T>& divide, vec<T> scale) {
       return divide(f(z)) * scale;
     };
-    map(best_.weights(), compact(weight), chosen, term, normalizer<T>(whole), z_.rounded(options_.scale));
+    map(best_.weights(), compact(weight), chosen, term, normalizer<T>(whole),
+        z_.rounded(options_.scale));
   }
 
   score_tile<T>& z_;
@@ -150,8 +157,8 @@ class router {
 inline expert_groups check_groups(const checked_call& call, index k, const routing_options& o) {
   const index experts = call.x().cols;
   if (o.groups < 1 || experts % o.groups != 0) {
-    fail(call.kernel(), "groups is %lld, which does not divide the %lld experts", printable(o.groups),
-         printable(experts));
+    fail(call.kernel(), "groups is %lld, which does not divide the %lld experts",
+         printable(o.groups), printable(experts));
   }
   if (o.top_groups < 1 || o.top_groups > o.groups) {
     fail(call.kernel(), "top_groups must be from 1 to the %lld groups, but is %lld",
@@ -189,8 +196,9 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// Chooses k experts for each row of logits, where k is the width of `weights`. Indices descend by
-/// s + bias, and ties go to the lower expert or group. An expert whose logit or bias is -inf is never
-/// chosen, and slots that are left over get 0 and -1. Before `scale`, weights are within 12 ULP.
+/// s + bias, and ties go to the lower expert or group. An expert whose logit or bias is -inf is
+/// never chosen, and slots that are left over get 0 and -1. Before `scale`, weights are within 12
+/// ULP.
 template <class Array>
 void route(const Array& x, const output_view& weights, const output_view& indices,
            const routing_options& o = {}) {

@@ -30,8 +30,9 @@ struct sigmoid_balance {
                              pair_of(zero_where(is_above, rate), zero_unless(is_above, rate))),
                      zero_unless(is_above, vec<T>(1)));
     };
-    using rough_sum = count<T>;
-    const auto [sums, above] = fold<both<both<both<sum<T>>, both<rough_sum>>, count<T>>>(tails, z, pivot, shift);
+
+    const auto [sums, above] =
+        fold<both<both<both<sum<T>>, both<sum<T>>>, count<T>>>(tails, z, pivot, shift);
     surplus = sums.first.first + at_least(above - k, 0);
     deficit = sums.first.second + at_least(k - above, 0);
     slope = sums.second.first / surplus + sums.second.second / deficit;
@@ -53,7 +54,8 @@ SOFTNORM_NOINLINE vec<T> shift_to_sum(const source<T>& z, const wide<T>& k, vec<
     const sigmoid_balance<T> at(z, k, pivot, shift.rounded());
     low = select(at.surplus > at.deficit, shift, low);
     high = select(at.surplus < at.deficit, shift, high);
-    const wide<T> step = select(at.surplus == at.deficit, 0, log(at.surplus / at.deficit) / at.slope);
+    const wide<T> step =
+        select(at.surplus == at.deficit, 0, log(at.surplus / at.deficit) / at.slope);
     const wide_mask<T> converged = abs(step) < last_step;
     const wide<T> middle = ((low + high) * 0.5).rounded();
     wide<T> next = (shift + step).rounded();

@@ -1,8 +1,8 @@
 // The k largest scores of each row, with their probabilities.
 #pragma once
 
-#include <softnorm/stats/online_sum.hpp>
 #include <softnorm/stats/best_scores.hpp>
+#include <softnorm/stats/online_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -104,8 +104,8 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// The k largest scores, descending, in n + k log k steps. k is the width of `values`. Ties go to
-/// the lower index, and slots past the live scores get -inf and -1. A score that overflows keeps its
-/// rank, and has the last finite value.
+/// the lower index, and slots past the live scores get -inf and -1. A score that overflows keeps
+/// its rank, and has the last finite value.
 template <class Array>
 void top_k(const Array& x, const output_view& values, const output_view& indices,
            const score_options& o = {}) {
@@ -119,8 +119,8 @@ void log_softmax_top_k(const Array& x, const output_view& logprobs, const output
   detail::kernel_for<detail::log_softmax_top_k_kernel>(x)(x, logprobs, indices, o);
 }
 
-/// The same with their probabilities in the whole row's softmax (8 ULP), and 0 in the slots past the
-/// live scores. Up to k = 256 (128 in double) it reads a long row once.
+/// The same with their probabilities in the whole row's softmax (8 ULP), and 0 in the slots past
+/// the live scores. Up to k = 256 (128 in double) it reads a long row once.
 template <class Array>
 void softmax_top_k(const Array& x, const output_view& probs, const output_view& indices,
                    const score_options& o = {}) {

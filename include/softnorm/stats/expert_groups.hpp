@@ -72,7 +72,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void score_groups(const source<T>& experts, i
                  });
       lanes[lane] = found.best;
     }
-    const auto [first, second] = merge_rows<top_two<T>, vec<T>::size>(partial_rows<two_largest<T>>{lanes}, 0);
+    const auto [first, second] =
+        merge_rows<top_two<T>, vec<T>::size>(partial_rows<two_largest<T>>{lanes}, 0);
     // Halves cannot overflow. A group with one live expert counts as that one.
     const vec<T> sum = first * T(0.5) + zero_where(second == -infinity<T>, second * T(0.5));
     plain_row_codec<T>(to).store(step, groups.by_best_two ? sum : first);
