@@ -70,6 +70,7 @@ conda_env() {
 }
 
 # peer_python [PACKAGE...]: prints the Python that has PyTorch, transformers, entmax and those PyPI packages.
+# shellcheck disable=SC2120 # the packages are optional
 peer_python() {
   local prefix install
   prefix=$(conda_env python python=3.12 pytorch-cpu transformers matplotlib-base numpy safetensors pip) || exit
