@@ -64,7 +64,7 @@ class block_driver {
     const index pitch = together
                             ? block_size<T> / width
                             : clamp(round_up(window_.span.size(), width), width, block_size<T>);
-    const index height = streams ? 1 : block_size<T> / pitch;
+    const index height = streams || (together && is_staggered()) ? 1 : block_size<T> / pitch;
     for (index first = window_.first_row; first < window_.last_row; first += height) {
       const interval cols = height == 1 ? window_.cols[first] : window_.span;
       for (index begin = cols.begin, end = 0; begin < cols.end; begin = end) {
@@ -74,6 +74,14 @@ class block_driver {
                   pitch);
       }
     }
+  }
+
+  // Blocks must count from a row's own first column, or its sums would depend on its neighbours.
+  bool is_staggered() const {
+    bool staggered = false;
+    for (index row = window_.first_row; row < window_.last_row && window_.ragged; ++row)
+      staggered |= window_.cols[row].begin != window_.span.begin;
+    return staggered;
   }
 
   // Streaming stores start at a cache line, so the elements before it are a block of their own.
