@@ -70,6 +70,22 @@ TEST_CASE("no heap, and at most 64 KiB of stack", "[memory]") {
       s.x[7] = inf;
       run(op, s, watch);
     }
+    // The deepest calls: every option, scores that overflow, and more best ones than fit the stack.
+    for (const layout order : {layout::dense, layout::across}) {
+      for (const int64_t cols : {201, 501}) {
+        chooser choose(1);
+        scenario s = plain(op, {1, 20, cols}, f16);
+        s.x_layout = s.y_layout = order;
+        s.bias = make_operand(values::normal, op.kind == family::channels ? shape{} : s.size, f16,
+                              choose);
+        s.keep = {{1}, {}, flag};
+        s.scales = {1e38};
+        s.softcap = order == layout::across ? 1e38 : 0;
+        s.range = op.is(no_range) ? span::whole : span::lengths;
+        s.range_second = cols;
+        run(op, s, watch);
+      }
+    }
     UNSCOPED_INFO(allocated << " allocations, " << stack << " bytes of stack");
     return allocated == 0 && stack > 0 && stack <= 65536;
   });

@@ -211,20 +211,22 @@ TEST_CASE("the bits do not depend on the number of threads, or on their modes",
   });
 }
 
-TEST_CASE("the bits of windows along another axis do not depend on the tiles", "[repeatable]") {
-  expect_of_each(
-      [](const spec& op) {
-        if (op.kind != family::scores) return true;
-        scenario s = plain(op, {1, 132, 250});
-        s.x_layout = s.y_layout = layout::across;
-        s.range = span::window;
-        s.range_first = 150;
-        s.range_second = 110;
-        const outcome serial = run(op, s);
-        s.threads = 3;
-        return same_bits(run(op, s), serial);
-      },
-      no_range);
+TEST_CASE("along another axis, the bits do not depend on where the tiles fall", "[repeatable]") {
+  expect_of_each([](const spec& op) {
+    bool same = true;
+    for (const shape size : {shape{1, 132, 250}, shape{1, 76, 451}}) {
+      scenario s = plain(op, size);
+      s.x_layout = s.y_layout = layout::across;
+      s.x[5] = 70;
+      s.range = op.is(no_range) || size.cols > 250 ? span::whole : span::window;
+      s.range_first = 150;
+      s.range_second = 110;
+      const outcome serial = run(op, s);
+      s.threads = 3;
+      same &= same_bits(run(op, s), serial);
+    }
+    return same;
+  });
 }
 
 TEST_CASE("a row with a range has the bits of a call on that slice", "[repeatable]") {

@@ -32,7 +32,9 @@ class block_driver {
     for (; slot <= pass_.inputs; ++slot) {
       slots_[slot] = pass_.arrays[slot];
       const unsigned needs = slots_[slot] != nullptr ? slots_[slot]->needs : 0U;
-      if ((needs & ~(pass_.reaches | streamed)) != 0) return run_with_block(slot);
+      if ((needs & ~(pass_.reaches | streamed)) != 0)
+        return block_elements() == block_size<T> ? run_with_block<block_size<T>>(slot)
+                                                 : run_with_block<across_block_size>(slot);
       needs_ |= needs;
     }
     each_block();
@@ -46,8 +48,19 @@ class block_driver {
     stage* next;
   };
 
+  // Rows that lie side by side are read together, however long they are. Each gets whole steps of
+  // four registers, so that its sums are grouped as they are anywhere else.
+  static constexpr index across_pitch = greater(block_size<T> / vec<T>::size, 4 * vec<T>::size);
+  static constexpr index across_block_size = across_pitch * vec<T>::size;
+
+  SOFTNORM_INLINE index block_elements() const {
+    const bool is_tall = (window_.last_row - window_.first_row) * across_pitch > block_size<T>;
+    return pass_.across && is_tall ? across_block_size : block_size<T>;
+  }
+
+  template <index Size>
   SOFTNORM_NOINLINE void run_with_block(index slot) {
-    buffer<T> block;
+    buffer<T, Size> block;
     stage own{slot, block.values, {}, stages_};
     stages_ = &own;
     slots_[slot] = &own.memory;
@@ -59,12 +72,10 @@ class block_driver {
     constexpr index width = vec<T>::size;
     const bool streams = (needs_ & streamed) != 0;
     if (stages_ == nullptr && !streams) return run_block(window_, 0);
-    // Rows that lie side by side are read together, however long they are.
     const bool together = pass_.across && !streams;
-    const index pitch = together
-                            ? block_size<T> / width
-                            : clamp(round_up(window_.span.size(), width), width, block_size<T>);
-    const index height = streams || (together && is_staggered()) ? 1 : block_size<T> / pitch;
+    const index pitch =
+        together ? across_pitch : clamp(round_up(window_.span.size(), width), width, block_size<T>);
+    const index height = streams || (together && is_staggered()) ? 1 : block_elements() / pitch;
     for (index first = window_.first_row; first < window_.last_row; first += height) {
       const interval cols = height == 1 ? window_.cols[first] : window_.span;
       for (index begin = cols.begin, end = 0; begin < cols.end; begin = end) {

@@ -55,7 +55,8 @@ class wide_sum {
 
 // The sum of the values, or of their squares. It is widened once in `Period` steps of four, so no
 // term meets more than Period + 2 roundings in T. The last few registers are widened one by one,
-// and with a period of 0 all are.
+// and with a period of 0 all are. A longer period than 1 starts anew in each block, so it is only
+// for terms that add exactly.
 template <class T, int Period = 1, bool Squares = false>
 class sum : public wide_sum<T> {
  public:

@@ -1,4 +1,4 @@
-// Every cut-off that is there for speed or for the stack, with what it rests on. The times are from
+// The cut-offs that choose between ways, for speed or for the stack. The times are from
 // one core of a Zen 3, on AVX2.
 #pragma once
 

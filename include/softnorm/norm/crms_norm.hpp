@@ -15,7 +15,7 @@ struct crms_norm_kernel {
     call.for_each_tile([&](norm_tile<T>& t) {
       // The sum may cancel, and rounding its terms would then cost sqrt(n) / 4 ULP.
       const auto with_last = [](const source<T>& d) {
-        const pair<wide<T>> sums = fold<both<sum<T, 0>, sum<T, 4, true>>>(unchanged, d);
+        const pair<wide<T>> sums = fold<both<sum<T, 0>, sum<T, 1, true>>>(unchanged, d);
         return with_sum(sums.second + sums.first * sums.first);
       };
       t.held(t.x);

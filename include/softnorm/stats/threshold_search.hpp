@@ -12,8 +12,14 @@ template <class T>
 class threshold_search {
  public:
   // `weight` is that of this row, in every lane. Without one, each value weighs 1.
-  threshold_search(const source<T>& values, index row, const tempered_exp<T>* weight)
-      : row_(values, row), cols_(values.shape.cols[row]), weight_(weight) {}
+  template <index Size>
+  threshold_search(const source<T>& values, index row, const tempered_exp<T>* weight,
+                   buffer<T, Size>& pool)
+      : row_(values, row),
+        cols_(values.shape.cols[row]),
+        weight_(weight),
+        pool_(pool.values),
+        capacity_(Size - block_size<T>) {}
 
   // The highest threshold that keeps `share` of the row's mass, and at least the mass `least`.
   SOFTNORM_NOINLINE threshold<T> find(double share, double least) {
@@ -31,25 +37,24 @@ class threshold_search {
     if (size_ == 0) return {high_, -1};  // rounding asked for a little more than there is
     while (size_ > few) {
       if (!halve(pooled())) return at_tie(size_);
-      size_ = pack(pool_.values, size_, low_, high_, pool_.values);
+      size_ = pack(pool_, size_, low_, high_, pool_);
     }
     return at_tie(compare_all_pairs());
   }
 
  private:
-  static constexpr index capacity = scratch_size<T>;
   // A plain sum of more doubles could drift by more than the 8 epsilon that a mass may be off.
   static constexpr index few = is_float<T> ? all_pairs_count : 16;
 
-  bool fits() const { return size_ <= capacity; }
-  single_row<T> pooled() { return {pool_.values, size_}; }
+  bool fits() const { return size_ <= capacity_; }
+  single_row<T> pooled() { return {pool_, size_}; }
 
   double mass_of(const source<T>& values, T low, T high) const {
     return mass_within(values, 0, values.shape.cols[0], low, high, weight_);
   }
 
   void add_to_pool(const T* values, index count, T low, T high) {
-    if (fits()) size_ += pack(values, count, low, high, pool_.values + size_);
+    if (fits()) size_ += pack(values, count, low, high, pool_ + size_);
   }
 
   // Takes the values in the bracket, until they are too many.
@@ -104,14 +109,14 @@ class threshold_search {
   // Pools the bracket's values in 64 runs from all over the row. Returns the share that they are.
   SOFTNORM_NOINLINE double sample() {
     constexpr index runs = 64;
-    constexpr index run = capacity / runs;
+    const index run = capacity_ / runs;
     size_ = 0;
     for (index nth = 0; nth < runs; ++nth) {
-      T block[run];
+      T block[scratch_size<T> / runs];
       const index begin = cols_.begin + nth * (cols_.size() / runs);
       add_to_pool(row_.fetch(0, {begin, begin + run}, block), run, low_, high_);
     }
-    return static_cast<double>(capacity) / static_cast<double>(cols_.size());
+    return static_cast<double>(capacity_) / static_cast<double>(cols_.size());
   }
 
   // How many of the sample lie above the threshold, if they stand for the row. The small values are
@@ -127,8 +132,8 @@ class threshold_search {
       const T pivot = pivot_between(ends);
       const double mass = mass_of(pooled(), pivot, high_);
       const index before = size_;
-      size_ = mass >= above ? pack(pool_.values, size_, pivot, high_, pool_.values)
-                            : pack(pool_.values, size_, low_, pivot, pool_.values);
+      size_ = mass >= above ? pack(pool_, size_, pivot, high_, pool_)
+                            : pack(pool_, size_, low_, pivot, pool_);
       if (mass >= above) continue;
       above -= mass;
       rank += before - size_;
@@ -155,10 +160,11 @@ class threshold_search {
   SOFTNORM_NOINLINE void guess() {
     const double share = sample();
     const index rank = rank_in_sample(share);
-    const auto reach = greater<index>(static_cast<index>(0.375 * capacity * share), 2);
+    const auto reach =
+        greater<index>(static_cast<index>(0.375 * static_cast<double>(capacity_) * share), 2);
     const auto sampled = [&](index nth) {
       sample();
-      return kth_largest(pool_.values, size_, nth);
+      return kth_largest(pool_, size_, nth);
     };
     const T high = rank > reach ? greater(sampled(rank - reach), low_) : high_;
     const T low = greater(next_below(sampled(rank + reach)), low_);
@@ -172,9 +178,9 @@ class threshold_search {
 
   // Narrows the bracket to one of the few values in the pool, and returns how often it occurs.
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN index compare_all_pairs() {
-    const T* values = pool_.values;
+    const T* values = pool_;
     T weights[few];
-    vec<T>(-infinity<T>).store(pool_.values + size_);
+    vec<T>(-infinity<T>).store(pool_ + size_);
     for (index at = 0; at < size_; at += vec<T>::size)
       (weight_ != nullptr ? (*weight_)(vec<T>::load(values + at)) : T{1}).store(weights + at);
     // The largest value that reaches the mass; should rounding leave none, the smallest.
@@ -210,6 +216,8 @@ class threshold_search {
   single_row<T> row_;
   interval cols_;
   const tempered_exp<T>* weight_;
+  T* pool_;  // with room for a block beyond its capacity
+  index capacity_;
   // The threshold is in (low_, high_], and must keep `needed_` of the `mass_` there.
   T low_ = -infinity<T>;
   T high_ = infinity<T>;
@@ -217,7 +225,6 @@ class threshold_search {
   double mass_ = 0;
   int steps_ = 0;
   index size_ = 0;
-  buffer<T, capacity + block_size<T>> pool_;
 };
 
 // The threshold that keeps the share `p` of a row's mass, and at least the mass `least`.
@@ -225,7 +232,15 @@ template <class T>
 SOFTNORM_NOINLINE threshold<T> threshold_by_mass(const source<T>& values, index row,
                                                  const tempered_exp<T>* weight, double p,
                                                  double least) {
-  return threshold_search<T>(values, row, weight).find(p, least);
+  buffer<T, scratch_size<T> + block_size<T>> pool;
+  return threshold_search<T>(values, row, weight, pool).find(p, least);
+}
+
+// Its pool is half the size, since ranking scores that overflow nests four sources on the stack.
+template <class T>
+SOFTNORM_NOINLINE threshold<T> threshold_by_search(const source<T>& values, index row, double k) {
+  buffer<T, scratch_size<T> / 2 + block_size<T>> pool;
+  return threshold_search<T>(values, row, nullptr, pool).find(0, k);
 }
 
 template <class T>
@@ -245,7 +260,7 @@ template <class T>
 threshold<T> threshold_by_count(const source<T>& values, index row, double k) {
   if (k >= static_cast<double>(values.shape.size(row))) return {};
   if (k <= buffered_k<T>) return threshold_by_candidates(values, row, static_cast<index>(k));
-  return threshold_by_mass<T>(values, row, nullptr, 0, k);
+  return threshold_by_search(values, row, k);
 }
 
 SOFTNORM_END
