@@ -18,6 +18,9 @@ CATALOGUE = """
     dual_inverted_softmax alibi kerple_log kerple_power hindsight_gumbel_noise arithmetic_sample
     dyt derf l2_normalize partial_rms_norm crms_norm deep_norm l1_layer_norm ngpt_update
     weight_standardization selu affine group_norm instance_norm batch_norm evonorm_s0 evonorm_b0
+    top_k log_softmax_top_k entropy soft_top_k gated_rms_norm/before gated_rms_norm/after
+    group_norm_silu elu_plus_one exp_features cosformer_features nalaformer_query_features
+    nalaformer_key_features finish_linear_attention mala_weights inline_weights
 """
 
 
@@ -96,6 +99,11 @@ def calls() -> Iterator[Case]:
     speeds = {"softmax_top_k/5": 6, "softmax_top_k/50": 6, "gumbel_softmax": 12}
     for kernel in [*speeds, "sample_rows/top_p", "sparsemax", "entmax/1.5"]:
         yield case("Logits", on(kernel, 1, 128256), speeds.get(kernel))
+    for rows in (1, 512):
+        router = on("route/deepseek_v3", rows, 256)
+        yield Case("calls", router, ("plain",), Goal(("plain",), 5), "Router")
+    for kernel in ("sample/packed_top_k_and_p", "penalize/short", "penalize/long", "add_at"):
+        yield Case("calls", on(kernel, 1, 151936), ("plain",), None, "Logits")
 
 
 def halves() -> Iterator[Case]:
@@ -136,6 +144,14 @@ def options() -> Iterator[Case]:
     yield case("Against `softmax`", replace(logits, kernel="sample_rows/top_p"), logits, 3)
     flat = replace(logits, kernel="sparsemax", data="flat")
     yield case("A flat row, against `softmax`", flat, logits, 6)
+    qwen = on("softmax", 1, 151936)
+    yield case("Against `softmax`", replace(qwen, kernel="sample/packed_top_k_and_p"), qwen, 1)
+    for p in (on("log_softmax_top_k", 1, 151936), on("log_softmax_top_k", 512, 128)):
+        yield case("Against `softmax_top_k`", p, replace(p, kernel="softmax_top_k/5"), 1.1)
+    for shape in [(1, 4096), (32, 4096), (512, 128)]:
+        for order in ("before", "after"):
+            gated, apart = on(f"gated_rms_norm/{order}", *shape), on("sigmoid_and_rms_norm", *shape)
+            yield case("Against a `sigmoid` and an `rms_norm`", gated, apart, 1.2)
     for name in ALGORITHMS:
         yield case("Against `softmax`", replace(longest, kernel=f"softmax_{name}"), longest, None)
 

@@ -59,10 +59,28 @@ struct row {
 
 float softplus(float a) { return std::max(a, 0.0F) + std::log1p(std::exp(-std::abs(a))); }
 
-void adaptive_temperature(const row& r) {
+float silu(float g) { return g / (1 + std::exp(-g)); }
+
+float entropy(const row& r) {
   plain::softmax(r.x, r.y, r.n);
   float h = 0;
   for (long i = 0; i < r.n; ++i) h -= r.y[i] * std::log(r.y[i] + 1e-9F);
+  return h;
+}
+
+// By 32 bisections, as its authors have it.
+void soft_top_k(const row& r) {
+  float low = *std::min_element(r.x, r.x + r.n) - 10;
+  float high = *std::max_element(r.x, r.x + r.n) + 10;
+  for (int step = 0; step < 32; ++step) {
+    const float middle = (low + high) / 2;
+    r.map([=](float v, long) { return 1 / (1 + std::exp(middle - v)); });
+    (std::accumulate(r.y, r.y + r.n, 0.0F) > 5 ? low : high) = middle;
+  }
+}
+
+void adaptive_temperature(const row& r) {
+  const float h = entropy(r);
   plain::softmax(r.x, r.y, r.n,
                  std::max((((-0.037F * h + 0.481F) * h - 2.3F) * h + 4.917F) * h - 1.791F, 1.0F));
 }
@@ -206,6 +224,23 @@ std::map<std::string, void (*)(const row&)> row_loops() {
         {"l1_layer_norm", l1_layer_norm}, {"ngpt_update", ngpt_update},
         LOOP("weight_standardization", const float mean = plain::mean(r.x, r.n);
              r.scale(mean, 1 / (r.spread(mean, 0) * std::sqrt(r.count())))),
+        LOOP("top_k", r.best(r.x, 5)),
+        LOOP("log_softmax_top_k", plain::log_softmax(r.x, r.y, r.n); r.best(r.y, 5)),
+        LOOP("entropy", r.y[0] = entropy(r)),
+        LOOP("soft_top_k", soft_top_k(r)),
+        LOOP("gated_rms_norm/before", r.map([&](float v, long i) { return v * silu(r.other[i]); });
+             plain::rms_norm(r.y, r.y, r.n, r.w)),
+        LOOP("gated_rms_norm/after",
+             r.map([&, by = 1 / r.spread(0)](float v, long i) { return v * by * r.w[i] * silu(r.other[i]); })),
+        LOOP("elu_plus_one", r.map([](float v, long) { return v > 0 ? v + 1 : exp(v); })),
+        LOOP("exp_features", r.map([top = *std::max_element(r.x, r.x + r.n) + 2](float v, long) {
+          return (exp(v - top) + 1e-6F) * 0.125F;
+        })),
+        LOOP("finish_linear_attention",
+             r.scale(0, 1 / std::inner_product(r.other, r.other + r.n, r.w, 1e-6F))),
+        LOOP("mala_weights", const float mean = plain::mean(r.x, r.n);
+             r.scale(0, 1 + 1 / (mean * r.count() + 1e-6F), -mean)),
+        LOOP("inline_weights", r.scale(plain::mean(r.x, r.n), 1, 1 / r.count())),
         LOOP("selu", r.map([](float v, long) {
           return v > 0 ? 1.050701F * v : 1.7580993F * std::expm1(v);
         })),

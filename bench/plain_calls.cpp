@@ -94,7 +94,7 @@ runner with_plain_call(const std::string& kernel, const problem& p) {
     return softmax_of(p, [bias = p.other](float z, std::size_t i) { return z + bias[i]; });
   if (kernel == "softmax/softcap")
     return softmax_of(p, [](float z, std::size_t) { return 50 * std::tanh(z / 50); });
-  return nullptr;
+  return with_plain_serving(kernel, p);
 }
 
 }  // namespace bench

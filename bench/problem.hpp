@@ -28,11 +28,21 @@ struct problem {
   float* out() const { return static_cast<float*>(y); }
 };
 
+// A list of token numbers with repeats, as text has.
+inline std::vector<int> token_list(long length, long vocabulary) {
+  std::vector<int> tokens;
+  for (long i = 0; i < length; ++i) tokens.push_back(static_cast<int>(i * i % 30011 * 7919 % vocabulary));
+  return tokens;
+}
+
 // Everything is prepared beforehand. It is empty if the implementation has no such kernel.
 using runner = std::function<void()>;
 
 std::vector<std::string> kernel_names();
 runner with_softnorm(const std::string& kernel, const problem& p);
+std::vector<std::string> serving_kernel_names();
+runner with_serving_kernel(const std::string& kernel, const problem& p);
+runner with_plain_serving(const std::string& kernel, const problem& p);
 runner with_plain_loop(const std::string& kernel, const problem& p);
 runner with_plain_call(const std::string& kernel, const problem& p);
 runner with_onednn(const std::string& kernel, const problem& p);

@@ -65,6 +65,7 @@ std::string against(void* other_build, const std::regex& pattern) {
       if (!std::regex_search(each.name(), pattern)) continue;
       const problem p = problem_for(each);
       const std::unique_ptr<runner> theirs(prepare_other("softnorm", each.kernel.c_str(), &p));
+      if (!theirs) continue;  // a kernel that is newer than that commit
       const timing t = in_turn(with_softnorm(each.kernel, p), *theirs);
       const double unit = 1e9 / static_cast<double>(p.size());
       std::printf("%-52s %12.3f %12.3f %7.2f\n", each.name().c_str(), t.first * unit,

@@ -1,0 +1,123 @@
+// The kernels of a model server and of linear attention, in each type.
+#include "arrays.hpp"
+
+namespace bench {
+namespace {
+
+// scripts/race also builds this against commits that have none of them.
+#if __has_include(<softnorm/softmax/route.hpp>)
+
+// What these return is made by the first call, which is not timed.
+template <class T>
+sn::operand_view packed_keep(arrays<T>& a) {
+  if (a.words.empty()) {
+    a.words.resize(static_cast<std::size_t>(a.p.cols + 31) / 32);
+    for (long i = 0; i < a.p.cols; ++i) a.words.begin()[i / 32] |= (a.p.other[i] > -2 ? 1U : 0U) << i % 32;
+  }
+  return sn::bits(a.words, a.p.cols);
+}
+
+template <class T>
+const std::vector<int>& history(arrays<T>& a, long length) {
+  if (a.history.empty()) a.history = token_list(length, a.p.cols);
+  return a.history;
+}
+
+// Probabilities, of which the first row has none for token 0.
+template <class T>
+sn::view<float> targets(arrays<T>& a) {
+  if (a.prepared.empty()) {
+    a.prepared.resize(static_cast<std::size_t>(a.p.size()));
+    sn::softmax(a.x, sn::rows(a.prepared.data(), a.p.rows, a.p.cols));
+    sn::softmax(a.other, a.other);
+    a.prepared[0] = 0;
+  }
+  return sn::rows(a.prepared.data(), a.p.rows, a.p.cols);
+}
+
+template <class T>
+sn::view<T> left_half(sn::view<T> whole) {
+  whole.cols /= 2;
+  return whole;
+}
+
+template <class T>
+table<T> of_any_shape() {
+  constexpr auto before = sn::gating::before_norm;
+  constexpr auto after = sn::gating::after_norm;
+  return {
+      KERNEL("top_k", sn::top_k(a.x, a.first(5), a.best(5))),
+      KERNEL("log_softmax_top_k", sn::log_softmax_top_k(a.x, a.first(5), a.best(5))),
+      KERNEL("route", sn::route(a.x, a.first(4), a.best(4))),
+      KERNEL("entropy", sn::entropy(a.x, a.first(1))),
+      KERNEL("soft_top_k", sn::soft_top_k(a.x, a.y, 5)),
+      KERNEL("gated_rms_norm/before", sn::gated_rms_norm(a.x, a.other, a.y, before, 1e-5, a.scaled())),
+      KERNEL("gated_rms_norm/after", sn::gated_rms_norm(a.x, a.other, a.y, after, 1e-5, a.scaled())),
+      KERNEL("group_norm_silu",
+             sn::group_norm_silu(a.x, a.y, a.p.rows % 32 == 0 ? 32 : 1, 1e-5, a.by_channel())),
+      KERNEL("elu_plus_one", sn::elu_plus_one(a.x, a.y)),
+      KERNEL("exp_features", sn::exp_features(a.x, a.y, {{}, 2, 1e-6, 0.125})),
+      KERNEL("cosformer_features", sn::cosformer_features(left_half(a.x), a.y, 0, a.p.rows)),
+      KERNEL("nalaformer_query_features", sn::nalaformer_query_features(left_half(a.x), a.y)),
+      KERNEL("nalaformer_key_features", sn::nalaformer_key_features(left_half(a.x), a.y)),
+      KERNEL("finish_linear_attention",
+             sn::finish_linear_attention(a.x, a.other, a.columns, a.y, sn::linear_rule::plus_eps, 1e-6)),
+      KERNEL("mala_weights", sn::mala_weights(a.x, a.y, 1e-6)),
+      KERNEL("inline_weights", sn::inline_weights(a.x, a.y)),
+  };
+}
+
+// Calls that only make sense on the shapes that their cases give them.
+template <class T>
+table<T> for_one_shape() {
+  return {
+      KERNEL("route/deepseek_v3",
+             sn::route(a.x, a.first(8), a.best(8), {sn::router_score::sigmoid, a.columns, 8, 4, true, 2.5})),
+      KERNEL("sample/packed_top_k_and_p",
+             a.indices[0] = static_cast<int>(sn::sample(a.x, a.rng, {0, {}, packed_keep(a), 1, 0, 50, 0.95}))),
+      KERNEL("sample_rows/own_draws", sn::sample_rows(a.x, a.best(1), a.codes, {0, {}, {}, 0.8, 0, 40, 0.95})),
+      KERNEL("penalize/short", sn::penalize(a.y, history(a, 64), {1.1, 0.1, 0.1})),
+      KERNEL("penalize/long", sn::penalize(a.y, history(a, 131072), {1.1, 0.1, 0.1})),
+      KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.p.other, 300))),
+      KERNEL("speculative_sample",
+             sn::speculative_sample(targets(a), sn::rows(a.p.other, a.p.rows - 1, a.p.cols),
+                                    sn::row(a.targets.data(), a.p.rows - 1), a.rng)),
+      KERNEL("sigmoid_and_rms_norm", sn::sigmoid(a.other, a.y); sn::rms_norm(a.x, a.y, 1e-5, a.scaled())),
+  };
+}
+
+#else
+
+template <class T>
+table<T> of_any_shape() {
+  return {};
+}
+
+template <class T>
+table<T> for_one_shape() {
+  return {};
+}
+
+#endif
+
+template <class T>
+runner look_up_as(const std::string& kernel, const problem& p) {
+  table<T> all = of_any_shape<T>();
+  all.merge(for_one_shape<T>());
+  return look_up(all, kernel, p);
+}
+
+}  // namespace
+
+std::vector<std::string> serving_kernel_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : of_any_shape<float>()) names.push_back(entry.first);
+  return names;
+}
+
+runner with_serving_kernel(const std::string& kernel, const problem& p) {
+  if (p.type == storage::bf16) return look_up_as<sn::bf16>(kernel, p);
+  return p.type == storage::f16 ? look_up_as<sn::f16>(kernel, p) : look_up_as<float>(kernel, p);
+}
+
+}  // namespace bench
