@@ -90,10 +90,12 @@ std::vector<timed_case> engine_cases() {
     all.push_back({kernel, 1, 32, 4096, storage::bf16});
   for (const storage type : {storage::f32, storage::bf16, storage::f16}) {
     for (const long rows : {1, 512}) all.push_back({"route/deepseek_v3", 1, rows, 256, type});
-    for (const char* kernel : {"sample/packed_top_k_and_p", "penalize/short", "penalize/long", "add_at"})
+    for (const char* kernel :
+         {"sample/packed_top_k_and_p", "penalize/short", "penalize/long", "add_at"})
       all.push_back({kernel, 1, 1, 151936, type});
     all.push_back({"sample_rows/own_draws", 1, 8, 151936, type});
-    for (const std::string& kernel : serving_kernel_names()) all.push_back({kernel, 1, 32, 4096, type});
+    for (const std::string& kernel : serving_kernel_names())
+      all.push_back({kernel, 1, 32, 4096, type});
   }
   all.push_back({"speculative_sample", 1, 5, 151936});
   return all;

@@ -226,12 +226,12 @@ std::map<std::string, void (*)(const row&)> row_loops() {
              r.scale(mean, 1 / (r.spread(mean, 0) * std::sqrt(r.count())))),
         LOOP("top_k", r.best(r.x, 5)),
         LOOP("log_softmax_top_k", plain::log_softmax(r.x, r.y, r.n); r.best(r.y, 5)),
-        LOOP("entropy", r.y[0] = entropy(r)),
-        LOOP("soft_top_k", soft_top_k(r)),
+        LOOP("entropy", r.y[0] = entropy(r)), LOOP("soft_top_k", soft_top_k(r)),
         LOOP("gated_rms_norm/before", r.map([&](float v, long i) { return v * silu(r.other[i]); });
              plain::rms_norm(r.y, r.y, r.n, r.w)),
-        LOOP("gated_rms_norm/after",
-             r.map([&, by = 1 / r.spread(0)](float v, long i) { return v * by * r.w[i] * silu(r.other[i]); })),
+        LOOP("gated_rms_norm/after", r.map([&, by = 1 / r.spread(0)](float v, long i) {
+          return v * by * r.w[i] * silu(r.other[i]);
+        })),
         LOOP("elu_plus_one", r.map([](float v, long) { return v > 0 ? v + 1 : exp(v); })),
         LOOP("exp_features", r.map([top = *std::max_element(r.x, r.x + r.n) + 2](float v, long) {
           return (exp(v - top) + 1e-6F) * 0.125F;

@@ -48,7 +48,8 @@ runner deepseek_v3(const problem& p) {
       }
       float sum = 0;
       for (const long i : chosen.places) sum += scores[i];
-      for (long slot = 0; slot < 8; ++slot) p.out()[8 * r + slot] = scores[chosen.places[slot]] * (2.5F / sum);
+      for (long slot = 0; slot < 8; ++slot)
+        p.out()[8 * r + slot] = scores[chosen.places[slot]] * (2.5F / sum);
       std::copy_n(chosen.places, 8, experts.begin() + 8 * r);
     }
   };
@@ -60,7 +61,8 @@ runner packed_draw(const problem& p) {
   return [p, words, random = std::mt19937(1)]() mutable {
     best_few<50> best;
     for (long i = 0; i < p.cols; ++i) {
-      if (p.in()[i] > best.values[49] && (words.begin()[i / 32] >> i % 32 & 1U) != 0) best.offer(p.in()[i], i);
+      if (p.in()[i] > best.values[49] && (words.begin()[i / 32] >> i % 32 & 1U) != 0)
+        best.offer(p.in()[i], i);
     }
     plain::softmax(best.values, best.values, 50);
     float mass = 0;

@@ -31,7 +31,8 @@ struct problem {
 // A list of token numbers with repeats, as text has.
 inline std::vector<int> token_list(long length, long vocabulary) {
   std::vector<int> tokens;
-  for (long i = 0; i < length; ++i) tokens.push_back(static_cast<int>(i * i % 30011 * 7919 % vocabulary));
+  for (long i = 0; i < length; ++i)
+    tokens.push_back(static_cast<int>(i * i % 30011 * 7919 % vocabulary));
   return tokens;
 }
 

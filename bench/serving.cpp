@@ -12,7 +12,8 @@ template <class T>
 sn::operand_view packed_keep(arrays<T>& a) {
   if (a.words.empty()) {
     a.words.resize(static_cast<std::size_t>(a.p.cols + 31) / 32);
-    for (long i = 0; i < a.p.cols; ++i) a.words.begin()[i / 32] |= (a.p.other[i] > -2 ? 1U : 0U) << i % 32;
+    for (long i = 0; i < a.p.cols; ++i)
+      a.words.begin()[i / 32] |= (a.p.other[i] > -2 ? 1U : 0U) << i % 32;
   }
   return sn::bits(a.words, a.p.cols);
 }
@@ -51,8 +52,10 @@ table<T> of_any_shape() {
       KERNEL("route", sn::route(a.x, a.first(4), a.best(4))),
       KERNEL("entropy", sn::entropy(a.x, a.first(1))),
       KERNEL("soft_top_k", sn::soft_top_k(a.x, a.y, 5)),
-      KERNEL("gated_rms_norm/before", sn::gated_rms_norm(a.x, a.other, a.y, before, 1e-5, a.scaled())),
-      KERNEL("gated_rms_norm/after", sn::gated_rms_norm(a.x, a.other, a.y, after, 1e-5, a.scaled())),
+      KERNEL("gated_rms_norm/before",
+             sn::gated_rms_norm(a.x, a.other, a.y, before, 1e-5, a.scaled())),
+      KERNEL("gated_rms_norm/after",
+             sn::gated_rms_norm(a.x, a.other, a.y, after, 1e-5, a.scaled())),
       KERNEL("group_norm_silu",
              sn::group_norm_silu(a.x, a.y, a.p.rows % 32 == 0 ? 32 : 1, 1e-5, a.by_channel())),
       KERNEL("elu_plus_one", sn::elu_plus_one(a.x, a.y)),
@@ -61,7 +64,8 @@ table<T> of_any_shape() {
       KERNEL("nalaformer_query_features", sn::nalaformer_query_features(left_half(a.x), a.y)),
       KERNEL("nalaformer_key_features", sn::nalaformer_key_features(left_half(a.x), a.y)),
       KERNEL("finish_linear_attention",
-             sn::finish_linear_attention(a.x, a.other, a.columns, a.y, sn::linear_rule::plus_eps, 1e-6)),
+             sn::finish_linear_attention(a.x, a.other, a.columns, a.y, sn::linear_rule::plus_eps,
+                                         1e-6)),
       KERNEL("mala_weights", sn::mala_weights(a.x, a.y, 1e-6)),
       KERNEL("inline_weights", sn::inline_weights(a.x, a.y)),
   };
@@ -71,18 +75,21 @@ table<T> of_any_shape() {
 template <class T>
 table<T> for_one_shape() {
   return {
-      KERNEL("route/deepseek_v3",
-             sn::route(a.x, a.first(8), a.best(8), {sn::router_score::sigmoid, a.columns, 8, 4, true, 2.5})),
-      KERNEL("sample/packed_top_k_and_p",
-             a.indices[0] = static_cast<int>(sn::sample(a.x, a.rng, {0, {}, packed_keep(a), 1, 0, 50, 0.95}))),
-      KERNEL("sample_rows/own_draws", sn::sample_rows(a.x, a.best(1), a.codes, {0, {}, {}, 0.8, 0, 40, 0.95})),
-      KERNEL("penalize/short", sn::penalize(a.y, history(a, 64), {1.1, 0.1, 0.1})),
-      KERNEL("penalize/long", sn::penalize(a.y, history(a, 131072), {1.1, 0.1, 0.1})),
-      KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.p.other, 300))),
-      KERNEL("speculative_sample",
-             sn::speculative_sample(targets(a), sn::rows(a.p.other, a.p.rows - 1, a.p.cols),
-                                    sn::row(a.targets.data(), a.p.rows - 1), a.rng)),
-      KERNEL("sigmoid_and_rms_norm", sn::sigmoid(a.other, a.y); sn::rms_norm(a.x, a.y, 1e-5, a.scaled())),
+    KERNEL("route/deepseek_v3", sn::route(a.x, a.first(8), a.best(8),
+                                          {sn::router_score::sigmoid, a.columns, 8, 4, true, 2.5})),
+        KERNEL("sample/packed_top_k_and_p",
+               a.indices[0] = static_cast<int>(
+                   sn::sample(a.x, a.rng, {0, {}, packed_keep(a), 1, 0, 50, 0.95}))),
+        KERNEL("sample_rows/own_draws",
+               sn::sample_rows(a.x, a.best(1), a.codes, {0, {}, {}, 0.8, 0, 40, 0.95})),
+        KERNEL("penalize/short", sn::penalize(a.y, history(a, 64), {1.1, 0.1, 0.1})),
+        KERNEL("penalize/long", sn::penalize(a.y, history(a, 131072), {1.1, 0.1, 0.1})),
+        KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.p.other, 300))),
+        KERNEL("speculative_sample",
+               sn::speculative_sample(targets(a), sn::rows(a.p.other, a.p.rows - 1, a.p.cols),
+                                      sn::row(a.targets.data(), a.p.rows - 1), a.rng)),
+        KERNEL("sigmoid_and_rms_norm", sn::sigmoid(a.other, a.y);
+               sn::rms_norm(a.x, a.y, 1e-5, a.scaled())),
   };
 }
 

@@ -16,14 +16,17 @@ WIDE = X.double()
 
 
 def ours(kernel: str, *parameters: float) -> torch.Tensor:
-    y = torch.empty_like(X)
+    y = torch.zeros_like(X)
     pointers = [ctypes.c_void_p(array.data_ptr()) for array in (X, y)]
     sizes = map(ctypes.c_long, X.shape)
     assert library.run(kernel.encode(), *pointers, *sizes, (ctypes.c_double * 4)(*parameters))
     return y.double()
 
 
-def filtered(temperature: float, top_k: int, top_p: float, min_p: float) -> torch.Tensor:
+def filtered(
+    order: str, temperature: float, top_k: int, top_p: float, min_p: float
+) -> torch.Tensor:
+    """`order` has the numbers of the steps, in the order of an engine."""
     steps: list[Any] = [
         transformers.TemperatureLogitsWarper(temperature),
         transformers.TopKLogitsWarper(top_k or X.shape[1]),
@@ -31,8 +34,8 @@ def filtered(temperature: float, top_k: int, top_p: float, min_p: float) -> torc
         transformers.MinPLogitsWarper(min_p),
     ]
     scores = WIDE
-    for step in steps:
-        scores = step(None, scores)
+    for number in order:
+        scores = steps[int(number)](None, scores)
     return scores.softmax(-1)
 
 
@@ -52,6 +55,12 @@ def main() -> int:
         ),
         ("l2_normalize", (), functional.normalize(WIDE)),
         ("selu", (), functional.selu(WIDE)),
+        (
+            "entropy",
+            (),
+            functional.pad(torch.special.entr(WIDE.softmax(-1)).sum(-1, True), (0, 1999)),
+        ),
+        ("group_norm_silu", (4,), functional.silu(functional.group_norm(WIDE[None], 4)[0])),
         ("group_norm", (4,), functional.group_norm(WIDE[None], 4)[0]),
     ]
     settings = [
@@ -61,7 +70,8 @@ def main() -> int:
         (1.0, 0, 1.0, 0.05),
         (1.3, 400, 0.95, 0.01),
     ]
-    cases += [("sampling_probs", each, filtered(*each)) for each in settings]
+    for suffix, order in {"": "0123", " last": "1230", " min_p_first": "0312"}.items():
+        cases += [(f"sampling_probs{suffix}", each, filtered(order, *each)) for each in settings]
 
     failures = 0
     for kernel, parameters, theirs in cases:

@@ -140,9 +140,7 @@ spec finish(const char* name, sn::linear_rule rule) {
       const real own = scale * r.z[i];
       const real quotient = rule == linear_rule::in_line ? 0 : own / divisor;
       const real mean = blends ? ((rule == linear_rule::in_line ? 1 : 0) - dot) * r.third[i] : 0;
-      const real y = !blends                     ? quotient
-                     : rule == linear_rule::mala ? own * (1 + 1 / divisor) + mean
-                                                 : own + mean;
+      const real y = blends ? own + quotient + mean : quotient;
       real error = slack(quotient, divisor, doubt) + 4 * type.ulp(quotient);
       if (rule != linear_rule::in_line) error += type.ulp(0) / std::abs(divisor);
       if (blends) error += doubt * std::abs(r.third[i]) + 4 * (type.ulp(own) + type.ulp(mean));

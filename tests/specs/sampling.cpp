@@ -237,11 +237,11 @@ std::vector<spec> sampling_specs() {
       probs("sampling_probs top_n_sigma", {1.5, 1.3}),
       probs("sampling_probs top_p", {1, 0, 0, 0.93}),
       probs("sampling_probs all filters", {0.7, 4, 300, 0.99, 0.001}),
-      probs("sampling_probs temperature_last", {0.6, 0, 40, 0.95, 0.05, true}),
-      probs("sampling_probs min_p_first", {1.4, 0, 20, 0.9, 0.03, false, true}),
+      probs("sampling_probs temperature_last", {0.6, 0, 40, 0.9437, 0.05, true}),
+      probs("sampling_probs min_p_first", {1.4, 0, 20, 0.9137, 0.03, false, true}),
       draws_at_codes("sample_rows greedy", {0}),
-      draws_at_codes("sample_rows temperature_last", {0.8, 0, 40, 0.95, 0.05, true}),
-      draws_at_codes("sample_rows min_p_first", {1.4, 0, 120, 0.9, 0.001, false, true}),
+      draws_at_codes("sample_rows temperature_last", {0.8, 0, 40, 0.9437, 0.05, true}),
+      draws_at_codes("sample_rows min_p_first", {1.4, 0, 120, 0.9137, 0.001, false, true}),
       {"penalize", family::norm, edits | by_position,
        [](arguments& a) {
          sn::penalize(a.y, lists_of(a), {a.parameter(1.3), 0.3, 0.7, a.norm.executor});

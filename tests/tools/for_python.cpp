@@ -40,22 +40,23 @@ extern "C" void penalize(float* x, long rows, long cols, const std::int64_t* his
   sn::penalize(sn::rows(x, rows, cols), sn::rows(history, rows, length), {repetition});
 }
 
-extern "C" void add_at(float* x, long rows, long cols, const std::int64_t* tokens, const float* values,
-                       long count) {
+extern "C" void add_at(float* x, long rows, long cols, const std::int64_t* tokens,
+                       const float* values, long count) {
   sn::add_at(sn::rows(x, rows, cols), sn::row(tokens, count), sn::row(values, count));
 }
 
-// `bias` may be null. `p` is whether by sigmoid, the groups, the top groups, whether to normalize, and the scale.
-extern "C" void route(const float* x, const float* bias, float* weights, std::int64_t* indices, long rows,
-                      long cols, long k, const double* p) {
+// `bias` may be null. `p` is whether by sigmoid, the groups, the top groups, whether to normalize,
+// and the scale.
+extern "C" void route(const float* x, const float* bias, float* weights, std::int64_t* indices,
+                      long rows, long cols, long k, const double* p) {
   sn::route(sn::rows(x, rows, cols), sn::rows(weights, rows, k), sn::rows(indices, rows, k),
             {p[0] != 0 ? sn::router_score::sigmoid : sn::router_score::softmax,
              bias != nullptr ? sn::operand_view(sn::row(bias, cols)) : sn::operand_view(),
              static_cast<long>(p[1]), static_cast<long>(p[2]), p[3] != 0, p[4]});
 }
 
-extern "C" void gated_rms_norm(const float* x, const float* gate, const float* weight, float* y, long rows,
-                               long cols, long after) {
+extern "C" void gated_rms_norm(const float* x, const float* gate, const float* weight, float* y,
+                               long rows, long cols, long after) {
   sn::gated_rms_norm(sn::rows(x, rows, cols), sn::rows(gate, rows, cols), sn::rows(y, rows, cols),
                      after != 0 ? sn::gating::after_norm : sn::gating::before_norm, 1e-6,
                      {sn::row(weight, cols)});

@@ -39,7 +39,6 @@ SOFTNORM_NOINLINE wide<T> dot_products(const tile<T>& rows, const tensor& a, con
 
 template <class T>
 wide<T> guarded_divisor(linear_rule rule, const wide<T>& dot, double eps) {
-  if (rule == linear_rule::in_line) return infinity<double>;
   const wide<T> divisor = rule == linear_rule::at_least_eps ? at_least(dot, eps)
                           : rule == linear_rule::performer
                               ? select(abs(dot) <= eps, dot + eps + eps, dot)
@@ -68,17 +67,22 @@ struct finish_linear_attention_kernel {
     if (x.cols == 0) return;
 
     const auto quotient = [](const auto& v, vec<T> scale, vec<T> by) { return v * scale / by; };
-    const auto blend = [](const auto& v, const auto& mean, vec<T> scale, vec<T> gain,
-                          vec<T> share) { return fma(v * scale, gain, mean * share); };
+    const auto mala = [](const auto& v, const auto& mean, vec<T> scale, vec<T> by, vec<T> share) {
+      return fma(mean, share, v * scale + v * scale / by);
+    };
+    const auto in_line = [](const auto& v, const auto& mean, vec<T> scale, vec<T> share) {
+      return fma(mean, share, v * scale);
+    };
     for_each_tile<T>({x, &y}, o.executor, [&](tile<T>& shape) {
       const source<T> products(shape, shape.x);
+      const source<T> mean(shape, o.mean_value);
       const vec<T> scale = rounded_for(o.scale, shape, x.rows);
       const wide<T> dot = dot_products(shape, features, key_sum) * scale;
-      const wide<T> divisor = guarded_divisor(rule, dot, eps);
-      if (!blends) return map(shape.y, quotient, products, scale, divisor.rounded());
-      map(shape.y, blend, products, source<T>(shape, o.mean_value), scale,
-          (wide<T>(1) / divisor + 1.0).rounded(),
-          (wide<T>(rule == linear_rule::in_line ? 1 : 0) - dot).rounded());
+      if (rule == linear_rule::in_line)
+        return map(shape.y, in_line, products, mean, scale, (wide<T>(1) - dot).rounded());
+      const vec<T> divisor = guarded_divisor(rule, dot, eps).rounded();
+      blends ? map(shape.y, mala, products, mean, scale, divisor, -dot.rounded())
+             : map(shape.y, quotient, products, scale, divisor);
     });
   }
 };

@@ -6,18 +6,25 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// Writes z - mean + z / divisor + constant. The divisor may be infinite.
+// z - mean + constant, for any finite z.
 template <class T>
-SOFTNORM_NOINLINE void write_centred(const tile_memory& y, const source<T>& z, const moments<T>& m,
-                                     const wide<T>& divisor, const wide<T>& constant) {
-  const standardizer<T> s = m.dividing_by(m.about.scale);
-  const auto weight = [](const auto& v, vec<T> scale, vec<T> minus_pivot, vec<T> factor,
-                         vec<T> shift, vec<T> by) {
-    return zero_where(is_excluded(v), fma(fma(v, scale, minus_pivot), factor, shift) + v / by);
-  };
-  map(y, weight, z, s.about.scale, -s.about.pivot, s.factor,
-      (wide<T>(s.shift) + constant).rounded(), divisor.rounded());
-}
+struct centring {
+  vec<T> scale, minus_pivot, factor, shift;
+
+  static centring of(const moments<T>& m, const wide<T>& constant) {
+    const standardizer<T> s = m.dividing_by(m.about.scale);
+    return {s.about.scale, -s.about.pivot, s.factor, (wide<T>(s.shift) + constant).rounded()};
+  }
+
+  SOFTNORM_INLINE centring for_row(index row) const {
+    return {scale.lane(row), minus_pivot.lane(row), factor.lane(row), shift.lane(row)};
+  }
+
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    return zero_where(is_excluded(z), fma(fma(z, scale, minus_pivot), factor, shift));
+  }
+};
 
 struct inline_weights_kernel {
   static constexpr const char* name = "inline_weights";
@@ -26,7 +33,7 @@ struct inline_weights_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
       const wide<T> n = z.count_live();
-      write_centred<T>(out, z, live_moments_of<T>(z, n), infinity<double>, wide<T>(1) / n);
+      map(out, centring<T>::of(live_moments_of<T>(z, n), wide<T>(1) / n), z);
     });
   }
 };
@@ -38,11 +45,16 @@ struct mala_weights_kernel {
   static void run(const input& x, const output& y, number eps, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile([=](score_tile<T>& z, const tile_memory& out) {
+    const auto weight = [](const auto& v, const centring<T>& centred, vec<T> shrink, vec<T> by) {
+      return zero_where(is_excluded(v), centred(v) + v * shrink / by);
+    };
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       const wide<T> n = z.count_live();
       const moments<T> m = live_moments_of<T>(z, n);
-      const wide<T> divisor = (m.mean() * n + eps.value).rounded();
-      write_centred<T>(out, z, m, select(divisor == 0.0, infinity<double>, divisor), 0.0);
+      const centring<T> centred = centring<T>::of(m, 0.0);
+      const vec<T> shrink = at_most(centred.scale, 1);  // below 1 where the sum could overflow
+      const vec<T> divisor = (m.mean() * shrink * n + wide<T>(shrink) * eps.value).rounded();
+      map(out, weight, z, centred, shrink, select(divisor == T{0}, infinity<T>, divisor));
     });
   }
 };

@@ -50,18 +50,16 @@ struct softmax_term {
 // sigmoid(z) times a constant of the row's own, so that logits far below 0 keep their ratios.
 template <class T>
 struct sigmoid_term {
-  static constexpr T saturated = 40;  // from where the sigmoid is 1
-
   shifted_exp<T> exp;
 
   static SOFTNORM_INLINE sigmoid_term below(vec<T> top) {
-    return {shifted_exp<T>(at_most(at_least(top, -largest<T>), saturated))};
+    return {shifted_exp<T>(at_most(at_least(top, -largest<T>), 0))};
   }
 
   SOFTNORM_INLINE sigmoid_term for_row(index row) const { return {exp.for_row(row)}; }
 
   SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    return exp(at_most(z, saturated)) / (exp_bounded(at_most(z, saturated)) + T{1});
+    return exp(at_most(z, 0)) / (exp_bounded(-abs(z)) + T{1});
   }
 };
 
