@@ -195,7 +195,7 @@ expected add_at(const row& r) {
   expected want = within(r.z, 0);
   if (r.cols == 0) return want;
   bounded& biased = want.y.begin()[token_for(r.number, 8, r.cols)];
-  biased = {biased.value + real{0.3}, 0.501L};
+  biased = {r.compute.plus(biased.value, r.compute.round(0.3))};
   want.y.begin()[token_for(r.number, 5, r.cols)] = {-inf};
   return want;
 }

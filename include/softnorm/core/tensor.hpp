@@ -69,6 +69,24 @@ struct line {
   double get(index position) const { return load_number(at(position), type); }
   void set(index position, double value) const { store_number(at(position), type, value); }
 
+  // The same two, without a call if the type is `Likely`.
+  template <class Likely>
+  SOFTNORM_INLINE Likely get_as(index position) const {
+    if (type != element_of<Likely>) return static_cast<Likely>(get(position));
+    return load_unaligned<Likely>(data + position * stride * index{sizeof(Likely)});
+  }
+
+  template <class Likely, class Value>
+  SOFTNORM_INLINE void set_as(index position, Value value) const {
+    if (type != element_of<Likely>) return set(position, static_cast<double>(value));
+    store_unaligned(data + position * stride * index{sizeof(Likely)}, static_cast<Likely>(value));
+  }
+
+  // In a line of indices, which are mostly 32-bit.
+  SOFTNORM_INLINE index column(index slot) const {
+    return type == element::i32 ? get_as<std::int32_t>(slot) : get_as<index>(slot);
+  }
+
   // The elements as an array, if the first `count` are adjacent and of type T.
   template <class T>
   T* as_array(index count) const {

@@ -66,8 +66,8 @@ SOFTNORM_INLINE auto result_of(const Reducer& reducer) {
 }
 
 // Calls visit(offset of the register, its values, which of them are wanted) for the registers of an
-// array, but for runs of four in which none is wanted.
-template <class T, class Wanted, class Visit>
+// array. With `Skips` it leaves out runs of four in which none is wanted.
+template <bool Skips = true, class T, class Wanted, class Visit>
 SOFTNORM_INLINE void each_wanted(const T* values, index count, const Wanted& wanted,
                                  const Visit& visit) {
   const plain_row_codec<T> in(const_cast<T*>(values));
@@ -75,7 +75,7 @@ SOFTNORM_INLINE void each_wanted(const T* values, index count, const Wanted& wan
     auto v = in.load(step);
     auto chosen = each(wanted, v);
     if constexpr (std::is_same_v<decltype(step), four_registers>) {
-      if (!any((chosen.a | chosen.b) | (chosen.c | chosen.d))) return;
+      if (Skips && !any((chosen.a | chosen.b) | (chosen.c | chosen.d))) return;
       visit(step.at, v.a, chosen.a);
       visit(step.at + vec<T>::size, v.b, chosen.b);
       visit(step.at + 2 * vec<T>::size, v.c, chosen.c);

@@ -39,9 +39,8 @@ class source : public tile_memory {
     return block;
   }
 
-  T value(index row, index col) const {
-    T one[1];
-    return load_unaligned<T>(fetch(row, {col, col + 1}, one));
+  SOFTNORM_INLINE T value(index row, index col) const {
+    return needs == in_place ? load_unaligned<T>(row_as<T>(row) + col) : made_value(row, col);
   }
 
  protected:
@@ -57,6 +56,11 @@ class source : public tile_memory {
   SOFTNORM_INLINE void must_be_made() { lies_in({nullptr, 0, 1, element::none, staged}); }
 
  private:
+  SOFTNORM_NOINLINE T made_value(index row, index col) const {
+    T one[1];
+    return *fetch(row, {col, col + 1}, one);
+  }
+
   SOFTNORM_NOINLINE void read_all(const tile_memory& buffer) {
     if (shape.threads == nullptr) {
       read(shape, buffer);

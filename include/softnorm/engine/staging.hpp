@@ -1,7 +1,7 @@
 // Moves blocks between a line of any type and stride and an array of the compute type.
 #pragma once
 
-#include <softnorm/core/bits.hpp>
+#include <softnorm/engine/packed_flags.hpp>
 #include <softnorm/engine/transpose.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -107,40 +107,6 @@ SOFTNORM_NOINLINE void read_flags(const line& from, index count, T* to) {
   if (bytes == 2) return read_wide_flags<std::uint16_t>(from, count, to);
   if (bytes == 4) return read_wide_flags<std::uint32_t>(from, count, to);
   read_wide_flags<std::uint64_t>(from, count, to);
-}
-
-template <class Word>
-inline constexpr Word lane_flags[] = {0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
-                                      0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
-
-// The columns `cols` of packed flags, each to its own place in `to`. A set flag becomes some T
-// other than 0, which is only ever compared.
-template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_bits(const line& from, interval cols, T* to) {
-  using integers = typename vec<T>::integers;
-  constexpr index width = vec<T>::size;
-  const auto word_at = [words = from.data](index col) {
-    return bits_of<T>{load_unaligned<std::uint32_t>(words + (col >> 5U) * 4)};
-  };
-  if (from.stride == 0) return fill_array(to + cols.begin, cols.size(), T(word_at(0) & 1U));
-  const integers own = integers::load(lane_flags<bits_of<T>>);
-  const auto spread = [&](index col, index count) {
-    integers word = word_at(col) >> static_cast<unsigned>(col & (word_bits - 1));
-    run_loop<T, false>({col, col + count}, [&](auto step) SOFTNORM_LAMBDA {
-      plain_row_codec<T>(to).store(step, vec<T>::from_bits(word & own));
-      word = word >> int{width};
-    });
-  };
-  index col = lesser(cols.end, round_up(cols.begin, word_bits));
-  if (cols.begin < col) spread(cols.begin, col - cols.begin);
-  for (; col + word_bits <= cols.end; col += word_bits) {
-    const integers word = word_at(col);
-    unroll<word_bits / width>([&](index nth) SOFTNORM_LAMBDA {
-      vec<T>::from_bits((word >> static_cast<int>(nth * width)) & own)
-          .store(to + col + nth * width);
-    });
-  }
-  if (col < cols.end) spread(col, cols.end - col);
 }
 
 template <class T>

@@ -56,6 +56,10 @@ inline constexpr index all_pairs_count = 32;
 template <class T>
 inline constexpr index buffered_k = block_size<T> / 2;
 
+// In a row of up to this many times k, a test for registers without a candidate is often
+// mispredicted.
+inline constexpr index crowded_row = 64;
+
 // From this length on, a draw with top-k copies the k best scores and leaves the row.
 inline constexpr index shortlisted_row = 1024;
 

@@ -52,7 +52,8 @@ struct mala_weights_kernel {
       const wide<T> n = z.count_live();
       const moments<T> m = live_moments_of<T>(z, n);
       const centring<T> centred = centring<T>::of(m, 0.0);
-      const vec<T> shrink = at_most(centred.scale, 1);  // below 1 where the sum could overflow
+      // So that the sum of the scores cannot overflow.
+      const vec<T> shrink = select(abs(m.mean()) * n < 0x1p64, wide<T>(1), 0x1p-64).rounded();
       const vec<T> divisor = (m.mean() * shrink * n + wide<T>(shrink) * eps.value).rounded();
       map(out, weight, z, centred, shrink, select(divisor == T{0}, infinity<T>, divisor));
     });

@@ -17,17 +17,16 @@ struct add_at_kernel {
     call.reads_lists("values", values, indices.cols);
     for (index number = 0; number < call.row_count() && x.cols > 0 && indices.cols > 0; ++number) {
       const place at = place_of(number, x.rows);
-      tokens.each(at, [&](index position, std::uint64_t token) {
-        if (token < static_cast<std::uint64_t>(x.cols))
-          add(line_of(x, at), static_cast<index>(token), line_of(values, at).get(position));
+      const line logits = line_of(x, at);
+      const line biases = line_of(values, at);
+      tokens.each(at, [=, cols = x.cols](index position, std::uint64_t token) {
+        if (token >= static_cast<std::uint64_t>(cols)) return;
+        const T z = logits.get_as<T>(static_cast<index>(token));
+        const T bias = biases.get_as<T>(position);
+        const bool excluded = z == -infinity<T> || bias == -infinity<T>;
+        logits.set_as<T>(static_cast<index>(token), excluded ? -infinity<T> : z + bias);
       });
     }
-  }
-
-  SOFTNORM_NOINLINE static void add(const line& logits, index token, double bias) {
-    const double z = logits.get(token);
-    logits.set(token,
-               z == -infinity<double> || bias == -infinity<double> ? -infinity<double> : z + bias);
   }
 };
 
@@ -35,7 +34,7 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x[indices[i]] += values[i] for each row, in place and in order, each sum rounded to x's type. A
+/// x[indices[i]] += values[i] for each row, in place and in order, in the compute type. A
 /// negative index is padding. If either term is -inf, so is the sum.
 template <class Array>
 void add_at(Array&& x, const input_view& indices, const input_view& values) {

@@ -3,7 +3,7 @@
 
 #include <softnorm/call/bind.hpp>
 #include <softnorm/core/options.hpp>
-#include <softnorm/engine/parallel.hpp>
+#include <softnorm/engine/scan.hpp>
 #include <softnorm/sampling/token_lists.hpp>
 
 namespace softnorm {
@@ -21,6 +21,7 @@ struct penalty_options {
 SOFTNORM_BEGIN_DETAIL
 
 // Counts the tokens of a list on the stack, one range of the vocabulary at a time.
+template <class T>
 class token_counter {
  public:
   explicit token_counter(index vocabulary) : vocabulary_(vocabulary) {
@@ -40,23 +41,23 @@ class token_counter {
   }
 
  private:
-  // Neither loop has a branch, since which tokens are in the range cannot be predicted.
+  // No loop has a branch, since which tokens are in the range cannot be predicted.
   index count(const token_lists& lists, place at, index first) {
-    constexpr index batch = 512;
     const auto size = static_cast<std::uint64_t>(lesser(counted_tokens, vocabulary_ - first));
     index distinct = 0;
-    for (index begin = 0; begin < lists.length(); begin += batch) {
-      std::uint16_t inside[batch];
-      index found = 0;
-      lists.each(at, {begin, lesser(begin + batch, lists.length())},
-                 [&](index /*position*/, std::uint64_t token) SOFTNORM_LAMBDA {
-                   const std::uint64_t offset = token - static_cast<std::uint64_t>(first);
-                   inside[found] = static_cast<std::uint16_t>(offset);
-                   found += offset < size;
-                 });
-      for (index nth = 0; nth < found; ++nth) {
-        seen_[distinct] = inside[nth];
-        distinct += counts_[inside[nth]]++ == 0;
+    for (index begin = 0; begin < lists.length(); begin += block_size<T>) {
+      const index end = lesser(begin + block_size<T>, lists.length());
+      buffer<T> offsets;
+      lists.each(at, {begin, end}, [&](index position, std::uint64_t token) SOFTNORM_LAMBDA {
+        const std::uint64_t offset = lesser(token - static_cast<std::uint64_t>(first), size);
+        offsets.values[position - begin] = static_cast<T>(static_cast<int>(offset));
+      });
+      const index inside =
+          pack<T>(offsets.values, end - begin, -1, static_cast<T>(size - 1), offsets.values);
+      for (index nth = 0; nth < inside; ++nth) {
+        const auto offset = static_cast<std::uint16_t>(offsets.values[nth]);
+        seen_[distinct] = offset;
+        distinct += counts_[offset]++ == 0;
       }
     }
     return distinct;
@@ -82,24 +83,25 @@ struct penalize_kernel {
     if (is_empty(x) || is_empty(history)) return;
     parallel_for(o.executor, call.row_count(), history.cols,
                  [&](index first, index last, const executor* /*split*/) {
-                   token_counter counter(x.cols);
+                   token_counter<T> counter(x.cols);
                    for (; first < last; ++first)
                      penalize_row<T>(counter, x, seen, place_of(first, x.rows), o);
                  });
   }
 
   template <class T>
-  static void penalize_row(token_counter& counter, const tensor& x, const token_lists& seen,
+  static void penalize_row(token_counter<T>& counter, const tensor& x, const token_lists& seen,
                            place at, const penalty_options& o) {
     const line logits = line_of(x, at);
     const double repetition = value_at(o.repetition, at, x.rows);
     const double frequency = value_at(o.frequency, at, x.rows);
     const double presence = value_at(o.presence, at, x.rows);
     counter.each_distinct(seen, at, [&](index token, double count) {
-      const double z = logits.get(token);
+      const double z = logits.get_as<T>(token);
       if (!is_finite(z)) return;
-      const double scaled = z > 0 ? z / repetition : std::fma(z, repetition, -0.0);
-      logits.set(token, is_finite(scaled) ? scaled - std::fma(count, frequency, presence) : scaled);
+      const double scaled = z > 0 ? z / repetition : z * repetition;
+      logits.set_as<T>(token,
+                       is_finite(scaled) ? scaled - std::fma(count, frequency, presence) : scaled);
     });
   }
 };

@@ -119,30 +119,24 @@ class router {
 
   // `term` and `whole` are those of the whole row's softmax, where that is wanted.
   void weigh(const source<T>& chosen, const softmax_term<T>& term, const wide<T>& whole) const {
-    const bool by_softmax = options_.score == router_score::softmax;
-    if (options_.normalize) {
-      const vec<T> top = max_of(chosen);
-      return by_softmax ? write_normalized(chosen, softmax_term<T>{top})
-                        : write_normalized(chosen, sigmoid_term<T>::below(top));
-    }
-    if (by_softmax) return write(chosen, term, whole);
-    map(best_.weights(), compact([](vec<T> z, vec<T> scale) { return logistic(z) * scale; }),
-        chosen, z_.rounded(options_.scale));
-  }
-
-  template <class Term>
-  void write_normalized(const source<T>& chosen, const Term& term) const {
-    write(chosen, term,
-          fold<sum<T, 0>>(compact([](vec<T> z, const Term& f) { return f(z); }), chosen, term));
+    if (options_.score == router_score::softmax)
+      return write(chosen, options_.normalize ? softmax_term<T>{max_of(chosen)} : term, whole);
+    if (options_.normalize) return write(chosen, sigmoid_term<T>::below(max_of(chosen)), whole);
+    const auto weight = [](vec<T> z, vec<T> scale) { return logistic(z) * scale; };
+    map(best_.weights(), compact(weight), chosen, z_.rounded(options_.scale));
   }
 
   template <class Term>
   void write(const source<T>& chosen, const Term& term, const wide<T>& whole) const {
-    const auto weight = [](vec<T> z, const Term& f, const normalizer<T>& divide, vec<T> scale) {
-      return divide(f(z)) * scale;
+    const auto weight = [](vec<T> own, const normalizer<T>& divide, vec<T> scale) {
+      return divide(own) * scale;
     };
-    map(best_.weights(), compact(weight), chosen, term, normalizer<T>(whole),
-        z_.rounded(options_.scale));
+    const auto divide = [&](const source<T>& terms, const wide<T>& sum) {
+      map(best_.weights(), compact(weight), terms, normalizer<T>(options_.normalize ? sum : whole),
+          z_.rounded(options_.scale));
+    };
+    with_terms(chosen.shape.scratch, divide, compact([](vec<T> z, const Term& f) { return f(z); }),
+               chosen, term);
   }
 
   score_tile<T>& z_;

@@ -12,6 +12,7 @@ class sinkhorn_matrix {
  public:
   sinkhorn_matrix(const score_call<T>& call, index group, const tensor& work)
       : call_(call), x_(call.x()), group_(group), row_logs_(work), col_logs_(work) {
+    row_logs_.rows = x_.rows;
     row_logs_.row_stride = work.col_stride;
     col_logs_.data = line_of(work, {}).at(x_.rows);
     fill_line(line_of(col_logs_, {}), x_.cols, T{0});

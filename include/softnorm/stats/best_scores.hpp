@@ -74,8 +74,10 @@ class best_scores {
     shape_.scratch = room.for_rows(shape_);
     auto values = generate(shape_, [this](const window<T>& w, const tile_memory& to) {
       for (index row = w.first_row; row < w.last_row; ++row) {
-        for (index slot = w.cols[row].begin; slot < w.cols[row].end; ++slot)
-          to.row_as<T>(row)[slot] = value(row, slot);
+        const line columns = indices_.row(row);
+        T* const best = to.row_as<T>(row);
+        for (index slot = w.cols[row].begin, end = w.cols[row].end; slot < end; ++slot)
+          best[slot] = z_.value(row, columns.column(slot));
       }
     });
     values.materialize();
@@ -84,7 +86,7 @@ class best_scores {
 
  private:
   SOFTNORM_INLINE T value(index row, index slot) const {
-    return z_.value(row, static_cast<index>(indices_.row(row).get(slot)));
+    return z_.value(row, indices_.row(row).column(slot));
   }
 
   // Scores beyond T's range all read as its last value. So the row is ranked in three parts: those

@@ -30,7 +30,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k
     const vec<T> v = plain_row_codec<T>(values).load(step);
     typename vec<T>::integers reaching = 0U;
     for (index other = 0; other < count; ++other)
-      reaching = vec<T>::increment_where(v <= values[other], reaching);
+      reaching = vec<T>::increment_where(v <= load_unaligned<T>(values + other), reaching);
     best.add(step, select(vec<T>::from_counts(reaching) >= static_cast<T>(k), v, -infinity<T>));
   });
   return result_of(best).front();
@@ -41,7 +41,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k
 template <class T>
 class candidate_buffer {
  public:
-  candidate_buffer(const source<T>& values, index row, index k) : k_(k) {
+  candidate_buffer(const source<T>& values, index row, index k)
+      : k_(k), is_crowded_(values.shape.size(row) <= crowded_row * k) {
     SOFTNORM_ASSERT(k >= 1 && k <= buffered_k<T>);
     guess_bound(values, row);
   }
@@ -49,20 +50,23 @@ class candidate_buffer {
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void consider(index first_col, const T* values, index count) {
     T* offsets = spare_.values;
     index found = 0;
-    each_wanted(
-        values, count, [bound = bound_](vec<T> v) { return ~(v <= bound); },
-        [&](index at, vec<T> /*v*/, mask<T> chosen) {
-          found += compress(offsets + found, vec<T>::ramp() + static_cast<T>(static_cast<int>(at)),
-                            chosen);
-        });
+    const auto passes = [bound = bound_](vec<T> v) { return ~(v <= bound); };
+    const auto note = [&](index at, vec<T> /*v*/, mask<T> chosen) {
+      found +=
+          compress(offsets + found, vec<T>::ramp() + static_cast<T>(static_cast<int>(at)), chosen);
+    };
+    is_crowded_ ? each_wanted<false>(values, count, passes, note)
+                : each_wanted(values, count, passes, note);
     index size = size_;
-    for (index i = 0; i < found; ++i) {
+    bool met_nan = false;
+    for (index i = 0; i < found; ++i, ++size) {
       const auto offset = static_cast<index>(offsets[i]);
-      const T value = values_[size] = load_unaligned<T>(values + offset);
+      const T value = load_unaligned<T>(values + offset);
+      values_[size] = greater(-infinity<T>, value);
       cols_[size] = first_col + offset;
-      size += !is_nan(value);
+      met_nan |= is_nan(value);
     }
-    met_nan_ |= size - size_ != found;
+    met_nan_ |= met_nan;
     size_ = size;
     if (size > lesser(2 * k_ + all_pairs_count, block_size<T>)) keep_best();
   }
@@ -92,7 +96,7 @@ class candidate_buffer {
     return size_;
   }
 
-  // A NaN is never a candidate.
+  // If so, the best mean nothing.
   bool met_nan() const { return met_nan_; }
 
   // Or: writes the columns of the best, in descending order of value, and returns how many they
@@ -119,7 +123,7 @@ class candidate_buffer {
     }
     index* ordered = cols_ + block_size<T>;
     for (index i = 0; i < size; ++i) ordered[static_cast<index>(ranks[i])] = cols_[i];
-    for (index i = 0; i < lesser(size, k_); ++i) indices.set(i, static_cast<double>(ordered[i]));
+    for (index i = 0; i < lesser(size, k_); ++i) indices.set_as<std::int32_t>(i, ordered[i]);
     return lesser(size, k_);
   }
 
@@ -167,6 +171,7 @@ class candidate_buffer {
   }
 
   index k_;
+  bool is_crowded_;
   index size_ = 0;
   T bound_ = -infinity<T>;
   bool met_nan_ = false;

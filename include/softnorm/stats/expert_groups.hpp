@@ -60,16 +60,21 @@ template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void score_groups(const source<T>& experts, index row,
                                                      const expert_groups& groups, interval wanted,
                                                      T* to) {
+  const T* values = experts.needs == in_place ? experts.template row_as<T>(row) : nullptr;
+  const index size = groups.size;
   run_loop<T, false>(wanted, [&](auto step) SOFTNORM_LAMBDA {
     two_largest<T> lanes[vec<T>::size];
     for (index lane = 0; lane < vec<T>::size; ++lane) {
       top_two<T> found;
-      const index begin = (step.at + lane) * groups.size;
-      each_block(experts, row, {begin, lesser(begin + groups.size, wanted.end * groups.size)},
-                 [&](index /*begin*/, const T* block, index count) SOFTNORM_LAMBDA {
-                   reduce_array(found, unchanged, block, count);
-                   return true;
-                 });
+      const index begin = (step.at + lane) * size;
+      const auto add = [&](index /*begin*/, const T* block, index count) SOFTNORM_LAMBDA {
+        reduce_array(found, unchanged, block, count);
+        return true;
+      };
+      if (step.at + lane < wanted.end) {
+        values != nullptr ? void(add(begin, values + begin, size))
+                          : each_block(experts, row, {begin, begin + size}, add);
+      }
       lanes[lane] = found.best;
     }
     const auto [first, second] =
@@ -78,6 +83,23 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void score_groups(const source<T>& experts, i
     const vec<T> sum = first * T(0.5) + zero_where(second == -infinity<T>, second * T(0.5));
     plain_row_codec<T>(to).store(step, groups.by_best_two ? sum : first);
   });
+}
+
+// Calls visit(column) for those of `cols` that a threshold does not keep. They are listed first,
+// because their number can be predicted and their places cannot.
+template <class T, class Visit>
+SOFTNORM_INLINE void each_dropped(const source<T>& scores, threshold<T> least, interval cols,
+                                  const Visit& visit) {
+  for (index first = cols.begin; first < cols.end; first += vec<T>::size) {
+    const index count = lesser(vec<T>::size, cols.end - first);
+    T lanes[vec<T>::size];
+    const vec<T> v = vec<T>::load_first(scores.fetch(0, {first, first + count}, lanes), count);
+    const mask<T> loses_tie =
+        (v == least.value) & (vec<T>::ramp() > static_cast<T>(least.last - first));
+    const index dropped =
+        compress(lanes, vec<T>::ramp(), ((v < least.value) | loses_tie) & vec<T>::first(count));
+    for (index nth = 0; nth < dropped; ++nth) visit(first + static_cast<index>(lanes[nth]));
+  }
 }
 
 // Calls use(a row of `experts` as a tile of its own, with -inf outside its best groups). `room` is
@@ -100,14 +122,15 @@ SOFTNORM_INLINE void within_best_groups(const source<T>& experts, index row,
     T* const values = to.row_as<T>(0);
     if (experts.needs != in_place || experts.template row_as<T>(row) != values)
       experts.read(experts.shape.part(row, row + 1, cols), {to.data, 0, 1, to.type});
-    for (index group = cols.begin / groups.size; group * groups.size < cols.end; ++group) {
+    const interval met = cols.size() == each_expert.width
+                             ? each_group.span
+                             : interval{cols.begin / groups.size, divide_up(cols.end, groups.size)};
+    each_dropped<T>(scores, least, met, [&](index group) {
       const index begin = greater(cols.begin, group * groups.size);
-      const index end = lesser(cols.end, (group + 1) * groups.size);
-      if (!least.keeps(scores.value(0, group), group))
-        fill_array(values + begin, end - begin, -infinity<T>);
-    }
+      fill_array(values + begin, lesser(cols.end, (group + 1) * groups.size) - begin, -infinity<T>);
+    });
   });
-  allowed.materialize(room.from_row(row));
+  if (room.present()) allowed.materialize(room.from_row(row));
   use(allowed);
 }
 

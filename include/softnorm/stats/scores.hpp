@@ -154,8 +154,22 @@ class score_tile : public source<T> {
   using loading = pass_of<T, maximum<T>, true, Forms>;
 
   static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
+    const auto& scores = static_cast<const score_tile&>(self);
+    const score_recipe<T>& recipe = scores.recipe_;
+    if (recipe.options.keep.type == element::bits && !recipe.has_arithmetic &&
+        scores.exact_rows_ == 0)
+      return scores.load_masked(w, to);
     maxima unused(vec<T>::size);
-    static_cast<const score_tile&>(self).load(w, to, unused);
+    scores.load(w, to, unused);
+  }
+
+  // A grammar's mask is all that a sampler usually has, and needs no pass of its own to unpack.
+  SOFTNORM_NOINLINE void load_masked(const window<T>& w, const tile_memory& to) const {
+    const tile_memory flags = shape.memory_of(recipe_.options.keep);
+    if (shape.x.needs != in_place) read_window(shape.x, w, to);
+    const tile_memory& x = shape.x.needs == in_place ? shape.x : to;
+    for (index row = w.first_row; row < w.last_row; ++row)
+      mask_by_bits(flags.row(row), w.cols[row], x.row_as<T>(row), to.row_as<T>(row));
   }
 
   SOFTNORM_INLINE T cap() const {

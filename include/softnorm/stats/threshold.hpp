@@ -11,7 +11,9 @@ struct threshold {
   T value = -infinity<T>;
   index last = INT64_MAX;
 
-  bool keeps(T other, index col) const { return other > value || (other == value && col <= last); }
+  bool keeps(T other, index col) const {
+    return (other > value) | ((other == value) & (col <= last));
+  }
 };
 
 template <class T>
