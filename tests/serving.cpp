@@ -39,6 +39,10 @@ TEST_CASE("lists may be shared, narrow, strided or empty, and settings may be ea
   sn::add_at(rows, std::vector<int>(), floats());
   CHECK(x == floats{1, -3, 4, 1, -4, 4});
 
+  floats bytes(256);  // so 255 is a token, and no padding
+  sn::penalize(bytes, shared, {1, 0, 1});
+  CHECK(bytes[255] == -1);
+
   const std::int16_t by_column[] = {2, 0, 2, -7};
   sn::add_at(rows, sn::along(by_column, {2, 2}, 0), floats{10, 100});
   CHECK(x == floats{1, -3, 114, 11, -4, 4});
@@ -118,14 +122,34 @@ TEST_CASE("packed flags from a pointer, an array or a container, and as a bank's
   for (const sn::operand_view& keep :
        {sn::bits(words, 34), sn::bits(&words[0], 1, 34), sn::bits(signed_words, 34)}) {
     floats y(34);
-    sn::score_options o;
-    o.keep = keep;
-    sn::sigmoid(y, y, o);
+    sn::sigmoid(y, y, {1, 0, {}, 1, keep});
     CHECK(y == want);
   }
+  const std::uint32_t padded[] = {1, 3, 2, 3};
+  floats two_rows(4);
+  sn::score_options o;
+  o.keep = sn::bits(sn::rows(padded, 2, 2), 2, 2);
+  sn::softmax(sn::rows(two_rows.data(), 2, 2), sn::rows(two_rows.data(), 2, 2), o);
+  CHECK(two_rows == floats{1, 0, 0, 1});
+
   floats x{0, 1, 1, 0};
   const floats logsumexp{1, 1};
   sn::dynamic_inverted_softmax(sn::rows(x.data(), 2, 2), sn::rows(x.data(), 2, 2),
                                {1, logsumexp, sn::bits(words + 1, 2)});
   CHECK_CLOSE(x, {std::exp(-1.0L), 1, 1, 0});
+}
+
+TEST_CASE("the finishing step may overwrite the features, and shows a Z that overflows") {
+  const floats products{6, -3};
+  floats features{1, 2};
+  sn::finish_linear_attention(products, features, floats{1, 1}, features, sn::linear_rule::plus_eps,
+                              0);
+  CHECK(features == floats{2, -1});
+  const floats large{1e15F, 1};
+  sn::finish_linear_attention(products, large, large, features, sn::linear_rule::plus_eps, 0,
+                              {1e10});
+  CHECK_CLOSE(features, {test::nan, test::nan});
+  sn::finish_linear_attention(products, floats(3), floats(3), features, sn::linear_rule::plus_eps,
+                              0);
+  CHECK(features == floats{0, 0});
 }

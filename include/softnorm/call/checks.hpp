@@ -44,18 +44,21 @@ class checked_call {
   SOFTNORM_INLINE void broadcasts(const char* name, const tensor& array,
                                   contents kind = contents::reals) {
     if (!array.present()) return;
-    expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
-                 array.cols == 1 ? 1 : x_.cols);
+    expect_rows_of(name, array, x_.cols);
     admit(name, array, kind, role::input);
   }
 
-  // An input with `length` numbers for each row, in which a dimension of size 1 broadcasts. Its
-  // columns are not x's, so it cannot be an output too.
-  void reads_lists(const char* name, const tensor& array, index length,
-                   contents kind = contents::numbers) {
+  // An input with `length` numbers for each row. It is read in another order than x is written, so
+  // it cannot be an output too.
+  void reads_lists(const char* name, const tensor& array, index length) {
+    expect_rows_of(name, array, length);
+    admit(name, array, contents::numbers, role::list);
+  }
+
+  // Rows of `length` for x's rows, where a dimension of size 1 broadcasts.
+  SOFTNORM_INLINE void expect_rows_of(const char* name, const tensor& array, index length) const {
     expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
                  array.cols == 1 ? 1 : length);
-    admit(name, array, kind, role::list);
   }
 
   // An output with `width` values for each row. Returns it as groups x rows x width.

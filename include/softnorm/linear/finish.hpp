@@ -28,13 +28,15 @@ struct linear_attention_options {
 
 SOFTNORM_BEGIN_DETAIL
 
-// The dot product of each of a tile's rows of two arrays, and NaN if it overflows.
+// scale times the dot product of each of a tile's rows of two arrays, and NaN if either overflows.
 template <class T>
-SOFTNORM_NOINLINE wide<T> dot_products(const tile<T>& rows, const tensor& a, const tensor& b) {
+SOFTNORM_NOINLINE wide<T> dot_products(const tile<T>& rows, const tensor& a, const tensor& b,
+                                       vec<T> scale) {
   tile<T> shape(rows.height(), a.cols);
   static_cast<tile_place&>(shape) = rows;
   const wide<T> dot = fold<sum<T>>(times, source<T>(shape, a), source<T>(shape, b));
-  return select(abs(dot) <= double{largest<T>}, dot, not_a_number<double>);
+  return select(at_least(abs(dot * scale), abs(dot)) <= double{largest<T>}, dot * scale,
+                not_a_number<double>);
 }
 
 template <class T>
@@ -54,8 +56,9 @@ struct finish_linear_attention_kernel {
                   linear_rule rule, number eps, const linear_attention_options& o) {
     checked_call call(name, "x", x);
     call.expect_shape("features", features, x.groups, x.rows, features.cols);
-    call.reads_lists("features", features, features.cols, contents::reals);
-    call.reads_lists("key_sum", key_sum, features.cols, contents::reals);
+    call.uses("features", features, false);
+    call.expect_rows_of("key_sum", key_sum, features.cols);
+    call.uses("key_sum", key_sum, false);
     call.expect("rule", static_cast<double>(rule), {0, 4, "a linear_rule"});
     call.expect("eps", eps, non_negative<T>);
     call.expect("scale", o.scale, any_finite<T>);
@@ -77,7 +80,7 @@ struct finish_linear_attention_kernel {
       const source<T> products(shape, shape.x);
       const source<T> mean(shape, o.mean_value);
       const vec<T> scale = rounded_for(o.scale, shape, x.rows);
-      const wide<T> dot = dot_products(shape, features, key_sum) * scale;
+      const wide<T> dot = dot_products(shape, features, key_sum, scale);
       if (rule == linear_rule::in_line)
         return map(shape.y, in_line, products, mean, scale, (wide<T>(1) - dot).rounded());
       const vec<T> divisor = guarded_divisor(rule, dot, eps).rounded();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/call/domain.hpp>
+#include <softnorm/core/range.hpp>
 #include <softnorm/engine/partials.hpp>
 
 SOFTNORM_BEGIN_DETAIL
