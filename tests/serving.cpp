@@ -104,7 +104,7 @@ TEST_CASE("a team's member writes its own share and no more, while the others ru
   for (int member = 0; member < 3; ++member) {
     floats y(x.size(), -1);
     work(y, member);
-    CHECK(std::count(y.begin(), y.end(), -1.0F) == (member == 0 ? 4 : 5) * 33);
+    CHECK(std::count(y.begin(), y.end(), -1.0F) == (member == 0 ? 4 : 5) * 33L);
   }
   floats together(x.size());
   std::thread others[] = {std::thread(work, std::ref(together), 1),

@@ -56,7 +56,7 @@ TEST_CASE_METHOD(one_row, "a small call refuses bad shapes and parameters") {
   REFUSES("weight is 1 x 1 x 15", norm.weight = at(16, 15); sn::rms_norm(x, y, 0, norm));
   REFUSES("factors is 1 x 1 x 2", sn::softmax_update(x, y, sn::row(&state, 1), at(16, 2)));
   REFUSES("null pointer", sn::softmax(x, sn::row(static_cast<float*>(nullptr), 16)));
-  for (const double bad : {double{not_a_number}, double{infinite}, 1e39}) {
+  for (const double bad : {std::nan(""), HUGE_VAL, 1e39}) {
     INFO(bad);
     REFUSES("scale must be", scores.scale = bad; sn::softmax(x, y, scores));
     REFUSES("bias_scale must be", scores.bias_scale = bad; sn::log_softmax(x, y, scores));

@@ -142,7 +142,7 @@ expected gated_before(const row& r) {
 
 bounded gated_after(const row& r, std::size_t col, bounded y) {
   const bounded gate = silu(r.other[col], r.compute);
-  if (std::abs(y.value) > r.compute.largest()) y.value *= inf;
+  if (std::abs(y.value) > r.compute.largest()) y.value = std::copysign(inf, y.value);
   const real own = std::abs(y.value) < r.compute.least_normal() ? r.compute.least_normal() : 0;
   return {y.value * gate.value, 1,
           (error_of(y, r.compute) + own) * std::abs(gate.value) +

@@ -126,6 +126,7 @@ void selection_at_zero() {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it is also built without exceptions
 int main(int argc, char** /*argv*/) {
   float one[] = {1};
   if (argc > 1) sn::rms_norm(one, one, -1);

@@ -62,7 +62,11 @@ class executor {
   }
 
   // Not part of the interface: the executor of `team_member`, and the size of its team or 0.
-  SOFTNORM_INLINE explicit executor(detail::team_place place) : team_(place) {}
+  static SOFTNORM_INLINE executor detail_member(detail::team_place place) {
+    executor member;
+    member.team_ = place;
+    return member;
+  }
   SOFTNORM_INLINE detail::team_place detail_team() const { return team_; }
 
   SOFTNORM_INLINE std::int64_t workers() const { return call_ != nullptr ? workers_ : 1; }
@@ -105,8 +109,7 @@ inline executor team_member(any_integer ith, any_integer nth) {
                  "ith must be in [0, nth) and nth below 2^31, but they are %lld and %lld",
                  detail::printable(ith), detail::printable(nth));
   }
-  return executor(
-      detail::team_place{static_cast<std::int32_t>(ith), static_cast<std::int32_t>(nth)});
+  return executor::detail_member({static_cast<std::int32_t>(ith), static_cast<std::int32_t>(nth)});
 }
 
 SOFTNORM_END

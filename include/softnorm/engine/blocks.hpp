@@ -32,9 +32,10 @@ class block_driver {
     for (; slot <= pass_.inputs; ++slot) {
       slots_[slot] = pass_.arrays[slot];
       const unsigned needs = slots_[slot] != nullptr ? slots_[slot]->needs : 0U;
-      if ((needs & ~(pass_.reaches | streamed)) != 0)
-        return block_elements() == block_size<T> ? run_with_block<block_size<T>>(slot)
-                                                 : run_with_block<across_block_size>(slot);
+      if ((needs & ~(pass_.reaches | streamed)) != 0) {
+        if (block_elements() > block_size<T>) return run_with_block<across_block_size>(slot);
+        return run_with_block<block_size<T>>(slot);
+      }
       needs_ |= needs;
     }
     each_block();

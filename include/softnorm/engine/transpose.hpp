@@ -7,7 +7,8 @@
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-struct square {
+struct square {  // NOLINT(bugprone-reserved-identifier): the compiler's own, in the copy
+                 // constructor
   static constexpr index side = vec<T>::size;
 
   vec<T> lines[side];

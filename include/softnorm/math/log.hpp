@@ -29,7 +29,7 @@ SOFTNORM_INLINE V log_normal(const V& x, const V& correction = T{0}, vec<T> shif
 template <class T>
 SOFTNORM_INLINE vec<T> log(vec<T> x) {
   const auto normal = x >= smallest_normal<T>;
-  const vec<T> result =
+  const auto result =
       log_normal<vec<T>>(select(normal, x, x * T(0x1p60)), T{0}, zero_where(normal, vec<T>(60)));
   const vec<T> special = select(x == T{0}, -infinity<T>, select(x < T{0}, not_a_number<T>, x));
   return select((x > T{0}) & (x < infinity<T>), result, special);

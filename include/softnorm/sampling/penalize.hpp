@@ -97,7 +97,7 @@ struct penalize_kernel {
     const double frequency = value_at(o.frequency, at, x.rows);
     const double presence = value_at(o.presence, at, x.rows);
     counter.each_distinct(seen, at, [&](index token, double count) {
-      const double z = logits.get_as<T>(token);
+      const auto z = static_cast<double>(logits.get_as<T>(token));
       if (!is_finite(z)) return;
       const double scaled = z > 0 ? z / repetition : z * repetition;
       logits.set_as<T>(token,
