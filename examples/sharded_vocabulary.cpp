@@ -45,7 +45,7 @@ void sharded_softmax(sn::view<float> shard) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   MPI_Init(&argc, &argv);
   int rank = 0;
   int ranks = 0;
@@ -70,4 +70,7 @@ int main(int argc, char** argv) {
               agree ? "matches" : "does not match");
   MPI_Finalize();
   return agree ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return MPI_Abort(MPI_COMM_WORLD, 1);
 }

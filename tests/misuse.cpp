@@ -308,6 +308,7 @@ TEST_CASE_METHOD(fixture, "packed flags and teams") {
   const std::vector<std::uint32_t> words(2);
   REFUSES("bits: 3 x 4 flags need 1 adjacent words a row, but the words are 1 x 1 x 2",
           sn::bits(words, 3, 4));
+  REFUSES("the words are float, but must be 32-bit", sn::bits(sn::any_view(in), 3, 4));
   const std::uint32_t one_word[1] = {};
   REFUSES("1 x 40 flags need 2 adjacent words", sn::bits(one_word, 40));
   REFUSES("the words are 1 x 2 x 1", sn::bits(sn::rows(words.data(), 2, 1), 40));

@@ -120,7 +120,8 @@ TEST_CASE("packed flags from a pointer, an array or a container, and as a bank's
   floats want(34);
   want[0] = want[31] = want[33] = 0.5;
   for (const sn::operand_view& keep :
-       {sn::bits(words, 34), sn::bits(&words[0], 1, 34), sn::bits(signed_words, 34)}) {
+       {sn::bits(words, 34), sn::bits(&words[0], 1, 34), sn::bits(signed_words, 34),
+        sn::bits(sn::any_view(words, sn::dtype::u32, {1, 1, 2}), 34)}) {
     floats y(34);
     sn::sigmoid(y, y, {1, 0, {}, 1, keep});
     CHECK(y == want);

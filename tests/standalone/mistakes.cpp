@@ -38,6 +38,7 @@ void mistakes([[maybe_unused]] float* p, floats& x, [[maybe_unused]] const float
   WRONG("write sn::per_row(values)", o.scale = x)
   WRONG("pass a named array", sn::by_distance(floats(3), 1, 1))
   WRONG("array of sn::softmax_state", sn::softmax_update(x, x, x, x))
+  WRONG("draws is a named sn::rng", sn::sample_rows(x, x, p))
   WRONG("specialize softnorm::element_traits", sn::softmax(pixels, x))
   // clang-format on
 }

@@ -58,6 +58,14 @@ operand_view bits(Words&& words, any_integer rows, any_integer cols) {
   return detail::packed_in(detail::tensor(detail::view_of(words)), rows, cols);
 }
 
+inline operand_view bits(const any_view& words, any_integer rows, any_integer cols) {
+  const detail::tensor all = detail::tensor_of(words);
+  if (words.type != dtype::u32 && words.type != dtype::i32)
+    detail::fail("bits", "the words are %s, but must be 32-bit integers",
+                 detail::name_of(all.type));
+  return detail::packed_in(all, rows, cols);
+}
+
 /// One row of flags, which serves every row of x.
 template <class Words>
 auto bits(Words&& words, any_integer cols)

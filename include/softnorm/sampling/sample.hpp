@@ -60,6 +60,9 @@ using if_generators = require<outlives<Draws> && std::is_same_v<value_of<Draws>,
 template <class Draws>
 using if_numbers = require<element_of<value_of<const Draws>> != element::none>;
 
+template <class Draws>
+inline constexpr bool are_uniforms = detected<if_numbers, bare<Draws>> || is_erased<const Draws&>;
+
 struct sampling_probs_kernel {
   static constexpr const char* name = "sampling_probs";
 
@@ -114,13 +117,16 @@ void sample_rows(const Array& x, const output_view& indices, Generators&& draws,
 }
 
 /// The same at the host's own uniforms, one for each row.
-template <class Array, class Uniforms,
-          detail::require<detail::detected<detail::if_numbers, Uniforms> ||
-                          detail::is_erased<const Uniforms&>> = 0>
+template <class Array, class Uniforms, detail::require<detail::are_uniforms<Uniforms>> = 0>
 void sample_rows(const Array& x, const output_view& indices, const Uniforms& draws,
                  const sampling_options& o = {}) {
   detail::kernel_for<detail::sample_rows_kernel>(x)(x, indices, nullptr, input_view(draws), {}, o);
 }
+
+// clang-format off
+template <class Array, class Draws, detail::require<!detail::detected<detail::if_generators, Draws> && !detail::are_uniforms<Draws> && !std::is_convertible_v<Draws, rng&>> = 0>
+SOFTNORM_MISTAKE(void sample_rows(const Array&, const output_view&, Draws&&, const sampling_options& = {}), "draws is a named sn::rng, a named array of them that is not const, or an array of doubles; for a pointer, write sn::row(p, n)");
+// clang-format on
 
 /// The distribution that `sample` draws from: exactly 0 where filtered out, and otherwise within
 /// 8 ULP, plus 3 |ln y| at a temperature other than 1.
