@@ -64,15 +64,16 @@ struct speculative_sample_kernel {
       return proposed > 0 && uniform_of(steps.at(at)) < line_of(p, at).get(token) / proposed;
     };
     tile<T> row(1, p.cols);
-    while (row.first.row < drafted && stands(row.first)) ++row.first.row;
+    index& accepted = row.first.row;
+    while (accepted < drafted && stands(row.first)) ++accepted;
 
     const double uniform = uniform_of(steps.at({0, drafted}));
     const source<T> target(row, p);
     draw drawn{-1, 0, 0};
-    if (row.first.row < drafted) drawn = draw_from_excess(target, source<T>(row, q), uniform);
+    if (accepted < drafted) drawn = draw_from_excess(target, source<T>(row, q), uniform);
     if (drawn.column < 0 && drawn.probability == 0)
       drawn = draw_from_excess(target, source<T>(row, tile_memory{}), uniform);
-    result = {row.first.row, drawn.column};
+    result = {accepted, drawn.column};
   }
 };
 

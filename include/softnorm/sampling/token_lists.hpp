@@ -18,14 +18,14 @@ class token_lists {
     const std::uint64_t padding = lists.type >= element::i8
                                       ? std::uint64_t{1} << 63U
                                       : ~std::uint64_t{0} >> (64 - 8 * size_of(lists.type));
-    for (place at{0, 0}; at.group < lists.groups && !is_empty(lists); ++at.group) {
-      for (at.row = 0; at.row < lists.rows; ++at.row) {
-        each(at, [&](index position, std::uint64_t token) {
+    for (index group = 0; group < lists.groups && !is_empty(lists); ++group) {
+      for (index list = 0; list < lists.rows; ++list) {
+        each({group, list}, [&](index position, std::uint64_t token) {
           if (token < static_cast<std::uint64_t>(x.cols) || token >= padding) return;
           fail(call.kernel(),
                "%s has the token %llu at position %lld of row %lld, but x has %lld columns", name,
                static_cast<unsigned long long>(token), printable(position),
-               printable(at.group * lists.rows + at.row), printable(x.cols));
+               printable(group * lists.rows + list), printable(x.cols));
         });
       }
     }
