@@ -185,6 +185,21 @@ TEST_CASE("ngpt_update with a step that overflows") {
   });
 }
 
+TEST_CASE("ngpt_update with a step that cancels, or goes far") {
+  for_each_type([](auto zero) {
+    using T = decltype(zero);
+    using values = std::vector<T>;
+    values y(3);
+    // Half way, the first two are left at under 2^-36 of the last.
+    sn::ngpt_update(values{3, 4, T(0x1p-36)}, values{-21, -28, T(0x1p-36)}, y, values{0.5});
+    CHECK_CLOSE(values{y[2]}, {1}, 1);
+    // Both have the norm 65, so 65 times the step is (25, 60, 0) + 1000 (8, -4, 0).
+    sn::ngpt_update(values{25, 60, 0}, values{33, 56, 0}, y, values{1000});
+    const real norm = std::hypot(8025.0L, 3940.0L);
+    CHECK_CLOSE(y, {8025 / norm, -3940 / norm, 0}, 1);
+  });
+}
+
 TEST_CASE("the ReLU kernels where the factor or the score leaves the range") {
   floats literal(200, 1e38F);
   sn::reluformer(literal, literal, 3e38);

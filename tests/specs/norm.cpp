@@ -99,10 +99,14 @@ expected ngpt_update(const row& r) {
   reals terms;
   for (std::size_t i = 0; i < a.size(); ++i)
     terms.push_back(at_least(std::abs(r.third[i]), 1) * (std::abs(a[i]) + std::abs(b[i])) / norm);
-  const real cancelled = norm_of(terms) > 8 ? norm_of(terms) : 0;
+  // What this oracle's own digits, or the 40 bits that a step may cancel, leave in doubt.
+  const real doubt = std::max(4 * std::numeric_limits<real>::epsilon(), 0x1p-94L);
+  const real cancelled = norm_of(terms);
   for (std::size_t i = 0; i < a.size(); ++i) {
-    want.y[i].absolute =
-        r.compute.epsilon() * (16 * terms[i] + 4 * cancelled * std::abs(want.y[i].value));
+    bounded& y = want.y[i];
+    const real bound = 16 * r.compute.epsilon() * (std::abs(a[i]) + std::abs(b[i])) / norm;
+    y.absolute = std::max(bound, r.compute.ulp(y.value)) +
+                 doubt * (terms[i] + cancelled * std::abs(y.value));
   }
   return want;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/linear/doubling_call.hpp>
-#include <softnorm/stats/moments.hpp>
+#include <softnorm/stats/unit_scaling.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -13,15 +13,22 @@ struct zero_if_excluded {
   }
 };
 
+// max(sign v, +0)
+struct signed_part {
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& v, vec<scalar_of<V>> sign) const {
+    return abs(at_least(v * sign, scalar_of<V>{0}));
+  }
+};
+
 // Splits values by their signs.
 template <class T>
 SOFTNORM_NOINLINE void write_by_sign(const tile_memory& positive, const tile_memory& negative,
                                      source<T>& values) {
   buffer<T, scratch_size<T>> room;
   values.materialize(room.for_rows(values.shape));
-  const auto part = [](const auto& v, vec<T> sign) { return abs(at_least(v * sign, T{0})); };
-  map(positive, part, values, vec<T>(1));
-  map(negative, part, values, vec<T>(-1));
+  map(positive, signed_part{}, values, vec<T>(1));
+  map(negative, signed_part{}, values, vec<T>(-1));
 }
 
 struct nalaformer_query_features_kernel {
@@ -29,18 +36,17 @@ struct nalaformer_query_features_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    const auto feature = [](vec<T> v, vec<T> scale, vec<T> factor, vec<T> exponent) {
-      const vec<T> size = abs(zero_if_excluded{}(v)) * scale * factor;
+    const auto feature = [](vec<T> v, const unit_scaling<T>& unit, vec<T> exponent) {
+      const vec<T> size = unit(abs(zero_if_excluded{}(v)));
       return zero_where(is_excluded(v), with_sign(exp(log(size) * exponent), v));
     };
     doubling_call<T>(name, x, y, o)
         .for_each_tile([&](score_tile<T>& z, const tile_memory& first, const tile_memory& second) {
           const moments<T> m = moments_of<false, T>(derive(zero_if_excluded{}, z), 0);
-          const wide<T> norm = sqrt(m.variance) * std::sqrt(static_cast<double>(x.cols));
-          const standardizer<T> unit = m.dividing_by(norm);
-          const wide<T> level = (norm / m.about.scale).through([](auto v) { return tanh(v); });
+          const wide<T> norm = euclidean_norm(m, z.shape) / m.about.scale;
+          const wide<T> level = norm.through([](auto v) { return tanh(v); });
           auto powers =
-              derive(feature, z, unit.about.scale, unit.factor, ((level + 0.5) * 3.0).rounded());
+              derive(feature, z, unit_scaling<T>::of(m, z.shape), ((level + 0.5) * 3.0).rounded());
           write_by_sign<T>(first, second, powers);
         });
   }
@@ -52,7 +58,7 @@ struct nalaformer_key_features_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     const auto feature = [](const auto& v, vec<T> sign) {
-      const auto part = abs(at_least(zero_if_excluded{}(v)*sign, T{0}));
+      const auto part = signed_part{}(zero_if_excluded{}(v), sign);
       return part * part * part;
     };
     doubling_call<T>(name, x, y, o)

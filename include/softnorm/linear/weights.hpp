@@ -8,23 +8,10 @@ SOFTNORM_BEGIN_DETAIL
 
 // z - mean + constant, for any finite z.
 template <class T>
-struct centring {
-  vec<T> scale, minus_pivot, factor, shift;
-
-  static centring of(const moments<T>& m, const wide<T>& constant) {
-    const standardizer<T> s = m.dividing_by(m.about.scale);
-    return {s.about.scale, -s.about.pivot, s.factor, (wide<T>(s.shift) + constant).rounded()};
-  }
-
-  SOFTNORM_INLINE centring for_row(index row) const {
-    return {scale.lane(row), minus_pivot.lane(row), factor.lane(row), shift.lane(row)};
-  }
-
-  template <class V>
-  SOFTNORM_INLINE V operator()(const V& z) const {
-    return zero_where(is_excluded(z), fma(fma(z, scale, minus_pivot), factor, shift));
-  }
-};
+SOFTNORM_INLINE standardizer<T> centring(const moments<T>& m, const wide<T>& constant) {
+  const standardizer<T> s = m.dividing_by(m.about.scale);
+  return {s.about, s.factor, (wide<T>(s.shift) + constant).rounded()};
+}
 
 struct inline_weights_kernel {
   static constexpr const char* name = "inline_weights";
@@ -33,7 +20,10 @@ struct inline_weights_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
       const wide<T> n = z.count_live();
-      map(out, centring<T>::of(live_moments_of<T>(z, n), wide<T>(1) / n), z);
+      const auto weight = [](const auto& v, const standardizer<T>& centred) {
+        return zero_where(is_excluded(v), centred(v));
+      };
+      map(out, weight, z, centring(live_moments_of<T>(z, n), wide<T>(1) / n));
     });
   }
 };
@@ -45,13 +35,14 @@ struct mala_weights_kernel {
   static void run(const input& x, const output& y, number eps, const score_options& o) {
     score_call<T> call(name, x, y, o);
     call.expect("eps", eps, non_negative<T>);
-    const auto weight = [](const auto& v, const centring<T>& centred, vec<T> shrink, vec<T> by) {
+    const auto weight = [](const auto& v, const standardizer<T>& centred, vec<T> shrink,
+                           vec<T> by) {
       return zero_where(is_excluded(v), centred(v) + v * shrink / by);
     };
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       const wide<T> n = z.count_live();
       const moments<T> m = live_moments_of<T>(z, n);
-      const centring<T> centred = centring<T>::of(m, 0.0);
+      const standardizer<T> centred = centring<T>(m, 0.0);
       // So that the sum of the scores cannot overflow.
       const vec<T> shrink = select(abs(m.mean()) * n < 0x1p64, wide<T>(1), 0x1p-64).rounded();
       const vec<T> divisor = (m.mean() * shrink * n + wide<T>(shrink) * eps.value).rounded();

@@ -7,9 +7,9 @@
 SOFTNORM_BEGIN_DETAIL
 
 // `T` only keeps the names dependent: the lanes are always doubles. Values are below 2^990.
-template <class T>
+template <class T, class Lanes = typename vec<T>::wide>
 struct double_word {
-  using lanes = typename vec<T>::wide;
+  using lanes = Lanes;
 
   lanes high;
   lanes low = 0.0;
@@ -21,12 +21,13 @@ struct double_word {
     return {sum, (a - (sum - taken)) + (b - taken)};
   }
 
-  // Dekker's product, which needs no FMA.
-  static double_word product_of(lanes a, lanes b) {
+  // Exact. Without FMA it is Dekker's product.
+  static SOFTNORM_INLINE double_word product_of(lanes a, lanes b) {
+    const lanes product = a * b;
+    if constexpr (vec<T>::has_fma) return {product, fma(a, b, -product)};
     const auto leading_half = [](lanes v) { return v * 0x1.0000002p27 + (v - v * 0x1.0000002p27); };
     const lanes a_high = leading_half(a);
     const lanes b_high = leading_half(b);
-    const lanes product = a * b;
     const lanes lost = (a_high * b_high - product) + a_high * (b - b_high) + (a - a_high) * b_high;
     return {product, lost + (a - a_high) * (b - b_high)};
   }
@@ -43,9 +44,26 @@ struct double_word {
     return sum_of(product.high, product.low + (high * b.low + low * b.high));
   }
 
+  double_word squared() const { return *this * *this; }
+
   double_word operator/(const double_word& b) const {
     const lanes first = high / b.high;
     return sum_of(first, (*this + -(b * double_word{first})).high / b.high);
+  }
+
+  // One step of Newton's method from the root in double.
+  double_word inverse_root() const {
+    const double_word guess{lanes(1.0) / sqrt(high)};
+    const double_word lacking = double_word{1.0} + -(*this * guess.squared());
+    return sum_of(guess.high, guess.high * lacking.high * 0.5);
+  }
+
+  // In every lane.
+  double_word sum_of_lanes() const {
+    double_word all{0.0};
+    for (index lane = 0; lane < lanes::size; ++lane)
+      all = all + double_word{high.lane(lane), low.lane(lane)};
+    return all;
   }
 };
 

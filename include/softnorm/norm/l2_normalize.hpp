@@ -5,19 +5,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// The Euclidean norm of the values whose mean square `m` has, in their scale.
-template <class T>
-SOFTNORM_INLINE wide<T> euclidean_norm(const moments<T>& m, const tile<T>& shape) {
-  return sqrt(m.variance) * std::sqrt(static_cast<double>(shape.width));
-}
-
-template <class T>
-SOFTNORM_INLINE void write_unit_length(const norm_tile<T>& t, source<T>& x, double eps) {
-  with_moments<false>(t.held(x), 0, [&](const moments<T>& m) SOFTNORM_LAMBDA {
-    t.template write_and_report<false>(x, m, euclidean_norm(m, t.shape), eps);
-  });
-}
-
 struct l2_normalize_kernel {
   static constexpr const char* name = "l2_normalize";
 
@@ -25,7 +12,11 @@ struct l2_normalize_kernel {
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile([=](norm_tile<T>& t) { write_unit_length(t, t.x, eps); });
+    call.for_each_tile([=](norm_tile<T>& t) {
+      with_moments<false>(t.held(t.x), 0, [&](const moments<T>& m) SOFTNORM_LAMBDA {
+        t.template write_and_report<false>(t.x, m, euclidean_norm(m, t.shape), eps);
+      });
+    });
   }
 };
 

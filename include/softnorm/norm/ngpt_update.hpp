@@ -2,26 +2,53 @@
 #pragma once
 
 #include <softnorm/norm/l2_normalize.hpp>
+#include <softnorm/stats/unit_scaling.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// Scales a row to unit length.
+// a + |alpha| (b - a) in double words, and a quarter of it, since twice the rate may overflow.
 template <class T>
-struct unit_scaling {
-  vec<T> scale;
-  vec<T> factor;
+struct precise_step {
+  precise_unit_scaling<T> from;
+  precise_unit_scaling<T> to;
 
-  static SOFTNORM_NOINLINE unit_scaling of(const source<T>& x) {
-    const moments<T> m = moments_of<false>(x, 0);
-    const standardizer<T> s = m.dividing_by(euclidean_norm(m, x.shape));
-    return {s.about.scale, s.factor};
+  SOFTNORM_INLINE precise_step for_row(index row) const {
+    return {from.for_row(row), to.for_row(row)};
   }
 
-  SOFTNORM_INLINE unit_scaling for_row(index row) const {
-    return {scale.lane(row), factor.lane(row)};
+  SOFTNORM_NOINLINE precise<T> operator()(vec<T> h, vec<T> b, vec<T> alpha) const {
+    const precise<T> start = from({h});
+    const wide<T> rate = abs(alpha);
+    const wide<T> lent = select(rate > 0x1p900, wide<T>(0x1p40), 1);  // for Dekker's product
+    const precise<T> way = (to({b}) + -start) * precise<T>{lent * 0.25};
+    return start * precise<T>{0.25} + way * precise<T>{rate / lent};
   }
-  SOFTNORM_INLINE vec<T> operator()(vec<T> v) const { return v * scale * factor; }
 };
+
+template <class T>
+SOFTNORM_COLD void write_precise_step(const norm_tile<T>& t, const source<T>& block,
+                                      const source<T>& rates) {
+  using unit = precise_unit_scaling<T>;
+  const auto rounded = [](vec<T> h, vec<T> b, vec<T> rate, const precise_step<T>& step) {
+    return step(h, b, rate).high.rounded();
+  };
+  const auto square = [](vec<T> h, vec<T> b, vec<T> rate, const precise_step<T>& step,
+                         const unit& last) { return last(step(h, b, rate)).squared(); };
+  const auto result = [](vec<T> h, vec<T> b, vec<T> rate, const precise_step<T>& step,
+                         const unit& last) { return last(step(h, b, rate)).high.rounded(); };
+  const precise_step<T> step{unit::of(t.x), unit::of(block)};
+  unit last(unit_scaling<T>::of(derive(compact(rounded), t.x, block, rates, step)));
+  last.refine(fold<precise_sum<T>>(compact(square), t.x, block, rates, step, last));
+  t.write(compact(result), t.x, block, rates, step, last);
+}
+
+// With rates up to A >= 1 and a last norm N, the roundings in T come to at most
+// A (10 + (9 A - 3.5) / N) of the 32 half epsilons that the bound allows.
+template <class T>
+SOFTNORM_INLINE wide_mask<T> needs_precise_step(vec<T> fastest, const wide<T>& norm) {
+  const wide<T> most = at_least(fastest, 1);
+  return ~(norm * (wide<T>(32) - most * 10) > most * (most * 9 - 3.5));
+}
 
 struct ngpt_update_kernel {
   static constexpr const char* name = "ngpt_update";
@@ -36,16 +63,18 @@ struct ngpt_update_kernel {
       using unit = unit_scaling<T>;
       const source<T> proposed = t.of(block);
       const source<T> rates = t.of(alpha);
-      // A step of up to twice the rate may overflow, and only its direction counts.
       const vec<T> fastest = fold<maximum<T>>([](vec<T> rate) { return abs(rate); }, rates);
-      const auto step = [](vec<T> h, vec<T> b, vec<T> rate, const unit& from, const unit& to,
-                           vec<T> shrink) {
-        return fma(abs(rate) * shrink, to(b) - from(h), from(h) * shrink);
+      const auto step = [](vec<T> h, vec<T> b, vec<T> rate, const unit& from, const unit& to) {
+        return fma(abs(rate), to(b) - from(h), from(h));
       };
-      auto moved = derive(step, t.x, proposed, rates, unit::of(t.x), unit::of(proposed),
-                          select(fastest > largest<T> / 4, T(0.25), vec<T>(1)));
-      t.derived_once(moved);
-      write_unit_length(t, moved, 0);
+      auto moved = derive(step, t.x, proposed, rates, unit::of(t.x), unit::of(proposed));
+      const moments<T> m = moments_of<false>(t.derived_once(moved), 0);
+      const wide<T> norm = euclidean_norm(m, t.shape);
+      const row_set delicate =
+          t.shape.rows_where(needs_precise_step(fastest, norm / m.about.scale));
+      t.shape.with_only(~delicate,
+                        [&] { t.template write_divided<false, usually::bare>(moved, m, norm); });
+      t.shape.with_only(delicate, [&] { write_precise_step(t, proposed, rates); });
     });
   }
 };
@@ -55,9 +84,9 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// N(a + |alpha| (b - a)), where N scales to unit length, a = N(x) and b = N(block) (Loshchilov et
-/// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x t, where t is (|a| + |b|)
-/// max(1, |alpha|) / the last norm. If the step so nearly cancels that t's own norm is above 8,
-/// which takes an |alpha| above 3/8, add 4 epsilon x that norm x |y|.
+/// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x (|a| + |b|) / the last
+/// norm, or 1 ULP where a large alpha makes that less. A step that cancels or has a large alpha is
+/// taken in two doubles, so this holds until it cancels 40 bits.
 template <class Array>
 void ngpt_update(const Array& x, const input_view& block, const output_view& y,
                  const input_view& alpha, const norm_options& o = {}) {

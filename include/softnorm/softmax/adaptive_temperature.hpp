@@ -50,13 +50,8 @@ SOFTNORM_NOINLINE extended_float precise_sharpening(const source<T>& z, index ro
     }
     return true;
   });
-  const auto total = [](const number& parts) {
-    number all{0.0};
-    for (index lane = 0; lane < lanes::size; ++lane)
-      all = all + number{parts.high.lane(lane), parts.low.lane(lane)};
-    return all;
-  };
-  const number fit = fitted_sharpening(log(total(whole)) + -(total(weighted) / total(whole)));
+  whole = whole.sum_of_lanes();
+  const number fit = fitted_sharpening(log(whole) + -(weighted.sum_of_lanes() / whole));
   return fit.high.front() > 1 ? extended_float{fit.high.front(), fit.low.front()}
                               : extended_float{1};
 }

@@ -18,13 +18,10 @@ struct normalized_attention_kernel {
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       const moments<T> m = live_moments_of<T>(z, z.count_live());
       const standardizer<T> s = m.dividing_by(sqrt(m.variance) + wide<T>(m.about.scale) * 1e-3);
-      const auto weight = [](vec<T> v, vec<T> scale, vec<T> minus_pivot, vec<T> factor, vec<T> rest,
-                             vec<T> by, vec<T> on) {
-        return zero_where(is_excluded(v),
-                          fma(fma(fma(v, scale, minus_pivot), factor, rest), by, on));
+      const auto weight = [](const auto& v, const standardizer<T>& standard, vec<T> by, vec<T> on) {
+        return zero_where(is_excluded(v), fma(standard(v), by, on));
       };
-      map(out, weight, z, s.about.scale, -s.about.pivot, s.factor, s.shift, z.rounded(gain),
-          z.rounded(shift));
+      map(out, weight, z, s, z.rounded(gain), z.rounded(shift));
     });
   }
 };

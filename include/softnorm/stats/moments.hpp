@@ -43,6 +43,15 @@ struct standardizer {
   scale_and_pivot<T> about;
   vec<T> factor;
   vec<T> shift;
+
+  SOFTNORM_INLINE standardizer for_row(index row) const {
+    return {{about.scale.lane(row), about.pivot.lane(row)}, factor.lane(row), shift.lane(row)};
+  }
+
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& x) const {
+    return fma(fma(x, about.scale, -about.pivot), factor, shift);
+  }
 };
 
 template <class T>
@@ -166,6 +175,12 @@ struct moments {
             shift};
   }
 };
+
+// The Euclidean norm of the values whose mean square `m` has, in their scale.
+template <class T>
+SOFTNORM_INLINE wide<T> euclidean_norm(const moments<T>& m, const tile<T>& shape) {
+  return sqrt(m.variance) * std::sqrt(static_cast<double>(shape.width));
+}
 
 // Eight pivots reach any mean that a double can hold.
 inline constexpr int most_refinements = 8;
