@@ -39,12 +39,13 @@ SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
 template <class T>
 struct entmax_guess {
   wide<T> log_top;
+  wide<T> width;
   wide<T> log_mass = 0.0;  // ln sum y
 
-  wide<T> width(const wide<T>& alpha) const { return exp((alpha - 1.0) * log_top) / (alpha - 1.0); }
-  vec<T> slope(const wide<T>& alpha) const {
-    return at_most((wide<T>(1) / width(alpha)).rounded(), largest<T>);
-  }
+  entmax_guess(const wide<T>& at, const wide<T>& alpha)
+      : log_top(at), width(exp((alpha - 1.0) * at) / (alpha - 1.0)) {}
+
+  vec<T> slope() const { return at_most((wide<T>(1) / width).rounded(), largest<T>); }
 
   static SOFTNORM_INLINE vec<T> shape(vec<T> z, vec<T> max, vec<T> slope, vec<T> power) {
     const vec<T> ratio = at_most((z - max) * slope, 0);  // the lanes past a row's end may be above
@@ -58,25 +59,27 @@ struct entmax_guess {
       return shape(z, max, by, power);
     };
     const vec<T> power = (wide<T>(1) / (alpha - 1.0)).rounded();
-    log_mass = log_top + log(near_max.template fold<sum<T, 0>>(compact(f), slope(alpha), power));
+    log_mass = log_top + log(near_max.template fold<sum<T, 0>>(compact(f), slope(), power));
   }
 
   void take(const wide_mask<T>& chosen, const entmax_guess& other) {
     log_top = select(chosen, other.log_top, log_top);
+    width = select(chosen, other.width, width);
     log_mass = select(chosen, other.log_mass, log_mass);
   }
 };
 
-// Two guesses whose masses enclose 1, by false position with the Illinois rule and some bisection.
+// Two guesses whose masses enclose 1, by false position with the rule of Anderson and Bjorck
+// (1973), and some bisection.
 template <class T>
 SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T> max,
                                                        const wide<T>& alpha) {
   constexpr double tolerance = epsilon<T>;
   support_candidates<T> near_max(z, max);
-  entmax_guess<T> high{0.0};
-  near_max.narrow(high.width(alpha));
+  entmax_guess<T> high(0.0, alpha);
+  near_max.narrow(high.width);
   high.weigh(near_max, alpha);
-  entmax_guess<T> low{-high.log_mass};
+  entmax_guess<T> low(-high.log_mass, alpha);
   low.weigh(near_max, alpha);
   pair<wide<T>> pull{1.0, 1.0};
   wide_mask<T> solving = alpha > 0.0;
@@ -84,24 +87,28 @@ SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T
     const wide<T> span = high.log_top - low.log_top;
     const wide<T> below = -low.log_mass * pull.first;
     const wide<T> share =
-        step % 4 == 0 ? 0.5
-                      : at_most(at_least(below / (below + high.log_mass * pull.second), 0x1p-12),
-                                1 - 0x1p-12);
+        step % 4 == 0 && step > 4
+            ? 0.5
+            : at_most(at_least(below / (below + high.log_mass * pull.second), 0x1p-12),
+                      1 - 0x1p-12);
     const auto is_inside = [&](const wide<T>& at) {
       return (at > low.log_top) & (at < high.log_top);
     };
-    entmax_guess<T> next{low.log_top + share * span};
-    next.log_top = select(is_inside(next.log_top), next.log_top, low.log_top + span * 0.5);
+    wide<T> at = low.log_top + share * span;
+    at = select(is_inside(at), at, low.log_top + span * 0.5);
     solving = solving & (low.log_mass < -tolerance) & (high.log_mass > tolerance) &
-              (span > tolerance / 4) & is_inside(next.log_top);
+              (span > tolerance / 4) & is_inside(at);
     near_max.finish(~solving.bits());
     if (near_max.rows() == 0) return {low, high};
+    entmax_guess<T> next(at, alpha);
     next.weigh(near_max, alpha);
     const wide_mask<T> lacks = next.log_mass < 0.0;
+    const wide<T> gain = wide<T>(1) - next.log_mass / select(lacks, low.log_mass, high.log_mass);
+    const wide<T> damping = select(gain > 0.0, gain, 0.5);
     low.take(solving & lacks, next);
     high.take(solving & ~lacks, next);
-    pull = {select(lacks, 1, pull.first * 0.5), select(lacks, pull.second * 0.5, 1)};
-    near_max.narrow(high.width(alpha));
+    pull = {select(lacks, 1, pull.first * damping), select(lacks, pull.second * damping, 1)};
+    near_max.narrow(high.width);
   }
 }
 
@@ -121,8 +128,8 @@ void write_entmax(const source<T>& z, const tile_memory& y, vec<T> max, const wi
     return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight,
                entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
   };
-  map(y, compact(blend), z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(alpha),
-      ((wide<T>(1) - share) * exp(low.log_top)).rounded(), high.slope(alpha),
+  map(y, compact(blend), z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(),
+      ((wide<T>(1) - share) * exp(low.log_top)).rounded(), high.slope(),
       (share * exp(high.log_top)).rounded());
 }
 
