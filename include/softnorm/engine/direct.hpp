@@ -93,24 +93,34 @@ SOFTNORM_INLINE void map(const direct_rows<T>& y, const Function& f, const direc
                                    f, y, in_direct_loop<T>(first), in_direct_loop<T>(more)...);
 }
 
-template <class Reducer, class T, class Function, class... More>
-SOFTNORM_INLINE auto fold(const Function& f, const direct_source<T>& first, const More&... more) {
+template <class Reducer, bool Writes, class T, class Function, class... More>
+SOFTNORM_INLINE auto sweep(const direct_rows<T>& y, const Function& f,
+                           const direct_source<T>& first, const More&... more) {
   const direct_tile<T>& shape = first.shape;
   partial_results<Reducer, T> partials(shape.count);
   if (!shape.declined) {
-    loop_over<T, Reducer, false>({0, shape.count}, {0, shape.width}, lookahead{}, partials.rows, f,
-                                 direct_rows<T>{}, in_direct_loop<T>(first),
-                                 in_direct_loop<T>(more)...);
+    loop_over<T, Reducer, Writes>({0, shape.count}, {0, shape.width}, lookahead{}, partials.rows, f,
+                                  y, in_direct_loop<T>(first), in_direct_loop<T>(more)...);
   }
   return partials.finish(shape.count);
 }
 
-// In two passes, since the tile is in the L1 cache and the first may then take its rows as one.
+template <class Reducer, class T, class Function, class... More>
+SOFTNORM_INLINE auto fold(const Function& f, const direct_source<T>& first, const More&... more) {
+  return sweep<Reducer, false>(direct_rows<T>{}, f, first, more...);
+}
+
+// A sum has a pass of its own, since the tile is in the L1 cache and the first may then take its
+// rows as one.
 template <class Reducer, class T, class Function, class... More>
 SOFTNORM_INLINE auto map_fold(const direct_rows<T>& y, const Function& f,
                               const direct_source<T>& first, const More&... more) {
-  map(y, f, first, more...);
-  return fold<once_stored<Reducer>>(unchanged, direct_source<T>(first.shape, y));
+  if constexpr (is_maximum<Reducer>) {
+    return sweep<Reducer, true>(y, f, first, more...);
+  } else {
+    map(y, f, first, more...);
+    return fold<once_stored<Reducer>>(unchanged, direct_source<T>(first.shape, y));
+  }
 }
 
 // Takes the first rows of a run, tile by tile, and returns how many they were.

@@ -21,7 +21,7 @@ SOFTNORM_INLINE const tile_memory* slot_for([[maybe_unused]] const Value& value)
 template <class T, class Value>
 SOFTNORM_INLINE decltype(auto) loop_argument([[maybe_unused]] const Value& value) {
   if constexpr (std::is_base_of_v<source<T>, Value>) {
-    return row_argument<false>{};
+    return row_argument<std::is_same_v<Value, flag_source<T>>>{};
   } else {
     return value;
   }
@@ -51,6 +51,7 @@ struct pass_of {
   template <class Function>
   static constexpr forms forms_of =
       !is_float<T> || std::is_base_of_v<compact_loop, Function> ? forms::plain
+      : std::is_base_of_v<coded_loop, Function>                 ? forms::coded
       : std::is_base_of_v<converting_loop, Function>            ? forms::plain_and_coded
                                                                 : Forms;
   template <class Function>
@@ -88,7 +89,7 @@ struct pass_of {
     constexpr unsigned reaches = converts<Function> ? converted : in_place;
     unsigned needs = Writes ? arrays[inputs]->needs : 0U;
     index slot = 0;
-    ((needs |= std::is_empty_v<Arguments> ? arrays[slot]->needs : 0U, ++slot), ...);
+    ((needs |= is_row_argument<Arguments> ? arrays[slot]->needs : 0U, ++slot), ...);
     if (needs <= reaches && !(Whole && shape.is_segmented()))
       return loop(w, arrays, partials, needs != in_place, f, arguments...);
 
@@ -122,6 +123,25 @@ template <forms Forms = forms::plain_and_coded, class T, class Function, class..
 SOFTNORM_INLINE void map(const tile_memory& y, const Function& f, const source<T>& first,
                          const More&... more) {
   sweep<no_reduction, true, Forms>(&y, f, first, more...);
+}
+
+template <class T, class Function>
+struct of_column : stepwise, compact_loop {
+  Function f;
+  index first;
+
+  template <class Step, class Row, class... Values>
+  SOFTNORM_INLINE vec<T> operator()(Step step, const Row& /*none*/, const Values&... values) const {
+    return f(vec<T>::ramp() + static_cast<T>(first + step.at), values...);
+  }
+};
+
+// y = f(first + the column's number, values...), which reads no array.
+template <class T, class Function, class... Values>
+SOFTNORM_INLINE void map_columns(tile<T>& shape, index first, const Function& f,
+                                 const Values&... values) {
+  map(shape.y, of_column<T, Function>{{}, {}, f, first}, source<T>(shape, tile_memory{}),
+      values...);
 }
 
 template <class Reducer, class T, class Function, class... More>

@@ -42,6 +42,17 @@ SOFTNORM_INLINE void cross(compensated_sum<Number>& a, compensated_sum<Number>& 
   cross<Lanes>(a.low, b.low);
 }
 
+template <index Lanes, class T>
+SOFTNORM_INLINE pair<vec<T>> exchange(const pair<vec<T>>& two) {
+  return {exchange<Lanes>(two.first), exchange<Lanes>(two.second)};
+}
+
+template <index Lanes, class T>
+SOFTNORM_INLINE void cross(pair<vec<T>>& a, pair<vec<T>>& b) {
+  cross<Lanes>(a.first, b.first);
+  cross<Lanes>(a.second, b.second);
+}
+
 // The partial results of a tile's rows, which may be fields of larger ones.
 template <class Partial>
 struct partial_rows {

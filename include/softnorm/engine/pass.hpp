@@ -17,6 +17,9 @@ struct compact_loop {};
 // A function that derives from this may meet halves in any pass, so its loop always has both forms.
 struct converting_loop {};
 
+// The same for one that is long enough to hide the tests of the types, and has only that form.
+struct coded_loop {};
+
 template <class Function>
 struct compact_function : compact_loop {
   Function f;
@@ -35,6 +38,11 @@ SOFTNORM_INLINE compact_function<Function> compact(const Function& f) {
 // What stands for a source among a loop's arguments. Its memory is in the slot of the same number.
 template <bool Flags>
 struct row_argument {};
+
+template <class Argument>
+inline constexpr bool is_row_argument = false;
+template <bool Flags>
+inline constexpr bool is_row_argument<row_argument<Flags>> = true;
 
 template <class Function, class Step, class... Arguments>
 SOFTNORM_IN_LOOP inline auto apply(const Function& f, Step step, const Arguments&... arguments) {
@@ -75,7 +83,7 @@ SOFTNORM_INLINE row_values<Value> in_loop(const Value& value, const tile_memory*
 // The passes that first read a tile wait for memory themselves.
 template <class Reducer, bool Writes, class Function>
 inline constexpr bool hides_prefetches =
-    !is_maximum<Reducer> && (Writes || !std::is_same_v<Function, identity>);
+    !is_maximum<Reducer> && !is_count<Reducer> && (Writes || !std::is_same_v<Function, identity>);
 
 // One kind of step along one row, from `step` to the column `end`.
 template <class T, bool Writes, class Reducer, class Step, class Function, class Output,

@@ -119,4 +119,24 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index find_nth(const source<T>& values, index
   return found;
 }
 
+template <class T>
+struct minus_column_where_equal : stepwise, compact_loop {
+  template <class Step, class Row>
+  SOFTNORM_INLINE vec<T> operator()(Step step, const Row& values, vec<T> wanted) const {
+    return select(values.load(step) == wanted, static_cast<T>(-step.at) - vec<T>::ramp(),
+                  -infinity<T>);
+  }
+};
+
+// The first column of each active row that has the row's `wanted` value, which one must have.
+template <class T>
+SOFTNORM_NOINLINE void find_first(const source<T>& values, vec<T> wanted, index* columns) {
+  const tile<T>& shape = values.shape;
+  if (shape.width > searched_together)
+    return shape.each_row(
+        [&](index row) { columns[row] = find_nth(values, row, wanted.lane(row)); });
+  const vec<T> first = -fold<maximum<T>>(minus_column_where_equal<T>{}, values, wanted);
+  shape.each_row([&](index row) { columns[row] = static_cast<index>(first.lane(row)); });
+}
+
 SOFTNORM_END

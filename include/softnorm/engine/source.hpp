@@ -57,6 +57,7 @@ class source : public tile_memory {
 
  private:
   SOFTNORM_NOINLINE T made_value(index row, index col) const {
+    if (present() && type != element::bits) return static_cast<T>(this->row(row).get(col));
     T one[1];
     return *fetch(row, {col, col + 1}, one);
   }
@@ -73,6 +74,12 @@ class source : public tile_memory {
   }
 
   maker make_ = nullptr;
+};
+
+// A source whose narrow elements are bytes, and not halves.
+template <class T>
+struct flag_source : source<T> {
+  using source<T>::source;
 };
 
 // Rows that make(window, to) produces.
@@ -92,19 +99,6 @@ class generated : public source<T> {
 template <class T, class Make>
 SOFTNORM_INLINE generated<T, Make> generate(tile<T>& shape, const Make& make) {
   return {shape, make};
-}
-
-// first + the column's number.
-template <class T>
-auto column_numbers(tile<T>& shape, index first) {
-  return generate(shape, [first](const window<T>& w, const tile_memory& to) SOFTNORM_FLATTEN {
-    for (index row = w.first_row; row < w.last_row; ++row) {
-      run_loop<T, false>(w.cols[row],
-                         [first, out = plain_row_codec<T>(to, row)](auto step) SOFTNORM_LAMBDA {
-                           out.store(step, vec<T>::ramp() + static_cast<T>(first + step.at));
-                         });
-    }
-  });
 }
 
 // Room on the stack that is not zeroed.

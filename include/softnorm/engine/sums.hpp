@@ -156,6 +156,11 @@ using once_stored = typename stored_form<Reducer>::type;
 template <class T>
 using count = sum<T, 64>;
 
+template <class Reducer>
+inline constexpr bool is_count = false;
+template <class T>
+inline constexpr bool is_count<count<T>> = true;
+
 // How many of the masks' lanes are set, to T's precision. It takes one operation a register.
 template <class T>
 class rough_count {

@@ -52,6 +52,9 @@ inline constexpr index probed_row = 8192;
 // Up to this many values are ranked by comparing all pairs, which has no branch to mispredict.
 inline constexpr index all_pairs_count = 32;
 
+// Rows of up to this length are searched for a value by one pass over the tile, with no branch.
+inline constexpr index searched_together = 64;
+
 // Top-k keeps its candidates on the stack up to this k, and beyond it in the caller's indices.
 template <class T>
 inline constexpr index buffered_k = block_size<T> / 2;
@@ -59,6 +62,9 @@ inline constexpr index buffered_k = block_size<T> / 2;
 // In a row of up to this many times k, a test for registers without a candidate is often
 // mispredicted.
 inline constexpr index crowded_row = 64;
+
+// From this length on, top-k takes the max from its ranking, and has no pass for it.
+inline constexpr index max_free_row = 256;
 
 // From this length on, a draw with top-k copies the k best scores and leaves the row.
 inline constexpr index shortlisted_row = 1024;

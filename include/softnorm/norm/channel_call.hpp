@@ -16,6 +16,7 @@ struct channel_lanes {
 
   // Their values of an array that has one for each channel.
   SOFTNORM_NOINLINE vec<T> values_in(const line& array) const {
+    if (shape.height() == 1) return array.get_as<T>(shape.first.row);
     const line own{array.at(shape.first.row), array.stride * shape.step.row, array.type};
     if (const T* plain = own.as_array<T>(2)) return vec<T>::load_first(plain, shape.height());
     vec<T> values = T{0};

@@ -27,7 +27,7 @@ struct arithmetic_codes_kernel {
     for_each_tile<T>({codes, &codes}, this_thread, [&](tile<T>& shape) {
       const wide<T> uniforms =
           shape.by_row([&](index row) { return uniform_of(steps.at(shape.at(row))); });
-      map(shape.y, compact(code), column_numbers(shape, 1), uniforms.rounded());
+      map_columns(shape, 1, code, uniforms.rounded());
     });
   }
 };

@@ -15,18 +15,20 @@ struct draw {
 
 inline constexpr index draw_parts = 64;
 
-// Doubles have the digits to add floats plainly.
+// Puts the mass before each part in `before`, and then that of them all. Doubles have the digits to
+// add floats plainly.
 template <class T>
-double total_of(const double* masses, index count) {
-  compensated_sum<double> whole{0, 0};
+SOFTNORM_INLINE void accumulate(const double* masses, index count, double* before) {
+  compensated_sum<double> sum{0, 0};
+  before[0] = 0;
   for (index part = 0; part < count; ++part) {
     if constexpr (is_float<T>) {
-      whole.high += masses[part];
+      before[part + 1] = sum.high += masses[part];
     } else {
-      add_exactly(whole.high, whole.low, masses[part]);
+      add_exactly(sum.high, sum.low, masses[part]);
+      before[part + 1] = sum.high + sum.low;
     }
   }
-  return whole.high + whole.low;
 }
 
 // The first column at which the running mass exceeds `uniform` times the whole. It descends through
@@ -35,21 +37,26 @@ double total_of(const double* masses, index count) {
 template <class T, class Weigh>
 SOFTNORM_INLINE draw draw_by_parts(interval span, double uniform, const Weigh& weigh) {
   double masses[draw_parts];
+  double before[draw_parts + 1];
   double whole = 0;
   for (double passed = 0;;) {
     const index length =
         span.size() <= draw_parts ? 1 : round_up(divide_up(span.size(), draw_parts), draw_parts);
-    index count = length == 1 ? span.size() : divide_up(span.size(), length);
+    const index count = length == 1 ? span.size() : divide_up(span.size(), length);
     weigh(span, length, masses);
+    accumulate<T>(masses, count, before);
     if (whole == 0) {
-      whole = total_of<T>(masses, count);
+      whole = before[count];
       if (whole == 0 || !is_finite(whole)) return {-1, 0, whole == 0 ? 0 : not_a_number<double>};
       passed = uniform * whole;
     }
-    // If rounding carries the uniform past the end, the last part with any mass takes it.
-    while (count > 1 && masses[count - 1] == 0) --count;
+    // A bisection without a branch, which would be mispredicted.
     index chosen = 0;
-    for (; chosen < count - 1 && passed >= masses[chosen]; ++chosen) passed -= masses[chosen];
+    for (index left = count; left > 1; left -= left / 2)
+      chosen += left / 2 & -index{before[chosen + left / 2] <= passed};
+    // If rounding carries the uniform past the end, the last part with any mass takes it.
+    while (chosen > 0 && masses[chosen] == 0) --chosen;
+    passed -= before[chosen];
     SOFTNORM_ASSERT(masses[chosen] > 0);
     const index begin = span.begin + chosen * length;
     if (length == 1)

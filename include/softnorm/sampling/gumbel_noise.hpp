@@ -35,9 +35,13 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
       });
     }
   }
-  for (index row = w.first_row; row < w.last_row; ++row) {
+  // Rows without gaps are one row, so that short ones also get four registers in step.
+  const index height = w.last_row - w.first_row;
+  const bool as_one = !w.ragged && to.row_bytes == w.span.size() * index{sizeof(T)};
+  for (index row = w.first_row; row < (as_one ? w.first_row + 1 : w.last_row); ++row) {
     const plain_row_codec<T> out(to, row);
-    run_loop<T>(w.cols[row],
+    const interval cols = w.cols[row];
+    run_loop<T>({cols.begin, cols.begin + (as_one ? height : 1) * cols.size()},
                 [&](auto step) SOFTNORM_LAMBDA { out.store(step, gumbel_from(out.load(step))); });
   }
 }
@@ -58,7 +62,8 @@ struct gumbel_noise_kernel {
     const row_steps steps(r, y);
     if (y.cols == 0) return;
     for_each_tile<T>({y, &y}, this_thread, [&](tile<T>& shape) {
-      map(shape.y, unchanged, gumbel_noise_for(shape, steps));
+      auto noise = gumbel_noise_for(shape, steps);
+      shape.y.needs == in_place ? noise.materialize(shape.y) : map(shape.y, unchanged, noise);
     });
   }
 };

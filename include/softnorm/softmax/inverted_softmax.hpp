@@ -34,16 +34,17 @@ void check_bank(score_call<T>& call, const bank& stored_queries) {
 template <class T>
 struct inverted_weight : stepwise, converting_loop {
   unsigned raw;  // at most 2
+  typename split_factor<T>::parts beta;
 
   template <class Step, class Row>
-  SOFTNORM_INLINE auto operator()(Step step, const Row& scores, const Row& first, const Row& second,
-                                  vec<T> power, vec<T> high, vec<T> low) const {
+  SOFTNORM_INLINE auto operator()(Step step, const Row& scores, const Row& first,
+                                  const Row& second) const {
     using V = decltype(scores.load(step));
     const V z = scores.load(step);
     if (!first.present()) return zero_where(is_excluded(z), raw == 1 ? z : z * z);
     const V logsumexp = second.present() ? first.load(step) + second.load(step) : first.load(step);
-    const V exponent = fma(z * power, high, -logsumexp);
-    const V lost = z * power * low;
+    const V exponent = fma(z * beta.power, beta.high, -logsumexp);
+    const V lost = z * beta.power * beta.low;
     const V correction = zero_unless(abs(lost) < T(0.5), lost) + T{1};
     if (raw == 0) return zero_where(is_excluded(z), exp(exponent) * correction);
     // Far out, z may bring the exponential back into range, so it comes in two halves.
@@ -79,9 +80,9 @@ SOFTNORM_NOINLINE void write_inverted(const score_tile<T>& z, const tile_memory&
   const double half = beta_of(a) + beta_of(b) < infinity<double> ? 1 : 0.5;
   extended_float beta{beta_of(a) * half, 0, half == 1 ? 0 : 1};
   add_exactly(beta.value, beta.low, beta_of(b) * half);
-  const split_factor<T> factor(z.shape, true, [&](index /*row*/) { return beta; });
-  const inverted_weight<T> weight{{}, {}, banks - (first != nullptr) - (second != nullptr)};
-  map(y, weight, z, logsumexp_of(a), logsumexp_of(b), factor.power, factor.high, factor.low);
+  const inverted_weight<T> weight{
+      {}, {}, banks - (first != nullptr) - (second != nullptr), split_factor<T>::split(beta)};
+  map(y, weight, z, logsumexp_of(a), logsumexp_of(b));
 }
 
 template <class T>
@@ -90,10 +91,8 @@ void run_inverted(score_call<T>& call, const bank& first, const bank* second) {
   if (second != nullptr) check_bank(call, *second);
   call.for_each_tile([&](score_tile<T>& z, const tile_memory& y) {
     index best[vec<T>::size] = {};
-    if (first.active.present() || (second != nullptr && second->active.present())) {
-      const vec<T> max = z.max_of_live_rows();
-      z.shape.each_row([&](index row) { best[row] = find_nth<T>(z, row, max.lane(row)); });
-    }
+    if (first.active.present() || (second != nullptr && second->active.present()))
+      find_first<T>(z, z.max_of_live_rows(), best);
     const row_set by_first = inverted_rows(z, first, best);
     const row_set by_second = second != nullptr ? inverted_rows(z, *second, best) : 0;
     for (unsigned banks = 0; banks < 4; ++banks) {

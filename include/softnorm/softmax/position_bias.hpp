@@ -12,25 +12,33 @@ inline void expect_odd_width(const char* name, index cols) {
     fail(name, "table must have 2 reach + 1 columns, but has %lld", printable(cols));
 }
 
-// Calls write(y, offset from the middle column) for each tile of the table.
+// Calls write(tile, the offset of its first column from the middle one) for each tile of the table.
 template <class T>
-void write_by_distance(const checked_call& call,
-                       function_ref<void(const tile_memory&, const source<T>&)> write) {
+void write_by_distance(const checked_call& call, function_ref<void(tile<T>&, index)> write) {
   const tensor& table = call.x();
   expect_odd_width(call.kernel(), table.cols);
   if (table.cols == 0) return;
-  for_each_tile<T>({table, &table}, this_thread, [&](tile<T>& shape) {
-    write(shape.y, column_numbers(shape, -(table.cols / 2)));
-  });
+  for_each_tile<T>({table, &table}, this_thread,
+                   [&](tile<T>& shape) { write(shape, -(table.cols / 2)); });
 }
 
 // A geometric series over the largest power of two of the heads; the rest fall between its terms.
-inline double alibi_slope(index head, index heads) {
-  index regular = 1;
-  while (2 * regular <= heads) regular *= 2;
-  const index eighths = head < regular ? 8 * (head + 1) : 8 * (head - regular) + 4;
-  return std::exp2(-static_cast<double>(eighths) / static_cast<double>(regular));
-}
+class alibi_slopes {
+ public:
+  explicit alibi_slopes(index heads) {
+    while (2 * regular_ <= heads) regular_ *= 2;
+    eighth_ = -1 / static_cast<double>(regular_);
+  }
+
+  double of(index head) const {
+    const index eighths = head < regular_ ? 8 * (head + 1) : 8 * (head - regular_) + 4;
+    return std::exp2(static_cast<double>(eighths) * eighth_);
+  }
+
+ private:
+  index regular_ = 1;
+  double eighth_;
+};
 
 struct alibi_kernel {
   static constexpr const char* name = "alibi";
@@ -38,14 +46,13 @@ struct alibi_kernel {
   template <class T>
   static void run(const output& table) {
     const checked_call call(name, "table", table, true);
-    const index heads = call.row_count();
-    write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
-      const tile<T>& shape = offsets.shape;
-      const wide<T> slopes = shape.by_row([&](index row) {
-        return alibi_slope(shape.at(row).group * table.rows + shape.at(row).row, heads);
+    const alibi_slopes slopes(call.row_count());
+    write_by_distance<T>(call, [&](tile<T>& shape, index first) {
+      const wide<T> own = shape.by_row([&](index row) {
+        return slopes.of(shape.at(row).group * table.rows + shape.at(row).row);
       });
-      map<forms::plain>(
-          y, [](vec<T> offset, vec<T> by) { return abs(offset) * by; }, offsets, -slopes.rounded());
+      map_columns(
+          shape, first, [](vec<T> offset, vec<T> by) { return abs(offset) * by; }, -own.rounded());
     });
   }
 };
@@ -58,12 +65,12 @@ struct kerple_log_kernel {
     checked_call call(name, "table", table, true);
     call.expect("factor", factor, non_negative<T>);
     call.expect("rate", rate, {0, 0x1p64, "in [0, 2^64]"});
-    write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
+    write_by_distance<T>(call, [&](tile<T>& shape, index first) {
       const auto bias = [](vec<T> offset, vec<T> by, vec<T> a) {
         return log1p(abs(offset) * a) * by;
       };
-      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows),
-          rounded_for(rate, offsets.shape, table.rows));
+      map_columns(shape, first, bias, -rounded_for(factor, shape, table.rows),
+                  rounded_for(rate, shape, table.rows));
     });
   }
 };
@@ -76,13 +83,13 @@ struct kerple_power_kernel {
     checked_call call(name, "table", table, true);
     call.expect("factor", factor, non_negative<T>);
     call.expect("exponent", exponent, {DBL_MIN, 2, "in (0, 2]"});
-    write_by_distance<T>(call, [&](const tile_memory& y, const source<T>& offsets) {
+    write_by_distance<T>(call, [&](tile<T>& shape, index first) {
       const auto bias = [](vec<T> offset, vec<T> by, vec<T> p) {
         return zero_where(offset == T{0}, exp_bounded(log_normal(at_least(abs(offset), 1)) * p)) *
                by;
       };
-      map(y, compact(bias), offsets, -rounded_for(factor, offsets.shape, table.rows),
-          rounded_for(exponent, offsets.shape, table.rows));
+      map_columns(shape, first, bias, -rounded_for(factor, shape, table.rows),
+                  rounded_for(exponent, shape, table.rows));
     });
   }
 };

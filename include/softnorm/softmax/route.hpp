@@ -110,9 +110,9 @@ class router {
     scores.materialize(room_);
     const vec<T> max = max_of(scores);
     z_.shape.each_row(z_.shape.rows_where(max > -infinity<T>), [&](index row) {
-      if (groups_.kept == groups_.count) return best_.rank_by(row, scores, row);
+      if (groups_.kept == groups_.count) return best_.rank(row, scores, row);
       within_best_groups(scores, row, groups_, room_,
-                         [&](const source<T>& allowed) { best_.rank_by(row, allowed, 0); });
+                         [&](const source<T>& allowed) { best_.rank(row, allowed, 0); });
     });
     best_.settle(max);
   }

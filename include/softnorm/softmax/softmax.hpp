@@ -17,17 +17,42 @@ struct unshifted_terms : converting_loop {
   }
 };
 
+// 2^33 e^z, with a bias or a `keep`.
+template <class T>
+struct unshifted_masked_terms : stepwise, coded_loop {
+  template <class... Arguments>
+  SOFTNORM_INLINE auto operator()(const Arguments&... arguments) const {
+    return unshifted_exp(score_steps<T, true>{{}, false}(arguments...));
+  }
+};
+
 // The shift by the max is a power of two here, so leaving it out gives the same quotients. That
 // holds if no term overflowed and none that matters underflowed, which a sum in [4, 2^118) shows:
 // the max is then between about -21 and 58. False, with x intact, for any other sum.
-template <class T, class Scores, class Rows>
-SOFTNORM_INLINE bool try_without_max(const Scores& z, const Rows& y, const Rows& room) {
+template <class T, class Rows, class... Terms>
+SOFTNORM_INLINE bool try_without_max(const Rows& y, const Rows& room,
+                                     const Terms&... f_and_arguments) {
   const auto divide = [&](const auto& terms, const wide<T>& sum) SOFTNORM_LAMBDA {
-    if (z.shape.rows_where(~((sum >= 4.0) & (sum < 0x1p118))) != 0) return false;
+    if (terms.shape.rows_where(~((sum >= 4.0) & (sum < 0x1p118))) != 0) return false;
     write_quotients(y, terms, sum);
     return true;
   };
-  return with_terms(room, divide, unshifted_terms<T>{{}, z.common_scale()}, z.unscaled());
+  return with_terms(room, divide, f_and_arguments...);
+}
+
+template <class T, class Scores, class Rows>
+SOFTNORM_INLINE bool try_scaled(const Scores& z, const Rows& y, const Rows& room) {
+  return try_without_max<T>(y, room, unshifted_terms<T>{{}, z.common_scale()}, z.unscaled());
+}
+
+// The quick steps give NaN or +inf where they are wrong, and the sum shows that too.
+template <class T>
+SOFTNORM_NOINLINE bool try_masked(const score_tile<T>& z, const tile_memory& y,
+                                  const tile_memory& room) {
+  const score_inputs<T> in = z.inputs();
+  return z.shape.rows_where(~in.suit_quick_steps()) == 0 &&
+         try_without_max<T>(y, room, unshifted_masked_terms<T>{}, in.x, in.bias, in.keep, in.scale,
+                            in.bias_scale);
 }
 
 // A failed try would cost a long row dearly, so its first score must promise well.
@@ -49,7 +74,7 @@ SOFTNORM_NOINLINE void write_infinite_rows(score_tile<T>& z, const tile_memory& 
 
 template <class T>
 SOFTNORM_INLINE void write_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
-  if (!try_without_max<T>(z, y, y.data == z.data ? z.scratch() : y)) z.shape.decline();
+  if (!try_scaled<T>(z, y, y.data == z.data ? z.scratch() : y)) z.shape.decline();
 }
 
 template <class T>
@@ -58,8 +83,8 @@ SOFTNORM_INLINE void write_softmax(score_tile<T>& z, const tile_memory& y) {
   const tile_memory room = z.overwrites_input() ? shape.scratch : room_for_terms(y, shape);
   // A long row in place is better off with a pass for its max than with two exponentials.
   const bool suits = room.present() || y.needs != in_place;
-  if (z.only_scales() && suits && !shape.detoured && looks_moderate(z)) {
-    if (try_without_max<T>(z, y, room)) return;
+  if (z.has_only_weights() && !z.is_capped() && suits && !shape.detoured && looks_moderate(z)) {
+    if (z.only_scales() ? try_scaled<T>(z, y, room) : try_masked(z, y, room)) return;
     shape.detoured = true;
   }
   z.let_scores_overflow();

@@ -10,7 +10,7 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 exp_sum<T> rank_and_sum_rows(score_tile<T>& z, best_scores<T>& best) {
   if (!online_sums<T>::suits(z.shape)) {
-    rank_rows(z, best);
+    best.rank_all();
     return exp_sum_of(z);
   }
   online_sums<T> sums;
@@ -20,7 +20,7 @@ exp_sum<T> rank_and_sum_rows(score_tile<T>& z, best_scores<T>& best) {
       running.add(values, count, z.needs == in_place);
     };
     const block_visitor<T> also = add;
-    best.rank(row, &also);
+    best.rank(row, z, row, &also);
     sums.set(row, running.result(), z.sink.lane(row));
   });
   best.settle(sums.row_max());
@@ -37,7 +37,7 @@ struct top_k_kernel {
     const best_outputs out(call, "values", values, indices, -infinity<double>);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       best_scores<T> best(z, out);
-      rank_rows(z, best);
+      best.rank_all();
       best.with_values([&](const source<T>& scores) { map(best.weights(), unchanged, scores); });
     });
   }
@@ -53,7 +53,7 @@ struct log_softmax_top_k_kernel {
     const best_outputs out(call, "logprobs", logprobs, indices, -infinity<double>);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       best_scores<T> best(z, out);
-      rank_rows(z, best);
+      best.rank_all();
       if (best.saturated_rows() != 0) z.reload_exactly(best.saturated_rows());
       const log_sum<T> log_probability = log_sum_of(z);
       best.with_values(
@@ -91,7 +91,7 @@ struct top_k_gate_kernel {
     const best_outputs out(call, "weights", weights, indices);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       best_scores<T> best(z, out);
-      rank_rows(z, best);
+      best.rank_all();
       const vec<T> max = z.centre();
       best.with_values(
           [&](const source<T>& values) { write_softmax(z, values, best.weights(), max); });

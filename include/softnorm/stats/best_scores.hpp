@@ -34,13 +34,28 @@ class best_scores {
 
   const tile_memory& weights() const { return weights_; }
 
-  void rank(index row, const block_visitor<T>* also = nullptr) {
-    found_[row] = rank_row<T>(z_, row, k_, indices_.row(row), also);
+  // Ranks a row by the row `from` of `values`, which are its scores or what the choice goes by.
+  void rank(index row, const source<T>& values, index from,
+            const block_visitor<T>* also = nullptr) {
+    found_[row] = rank_row<T>(values, from, k_, indices_.row(row), also);
   }
 
-  // The same by another row of values, which is that of `from`.
-  void rank_by(index row, const source<T>& values, index from) {
-    found_[row] = rank_row<T>(values, from, k_, indices_.row(row));
+  // Ranks every row by its scores, and settles.
+  void rank_all() {
+    z_.materialize();
+    if (z_.knows_max() || z_.shape.span.size() < max_free_row || !is_buffered<T>(k_)) {
+      z_.shape.each_row(z_.shape.rows_where(z_.row_max() > -infinity<T>),
+                        [&](index row) { rank(row, z_, row); });
+    } else {
+      vec<T> max = -infinity<T>;
+      z_.shape.each_row([&](index row) {
+        const auto [found, met_nan] = rank_few<T>(z_, row, k_, indices_.row(row));
+        found_[row] = found;
+        if (met_nan || found > 0) max.set_lane(row, met_nan ? not_a_number<T> : value(row, 0));
+      });
+      z_.learn_max(max);
+    }
+    settle(z_.row_max());
   }
 
   // The rows in which settle() met scores beyond T's range.
@@ -116,12 +131,5 @@ class best_scores {
   row_set saturated_ = 0;
   index found_[vec<T>::size] = {};
 };
-
-template <class T>
-void rank_rows(score_tile<T>& z, best_scores<T>& best) {
-  const vec<T> max = z.row_max();
-  z.shape.each_row(z.shape.rows_where(max > -infinity<T>), [&](index row) { best.rank(row); });
-  best.settle(max);
-}
 
 SOFTNORM_END

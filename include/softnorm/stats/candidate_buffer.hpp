@@ -36,6 +36,10 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k
   return result_of(best).front();
 }
 
+// Gets each block of a row once, in order, so that a sum can share the pass.
+template <class T>
+using block_visitor = function_ref<void(const T*, index)>;
+
 // Collects the values that pass a bound, in the order of their columns, and raises the bound to the
 // k-th largest whenever it has enough. Most registers hold nothing that passes.
 template <class T>
@@ -48,6 +52,7 @@ class candidate_buffer {
   }
 
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void consider(index first_col, const T* values, index count) {
+    if (count <= all_pairs_count && size_ == 0 && take_all(first_col, values, count)) return;
     T* offsets = spare_.values;
     index found = 0;
     const auto passes = [bound = bound_](vec<T> v) { return ~(v <= bound); };
@@ -71,8 +76,10 @@ class candidate_buffer {
     if (size > lesser(2 * k_ + all_pairs_count, block_size<T>)) keep_best();
   }
 
-  SOFTNORM_INLINE void consider_row(const source<T>& values, index row) {
+  SOFTNORM_INLINE void consider_row(const source<T>& values, index row,
+                                    const block_visitor<T>* also = nullptr) {
     each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
+      if (also != nullptr) (*also)(block, count);
       consider(begin, block, count);
       return true;
     });
@@ -129,6 +136,20 @@ class candidate_buffer {
 
  private:
   static constexpr index capacity = 2 * block_size<T>;
+
+  // Sifting a few values costs more than ranking them all. False if one is -inf or NaN.
+  SOFTNORM_INLINE bool take_all(index first_col, const T* values, index count) {
+    bool usual = true;
+    each_wanted<false>(
+        values, count, [](vec<T> v) { return ~(v > -infinity<T>); },
+        [&](index at, vec<T> v, mask<T> unusual) {
+          v.store(values_ + at);
+          usual &= !any(unusual);
+        });
+    for (index i = 0; i < count; ++i) cols_[i] = first_col + i;
+    size_ = usual ? count : 0;
+    return usual;
+  }
 
   // The k-th largest of the maxima of 2k sets of values is a bound that about 1.4k of them pass.
   // The sets interleave, and on a long row come from all over it, so order does not matter.

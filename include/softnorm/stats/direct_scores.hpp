@@ -43,11 +43,9 @@ class direct_scores : public direct_source<T> {
 
   // Call it once, before any pass reads the scores.
   SOFTNORM_INLINE vec<T> row_max() {
-    if (scale_ != 1) {
-      map(scratch(), scaling<T>{scale_}, unscaled());
-      static_cast<direct_rows<T>&>(*this) = scratch();
-    }
-    vec<T> found = fold<maximum<T>>(unchanged, *this);
+    vec<T> found = scale_ != 1 ? map_fold<maximum<T>>(scratch(), scaling<T>{scale_}, unscaled())
+                               : fold<maximum<T>>(unchanged, *this);
+    if (scale_ != 1) static_cast<direct_rows<T>&>(*this) = scratch();
     if (shape.rows_where(~(abs(found) < overflow_safe_limit<T>)) != 0) shape.decline();
     return found;
   }

@@ -5,27 +5,10 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-template <class T>
-struct two_largest {
-  vec<T> first;
-  vec<T> second;
-};
-
-template <index Lanes, class T>
-SOFTNORM_INLINE two_largest<T> exchange(const two_largest<T>& two) {
-  return {exchange<Lanes>(two.first), exchange<Lanes>(two.second)};
-}
-
-template <index Lanes, class T>
-SOFTNORM_INLINE void cross(two_largest<T>& a, two_largest<T>& b) {
-  cross<Lanes>(a.first, b.first);
-  cross<Lanes>(a.second, b.second);
-}
-
 // The reducer to the two largest values, none of which is NaN.
 template <class T>
 struct top_two {
-  using partial = two_largest<T>;
+  using partial = pair<vec<T>>;
 
   partial best{-infinity<T>, -infinity<T>};
 
@@ -63,7 +46,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void score_groups(const source<T>& experts, i
   const T* values = experts.needs == in_place ? experts.template row_as<T>(row) : nullptr;
   const index size = groups.size;
   run_loop<T, false>(wanted, [&](auto step) SOFTNORM_LAMBDA {
-    two_largest<T> lanes[vec<T>::size];
+    pair<vec<T>> lanes[vec<T>::size];
     for (index lane = 0; lane < vec<T>::size; ++lane) {
       top_two<T> found;
       const index begin = (step.at + lane) * size;
@@ -78,7 +61,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void score_groups(const source<T>& experts, i
       lanes[lane] = found.best;
     }
     const auto [first, second] =
-        merge_rows<top_two<T>, vec<T>::size>(partial_rows<two_largest<T>>{lanes}, 0);
+        merge_rows<top_two<T>, vec<T>::size>(partial_rows<pair<vec<T>>>{lanes}, 0);
     // Halves cannot overflow. A group with one live expert counts as that one.
     const vec<T> sum = first * T(0.5) + zero_where(second == -infinity<T>, second * T(0.5));
     plain_row_codec<T>(to).store(step, groups.by_best_two ? sum : first);

@@ -76,7 +76,6 @@ struct split_factor {
     low.set_lane(row, own.low);
   }
 
- private:
   struct parts {
     T power, high, low;
   };

@@ -103,20 +103,19 @@ class column_sorter {
   line indices_;
 };
 
-// Gets each block of a row once, in order, so that a sum can share the pass.
 template <class T>
-using block_visitor = function_ref<void(const T*, index)>;
+SOFTNORM_INLINE bool is_buffered(index k) {
+  return k >= 1 && k <= buffered_k<T>;
+}
 
+// For a buffered k. It also finds whether the row has a NaN.
 template <class T>
-SOFTNORM_NOINLINE index rank_few(const source<T>& values, index row, index k, const line& indices,
-                                 const block_visitor<T>* also) {
+SOFTNORM_NOINLINE pair<index, bool> rank_few(const source<T>& values, index row, index k,
+                                             const line& indices,
+                                             const block_visitor<T>* also = nullptr) {
   candidate_buffer<T> best(values, row, k);
-  each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
-    if (also != nullptr) (*also)(block, count);
-    best.consider(begin, block, count);
-    return true;
-  });
-  return best.write_columns(indices);
+  best.consider_row(values, row, also);
+  return {best.write_columns(indices), best.met_nan()};
 }
 
 template <class T>
@@ -143,8 +142,8 @@ SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, c
 template <class T>
 SOFTNORM_INLINE index rank_row(const source<T>& values, index row, index k, const line& indices,
                                const block_visitor<T>* also = nullptr) {
-  return k >= 1 && k <= buffered_k<T> ? rank_few(values, row, k, indices, also)
-                                      : rank_many(values, row, k, indices, also);
+  return is_buffered<T>(k) ? rank_few(values, row, k, indices, also).first
+                           : rank_many(values, row, k, indices, also);
 }
 
 // The column of each active row's largest value. Values that have to be made are made only once.
@@ -155,8 +154,7 @@ void find_maxima(const source<T>& values, index* columns) {
       rank_row(values, row, 1, {reinterpret_cast<char*>(columns + row), 1, element::i64});
     });
   }
-  const vec<T> max = max_of(values);
-  values.shape.each_row([&](index row) { columns[row] = find_nth(values, row, max.lane(row)); });
+  find_first(values, max_of(values), columns);
 }
 
 // Fills the slots from `used` on of a row of indices with -1.

@@ -18,14 +18,24 @@ SOFTNORM_INLINE V soft_capped(const V& z, const V& ratio, T cap) {
   return select(abs(ratio) < T(0x1p-60), z, tanh(ratio) * cap);
 }
 
-// With these factors -inf stays -inf, and no step overflows only for the next to come back.
+// What a tile's scores are made from.
 template <class T>
-SOFTNORM_INLINE mask<T> suits_quick_steps(vec<T> scale, T cap, vec<T> bias_scale, bool biased) {
-  const mask<T> positive = (scale > T{0}) & (vec<T>(cap) < largest<T> / 32);
-  if (!biased) return positive;
-  return positive & (scale <= (cap != 0 ? largest<T> : 1)) & (bias_scale > T{0}) &
-         (bias_scale <= T{1});
-}
+struct score_inputs {
+  source<T> x;
+  source<T> bias;
+  flag_source<T> keep;
+  vec<T> scale;
+  vec<T> bias_scale;
+  T cap;
+
+  // With these factors -inf stays -inf, and no step overflows only for the next to come back.
+  SOFTNORM_INLINE mask<T> suit_quick_steps() const {
+    const mask<T> positive = (scale > T{0}) & (vec<T>(cap) < largest<T> / 32);
+    if (!bias.present()) return positive;
+    return positive & (scale <= (cap != 0 ? largest<T> : 1)) & (bias_scale > T{0}) &
+           (bias_scale <= T{1});
+  }
+};
 
 // The quick steps are right wherever they give neither NaN nor +inf, on the rows that suit them.
 // overflow.hpp has the rest. The cap has a pass of its own, since it needs every register.

@@ -56,6 +56,16 @@ class score_tile : public source<T> {
     return static_cast<T>(recipe_.options.scale.detail_constant);
   }
   SOFTNORM_INLINE source<T> unscaled() const { return {shape, shape.x}; }
+  SOFTNORM_INLINE bool is_capped() const { return recipe_.options.softcap != 0; }
+  SOFTNORM_INLINE score_inputs<T> inputs() const {
+    const score_options& o = recipe_.options;
+    const tile_memory bias = shape.memory_of(o.bias);
+    if (SOFTNORM_UNLIKELY(shape.upcoming.rows != 0 && shape.threads == nullptr))
+      shape.upcoming.add(shape.x, bias);
+    const T cap = is_capped() ? greater(static_cast<T>(o.softcap), smallest_normal<T>) : 0;
+    return {unscaled(),       {shape, bias},         {shape, o.keep},
+            rounded(o.scale), rounded(o.bias_scale), cap};
+  }
   SOFTNORM_INLINE bool has_only_weights() const {
     return !is_given(recipe_.options.sink) && !recipe_.logsumexp.present();
   }
@@ -84,9 +94,15 @@ class score_tile : public source<T> {
   // Each row's largest score: NaN if one is, and -inf if nothing is live.
   SOFTNORM_INLINE vec<T> row_max() {
     materialize();
-    if (!knows_max_) max_ = max_of(*this);
-    knows_max_ = true;
+    if (!knows_max_) learn_max(max_of(*this));
     return max_;
+  }
+
+  // For a pass that finds the max on its way.
+  SOFTNORM_INLINE bool knows_max() const { return knows_max_; }
+  SOFTNORM_INLINE void learn_max(vec<T> max) {
+    max_ = max;
+    knows_max_ = true;
   }
 
   // The same for an operator that ignores a common shift. Rows near the ends of T's range are
@@ -172,11 +188,6 @@ class score_tile : public source<T> {
       mask_by_bits(flags.row(row), w.cols[row], x.row_as<T>(row), to.row_as<T>(row));
   }
 
-  SOFTNORM_INLINE T cap() const {
-    const double wanted = recipe_.options.softcap;
-    return wanted > 0 ? greater(static_cast<T>(wanted), smallest_normal<T>) : 0;
-  }
-
   SOFTNORM_NOINLINE void load_all() {
     const tile_memory room = this->room();
     const bool only_gathers = this->present() && this->needs == staged;
@@ -185,38 +196,28 @@ class score_tile : public source<T> {
     maxima found(shape.height());
     load(shape, room, found);
     this->lies_in(room);
-    max_ = found.finish(shape.height());
-    knows_max_ = true;
+    learn_max(found.finish(shape.height()));
   }
 
   // Puts a window's scores in `to`. Rows on which the quick steps may be wrong are done again.
   SOFTNORM_NOINLINE void load(const window<T>& w, const tile_memory& to, maxima& found) const {
-    const score_options& o = recipe_.options;
-    const source<T> x(shape, shape.x);
-    const source<T> bias(shape, o.bias);
-    const source<T> keep(shape, o.keep);
-    if (SOFTNORM_UNLIKELY(shape.upcoming.rows != 0 && shape.threads == nullptr))
-      shape.upcoming.add(x, bias);
-    const vec<T> scale = rounded(o.scale);
-    const vec<T> bias_scale = rounded(o.bias_scale);
-    const T cap = this->cap();
+    const score_inputs<T> in = inputs();
     const bool saturates = limit_ < infinity<T> && recipe_.has_arithmetic;
     const row_set all = row_bit(w.last_row) - row_bit(w.first_row);
-    row_set exact =
-        all & (exact_rows_ | ~suits_quick_steps(scale, cap, bias_scale, bias.present()).bits());
+    row_set exact = all & (exact_rows_ | ~in.suit_quick_steps().bits());
     if (exact != all) {
-      const bool caps_only = cap != 0 && !bias.present() && !keep.present();
-      if (cap != 0) load_capped(w, x, scale, to, caps_only ? &found : nullptr);
+      const bool caps_only = in.cap != 0 && !in.bias.present() && !in.keep.present();
+      if (in.cap != 0) load_capped(w, in, to, caps_only ? &found : nullptr);
       const tile_memory* const arrays[] = {
-          cap != 0 ? &to : &x, &bias, &keep, nullptr, nullptr, &to};
+          in.cap != 0 ? &to : &in.x, &in.bias, &in.keep, nullptr, nullptr, &to};
       const auto run = [&](const auto& steps, auto pass) SOFTNORM_LAMBDA {
         pass.template run<false>(shape, w, arrays, found.rows, steps, row_argument<false>{},
                                  row_argument<false>{}, row_argument<true>{},
-                                 cap != 0 ? T{1} : scale, bias_scale);
+                                 in.cap != 0 ? T{1} : in.scale, in.bias_scale);
       };
       if (!caps_only) {
         const bool masks =
-            saturates || keep.present() || (arrays[0]->needs | bias.needs) != in_place;
+            saturates || in.keep.present() || (arrays[0]->needs | in.bias.needs) != in_place;
         masks ? run(score_steps<T, true>{{}, saturates}, loading<forms::coded>{})
               : run(score_steps<T, false>{}, loading<forms::plain>{});
       }
@@ -226,13 +227,13 @@ class score_tile : public source<T> {
     if (SOFTNORM_UNLIKELY(exact != 0)) redo(w.only(exact), exact, to, found);
   }
 
-  SOFTNORM_NOINLINE void load_capped(const window<T>& w, const source<T>& x, const vec<T>& scale,
+  SOFTNORM_NOINLINE void load_capped(const window<T>& w, const score_inputs<T>& in,
                                      const tile_memory& to, maxima* found) const {
     maxima unused(vec<T>::size);
-    const tile_memory* const arrays[] = {&x, nullptr, &to};
+    const tile_memory* const arrays[] = {&in.x, nullptr, &to};
     loading<forms::coded>::template run<false>(
-        shape, w, arrays, (found != nullptr ? *found : unused).rows, capped_score<T>{cap()},
-        row_argument<false>{}, scale);
+        shape, w, arrays, (found != nullptr ? *found : unused).rows, capped_score<T>{in.cap},
+        row_argument<false>{}, in.scale);
   }
 
   SOFTNORM_COLD void redo(const window<T>& w, row_set rows, const tile_memory& to,
@@ -248,12 +249,9 @@ class score_tile : public source<T> {
 
   SOFTNORM_NOINLINE void load_exact(const window<T>& w, const tile_memory& to,
                                     bool stay_shrunk) const {
-    const score_options& o = recipe_.options;
-    const source<T> x(shape, shape.x);
-    const source<T> bias(shape, o.bias);
-    const source<T> keep(shape, o.keep);
-    const exact_score_steps<T> steps{{}, {}, cap(), limit_, stay_shrunk};
-    derive(steps, x, bias, keep, rounded(o.scale) * sign_, rounded(o.bias_scale) * sign_, origin_)
+    const score_inputs<T> in = inputs();
+    const exact_score_steps<T> steps{{}, {}, in.cap, limit_, stay_shrunk};
+    derive(steps, in.x, in.bias, in.keep, in.scale * sign_, in.bias_scale * sign_, origin_)
         .read(w, to);
   }
 
