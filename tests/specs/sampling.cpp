@@ -162,9 +162,9 @@ spec probs(const char* name, filters f) {
           by_row([=](const row& r) { return f.distribution(r); })};
 }
 
-real uniform_for(const row& r) {
-  return static_cast<real>(
-             (std::uint64_t{random_word(r.number, 1)} << 32U | random_word(r.number, 0)) >> 11U) *
+real uniform_for(int64_t step) {
+  return static_cast<real>((std::uint64_t{random_word(step, 1)} << 32U | random_word(step, 0)) >>
+                           11U) *
          0x1p-53L;
 }
 
@@ -197,6 +197,50 @@ expected add_at(const row& r) {
   bounded& biased = want.y.begin()[token_for(r.number, 8, r.cols)];
   biased = {r.compute.plus(biased.value, r.compute.round(0.3))};
   want.y.begin()[token_for(r.number, 5, r.cols)] = {-inf};
+  return want;
+}
+
+// Each row is a request of one draft token: both rows of p are the row of x, and q is `other`.
+// How many tokens stood takes the place of the row's code.
+void speculate(arguments& a) {
+  const auto lines_of = [](sn::detail::tensor array, sn::detail::place at, int64_t copies) {
+    array.data = sn::detail::line_of(array, at).data;
+    array.groups = 1;
+    array.rows = copies;
+    array.row_stride = 0;
+    return sn::detail::input(array);
+  };
+  for (int64_t number = 0; number < a.x.groups * a.x.rows; ++number) {
+    const sn::detail::place at{number / a.x.rows, number % a.x.rows};
+    sn::rng own(a.rng.seed, a.rng.step + static_cast<std::uint64_t>(number));
+    const sn::speculation got = sn::speculative_sample(
+        lines_of(a.x, at, 2), lines_of(a.other, at, 1), sn::row(a.targets.data() + number, 1), own);
+    sn::detail::line_of(a.indices, at).set(0, static_cast<double>(got.token));
+    a.codes.begin()[number] = static_cast<double>(got.accepted);
+  }
+}
+
+expected speculation(const row& r) {
+  const auto token = static_cast<std::size_t>(target_for(r.number, r.cols));
+  const bool stands = r.other[token] > 0 && uniform_for(r.number) < r.z[token] / r.other[token];
+  const auto positive = [](real v) { return v < 0 ? 0 : v; };
+  reals masses;
+  for (std::size_t i = 0; i < r.z.size() && !stands; ++i)
+    masses.push_back(positive(r.compute.plus(r.z[i], -r.other[i])));
+  if (sum(masses) == 0) masses = each(r.z, positive);
+
+  expected want;
+  want.carried = {stands ? 1.0L : 0.0L};
+  want.indices = {-1};
+  const real whole = sum(masses);
+  if (!std::isfinite(whole)) return want;
+  want.too_close = whole > r.compute.largest();  // which no probabilities are
+  real left = uniform_for(r.number + 1) * whole;
+  for (std::size_t i = 0; i < masses.size() && whole > 0 && left >= 0; ++i) {
+    want.indices = {r.columns[i]};
+    left -= masses[i];
+    want.too_close |= std::abs(left) < 4 * r.compute.epsilon() * whole;
+  }
   return want;
 }
 
@@ -249,9 +293,13 @@ std::vector<spec> sampling_specs() {
        by_row(penalize)},
       {"add_at", family::norm, edits | by_position | has_no_executor,
        [](arguments& a) { sn::add_at(a.y, lists_of(a), list_biases); }, by_row(add_at)},
+      {"speculative_sample", family::norm,
+       unweighted | reads_more | by_position | needs_column | needs_moderate | has_no_executor |
+           has_indices | indices_only | has_codes,
+       speculate, by_row(speculation), width::one},
       {"sample_rows", scores, draws | indices_only,
        [=](arguments& a) { sn::sample_rows(a.x, a.indices, a.rng, usual.options(a)); },
-       by_row([=](const row& r) { return usual.draw(r, uniform_for(r)); }), width::one},
+       by_row([=](const row& r) { return usual.draw(r, uniform_for(r.number)); }), width::one},
       {"arithmetic_sample", scores, draws | indices_only | has_codes,
        [](arguments& a) { sn::arithmetic_sample(a.x, a.indices, a.codes, filters{}.options(a)); },
        by_row([](const row& r) { return filters{}.draw(r, code_for(r.number)); }), width::one},
