@@ -1,6 +1,7 @@
 // A problem's arrays as softnorm takes them, and tables of calls on those.
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
 #include <softnorm/softnorm.hpp>
@@ -13,12 +14,17 @@ namespace sn = softnorm;
 
 template <class T>
 struct arrays {
+  using real = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
   problem p;
-  sn::view<T> x{static_cast<T*>(p.x), {p.groups, p.rows, p.cols}};
-  sn::view<T> y{static_cast<T*>(p.y), {p.groups, p.rows, p.cols}};
-  sn::view<float> other{p.other, {p.groups, p.rows, p.cols}};
-  sn::view<float> columns = sn::row(p.weight, p.cols);
-  sn::view<float> channels = sn::row(p.weight, p.rows);
+  std::list<std::vector<double>> copies{};
+  sn::view<T> x{own<T>(p.x, p.size()), {p.groups, p.rows, p.cols}};
+  sn::view<T> y{own<T>(p.y, p.size()), {p.groups, p.rows, p.cols}};
+  sn::view<real> other{own<real>(p.other, p.size()), {p.groups, p.rows, p.cols}};
+  real* weight = own<real>(p.weight, std::max(p.rows, p.cols));
+  real* bias = own<real>(p.bias, std::max(p.rows, p.cols));
+  sn::view<real> columns = sn::row(weight, p.cols);
+  sn::view<real> channels = sn::row(weight, p.rows);
   std::size_t row_count = static_cast<std::size_t>(p.groups * p.rows);
   std::vector<int> indices = std::vector<int>(row_count * 50);
   std::vector<int> targets = std::vector<int>(row_count);
@@ -31,7 +37,17 @@ struct arrays {
   std::vector<std::uint8_t> flags{};
   std::vector<std::uint32_t> words{};
   std::vector<int> history{};
-  std::vector<float> prepared{};
+  std::vector<T> prepared{};
+
+  template <class Element>
+  Element* own(void* values, long count) {
+    if constexpr (std::is_same_v<Element, double>) {
+      return copies.emplace_back(static_cast<float*>(values), static_cast<float*>(values) + count)
+          .data();
+    } else {
+      return static_cast<Element*>(values);
+    }
+  }
 
   // These two are made by the first call, which is not timed. The mask repeats a square's.
   sn::view<sn::f16> causal_mask() {
@@ -58,8 +74,8 @@ struct arrays {
     return sn::channels_last(v.data, p.groups, p.rows, p.cols);
   }
   sn::norm_options scaled() const { return {columns}; }
-  sn::norm_options affine() const { return {columns, 0, sn::row(p.bias, p.cols)}; }
-  sn::norm_options by_channel() const { return {channels, 0, sn::row(p.bias, p.rows)}; }
+  sn::norm_options affine() const { return {columns, 0, sn::row(bias, p.cols)}; }
+  sn::norm_options by_channel() const { return {channels, 0, sn::row(bias, p.rows)}; }
 };
 
 template <class T>
@@ -74,7 +90,7 @@ template <class T>
 runner look_up(const table<T>& all, const std::string& kernel, const problem& p) {
   const auto found = all.find(kernel);
   if (found == all.end()) return nullptr;
-  return [call = found->second, a = std::make_shared<arrays<T>>(arrays<T>{p})] { call(*a); };
+  return [call = found->second, a = std::shared_ptr<arrays<T>>(new arrays<T>{p})] { call(*a); };
 }
 
 }  // namespace bench

@@ -44,7 +44,7 @@ void narrow_in_place(storage type, float* values, long count) {
 }  // namespace
 
 std::string timed_case::name() const {
-  const char* const types[] = {"", "/bf16", "/f16"};
+  const char* const types[] = {"", "/bf16", "/f16", "/f64"};
   const char* const inputs[] = {
       "", "/ascending", "/one_infinity", "/lowest_in_x", "/lowest_in_bias", "/lowest_in_both"};
   return kernel + "/" + (groups == 1 ? "" : std::to_string(groups) + "x") + std::to_string(rows) +
@@ -87,8 +87,9 @@ std::vector<timed_case> engine_cases() {
     all.insert(all.end(), {{kernel, 1, 512, 128}, {kernel, 1, 128, 768}, {kernel, 1, 1, 4096}});
   }
   for (const char* kernel : {"softmax", "log_softmax", "sigmoid", "layer_norm", "dyt"})
-    all.push_back({kernel, 1, 32, 4096, storage::bf16});
-  for (const storage type : {storage::f32, storage::bf16, storage::f16}) {
+    all.insert(all.end(),
+               {{kernel, 1, 32, 4096, storage::bf16}, {kernel, 1, 32, 4096, storage::f64}});
+  for (const storage type : {storage::f32, storage::bf16, storage::f16, storage::f64}) {
     for (const long rows : {1, 512}) all.push_back({"route/deepseek_v3", 1, rows, 256, type});
     for (const char* kernel :
          {"sample/packed_top_k_and_p", "penalize/short", "penalize/long", "add_at"})
@@ -96,8 +97,9 @@ std::vector<timed_case> engine_cases() {
     all.push_back({"sample_rows/own_draws", 1, 8, 151936, type});
     for (const std::string& kernel : serving_kernel_names())
       all.push_back({kernel, 1, 32, 4096, type});
+    all.push_back({"speculative_sample", 1, 5, 151936, type});
   }
-  all.push_back({"speculative_sample", 1, 5, 151936});
+  all.push_back({"route/row_by_row", 1, 512, 256});
   return all;
 }
 

@@ -99,8 +99,8 @@ def calls() -> Iterator[Case]:
     speeds = {"softmax_top_k/5": 6, "softmax_top_k/50": 6, "gumbel_softmax": 12}
     for kernel in [*speeds, "sample_rows/top_p", "sparsemax", "entmax/1.5"]:
         yield case("Logits", on(kernel, 1, 128256), speeds.get(kernel))
-    for rows in (1, 512):
-        router = on("route/deepseek_v3", rows, 256)
+    for kernel, rows in [("deepseek_v3", 1), ("deepseek_v3", 512), ("row_by_row", 512)]:
+        router = on(f"route/{kernel}", rows, 256)
         yield Case("calls", router, ("plain",), Goal(("plain",), 5), "Router")
     for kernel in ("sample/packed_top_k_and_p", "penalize/short", "penalize/long", "add_at"):
         yield Case("calls", on(kernel, 1, 151936), ("plain",), None, "Logits")

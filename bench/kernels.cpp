@@ -22,7 +22,7 @@ void add(const std::string& implementation, const bench::timed_case& wanted) {
     for ([[maybe_unused]] const auto iteration : state) run();
     const long elements = static_cast<long>(state.iterations()) * p.size();
     state.SetItemsProcessed(elements);
-    state.SetBytesProcessed(elements * (p.is_half() ? 4 : 8));  // one read and one write
+    state.SetBytesProcessed(elements * 2 * p.element_bytes());  // one read and one write
   });
 }
 

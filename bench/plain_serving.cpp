@@ -56,9 +56,7 @@ runner deepseek_v3(const problem& p) {
 }
 
 runner packed_draw(const problem& p) {
-  std::vector<std::uint32_t> words(static_cast<std::size_t>(p.cols + 31) / 32);
-  for (long i = 0; i < p.cols; ++i) words.begin()[i / 32] |= (p.other[i] > -2 ? 1U : 0U) << i % 32;
-  return [p, words, random = std::mt19937(1)]() mutable {
+  return [p, words = packed_mask(p), random = std::mt19937(1)]() mutable {
     best_few<50> best;
     for (long i = 0; i < p.cols; ++i) {
       if (p.in()[i] > best.values[49] && (words.begin()[i / 32] >> i % 32 & 1U) != 0)
@@ -95,7 +93,7 @@ runner add_at(const problem& p) {
 }  // namespace
 
 runner with_plain_serving(const std::string& kernel, const problem& p) {
-  if (kernel == "route/deepseek_v3") return deepseek_v3(p);
+  if (kernel == "route/deepseek_v3" || kernel == "route/row_by_row") return deepseek_v3(p);
   if (kernel == "sample/packed_top_k_and_p") return packed_draw(p);
   if (kernel == "penalize/short") return penalize(p, 64);
   if (kernel == "penalize/long") return penalize(p, 131072);

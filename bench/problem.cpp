@@ -9,10 +9,10 @@ namespace bench {
 
 runner prepare(const std::string& implementation, const std::string& kernel, const problem& p) {
   if (implementation == "softnorm") return with_softnorm(kernel, p);
+  if (p.type == storage::f64) return nullptr;
   if (implementation == "plain") return p.is_half() ? nullptr : with_plain_loop(kernel, p);
   if (implementation == "memcpy") {
-    return
-        [p] { std::memcpy(p.y, p.x, static_cast<std::size_t>(p.size()) * (p.is_half() ? 2 : 4)); };
+    return [p] { std::memcpy(p.y, p.x, static_cast<std::size_t>(p.size() * p.element_bytes())); };
   }
 #ifdef HAVE_ONEDNN
   if (implementation == "oneDNN") return with_onednn(kernel, p);

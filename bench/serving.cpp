@@ -10,11 +10,7 @@ namespace {
 // What these return is made by the first call, which is not timed.
 template <class T>
 sn::operand_view packed_keep(arrays<T>& a) {
-  if (a.words.empty()) {
-    a.words.resize(static_cast<std::size_t>(a.p.cols + 31) / 32);
-    for (long i = 0; i < a.p.cols; ++i)
-      a.words.begin()[i / 32] |= (a.p.other[i] > -2 ? 1U : 0U) << i % 32;
-  }
+  if (a.words.empty()) a.words = packed_mask(a.p);
   return sn::bits(a.words, a.p.cols);
 }
 
@@ -26,12 +22,12 @@ const std::vector<int>& history(arrays<T>& a, long length) {
 
 // Probabilities, of which the first row has none for token 0.
 template <class T>
-sn::view<float> targets(arrays<T>& a) {
+sn::view<T> targets(arrays<T>& a) {
   if (a.prepared.empty()) {
     a.prepared.resize(static_cast<std::size_t>(a.p.size()));
     sn::softmax(a.x, sn::rows(a.prepared.data(), a.p.rows, a.p.cols));
     sn::softmax(a.other, a.other);
-    a.prepared[0] = 0;
+    a.prepared[0] = T(0.0F);
   }
   return sn::rows(a.prepared.data(), a.p.rows, a.p.cols);
 }
@@ -40,6 +36,20 @@ template <class T>
 sn::view<T> left_half(sn::view<T> whole) {
   whole.cols /= 2;
   return whole;
+}
+
+template <class T>
+sn::routing_options deepseek_v3(const arrays<T>& a) {
+  return {sn::router_score::sigmoid, a.columns, 8, 4, true, 2.5};
+}
+
+// As a decoder calls it. On one row over and over, a CPU would learn every branch.
+template <class T>
+void route_row_by_row(arrays<T>& a) {
+  for (long r = 0; r < a.p.rows; ++r) {
+    sn::route(sn::row(a.x.data + r * a.p.cols, a.p.cols), sn::row(a.y.data + 8 * r, 8),
+              sn::row(a.indices.data() + 8 * r, 8), deepseek_v3(a));
+  }
 }
 
 template <class T>
@@ -75,8 +85,8 @@ table<T> of_any_shape() {
 template <class T>
 table<T> for_one_shape() {
   return {
-    KERNEL("route/deepseek_v3", sn::route(a.x, a.first(8), a.best(8),
-                                          {sn::router_score::sigmoid, a.columns, 8, 4, true, 2.5})),
+    KERNEL("route/deepseek_v3", sn::route(a.x, a.first(8), a.best(8), deepseek_v3(a))),
+        KERNEL("route/row_by_row", route_row_by_row(a)),
         KERNEL("sample/packed_top_k_and_p",
                a.indices[0] = static_cast<int>(
                    sn::sample(a.x, a.rng, {0, {}, packed_keep(a), 1, 0, 50, 0.95}))),
@@ -84,9 +94,9 @@ table<T> for_one_shape() {
                sn::sample_rows(a.x, a.best(1), a.codes, {0, {}, {}, 0.8, 0, 40, 0.95})),
         KERNEL("penalize/short", sn::penalize(a.y, history(a, 64), {1.1, 0.1, 0.1})),
         KERNEL("penalize/long", sn::penalize(a.y, history(a, 131072), {1.1, 0.1, 0.1})),
-        KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.p.other, 300))),
+        KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.other.data, 300))),
         KERNEL("speculative_sample",
-               sn::speculative_sample(targets(a), sn::rows(a.p.other, a.p.rows - 1, a.p.cols),
+               sn::speculative_sample(targets(a), sn::rows(a.other.data, a.p.rows - 1, a.p.cols),
                                       sn::row(a.targets.data(), a.p.rows - 1), a.rng)),
         KERNEL("sigmoid_and_rms_norm", sn::sigmoid(a.other, a.y);
                sn::rms_norm(a.x, a.y, 1e-5, a.scaled())),
@@ -123,6 +133,7 @@ std::vector<std::string> serving_kernel_names() {
 }
 
 runner with_serving_kernel(const std::string& kernel, const problem& p) {
+  if (p.type == storage::f64) return look_up_as<double>(kernel, p);
   if (p.type == storage::bf16) return look_up_as<sn::bf16>(kernel, p);
   return p.type == storage::f16 ? look_up_as<sn::f16>(kernel, p) : look_up_as<float>(kernel, p);
 }

@@ -143,6 +143,7 @@ std::vector<std::string> kernel_names() {
 
 runner with_softnorm(const std::string& kernel, const problem& p) {
   if (runner found = with_serving_kernel(kernel, p)) return found;
+  if (p.type == storage::f64) return look_up(of_any_type<double>(), kernel, p);
   if (p.type == storage::bf16) return look_up(of_any_type<sn::bf16>(), kernel, p);
   if (p.type == storage::f16) return look_up(of_any_type<sn::f16>(), kernel, p);
   table<float> all = of_floats();
