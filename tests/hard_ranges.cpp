@@ -193,6 +193,13 @@ TEST_CASE("ngpt_update with a step that cancels, or goes far") {
     // Half way, the first two are left at under 2^-36 of the last.
     sn::ngpt_update(values{3, 4, T(0x1p-36)}, values{-21, -28, T(0x1p-36)}, y, values{0.5});
     CHECK_CLOSE(values{y[2]}, {1}, 1);
+    for (const T opposite : {T{-3}, T{-5}, T{-7}}) {
+      sn::ngpt_update(values{1, 2, 3}, values{opposite, 2 * opposite, 3 * opposite}, y,
+                      values{0.5});
+      CHECK_CLOSE(y, {0, 0, 0});
+    }
+    sn::ngpt_update(values{3, 4, 0}, values{21, 28, 0}, y, values{most<T>});
+    CHECK_CLOSE(y, {0.6L, 0.8L, 0}, 1);
     // Both have the norm 65, so 65 times the step is (25, 60, 0) + 1000 (8, -4, 0).
     sn::ngpt_update(values{25, 60, 0}, values{33, 56, 0}, y, values{1000});
     const real norm = std::hypot(8025.0L, 3940.0L);

@@ -41,7 +41,13 @@ struct double_word {
 
   double_word operator*(const double_word& b) const {
     const double_word product = product_of(high, b.high);
-    return sum_of(product.high, product.low + (high * b.low + low * b.high));
+    const lanes rest = product.low + (high * b.low + low * b.high);
+    const lanes sum = product.high + rest;
+    return {sum, rest - (sum - product.high)};  // exact, since `rest` is the smaller
+  }
+
+  SOFTNORM_INLINE double_word scaled(lanes power_of_two) const {
+    return {high * power_of_two, low * power_of_two};
   }
 
   double_word squared() const { return *this * *this; }

@@ -16,12 +16,20 @@ struct precise_step {
     return {from.for_row(row), to.for_row(row)};
   }
 
-  SOFTNORM_NOINLINE precise<T> operator()(vec<T> h, vec<T> b, vec<T> alpha) const {
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN precise<T> operator()(vec<T> h, vec<T> b, vec<T> alpha) const {
     const precise<T> start = from({h});
     const wide<T> rate = abs(alpha);
     const wide<T> lent = select(rate > 0x1p900, wide<T>(0x1p40), 1);  // for Dekker's product
-    const precise<T> way = (to({b}) + -start) * precise<T>{lent * 0.25};
-    return start * precise<T>{0.25} + way * precise<T>{rate / lent};
+    const precise<T> way = sum_or_zero(-start, to({b})).scaled(lent * 0.25);
+    return sum_or_zero(start.scaled(0.25), way * precise<T>{rate / lent});
+  }
+
+ private:
+  // What is left below 2^-96 of the terms is their roundings, which the last norm would blow up.
+  static SOFTNORM_INLINE precise<T> sum_or_zero(const precise<T>& a, const precise<T>& b) {
+    const precise<T> sum = a + b;
+    const wide_mask<T> cancelled = abs(sum.high) < abs(a.high) * 0x1p-96;
+    return {select(cancelled, 0, sum.high), select(cancelled, 0, sum.low)};
   }
 };
 
@@ -85,8 +93,9 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// N(a + |alpha| (b - a)), where N scales to unit length, a = N(x) and b = N(block) (Loshchilov et
 /// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x (|a| + |b|) / the last
-/// norm, or 1 ULP where a large alpha makes that less. A step that cancels or has a large alpha is
-/// taken in two doubles, so this holds until it cancels 40 bits.
+/// norm, or 1 ULP where a large alpha makes that less. That holds until an element of the step
+/// cancels 40 bits, and one that cancels wholly is 0. A row whose step nearly cancels, or with any
+/// |alpha| above about 1.5, is taken in two doubles and 20 to 30 times as long.
 template <class Array>
 void ngpt_update(const Array& x, const input_view& block, const output_view& y,
                  const input_view& alpha, const norm_options& o = {}) {

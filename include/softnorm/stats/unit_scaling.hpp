@@ -80,8 +80,8 @@ struct precise_unit_scaling {
     one.factor = {factor.high[row], factor.low[row]};
     return one;
   }
-  SOFTNORM_NOINLINE precise<T> operator()(const precise<T>& v) const {
-    return precise<T>{v.high * scale, v.low * scale} * factor;
+  SOFTNORM_INLINE precise<T> operator()(const precise<T>& v) const {
+    return v.scaled(scale) * factor;
   }
 
   static SOFTNORM_NOINLINE precise_unit_scaling of(const source<T>& x) {
