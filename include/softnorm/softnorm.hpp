@@ -24,6 +24,13 @@
 #include <softnorm/norm/rms_norm.hpp>
 #include <softnorm/norm/selu.hpp>
 #include <softnorm/norm/weight_standardization.hpp>
+#include <softnorm/quantized/bias_correction.hpp>
+#include <softnorm/quantized/binary_softmax.hpp>
+#include <softnorm/quantized/decode.hpp>
+#include <softnorm/quantized/encode.hpp>
+#include <softnorm/quantized/integer_layer_norm.hpp>
+#include <softnorm/quantized/integer_softmax.hpp>
+#include <softnorm/quantized/views.hpp>
 #include <softnorm/sampling/add_at.hpp>
 #include <softnorm/sampling/arithmetic.hpp>
 #include <softnorm/sampling/gumbel_noise.hpp>

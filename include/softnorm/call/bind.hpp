@@ -107,7 +107,9 @@ SOFTNORM_INLINE signature_of<Kernel>* entry_point() {
 // The kernel for the compute type of `x`. Only that one is compiled, unless x is already erased.
 template <class Kernel, class Array>
 SOFTNORM_INLINE signature_of<Kernel>* kernel_for([[maybe_unused]] const Array& x) {
-  if constexpr (is_erased<const Array&>) {
+  if constexpr (std::is_same_v<Array, quantized_view>) {
+    return entry_point<Kernel, float>();
+  } else if constexpr (is_erased<const Array&>) {
     return static_cast<element>(x.type) == element::f64 ? entry_point<Kernel, double>()
                                                         : entry_point<Kernel, float>();
   } else if constexpr (!detected<value_of, const Array>) {

@@ -3,22 +3,22 @@
 
 #include <softnorm/call/domain.hpp>
 #include <softnorm/call/overlap.hpp>
-#include <softnorm/core/bits.hpp>
 #include <softnorm/core/executor.hpp>
-#include <softnorm/core/row_value.hpp>
+#include <softnorm/core/range.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// What the elements of an array must be.
-enum class contents { reals, flags, indices, numbers };
+// What the elements of an array must be. `values` are reals, or an 8-bit view.
+enum class contents { reals, values, flags, indices, numbers };
 
 class checked_call {
  public:
-  // `x` sets the call's shape and compute type. It is an output if the kernel has no input.
+  // `x` sets the call's shape and compute type. It is an output if the kernel has no input. `kind`
+  // is for it and for the other arrays of its shape.
   SOFTNORM_INLINE checked_call(const char* kernel, const char* name, const tensor& x,
-                               bool written = false)
-      : kernel_(kernel), x_name_(name), x_(x) {
-    admit(name, x, contents::reals, written ? role::full_output : role::input);
+                               bool written = false, contents kind = contents::reals)
+      : kernel_(kernel), x_name_(name), x_(x), kind_(kind) {
+    admit(name, x, kind, written ? role::full_output : role::input);
   }
 
   const char* kernel() const { return kernel_; }
@@ -31,13 +31,13 @@ class checked_call {
   // An input of x's shape.
   void reads(const char* name, const tensor& array) {
     expect_shape(name, array, x_.groups, x_.rows, x_.cols);
-    admit(name, array, contents::reals, role::input);
+    admit(name, array, kind_, role::input);
   }
 
   // An output of x's shape.
   SOFTNORM_INLINE void writes(const char* name, const tensor& array) {
     expect_shape(name, array, x_.groups, x_.rows, x_.cols);
-    admit(name, array, contents::reals, role::full_output);
+    admit(name, array, kind_, role::full_output);
   }
 
   // An optional input in which each dimension is x's or 1.
@@ -115,6 +115,17 @@ class checked_call {
     expect_array(name, value, allowed);
   }
 
+  SOFTNORM_NOINLINE void expect_range(const range& cols) {
+    if (cols.detail_kind == range_kind::between) {
+      expect("the range's begin", cols.detail_first, whole_number);
+      expect("the range's end", cols.detail_second, whole_number);
+      return;
+    }
+    if (is_given(cols.detail_first)) expect("the range's size", cols.detail_first, natural);
+    if (is_given(cols.detail_second))
+      expect("the range's offset", cols.detail_second, whole_number);
+  }
+
   // Column numbers of x, one for each row. Returns them as groups x rows x 1.
   tensor expect_targets(const tensor& targets) {
     return expect_columns("targets", targets, x_.groups, x_.rows);
@@ -179,8 +190,9 @@ class checked_call {
 
   SOFTNORM_INLINE bool fits(element type, contents kind) const {
     if (kind == contents::flags) return is_integer(type) || type == element::bits;
-    if (kind == contents::numbers) return type != element::none && type != element::bits;
+    if (kind == contents::numbers) return is_number(type);
     if (kind == contents::indices) return holds_columns(type);
+    if (is_quantized(type)) return kind == contents::values && x_.type != element::f64;
     return type >= element::f32 && type <= element::bf16 &&
            (type == element::f64) == (x_.type == element::f64);
   }
@@ -188,7 +200,7 @@ class checked_call {
   SOFTNORM_NOINLINE void admit(const char* name, const tensor& array, contents kind, role use,
                                const row_value* value = nullptr) {
     if (!fits(array.type, kind)) fail_type(name, array, kind);
-    const index count = array.type != element::bits ? dense_size(array) : 0;
+    const index count = is_packed(array.type) ? 0 : dense_size(array);
     const auto start = reinterpret_cast<std::uintptr_t>(array.data);
     footprint bytes{start, start + static_cast<std::uintptr_t>(count * size_of(array.type))};
     if (count == 0 || array.data == nullptr) {
@@ -199,6 +211,16 @@ class checked_call {
       bytes = footprint_of(as_stored(array));
     }
     record(name, array, bytes, use, value);
+    if (array.type == element::quantized) admit_scales(as_argument(array).coded, use);
+  }
+
+  SOFTNORM_COLD void admit_scales(const coding& coded, role use) {
+    const bool computes = is_written(use) && coded.computes_scales;
+    if (!coded.scales.present())
+      return expect("a quantized view's scale", coded.scale, positive<float>);
+    admit("scales", coded.scales, contents::reals, computes ? use : role::input);
+    if (is_written(use) && !computes)
+      expect_each("an output's scale", coded.scales, positive<float>);
   }
 
   // The arguments are the caller's own objects, so they outlive this one.
@@ -274,6 +296,10 @@ class checked_call {
       fail(kernel_, "%s is %s, but must be an integer type that holds -1 and %s's %lld columns",
            name, name_of(array.type), x_name_, printable(x_.cols));
     }
+    if (kind == contents::values && size_of(array.type) == 1 && is_number(array.type) &&
+        x_.type != element::f64)
+      fail(kernel_, "%s is %s, which needs its scale: write sn::quantized(codes, scale)", name,
+           name_of(array.type));
     const char* wanted = kind == contents::flags     ? "bool or an integer type"
                          : kind == contents::numbers ? "numbers"
                          : &array == &x_             ? "float, double, f16 or bf16"
@@ -300,6 +326,7 @@ class checked_call {
   const char* kernel_;
   const char* x_name_;
   const tensor& x_;
+  contents kind_;
   argument arguments_[most_arguments];
   int count_ = 0;
   bool has_outputs_ = false;

@@ -1,12 +1,19 @@
 // Where a view lies in memory, and whether two views certainly share an element.
 #pragma once
 
-#include <softnorm/core/tensor.hpp>
+#include <softnorm/core/bits.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 SOFTNORM_INLINE bool is_empty(const tensor& array) {
   return array.groups == 0 || array.rows == 0 || array.cols == 0;
+}
+
+// The words or bytes that hold a packed array. Any other array is itself.
+inline tensor as_stored(tensor array) {
+  if (array.type == element::bits) array.cols = words_for(array.cols);
+  if (array.type == element::q8_0) array.cols = array.cols / q8_0_values * q8_0_bytes;
+  return array;
 }
 
 // True if no size is negative and every count and offset fits an index, in bytes too.
@@ -147,7 +154,7 @@ inline bool overlaps_itself(const tensor& array) {
 }
 
 inline bool same_layout(const tensor& a, const tensor& b) {
-  if (a.type == element::bits || b.type == element::bits) return false;
+  if (a.type != b.type && !(is_number(a.type) && is_number(b.type))) return false;
   return a.data == b.data && size_of(a.type) == size_of(b.type) && a.groups == b.groups &&
          a.rows == b.rows && a.cols == b.cols && a.group_stride == b.group_stride &&
          a.row_stride == b.row_stride && a.col_stride == b.col_stride;

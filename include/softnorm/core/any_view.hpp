@@ -9,11 +9,11 @@ namespace softnorm {
 /// An element type. `boolean` is `bool`.
 // clang-format off
 enum class dtype : std::uint8_t {
-  f32 = 1, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean
+  f32 = 1, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean, f8_e4m3, f8_e5m2
 };
 // clang-format on
 
-static_assert(static_cast<int>(dtype::boolean) == static_cast<int>(detail::element::boolean),
+static_assert(static_cast<int>(dtype::f8_e5m2) == static_cast<int>(detail::element::f8_e5m2),
               "a dtype has the number of its element");
 
 /// Good wherever a `view` is. One made from a pointer to const is refused as an output.

@@ -3,7 +3,7 @@
 
 #include <softnorm/core/any_view.hpp>
 #include <softnorm/core/arrays.hpp>
-#include <softnorm/core/tensor.hpp>
+#include <softnorm/core/coding.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -47,11 +47,12 @@ SOFTNORM_END
 namespace softnorm {
 
 /// Any array, as an argument that is read during the call. So a temporary will do.
-struct input_view : detail::tensor {
+struct input_view : detail::array_argument {
   SOFTNORM_WHEN(const Array&, false, fine)
-  SOFTNORM_INLINE input_view(const Array& array) : tensor(detail::view_of(array)) {}
-  SOFTNORM_INLINE input_view(const any_view& array) : tensor(detail::tensor_of(array)) {}
-  SOFTNORM_INLINE input_view(const tensor& erased) : tensor(erased) {}
+  SOFTNORM_INLINE input_view(const Array& array) : array_argument(tensor(detail::view_of(array))) {}
+  SOFTNORM_INLINE input_view(const any_view& array) : array_argument(detail::tensor_of(array)) {}
+  SOFTNORM_INLINE input_view(const array_argument& erased) : array_argument(erased) {}
+  SOFTNORM_INLINE input_view(const tensor& erased) : array_argument(detail::without_coding(erased)) {}
 
   SOFTNORM_WHEN(const Array&, false, a_pointer)
   SOFTNORM_MISTAKE(input_view(const Array&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");
@@ -81,15 +82,18 @@ struct operand_view : detail::tensor {
 };
 
 /// Any array that can be written and outlives the expression. The default is absent.
-struct output_view : detail::tensor {
+struct output_view : detail::array_argument {
   SOFTNORM_INLINE constexpr output_view() {}  // NOLINT(modernize-use-equals-default)
 
   SOFTNORM_WHEN(Array, true, fine)
-  SOFTNORM_INLINE output_view(Array&& array) : tensor(detail::view_of(array)) {}
-  SOFTNORM_INLINE output_view(const any_view& array) : tensor(detail::tensor_of(array)) {
+  SOFTNORM_INLINE output_view(Array&& array) : array_argument(tensor(detail::view_of(array))) {}
+  SOFTNORM_INLINE output_view(const any_view& array) : array_argument(detail::tensor_of(array)) {
     if (!array.writable) detail::fail("any_view", "an output cannot be made from a pointer to const");
   }
-  SOFTNORM_INLINE explicit output_view(const tensor& erased) : tensor(erased) {}
+  SOFTNORM_INLINE output_view(const quantized_view& codes) : array_argument(codes) {
+    if (!codes.coded.writable) detail::fail("quantized", "an output cannot be made from codes that are const");
+  }
+  SOFTNORM_INLINE explicit output_view(const tensor& erased) : array_argument(detail::without_coding(erased)) {}
 
   SOFTNORM_WHEN(Array, false, a_pointer)
   SOFTNORM_MISTAKE(output_view(Array&&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");

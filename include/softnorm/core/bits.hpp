@@ -11,14 +11,6 @@ SOFTNORM_INLINE constexpr index words_for(index flags) {
   return flags <= 0 ? flags : (flags - 1) / word_bits + 1;
 }
 
-// The words that hold packed flags. Any other array is itself.
-inline tensor as_stored(tensor array) {
-  if (array.type != element::bits) return array;
-  array.type = element::u32;
-  array.cols = words_for(array.cols);
-  return array;
-}
-
 template <class Word>
 using if_word = require<std::is_integral_v<Word> && sizeof(Word) == 4>;
 

@@ -1,15 +1,17 @@
 // Element types, named at run time.
 #pragma once
 
+#include <softnorm/core/float8.hpp>
 #include <softnorm/core/fp_mode.hpp>
-#include <softnorm/core/half.hpp>
 
 namespace softnorm::detail {
 
 // clang-format off
 enum class element : std::uint8_t {
-  none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean, long_double,
-  bits  // flags packed in 32-bit words: sizes count flags, and the row stride counts words
+  none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean, f8_e4m3, f8_e5m2, long_double,
+  quantized,  // a byte for each value, as the argument's `coding` says
+  q8_0,       // the same in blocks that start with their scale: sizes count values, and strides bytes
+  bits        // flags packed in 32-bit words: sizes count flags, and the row stride counts words
 };
 // clang-format on
 
@@ -30,6 +32,8 @@ constexpr element classify() {
   if (std::is_same_v<T, double>) return element::f64;
   if (std::is_same_v<T, f16>) return element::f16;
   if (std::is_same_v<T, bf16>) return element::bf16;
+  if (std::is_same_v<T, f8_e4m3>) return element::f8_e4m3;
+  if (std::is_same_v<T, f8_e5m2>) return element::f8_e5m2;
   return std::is_same_v<T, long double> ? element::long_double : element::none;
 }
 
@@ -37,16 +41,28 @@ template <class T>
 inline constexpr element element_of = classify<std::remove_cv_t<T>>();
 
 SOFTNORM_INLINE constexpr bool has_dtype(element type) {
-  return type >= element::f32 && type <= element::boolean;
+  return type >= element::f32 && type <= element::f8_e5m2;
 }
+
+// True if an element is a number by itself.
+SOFTNORM_INLINE constexpr bool is_number(element type) {
+  return type >= element::f32 && type <= element::long_double;
+}
+
+SOFTNORM_INLINE constexpr bool is_quantized(element type) {
+  return type == element::quantized || type == element::q8_0;
+}
+
+// True if the bytes of a row are not its elements, evenly spaced.
+SOFTNORM_INLINE constexpr bool is_packed(element type) { return type >= element::q8_0; }
 
 SOFTNORM_INLINE constexpr bool is_integer(element type) {
   return type >= element::u8 && type <= element::boolean;
 }
 
 SOFTNORM_INLINE index size_of(element type) {
-  static constexpr std::uint8_t sizes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, sizeof(0.0L),
-                                           4};
+  static constexpr std::uint8_t sizes[] = {
+      0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 1, sizeof(0.0L), 1, 1, 4};
   static_assert(sizeof sizes == static_cast<int>(element::bits) + 1);
   SOFTNORM_ASSERT(type <= element::bits);
   return sizes[static_cast<int>(type)];
@@ -70,7 +86,11 @@ inline const char* name_of(element type) {
     case element::i32: return "int32_t";
     case element::i64: return "int64_t";
     case element::boolean: return "bool";
+    case element::f8_e4m3: return "f8_e4m3";
+    case element::f8_e5m2: return "f8_e5m2";
     case element::long_double: return "long double";
+    case element::quantized: return "a quantized view";
+    case element::q8_0: return "a q8_0 view";
     case element::bits: return "packed bits";
     case element::none: break;
   }
@@ -84,7 +104,7 @@ double load_as_double(const void* address) {
 }
 
 inline double load_number(const void* address, element type) {
-  SOFTNORM_ASSERT(has_dtype(type) || type == element::long_double);
+  SOFTNORM_ASSERT(is_number(type));
   // clang-format off
   switch (type) {
     case element::f32: return load_as_double<float>(address);
@@ -100,8 +120,10 @@ inline double load_number(const void* address, element type) {
     case element::i16: return load_as_double<std::int16_t>(address);
     case element::i32: return load_as_double<std::int32_t>(address);
     case element::i64: return load_as_double<std::int64_t>(address);
+    case element::f8_e4m3: return static_cast<double>(widen_float8(load_unaligned<std::uint8_t>(address), e4m3));
+    case element::f8_e5m2: return static_cast<double>(widen_float8(load_unaligned<std::uint8_t>(address), e5m2));
     case element::long_double: return cast_in_usual_mode<double>(load_unaligned<long double>(address));
-    case element::bits: case element::none: break;
+    case element::quantized: case element::q8_0: case element::bits: case element::none: break;
   }
   // clang-format on
   return 0;
@@ -116,7 +138,7 @@ void store_index(void* address, double value) {
 
 // Stores to any type that an output may have: a real or an index.
 inline void store_number(void* address, element type, double value) {
-  SOFTNORM_ASSERT(has_dtype(type) && type != element::boolean);
+  SOFTNORM_ASSERT(type >= element::f32 && type <= element::i64);
   // clang-format off
   switch (type) {
     case element::f32: return store_unaligned(address, static_cast<float>(value));
@@ -127,7 +149,8 @@ inline void store_number(void* address, element type, double value) {
     case element::u16: case element::i16: return store_index<std::uint16_t>(address, value);
     case element::u32: case element::i32: return store_index<std::uint32_t>(address, value);
     case element::u64: case element::i64: return store_index<std::uint64_t>(address, value);
-    case element::boolean: case element::long_double: case element::bits: case element::none: break;
+    case element::boolean: case element::f8_e4m3: case element::f8_e5m2: case element::long_double:
+    case element::quantized: case element::q8_0: case element::bits: case element::none: break;
   }
   // clang-format on
 }

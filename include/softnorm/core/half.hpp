@@ -63,6 +63,9 @@ struct bf16 {
   SOFTNORM_INLINE explicit operator float() const { return detail::widen_bf16(bits); }
 };
 
+struct f8_e4m3;
+struct f8_e5m2;
+
 namespace detail {
 
 // A compiler's own halves are known by how they behave, since no macro says which of their names
@@ -99,13 +102,16 @@ struct element_traits {
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Presents raw 16-bit storage as `f16` or `bf16`. Kernels only ever copy its bytes.
-template <class Half, class Storage>
+/// Presents raw storage as one of the halves or 8-bit floats. Kernels only ever copy its bytes.
+template <class Element, class Storage>
 auto* as(Storage* storage) {
-  static_assert(std::is_same_v<Half, f16> || std::is_same_v<Half, bf16>,
-                "softnorm::as gives f16 or bf16");
-  static_assert(sizeof(Storage) == 2, "softnorm::as takes a pointer to 16-bit storage");
-  return reinterpret_cast<std::conditional_t<std::is_const_v<Storage>, const Half, Half>*>(storage);
+  static_assert(std::is_same_v<Element, f16> || std::is_same_v<Element, bf16> ||
+                    std::is_same_v<Element, f8_e4m3> || std::is_same_v<Element, f8_e5m2>,
+                "softnorm::as gives f16, bf16, f8_e4m3 or f8_e5m2");
+  static_assert(sizeof(Storage) == sizeof(Element),
+                "softnorm::as takes a pointer to storage of that size");
+  return reinterpret_cast<std::conditional_t<std::is_const_v<Storage>, const Element, Element>*>(
+      storage);
 }
 
 SOFTNORM_END

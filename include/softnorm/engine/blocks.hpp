@@ -112,7 +112,7 @@ class block_driver {
         static_cast<const source<T>*>(pass_.arrays[each->slot])->read(w, each->memory);
     }
     pass_.loop(w, slots_, partials_, needs_ != in_place);
-    if (stages_ != nullptr && stages_->slot == pass_.inputs)
+    if (stages_ != nullptr && stages_->slot == pass_.inputs && !is_quantized(out_->type))
       write_window(stages_->memory, w, *out_);
   }
 
@@ -125,6 +125,22 @@ class block_driver {
   stage* stages_ = nullptr;  // the last slot first
   const tile_memory* slots_[erased_pass<T>::most_slots];
 };
+
+// Runs a pass whose output is an 8-bit view, in the order that its codec asks for.
+template <class T>
+SOFTNORM_NOINLINE void run_into_codes(const erased_pass<T>& pass, const tile<T>& shape,
+                                      void* unused_partials) {
+  write_quantized<T>(*pass.arrays[pass.inputs], shape, shape.active,
+                     [&](const window<T>& w, const tile_memory& to) {
+                       const tile_memory* arrays[erased_pass<T>::most_slots];
+                       for (index slot = 0; slot < pass.inputs; ++slot)
+                         arrays[slot] = pass.arrays[slot];
+                       arrays[pass.inputs] = &to;
+                       erased_pass<T> into_room = pass;
+                       into_room.arrays = arrays;
+                       block_driver<T>(into_room, w, unused_partials).run();
+                     });
+}
 
 // A long tile is reduced segment by segment, and the segments are merged in order, whichever
 // threads ran them.
@@ -146,6 +162,18 @@ SOFTNORM_NOINLINE void run_in_segments(const erased_pass<T>& pass, const tile<T>
     for (index i = 0; i < at_once * height; ++i)
       totals[i % height] = Reducer::merge(totals[i % height], partials[i]);
   }
+}
+
+// A codec may ask for a value twice, and cuts rows in its own way, so a reduction that goes with it
+// has a run to itself, which writes nothing.
+template <class Reducer, bool Writes, class T>
+SOFTNORM_INLINE void run_whole_tile(const erased_pass<T>& pass, const tile<T>& shape,
+                                    typename Reducer::partial* totals) {
+  const bool encodes = Writes && is_float<T> && is_quantized(pass.arrays[pass.inputs]->type);
+  if (!encodes || !std::is_same_v<Reducer, no_reduction>)
+    run_in_segments<Reducer>(pass, shape, totals);
+  if (SOFTNORM_UNLIKELY(encodes))
+    run_into_codes(pass, shape, partial_results<Reducer, T>(vec<T>::size).rows);
 }
 
 SOFTNORM_END

@@ -98,7 +98,7 @@ struct pass_of {
     };
     const erased_pass<T> pass{arrays, inputs, reaches, shape.across, erased};
     if constexpr (Whole) {
-      run_in_segments<once_stored<Reducer>>(pass, shape, partials);
+      run_whole_tile<once_stored<Reducer>, Writes>(pass, shape, partials);
     } else {
       block_driver<T>(pass, w, partials).run();
     }
@@ -190,11 +190,21 @@ SOFTNORM_NOINLINE wide<T> sum_of(const source<T>& values) {
   return fold<sum<T>>(unchanged, values);
 }
 
+// y = values that have to be made.
+template <class T>
+SOFTNORM_INLINE void write(const tile_memory& y, source<T>& values) {
+  y.cached().needs == in_place ? values.materialize(y.cached()) : map(y, unchanged, values);
+}
+
 template <class T>
 void fill_rows(const tile_memory& y, const tile<T>& shape, row_set rows, T value) {
-  shape.each_row(rows, [&](index row) {
-    fill_line(y.row(row).from(shape.cols[row].begin), shape.size(row), value);
-  });
+  const auto fill = [&](const window<T>& w, const tile_memory& to) {
+    for (index row = w.first_row; row < w.last_row; ++row) {
+      if (has_row(rows & shape.active, row))
+        fill_line(to.row(row).from(w.cols[row].begin), w.cols[row].size(), value);
+    }
+  };
+  is_quantized(y.type) ? write_quantized<T>(y, shape, rows & shape.active, fill) : fill(shape, y);
 }
 
 SOFTNORM_END

@@ -17,6 +17,7 @@ class single_row : public source<T> {
   single_row(const source<T>& all, index row, interval cols)
       : source<T>(own_, &make), own_(1, all.shape.width), all_(all), row_(row) {
     own_.open(1, cols);
+    own_.first = all.shape.at(row);
     if (all.present()) this->lies_in({all.row(row).data, 0, all.col_stride, all.type, all.needs});
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/engine/parallel.hpp>
-#include <softnorm/engine/staging.hpp>
+#include <softnorm/engine/quantized.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -21,7 +21,7 @@ class source : public tile_memory {
 
   // Puts the window's values in `to`, whose rows are arrays of T.
   void read(const window<T>& w, const tile_memory& to) const {
-    present() ? read_window(*this, w, to) : make_(*this, w, to);
+    present() ? read_tile(*this, shape, w, to) : make_(*this, w, to);
   }
 
   // Makes all the values once, so that later passes only read them. It does nothing if they are
@@ -57,7 +57,7 @@ class source : public tile_memory {
 
  private:
   SOFTNORM_NOINLINE T made_value(index row, index col) const {
-    if (present() && type != element::bits) return static_cast<T>(this->row(row).get(col));
+    if (is_number(type)) return static_cast<T>(this->row(row).get(col));
     T one[1];
     return *fetch(row, {col, col + 1}, one);
   }
@@ -99,6 +99,20 @@ class generated : public source<T> {
 template <class T, class Make>
 SOFTNORM_INLINE generated<T, Make> generate(tile<T>& shape, const Make& make) {
   return {shape, make};
+}
+
+// `values`, but for one column of each active row, which has that row's `replacement`.
+template <class T>
+auto with_one_replaced(const source<T>& values, const index* columns, const vec<T>& replacement) {
+  return generate(values.shape,
+                  [&values, columns, replacement](const window<T>& w, const tile_memory& to) {
+                    values.read(w, to);
+                    for (index row = w.first_row; row < w.last_row; ++row) {
+                      const interval cols = w.cols[row];
+                      if (cols.size() > 0 && columns[row] >= cols.begin && columns[row] < cols.end)
+                        store_unaligned(to.row_as<T>(row) + columns[row], replacement.lane(row));
+                    }
+                  });
 }
 
 // Room on the stack that is not zeroed.

@@ -28,9 +28,11 @@ void scatter(const void* from, index count, char* to, index stride) {
   }
 }
 
-// The register of floats, by a name that depends on T.
+// `float` and its register, by names that depend on T.
 template <class T>
-using float_vec = vec<std::conditional_t<sizeof(T) != 0, float, T>>;
+using float_for = std::conditional_t<sizeof(T) != 0, float, T>;
+template <class T>
+using float_vec = vec<float_for<T>>;
 
 template <class Stored, class T>
 void read_narrow(const line& from, index count, T* to) {

@@ -17,7 +17,8 @@ enum access : std::uint8_t {
 };
 
 // A tile's rows in one array. Columns keep the numbers that they have in x, so an array that holds
-// only some of them has `data` where column 0 would be.
+// only some of them has `data` where column 0 would be. For an 8-bit view `data` is the view
+// itself, whose codec finds the rows by their places.
 struct tile_memory {
   char* data = nullptr;
   index row_bytes = 0;
@@ -150,6 +151,7 @@ struct tile : window<T>, tile_place {
   tile_memory x{};        // the call's main input
   tile_memory y{};        // and its output of that shape, which may be absent
   tile_memory scratch{};  // absent if the tile does not fit the stack
+  T outside = 0;          // what y has beyond a row's columns
   bool detoured = false;  // a short cut has failed, so the run's later tiles skip it
   const executor* threads = nullptr;  // not null if passes over its one row should be split
 
@@ -252,6 +254,9 @@ struct tile : window<T>, tile_place {
 
  private:
   SOFTNORM_NOINLINE tile_memory memory_of_any(const tensor& array) const {
+    if (is_quantized(array.type))
+      return {reinterpret_cast<char*>(const_cast<array_argument*>(&as_argument(array))), 0, 1,
+              array.type, staged};
     const bool contiguous = array.col_stride == 1 || width <= 1;
     const bool converts = is_float<T> && (array.type == element::bf16 || size_of(array.type) == 1 ||
                                           (array.type == element::f16 && vec<T>::converts_f16));

@@ -54,7 +54,7 @@ struct finish_linear_attention_kernel {
   template <class T>
   static void run(const input& x, const input& features, const input& key_sum, const output& y,
                   linear_rule rule, number eps, const linear_attention_options& o) {
-    checked_call call(name, "x", x);
+    checked_call call(name, "x", x, false, contents::values);
     call.expect_shape("features", features, x.groups, x.rows, features.cols);
     call.uses("features", features, false);
     call.expect_rows_of("key_sum", key_sum, features.cols);

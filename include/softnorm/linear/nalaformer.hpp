@@ -6,13 +6,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-struct zero_if_excluded {
-  template <class V>
-  SOFTNORM_INLINE V operator()(const V& z) const {
-    return zero_where(is_excluded(z), z);
-  }
-};
-
 // max(sign v, +0)
 struct signed_part {
   template <class V>

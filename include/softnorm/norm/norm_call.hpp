@@ -58,7 +58,9 @@ class norm_call : public checked_call {
  public:
   SOFTNORM_NOINLINE norm_call(const char* name, const tensor& input, const tensor& output,
                               const norm_options& o, reports offered = reports::nothing)
-      : checked_call(name, "x", input), y_(output), recipe_{o, input.rows} {
+      : checked_call(name, "x", input, false, contents::values),
+        y_(output),
+        recipe_{o, input.rows} {
     check_norm_options<T>(*this, o, offered);
     broadcasts("weight", o.weight);
     broadcasts("bias", o.bias);

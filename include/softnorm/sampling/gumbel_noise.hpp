@@ -63,7 +63,7 @@ struct gumbel_noise_kernel {
     if (y.cols == 0) return;
     for_each_tile<T>({y, &y}, this_thread, [&](tile<T>& shape) {
       auto noise = gumbel_noise_for(shape, steps);
-      shape.y.needs == in_place ? noise.materialize(shape.y) : map(shape.y, unchanged, noise);
+      write(shape.y, noise);
     });
   }
 };

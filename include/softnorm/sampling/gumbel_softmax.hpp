@@ -55,8 +55,11 @@ struct gumbel_softmax_hard_kernel {
       with_perturbed<T>(z, steps, [&](const source<T>& halves) {
         index drawn[vec<T>::size];
         find_maxima(halves, drawn);
-        fill_rows(out, z.shape, z.shape.active, T{0});
-        z.shape.each_row([&](index row) { out.row(row).set(drawn[row], 1); });
+        T zero = 0;
+        const source<T> zeros(
+            z.shape, tile_memory{reinterpret_cast<char*>(&zero), 0, 0, element_of<T>, staged});
+        auto one_hot = with_one_replaced<T>(zeros, drawn, T{1});
+        write(out, one_hot);
       });
     });
   }

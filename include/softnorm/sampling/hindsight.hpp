@@ -34,9 +34,9 @@ struct hindsight_gumbel_noise_kernel {
       const auto below = [](vec<T> v, vec<T> g, const log_sum<T>& log_p, vec<T> most) {
         return g - softplus(log_p(v) + (g - most));
       };
-      map(out, compact(below), z, fresh, log_probability, ceiling);
-      const vec<T> winner = ceiling - log_probability(score);
-      shape.each_row([&](index row) { out.row(row).set(drawn[row], winner.lane(row)); });
+      const auto others = derive(compact(below), z, fresh, log_probability, ceiling);
+      auto noise = with_one_replaced<T>(others, drawn, ceiling - log_probability(score));
+      write(out, noise);
     });
   }
 };

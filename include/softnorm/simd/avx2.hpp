@@ -135,6 +135,11 @@ SOFTNORM_INLINE void store_u16(void* to, __m256i v) {
   store_unaligned(to, _mm_packus_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
 }
 
+SOFTNORM_INLINE __m256i pack_bytes(__m256i a, __m256i b, __m256i c, __m256i d) {
+  const __m256i by_sides = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+  return _mm256_permutevar8x32_epi32(by_sides, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
 // The load fills both sides of the register, so one shuffle within the sides does the rest.
 SOFTNORM_INLINE __m256i load_high_halves(const void* from) {
   const __m256i order = _mm256_setr_epi32(0x0100FFFF, 0x0302FFFF, 0x0504FFFF, 0x0706FFFF,

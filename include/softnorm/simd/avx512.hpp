@@ -129,6 +129,13 @@ SOFTNORM_INLINE void store_u16(void* to, __m512i v) {
   _mm256_storeu_si256(static_cast<__m256i*>(to), _mm512_cvtepi32_epi16(v));
 }
 
+SOFTNORM_INLINE __m512i pack_bytes(__m512i a, __m512i b, __m512i c, __m512i d) {
+  const __m512i by_quarters =
+      _mm512_packs_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
+  return _mm512_permutexvar_epi32(
+      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), by_quarters);
+}
+
 SOFTNORM_INLINE __m512i load_high_halves(const void* from) {
   return _mm512_slli_epi32(load_u16(from), 16);
 }

@@ -16,6 +16,22 @@ SOFTNORM_INLINE floats narrow(vec<double> low, vec<double> high) {
   return floats(isa::narrow(low.raw, high.raw));
 }
 
+// Narrow unsigned integers in memory, to and from the lanes.
+SOFTNORM_INLINE void load_as(std::uint8_t /*type*/, const void* from, float_bits& v) {
+  v = float_bits(isa::load_u8(from));
+}
+SOFTNORM_INLINE void load_as(std::uint16_t /*type*/, const void* from, float_bits& v) {
+  v = float_bits(isa::load_u16(from));
+}
+SOFTNORM_INLINE void store_as(std::uint16_t /*type*/, void* to, float_bits v) {
+  isa::store_u16(to, v.raw);
+}
+
+// The lanes, each from -128 to 127, as the bytes of one register.
+SOFTNORM_INLINE float_bits pack_bytes(float_bits a, float_bits b, float_bits c, float_bits d) {
+  return float_bits(isa::pack_bytes(a.raw, b.raw, c.raw, d.raw));
+}
+
 // Each `load_as` fills `v` from a register's worth of elements, and each `store_as` is its inverse.
 // Bytes are flags, so one becomes the exponent field: that is 0 only for 0, and never a NaN.
 SOFTNORM_INLINE void load_as(std::uint8_t /*type*/, const void* from, floats& v) {

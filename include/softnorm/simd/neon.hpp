@@ -121,6 +121,12 @@ SOFTNORM_INLINE uint32x4_t load_u8(const void* from) {
 
 SOFTNORM_INLINE void store_u16(void* to, uint32x4_t v) { store_unaligned(to, vmovn_u32(v)); }
 
+SOFTNORM_INLINE uint32x4_t pack_bytes(uint32x4_t a, uint32x4_t b, uint32x4_t c, uint32x4_t d) {
+  const uint16x8_t first = vuzp1q_u16(vreinterpretq_u16_u32(a), vreinterpretq_u16_u32(b));
+  const uint16x8_t second = vuzp1q_u16(vreinterpretq_u16_u32(c), vreinterpretq_u16_u32(d));
+  return vreinterpretq_u32_u8(vuzp1q_u8(vreinterpretq_u8_u16(first), vreinterpretq_u8_u16(second)));
+}
+
 SOFTNORM_INLINE uint32x4_t load_high_halves(const void* from) {
   return vshll_n_u16(load_unaligned<uint16x4_t>(from), 16);
 }

@@ -96,7 +96,13 @@ SOFTNORM_INLINE void store_u16(void* to, __m128i v) {
   _mm_storel_epi64(static_cast<__m128i*>(to), _mm_packs_epi32(extended, extended));
 }
 
-// The same with the upper halves of the lanes. A store takes two registers.
+// The lanes of four registers, each from -128 to 127, as the bytes of one.
+SOFTNORM_INLINE __m128i pack_bytes(__m128i a, __m128i b, __m128i c, __m128i d) {
+  return _mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d));
+}
+
+// 16-bit integers in memory, to and from the upper halves of the lanes. A store takes two
+// registers.
 SOFTNORM_INLINE __m128i load_high_halves(const void* from) {
   return _mm_unpacklo_epi16(_mm_setzero_si128(),
                             _mm_set_epi64x(0, load_unaligned<long long>(from)));

@@ -14,7 +14,7 @@ class score_call : public checked_call {
  public:
   SOFTNORM_NOINLINE score_call(const char* name, const tensor& input, const score_options& o,
                                accepts allowed = accepts::scores_only)
-      : checked_call(name, "x", input),
+      : checked_call(name, "x", input, false, contents::values),
         recipe_{input, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present(),
                 only_scales<T>(o)} {
     expect("scale", o.scale, any_finite<T>);
@@ -103,6 +103,7 @@ class score_call : public checked_call {
 
   SOFTNORM_NOINLINE void run_within_range(tile<T>& shape, tile_work<T> work) const {
     interval inside[vec<T>::size];
+    shape.outside = recipe_.excluded;
     shape.narrow([&](index row) { return inside[row] = columns(shape.at(row)); });
     // A window on a long row may fit the stack.
     if (!shape.scratch.present() && shape.height() == 1 && shape.span.size() <= scratch_size<T>) {
@@ -114,24 +115,14 @@ class score_call : public checked_call {
     } else {
       work(shape);
     }
+    if (!shape.y.present() || is_quantized(shape.y.type)) return;
     // Last, since y may be an input, and an operand's range need not be x's.
-    for (index row = 0; row < shape.height() && shape.y.present(); ++row) {
+    for (index row = 0; row < shape.height(); ++row) {
       const interval cols = inside[row];
       if (cols.begin > 0) fill_line(shape.y.row(row), cols.begin, recipe_.excluded);
       if (cols.end < x().cols)
         fill_line(shape.y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);
     }
-  }
-
-  SOFTNORM_NOINLINE void expect_range(const range& cols) {
-    if (cols.detail_kind == range_kind::between) {
-      expect("the range's begin", cols.detail_first, whole_number);
-      expect("the range's end", cols.detail_second, whole_number);
-      return;
-    }
-    if (is_given(cols.detail_first)) expect("the range's size", cols.detail_first, natural);
-    if (is_given(cols.detail_second))
-      expect("the range's offset", cols.detail_second, whole_number);
   }
 
   score_recipe<T> recipe_;

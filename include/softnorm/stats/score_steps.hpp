@@ -12,6 +12,13 @@ SOFTNORM_INLINE auto is_excluded(const V& z) {
   return z == -infinity<scalar_of<V>>;
 }
 
+struct zero_if_excluded {
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    return zero_where(is_excluded(z), z);
+  }
+};
+
 // cap tanh(z / cap). A ratio below 2^-60 is its own tanh, and may have underflowed.
 template <class V, class T>
 SOFTNORM_INLINE V soft_capped(const V& z, const V& ratio, T cap) {

@@ -182,7 +182,7 @@ class score_tile : public source<T> {
   // A grammar's mask is all that a sampler usually has, and needs no pass of its own to unpack.
   SOFTNORM_NOINLINE void load_masked(const window<T>& w, const tile_memory& to) const {
     const tile_memory flags = shape.memory_of(recipe_.options.keep);
-    if (shape.x.needs != in_place) read_window(shape.x, w, to);
+    if (shape.x.needs != in_place) unscaled().read(w, to);
     const tile_memory& x = shape.x.needs == in_place ? shape.x : to;
     for (index row = w.first_row; row < w.last_row; ++row)
       mask_by_bits(flags.row(row), w.cols[row], x.row_as<T>(row), to.row_as<T>(row));

@@ -1,0 +1,40 @@
+// What rounding took from the rows of a quantized softmax.
+#pragma once
+
+#include <softnorm/stats/score_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct softmax_bias_correction_kernel {
+  static constexpr const char* name = "softmax_bias_correction";
+
+  template <class T>
+  static void run(const input& x, const output& beta, const score_options& o) {
+    score_call<T> call(name, x, o);
+    call.refuse("scale", !equals(o.scale, 1));
+    call.refuse("softcap", o.softcap != 0);
+    call.refuse("bias", o.bias.present());
+    const tensor results = call.writes_each_row("beta", beta);
+    call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
+      const wide<T> n = z.count_live();
+      const wide<T> mass = fold<sum<T, 0>>(zero_if_excluded{}, z);
+      report(results, z.shape, select(n == 0.0, 0, (wide<T>(1) - mass) / n).rounded());
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// beta = (1 - sum x) / n for each row of probabilities, usually 8-bit ones, and 0 if nothing is
+/// live. With beta added to each live one, the row sums to 1 (after Pandey et al., 2023). Give it
+/// the softmax's `keep` and `range`. Within 2 epsilon x max(1, sum |x|) / n.
+template <class Array>
+void softmax_bias_correction(const Array& x, const output_view& beta, const score_options& o = {}) {
+  detail::kernel_for<detail::softmax_bias_correction_kernel>(x)(x, beta, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(softmax_bias_correction_kernel)

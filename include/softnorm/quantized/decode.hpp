@@ -1,0 +1,40 @@
+// Reads an 8-bit view.
+#pragma once
+
+#include <softnorm/call/bind.hpp>
+#include <softnorm/quantized/blocks.hpp>
+#include <softnorm/quantized/codes.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T, class Code>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_part(const Code code, const array_argument& view,
+                                                    const tile_part& part, T* to, index pitch) {
+  block_cursor block(view, part);
+  const index first_block = block.first_column() == 0 ? 0 : part.begin / block.size();
+  for (index row = part.first_row; row < part.last_row; ++row) {
+    T* values = to + (row - part.first_row) * pitch;
+    block.start_row(row, first_block);
+    for (index begin = part.begin, end = 0; begin < part.end; begin = end, block.advance()) {
+      end = lesser(part.end, block.first_column() + block.size());
+      decode_run(code, block.codes().from(begin - block.first_column()), end - begin, block.scale(),
+                 values + (begin - part.begin));
+    }
+  }
+}
+
+struct decode_kernel {
+  static constexpr const char* name = "decode";
+
+  template <class T>
+  static void run(const array_argument& view, const tile_part& part, float* to, index pitch) {
+    if (part.begin == part.end) return;
+    with_code<float_for<T>>(view.coded, [&](const auto& code) {
+      decode_part<float_for<T>>(code, view, part, to, pitch);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(decode_kernel)
