@@ -44,7 +44,7 @@ void narrow_in_place(storage type, float* values, long count) {
 }  // namespace
 
 std::string timed_case::name() const {
-  const char* const types[] = {"", "/bf16", "/f16", "/f64"};
+  const char* const types[] = {"", "/bf16", "/f16", "/f64", "/u8"};
   const char* const inputs[] = {
       "", "/ascending", "/one_infinity", "/lowest_in_x", "/lowest_in_bias", "/lowest_in_both"};
   return kernel + "/" + (groups == 1 ? "" : std::to_string(groups) + "x") + std::to_string(rows) +
@@ -100,6 +100,11 @@ std::vector<timed_case> engine_cases() {
     all.push_back({"speculative_sample", 1, 5, 151936, type});
   }
   all.push_back({"route/row_by_row", 1, 512, 256});
+  for (const char* kernel : {"softmax", "integer_softmax", "integer_layer_norm"})
+    all.insert(all.end(), {{kernel, 1, 384, 197, storage::u8}, {kernel, 1, 32, 4096, storage::u8}});
+  for (const char* kernel : {"rms_norm/to_int8", "rms_norm/to_e4m3", "rms_norm/to_q8_0",
+                             "binary_softmax", "softmax_bias_correction"})
+    all.insert(all.end(), {{kernel, 1, 512, 128}, {kernel, 1, 32, 4096}});
   return all;
 }
 

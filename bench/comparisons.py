@@ -114,6 +114,23 @@ def halves() -> Iterator[Case]:
             yield Case("halves", p, (*PEERS, "float"), Goal(("float",), time=1.25), "", floats)
 
 
+def eight_bits() -> Iterator[Case]:
+    for shape in [(384, 197), (32, 4096)]:
+        p = on("softmax", *shape, "u8")
+        yield Case("bytes", p, RUNTIMES, Goal(("ONNX Runtime",), 4))
+        yield Case("bytes", replace(p, kernel="integer_softmax"), ())
+    bare = on("rms_norm", 32, 4096)
+    for codes in ("int8", "q8_0", "e4m3"):
+        p = replace(bare, kernel=f"rms_norm/to_{codes}")
+        steps = replace(bare, kernel=f"rms_norm/then_{codes}")
+        for label, base, time in [
+            ("Against `float`", bare, 2),
+            ("Against its two steps", steps, 0.9),
+        ]:
+            goal = Goal(("base",), time=time)
+            yield Case("options", p, ("base",), goal, label, (("base", base),))
+
+
 def options() -> Iterator[Case]:
     def case(label: str, p: Problem, base: Problem, time: float | None) -> Case:
         goal = Goal(("base",), time=time) if time else None
@@ -176,4 +193,5 @@ def catalogue() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    return [*kernels(), *norms(), *calls(), *halves(), *options(), *lengths(), *catalogue()]
+    tables = (kernels, norms, calls, halves, options, eight_bits, lengths, catalogue)
+    return [case for table in tables for case in table()]

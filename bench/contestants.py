@@ -11,7 +11,7 @@ from timing import Contestant, from_python, race
 
 # Each is imported when a case first needs it, as PyTorch takes seconds.
 MODULES = {"PyTorch": "peer_pytorch", "ONNX Runtime": "peer_onnxruntime", "LiteRT": "peer_litert"}
-CHECKED_TABLES = ("peers", "calls", "halves")
+CHECKED_TABLES = ("peers", "calls", "halves", "bytes")
 
 Results = dict[str, dict[str, float]]
 

@@ -38,6 +38,7 @@ def exact_result(p: Problem, weight_type: str) -> np.ndarray | None:
     formulas: dict[str, Callable[[], np.ndarray]] = {
         **dict.fromkeys(MASKED, lambda: softmax(x / 8 + p.mask()[..., :rows, :])),
         "softmax": lambda: softmax(x),
+        "integer_softmax": lambda: softmax(x),
         "softmax/channels": lambda: softmax(widened(p.x), 1),
         "softmax/softcap": lambda: softmax(50 * np.tanh(x / 8 / 50)),
         "softmax_update": lambda: weights_of(x),
@@ -56,6 +57,8 @@ def exact_result(p: Problem, weight_type: str) -> np.ndarray | None:
 
 def worst_error(p: Problem, got: np.ndarray, exact: np.ndarray) -> float:
     """In ULP of the exact result; where a bias can cancel that, of max(1, |result|)."""
+    if p.type == "u8":  # in steps
+        return float(np.abs(got[:, : exact.shape[1]] - np.minimum(256 * exact, 255)).max())
     bits, least_exponent = FORMATS[p.type]
     least = 1.0 if p.kernel == "layer_norm" else 2.0**least_exponent
     _, exponent = np.frexp(np.maximum(np.abs(exact), least))

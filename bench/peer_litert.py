@@ -6,7 +6,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
-from problems import Problem
+from problems import LOGIT_STEP, LOGIT_ZERO, Problem
 from timing import PythonCall
 
 VERSIONS = {"LiteRT": version("ai-edge-litert")}
@@ -16,7 +16,11 @@ OPERATORS = {
     "sigmoid": schema.BuiltinOperator.LOGISTIC,
     "dyt/bare": schema.BuiltinOperator.TANH,
 }
-TYPES = {"f32": schema.TensorType.FLOAT32, "f16": schema.TensorType.FLOAT16}
+TYPES = {
+    "f32": schema.TensorType.FLOAT32,
+    "f16": schema.TensorType.FLOAT16,
+    "u8": schema.TensorType.UINT8,
+}
 X, Y = 0, 1
 
 
@@ -27,6 +31,11 @@ def model_of(p: Problem) -> bytes:
         operator.builtinOptionsType = schema.BuiltinOptions.SoftmaxOptions
         operator.builtinOptions = schema.SoftmaxOptionsT(beta=1.0)
     tensors = [schema.TensorT(shape=list(p.shape), type=TYPES[p.type], name=name) for name in "xy"]
+    if p.type == "u8":
+        tensors[X].quantization = schema.QuantizationParametersT(
+            scale=[LOGIT_STEP], zeroPoint=[LOGIT_ZERO]
+        )
+        tensors[Y].quantization = schema.QuantizationParametersT(scale=[1 / 256], zeroPoint=[0])
     model = schema.ModelT(
         version=3,
         operatorCodes=[schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)],

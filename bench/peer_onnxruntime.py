@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from problems import MASKED, Problem, narrowed
+from problems import LOGIT_STEP, LOGIT_ZERO, MASKED, Problem, narrowed
 from timing import PythonCall
 
 VERSIONS = {"ONNX Runtime": onnxruntime.__version__}
-TYPES = {"f32": onnx.TensorProto.FLOAT, "f16": onnx.TensorProto.FLOAT16}
+TYPES = {
+    "f32": onnx.TensorProto.FLOAT,
+    "f16": onnx.TensorProto.FLOAT16,
+    "u8": onnx.TensorProto.UINT8,
+}
 
 Step = tuple[str, list[np.ndarray], dict[str, Any]]  # an operator, its constants and attributes
 
@@ -21,6 +25,11 @@ def steps_of(p: Problem) -> list[Step] | None:
     softmax: Step = ("Softmax", [], {})
     top_k: Step = ("TopK", [np.array(p.result_shape[2:], np.int64)], {})
     weight, bias = (narrowed(p.weights(name), p.type) for name in ("weight", "bias"))
+    if p.type == "u8":
+        coding = [np.float32(LOGIT_STEP), np.uint8(LOGIT_ZERO), np.float32(1 / 256), np.uint8(0)]
+        attributes = {"domain": "com.microsoft", "opset": 13, "axis": -1}
+        quantized: Step = ("QLinearSoftmax", [np.array(each) for each in coding], attributes)
+        return [quantized] if p.kernel == "softmax" else None
     if p.kernel in MASKED:
         return [times(0.125), ("Add", [p.mask()], {}), softmax]
     chains: dict[str, list[Step]] = {
@@ -52,7 +61,8 @@ def model_of(p: Problem, steps: list[Step]) -> bytes:
     x = make.make_tensor_value_info("x", TYPES[p.type], p.shape)
     y = make.make_tensor_value_info("y", TYPES[p.type], p.result_shape)
     graph = make.make_graph(nodes, p.kernel, [x], [y], constants)
-    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 23)], ir_version=11)
+    opsets = [make.make_opsetid("", 23), make.make_opsetid("com.microsoft", 1)]
+    model = make.make_model(graph, opset_imports=opsets, ir_version=11)
     return bytes(model.SerializeToString())
 
 

@@ -9,7 +9,7 @@ namespace bench {
 
 runner prepare(const std::string& implementation, const std::string& kernel, const problem& p) {
   if (implementation == "softnorm") return with_softnorm(kernel, p);
-  if (p.type == storage::f64) return nullptr;
+  if (p.type == storage::f64 || p.type == storage::u8) return nullptr;
   if (implementation == "plain") return p.is_half() ? nullptr : with_plain_loop(kernel, p);
   if (implementation == "memcpy") {
     return [p] { std::memcpy(p.y, p.x, static_cast<std::size_t>(p.size() * p.element_bytes())); };

@@ -8,7 +8,7 @@
 
 namespace bench {
 
-enum class storage : unsigned char { f32, bf16, f16, f64 };
+enum class storage : unsigned char { f32, bf16, f16, f64, u8 };
 
 // Dense arrays of groups x rows x cols. `weight` and `bias` have a value for each column or
 // channel, and `other` is a second input like x.
@@ -25,7 +25,9 @@ struct problem {
 
   long size() const { return groups * rows * cols; }
   bool is_half() const { return type == storage::bf16 || type == storage::f16; }
-  long element_bytes() const { return is_half() ? 2 : type == storage::f64 ? 8 : 4; }
+  long element_bytes() const {
+    return type == storage::u8 ? 1 : is_half() ? 2 : type == storage::f64 ? 8 : 4;
+  }
   float* in() const { return static_cast<float*>(x); }
   float* out() const { return static_cast<float*>(y); }
 };
@@ -52,6 +54,7 @@ std::vector<std::string> kernel_names();
 runner with_softnorm(const std::string& kernel, const problem& p);
 std::vector<std::string> serving_kernel_names();
 runner with_serving_kernel(const std::string& kernel, const problem& p);
+runner with_quantized_kernel(const std::string& kernel, const problem& p);
 runner with_plain_serving(const std::string& kernel, const problem& p);
 runner with_plain_loop(const std::string& kernel, const problem& p);
 runner with_plain_call(const std::string& kernel, const problem& p);

@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 
-TYPES = ["f32", "bf16", "f16"]  # in the order of problem.hpp's `storage`
+TYPES = ["f32", "bf16", "f16", "f64", "u8"]  # in the order of problem.hpp's `storage`
 MASKED = ("softmax/causal", "softmax/f16_mask", "softmax/keep", "softmax/bias")
 PAGE = 4096
+LOGIT_STEP, LOGIT_ZERO = 0.1, 128  # of a u8 input. A softmax's output has steps of 1 / 256
 
 
 def narrowed(values: np.ndarray, kind: str) -> np.ndarray:
@@ -15,10 +16,14 @@ def narrowed(values: np.ndarray, kind: str) -> np.ndarray:
     if kind == "bf16":
         bits = values.view(np.uint32)
         return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+    if kind == "u8":
+        return np.clip(np.rint(values / LOGIT_STEP) + LOGIT_ZERO, 0, 255).astype(np.uint8)
     return values.astype(np.float16) if kind == "f16" else values
 
 
 def widened(values: np.ndarray) -> np.ndarray:
+    if values.dtype == np.uint8:
+        return (values.astype(np.float64) - LOGIT_ZERO) * np.float32(LOGIT_STEP)
     if values.dtype == np.uint16:
         values = (values.astype(np.uint32) << 16).view(np.float32)
     return values.astype(np.float64)

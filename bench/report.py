@@ -33,6 +33,7 @@ def section(run: Run) -> str:
         rms_norm=tables.norm_grid(run, "rms_norm"),
         calls=tables.calls(run),
         halves=tables.halves(run),
+        eight_bits=tables.eight_bits(run),
         options=tables.options(run),
         lengths=tables.lengths(run),
         catalogue=tables.catalogue(run),

@@ -1,6 +1,6 @@
 """The tables of one run, in Markdown."""
 
-from comparisons import PEERS
+from comparisons import PEERS, RUNTIMES
 from runs import Record, Run, records, shape_text
 
 HEADLINE = [
@@ -97,6 +97,19 @@ def halves(run: Run) -> str:
         for case in records(run, "halves")
     ]
     return table(["Kernel", "Type", "softnorm", *PEERS, "softnorm in `float`"], rows)
+
+
+def eight_bits(run: Run) -> str:
+    def with_steps(text: str, result: dict[str, float] | None) -> str:
+        return f"{text} ({result['error']:.2f})" if result else text
+
+    rows = []
+    for case in records(run, "bytes"):
+        results = case["results"]
+        ours = with_steps(f"{results['softnorm']['ns']:.2f} ns", results["softnorm"])
+        theirs = (with_steps(cell(case, peer), results.get(peer)) for peer in RUNTIMES)
+        rows.append([name_of(case), ours, *theirs])
+    return table(["Kernel", "softnorm", *RUNTIMES], rows) if rows else "Not measured."
 
 
 def options(run: Run) -> str:

@@ -15,7 +15,7 @@ target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
 target_compile_options(oracles PRIVATE -ffp-contract=off)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
-add_executable(tests support/main.cpp ${test_sources})
+add_executable(tests support/codes.cpp support/main.cpp support/stack.cpp ${test_sources})
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(tests PRIVATE oracles Catch2::Catch2)
 target_compile_definitions(tests PRIVATE SOFTNORM_CATCH_MAJOR=${Catch2_VERSION_MAJOR}

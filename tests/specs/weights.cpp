@@ -140,6 +140,24 @@ expected normalized_attention(const row& r) {
   return want;
 }
 
+expected binary_softmax(const row& r) {
+  const real top = largest_of(r.z);
+  if (std::isnan(top)) return within(reals(r.z.size(), nan), 0);
+  expected want;
+  for (const real z : r.z) {
+    const real margin = distance(z, top) + std::log(4.0L);
+    want.y.push_back({margin >= 0 ? 1.0L : 0.0L});
+    want.too_close |= std::abs(margin) < 2 * r.compute.epsilon();
+  }
+  return want;
+}
+
+expected bias_correction(const row& r) {
+  const real size = std::max(sum(each(r.z, [](real p) { return std::abs(p); })), 1.0L);
+  return r.z.empty() ? within({0}, 0)
+                     : within({(1 - sum(r.z)) / r.n()}, 0, 2 * r.compute.epsilon() * size / r.n());
+}
+
 // Bisection on the threshold, comparing the tails on either side so that nothing cancels.
 row_oracle soft_top_k(real k) {
   return [=](const row& r) {
@@ -320,6 +338,14 @@ std::vector<spec> weight_specs() {
        by_row(soft_top_k(3))},
       {"soft_top_k fractional", scores, saturates,
        [](arguments& a) { sn::soft_top_k(a.x, a.y, 0.375, a.scores); }, by_row(soft_top_k(0.375))},
+      {"binary_softmax", scores, 0,
+       [](arguments& a) { sn::binary_softmax(a.x, a.y, 0.25, a.scores); }, by_row(binary_softmax)},
+      {"softmax_bias_correction", scores, mask_only,
+       [](arguments& a) {
+         sn::softmax_bias_correction(
+             a.x, a.y, {1, 0, {}, 1, a.scores.keep, a.scores.range, {}, {}, a.scores.executor});
+       },
+       by_row(bias_correction), width::one},
       {"gumbel_activation", scores, 0,
        [](arguments& a) { sn::gumbel_activation(a.x, a.y, a.scores); }, by_row([](const row& r) {
          return within_log(each(r.z, [](real z) { return std::exp(-std::exp(-z)); }), 4, 3);

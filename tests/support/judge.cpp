@@ -224,6 +224,14 @@ class comparison {
 verdict judge(const spec& op, const scenario& s, const outcome& got) {
   if (!got.fault.empty()) return {op.name + ": " + got.fault + "; " + s.describe()};
   if (s.x_type == f64 && !judges_double) return {};
+  if (op.is(mask_only) &&
+      (s.scales != std::vector<double>{1} || s.softcap > 0 || s.bias.present())) {
+    scenario masked = s;
+    masked.scales = {1};
+    masked.softcap = 0;
+    masked.bias = {};
+    return judge(op, masked, got);
+  }
   reals capped;
   if (s.softcap > 0) capped = s.x_type == f64 ? capped_scores<double>(s) : capped_scores<float>(s);
   comparison all(op, s);

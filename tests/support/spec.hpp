@@ -137,6 +137,7 @@ enum trait : unsigned {
   refuses_team = 1U << 24U,
   edits = 1U << 25U | unweighted,  // works only in place, so y starts as a copy of x
   has_no_executor = 1U << 26U,
+  mask_only = 1U << 27U,          // the call is given no scale, soft cap or bias
   has_logprob = takes_logsumexp,  // which stands in the place of that option
 };
 

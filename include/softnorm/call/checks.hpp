@@ -216,11 +216,9 @@ class checked_call {
 
   SOFTNORM_COLD void admit_scales(const coding& coded, role use) {
     const bool computes = is_written(use) && coded.computes_scales;
-    if (!coded.scales.present())
-      return expect("a quantized view's scale", coded.scale, positive<float>);
+    if (!coded.scales.present()) return expect("a quantized view's scale", coded.scale, code_scale);
     admit("scales", coded.scales, contents::reals, computes ? use : role::input);
-    if (is_written(use) && !computes)
-      expect_each("an output's scale", coded.scales, positive<float>);
+    if (is_written(use) && !computes) expect_each("an output's scale", coded.scales, code_scale);
   }
 
   // The arguments are the caller's own objects, so they outlive this one.

@@ -30,5 +30,6 @@ template <class T>
 inline constexpr domain non_negative{0, double{largest<T>}, ">= 0 and finite in the compute type"};
 template <class T>
 inline constexpr domain positive{DBL_MIN, double{largest<T>}, "> 0 and finite in the compute type"};
+inline constexpr domain code_scale{0x1p-149, double{largest<float>}, "> 0 and finite as a float"};
 
 SOFTNORM_END
