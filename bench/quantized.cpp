@@ -7,6 +7,8 @@ namespace {
 // scripts/race also builds this against commits that have none of them.
 #if __has_include(<softnorm/quantized/views.hpp>)
 
+using T = float;
+
 constexpr double logit_step = 0.1;  // as in problems.py
 
 template <class Code>
