@@ -117,6 +117,7 @@ class tiling {
       rows.first = by_groups_ ? place{at.row, at.group} : at;
       rows.first.group += plan_.groups.begin;
       locate(rows, plan_);
+      if (ahead != 0) rows.upcoming.add(rows.x, rows.y);
       const auto run_rows = [&](index count) SOFTNORM_NOINLINE {
         run_tiles(rows, count, most, ahead, plan_.ragged, work);
       };
@@ -153,6 +154,13 @@ SOFTNORM_NOINLINE void for_one_row(const row_plan& plan, tile_work<T> work) {
   work(row);
 }
 
+// True if the array has at least so many bytes, in rows whose cost is mostly that of their memory.
+template <class T>
+SOFTNORM_INLINE bool outgrows(const tensor& array, index bytes) {
+  return array.cols >= streaming_row_bytes / index{sizeof(T)} &&
+         array.groups * array.rows * array.cols >= bytes / index{sizeof(T)};
+}
+
 // Calls work(tile) for each tile of x, on the executor's threads. `direct`, if there is one, is
 // offered the rows first, unless there is only one, which `is_small_call` has had.
 template <class T>
@@ -162,16 +170,16 @@ SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads
   if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T> && !is_team_member(threads))
     return for_one_row<T>(plan, work);
   const bool is_short = x.cols >= 1 && x.cols <= scratch_size<T>;
-  for_many_tiles<T>(plan, threads,
-                    {work, is_short && plan.y != nullptr && !plan.ragged ? direct : nullptr});
+  const bool suits_direct =
+      is_short && plan.y != nullptr && !plan.ragged && !outgrows<T>(x, direct_bytes);
+  for_many_tiles<T>(plan, threads, {work, suits_direct ? direct : nullptr});
 }
 
 // The kind of store follows the size of the whole call, and never changes a value.
 template <class T>
 SOFTNORM_INLINE bool should_stream(const tensor& y, bool in_place) {
-  return y.cols >= streaming_row_bytes / index{sizeof(T)} && !in_place &&
-         y.groups * y.rows * y.cols >= streaming_bytes / index{sizeof(T)} &&
-         has_plain_rows<T>(y, y.cols) && reinterpret_cast<std::uintptr_t>(y.data) % sizeof(T) == 0;
+  return outgrows<T>(y, streaming_bytes) && !in_place && has_plain_rows<T>(y, y.cols) &&
+         reinterpret_cast<std::uintptr_t>(y.data) % sizeof(T) == 0;
 }
 
 // A parameter's value for each row of a tile, in a call with `rows` rows in each group.

@@ -38,7 +38,6 @@ class wide_sum {
     return {sum, sum};
   }
 
- private:
   static SOFTNORM_INLINE half value_of(const partial& sum) {
     if constexpr (is_float<T>) {
       return sum;
@@ -47,6 +46,7 @@ class wide_sum {
     }
   }
 
+ private:
   static wide<T> finish_rows(partial_rows<partial> rows) {
     const half low = value_of(merge_rows<wide_sum, half::size>(rows, 0));
     return {low, is_float<T> ? value_of(merge_rows<wide_sum, half::size>(rows, half::size)) : low};
@@ -138,6 +138,80 @@ class late_sum : public sum<T> {
  private:
   four<vec<T>> waiting_ = T{0};
   bool waits_ = false;
+};
+
+// The largest of some terms that are not negative, and the sum of the others, which is NaN if a
+// term is. Each lane holds back its own largest, so the small terms keep their digits.
+template <class T>
+class top_and_rest {
+  using half = typename vec<T>::wide;
+
+ public:
+  using partial = pair<vec<T>, typename sum<T>::partial>;
+  static SOFTNORM_INLINE partial empty() { return {T{0}, sum<T>::empty()}; }
+
+  SOFTNORM_INLINE explicit top_and_rest(const partial& earlier)
+      : top_(earlier.first), rest_(earlier.second) {}
+
+  SOFTNORM_INLINE void add(four_registers step, const four<vec<T>>& v) {
+    rest_.add(step, four<vec<T>>{hold_back(v.a), hold_back(v.b), hold_back(v.c), hold_back(v.d)});
+  }
+  SOFTNORM_INLINE void add(one_register step, vec<T> v) { rest_.add(step, hold_back(v)); }
+  SOFTNORM_INLINE void add(first_lanes step, vec<T> v) {
+    add(one_register{}, zero_unless(vec<T>::first(step.count), v));
+  }
+  SOFTNORM_INLINE partial result() const { return {top_, rest_.result()}; }
+
+  static SOFTNORM_INLINE partial merge(const partial& a, const partial& b) {
+    top_and_rest all({a.first, a.second + b.second});
+    all.add(one_register{}, b.first);
+    return all.result();
+  }
+
+  // Of lanes or of rows, once they are wide.
+  template <class Wide>
+  static SOFTNORM_INLINE pair<Wide> merge(const pair<Wide>& a, const pair<Wide>& b) {
+    return {at_least(a.first, b.first), (a.second + b.second) + at_most(b.first, a.first)};
+  }
+
+  static SOFTNORM_INLINE pair<wide<T>> finish(partial_rows<partial> rows, index height) {
+    if (height > 1) return finish_rows(rows);
+    const pair<half> row = merge_lanes<wide_lanes, half::size / 2>(widened(rows[0]));
+    return {{row.first, row.first}, {row.second, row.second}};
+  }
+
+ private:
+  struct wide_lanes {
+    static SOFTNORM_INLINE pair<half> merge(const pair<half>& a, const pair<half>& b) {
+      return top_and_rest::merge<half>(a, b);
+    }
+  };
+
+  SOFTNORM_INLINE vec<T> hold_back(vec<T> terms) {
+    const vec<T> lesser = at_most(terms, top_);
+    top_ = at_least(top_, terms);
+    return lesser;
+  }
+
+  static SOFTNORM_INLINE pair<half> widened(const partial& row) {
+    const wide<T> top = row.first;
+    const pair<half> low{top.low, sum<T>::value_of(row.second)};
+    if constexpr (!is_float<T>) return low;
+    return {at_least(top.low, top.high), low.second + at_most(top.low, top.high)};
+  }
+
+  static pair<wide<T>> finish_rows(partial_rows<partial> rows) {
+    pair<half> all[vec<T>::size];
+    unroll<vec<T>::size>([&](index row) SOFTNORM_LAMBDA { all[row] = widened(rows[row]); });
+    const partial_rows<pair<half>> each{all};
+    const pair<half> low = merge_rows<wide_lanes, half::size>(each, 0);
+    const pair<half> high =
+        is_float<T> ? merge_rows<wide_lanes, half::size>(each, half::size) : low;
+    return {{low.first, high.first}, {low.second, high.second}};
+  }
+
+  vec<T> top_;
+  late_sum<T> rest_;
 };
 
 // The reducer for the same values once they are in memory.

@@ -48,6 +48,14 @@ struct tile_memory {
                            static_cast<std::uintptr_t>(count * row_bytes));
   }
 
+  // Asks for some columns of a row, which need not be within the array.
+  template <class T>
+  SOFTNORM_INLINE void prefetch(index row, interval cols) const {
+    const auto first = reinterpret_cast<std::uintptr_t>(from_row(row).data);
+    for (index col = cols.begin; col < cols.end; col += 64 / index{sizeof(T)})
+      vec<T>::prefetch(first + static_cast<std::uintptr_t>(col) * sizeof(T));
+  }
+
   // The same memory, for values that will be read again.
   SOFTNORM_INLINE tile_memory cached() const {
     return {data,  row_bytes, col_stride, type, static_cast<std::uint8_t>(needs & ~streamed),

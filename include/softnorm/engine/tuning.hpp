@@ -40,6 +40,9 @@ inline constexpr index streaming_row_bytes = 1024;
 // Prefetching the next tile saves a tenth on 8 MiB of x, and costs a seventh on 512 KiB.
 inline constexpr index prefetch_bytes = index{2} << 20U;
 
+// Direct tiles do not prefetch, which on a Zen 4 costs softmax a quarter from 8 MiB of x on.
+inline constexpr index direct_bytes = index{8} << 20U;
+
 // Along another axis each column is a stream of its own, which is fetched two cache lines ahead,
 // and up to this many rows are transposed together.
 inline constexpr index across_prefetch_bytes = 128;

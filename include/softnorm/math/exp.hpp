@@ -112,7 +112,7 @@ class shifted_exp {
   SOFTNORM_INLINE V operator()(const V& z) const {
     const V x = z - origin_;
     if constexpr (vec<T>::has_tables) {
-      const tabled_exp<V, 0> parts(x);
+      const tabled_exp<V, sixteenths<0>> parts(x);
       return scaled_from(floor_, x, parts.mantissa, parts.k + shift_);
     } else {
       const reduced_argument<V> parts(at_least(x, floor_), shift_);
@@ -135,7 +135,7 @@ template <class V, class T = scalar_of<V>>
 SOFTNORM_INLINE V unshifted_exp(const V& z) {
   constexpr T floor = -lowest_exponent<T> * format<T>::ln2;
   if constexpr (vec<T>::has_tables) {
-    const tabled_exp<V, headroom + 1> parts(z);
+    const tabled_exp<V, sixteenths<headroom + 1>> parts(z);
     return scaled_from(floor, z, parts.mantissa, parts.k);
   } else {
     const reduced_argument<V> parts(at_most_positive(at_least(z, floor), T{60}),

@@ -17,12 +17,21 @@ struct sixteenths {
       unit * 0x1.ae89fap0F, unit * 0x1.c199bep0F, unit * 0x1.d5818ep0F, unit * 0x1.ea4afap0F};
 };
 
+// c 2^(j / 16), for where a constant factor cancels. Of all c from 2 to 4, this one's entries are
+// the nearest to floats: within 0.13 epsilon, where those of 1 are within 0.40.
+struct rounder_sixteenths {
+  static constexpr float of[] = {0x1.d026fcp1F, 0x1.e4b3bap1F, 0x1.fa2962p1F, 0x1.084922p2F,
+                                 0x1.13fc92p2F, 0x1.2034ap2F,  0x1.2cf72cp2F, 0x1.3a4a58p2F,
+                                 0x1.48348ap2F, 0x1.56bc72p2F, 0x1.65e90cp2F, 0x1.75c1a2p2F,
+                                 0x1.864dd2p2F, 0x1.97959p2F,  0x1.a9a128p2F, 0x1.bc7948p2F};
+};
+
 // e^x = 2^floor(k) mantissa, with k in sixteenths. It is within 1.0 ULP for |x| < 400. Far above,
 // the mantissa means nothing, but no float makes it 0, so the result is infinite or NaN.
-template <class V, int Shift>
+template <class V, class Table>
 struct tabled_exp {
   V k;
-  V mantissa;  // times 2^Shift
+  V mantissa;  // times the table's first entry
 
   SOFTNORM_INLINE explicit tabled_exp(const V& x) {
     using T = scalar_of<V>;
@@ -30,7 +39,7 @@ struct tabled_exp {
     const V tagged = fma(x, format<T>::log2_e, rounder);
     k = tagged - rounder;
     const V r = fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x));
-    const V entry = look_up_sixteen(tagged, vec<T>::load(sixteenths<Shift>::of));
+    const V entry = look_up_sixteen(tagged, vec<T>::load(Table::of));
     // Taylor's series for |r| <= ln(2) / 32, with the term in r^4 spread over that in r^2.
     mantissa = fma(entry * r, fma(fma(r, T{1} / 6, T(0.5000162)), r, T{1}), entry);
   }

@@ -31,10 +31,10 @@ class integer_code {
 
   // The zero point comes after the rounding, or an odd one would turn the ties.
   SOFTNORM_INLINE integers encode(vec<T> v) const {
-    if (clamps) v = at_most(at_least(zero_where(either_nan(v, v), v), lowest_), highest_);
-    constexpr T rounder = format<T>::rounder;
-    return (v + rounder).bits() -
-           (bit_cast<std::uint32_t>(rounder) - static_cast<std::uint32_t>(zero_));
+    if (!clamps)
+      return nearest_integers(v);  // which only a computed scale allows, with no zero point
+    v = at_most(at_least(zero_where(either_nan(v, v), v), lowest_), highest_);
+    return nearest_integers(v) + static_cast<std::uint32_t>(zero_);
   }
 
  private:

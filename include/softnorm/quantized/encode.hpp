@@ -2,17 +2,30 @@
 #pragma once
 
 #include <softnorm/call/bind.hpp>
-#include <softnorm/engine/direct.hpp>
 #include <softnorm/quantized/blocks.hpp>
 #include <softnorm/quantized/codes.hpp>
+#include <softnorm/quantized/magnitudes.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// The largest magnitude in each of `count` adjacent blocks, a lane for each. NaN if a value is.
+// The codes of two Q8_0 blocks, whose values the factors bring within them.
 template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> largest_magnitudes(T* values, index count, index size) {
-  direct_tile<T> blocks{{}, count, size, {values, size}, {}};
-  return fold<maximum<T>>([](const auto& v) { return abs(v); }, direct_source<T>(blocks, blocks.x));
+SOFTNORM_INLINE void encode_two_q8_0(const T* values, pair<T> factors, pair<char*> codes) {
+  constexpr index width = vec<T>::size;
+  const auto codes_at = [&](index col) SOFTNORM_LAMBDA {
+    return nearest_integers(vec<T>::load(values + col) *
+                            (col < q8_0_values ? factors.first : factors.second));
+  };
+  unroll<2 * q8_0_values / (4 * width)>([&](index step) SOFTNORM_LAMBDA {
+    const index at = 4 * width * step;
+    const auto bytes = pack_bytes(codes_at(at), codes_at(at + width), codes_at(at + 2 * width),
+                                  codes_at(at + 3 * width));
+    if constexpr (4 * width > q8_0_values) {
+      store_halves(codes.first, codes.second, bytes);
+    } else {
+      bytes.store_bytes((at < q8_0_values ? codes.first : codes.second) + at % q8_0_values);
+    }
+  });
 }
 
 // For a scale whose reciprocal is not normal.
@@ -59,6 +72,10 @@ class encoder {
     for (index left = (part.last_row - part.first_row) * (part.end - part.begin) / size; left > 0;
          left -= vec<T>::size) {
       const index count = lesser(left, vec<T>::size);
+      if (view_.type == element::q8_0 && count == vec<T>::size && try_q8_0(values, block)) {
+        values += count * size;
+        continue;
+      }
       const block_scales scales(computes()
                                     ? largest_magnitudes(values, count, size) / Code::largest_code
                                     : given_scales(block, count));
@@ -67,6 +84,25 @@ class encoder {
         write_scale(scales, nth, block);
       }
     }
+  }
+
+  // Short blocks would spend most of their time on loops and tests. False if a scale is unusual.
+  static SOFTNORM_INLINE bool try_q8_0(const T* values, block_cursor& block) {
+    if constexpr (!std::is_same_v<Code, integer_code<T>>) return false;
+    const block_scales scales(largest_in_q8_0(values) / Code::largest_code);
+    if (scales.usual != row_bit(vec<T>::size) - 1) return false;
+    const auto next_codes = [&](index nth) SOFTNORM_LAMBDA {
+      char* const start = block.scale_address();
+      store_unaligned(start, scales.halves[nth]);
+      block.advance();
+      return start + sizeof(f16);
+    };
+    for (index nth = 0; nth < vec<T>::size; nth += 2) {
+      encode_two_q8_0<T>(values + nth * q8_0_values,
+                         {scales.reciprocals.lane(nth), scales.reciprocals.lane(nth + 1)},
+                         {next_codes(nth), next_codes(nth + 1)});
+    }
+    return true;
   }
 
   SOFTNORM_NOINLINE void write_long_block(const tile_part& whole) {
@@ -82,7 +118,7 @@ class encoder {
     vec<T> largest = T{0};
     if (computes()) {
       each_piece([&](index /*offset*/, index count) {
-        largest = maximum<T>::merge(largest, largest_magnitudes(room_.values, 1, count));
+        largest = largest_magnitude<T>::merge(largest, largest_magnitudes(room_.values, 1, count));
       });
     }
     const block_scales scales(computes() ? largest / Code::largest_code : block.scale());

@@ -52,7 +52,7 @@ SOFTNORM_INLINE void store_first(double* to, __m256d v, index count) {
 SOFTNORM_INLINE void stream(float* to, __m256 v) { _mm256_stream_ps(to, v); }
 SOFTNORM_INLINE void stream(double* to, __m256d v) { _mm256_stream_pd(to, v); }
 SOFTNORM_INLINE void fence() { _mm_sfence(); }
-SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_HINT_T0); }
+SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_HINT_T1); }
 
 template <int Bytes>
 SOFTNORM_INLINE __m256 exchange(__m256 v) {
@@ -170,6 +170,8 @@ SOFTNORM_INLINE __m256 load_i32(const std::int32_t* from, float /*as*/) {
 SOFTNORM_INLINE __m256d load_i32(const std::int32_t* from, double /*as*/) {
   return _mm256_cvtepi32_pd(load_unaligned<__m128i>(from));
 }
+
+SOFTNORM_INLINE __m256i nearest_integers(__m256 v) { return _mm256_cvtps_epi32(v); }
 
 SOFTNORM_INLINE __m256i multiply_low_halves(__m256i a, __m256i b) { return _mm256_mul_epu32(a, b); }
 

@@ -42,7 +42,7 @@ SOFTNORM_INLINE void store_first(double* to, __m512d v, index count) {
 SOFTNORM_INLINE void stream(float* to, __m512 v) { _mm512_stream_ps(to, v); }
 SOFTNORM_INLINE void stream(double* to, __m512d v) { _mm512_stream_pd(to, v); }
 SOFTNORM_INLINE void fence() { _mm_sfence(); }
-SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_HINT_T0); }
+SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_HINT_T1); }
 
 template <int Bytes>
 SOFTNORM_INLINE __m512 exchange(__m512 v) {
@@ -136,6 +136,11 @@ SOFTNORM_INLINE __m512i pack_bytes(__m512i a, __m512i b, __m512i c, __m512i d) {
       _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), by_quarters);
 }
 
+SOFTNORM_INLINE void store_halves(void* first, void* second, __m512i v) {
+  _mm256_storeu_si256(static_cast<__m256i*>(first), _mm512_extracti32x8_epi32(v, 0));
+  _mm256_storeu_si256(static_cast<__m256i*>(second), _mm512_extracti32x8_epi32(v, 1));
+}
+
 SOFTNORM_INLINE __m512i load_high_halves(const void* from) {
   return _mm512_slli_epi32(load_u16(from), 16);
 }
@@ -153,6 +158,8 @@ SOFTNORM_INLINE __m512 load_i32(const std::int32_t* from, float /*as*/) {
 SOFTNORM_INLINE __m512d load_i32(const std::int32_t* from, double /*as*/) {
   return _mm512_cvtepi32_pd(load_32_bytes(from));
 }
+
+SOFTNORM_INLINE __m512i nearest_integers(__m512 v) { return _mm512_cvtps_epi32(v); }
 
 SOFTNORM_INLINE __m512i multiply_low_halves(__m512i a, __m512i b) { return _mm512_mul_epu32(a, b); }
 

@@ -27,10 +27,20 @@ SOFTNORM_INLINE void store_as(std::uint16_t /*type*/, void* to, float_bits v) {
   isa::store_u16(to, v.raw);
 }
 
+SOFTNORM_INLINE float_bits nearest_integers(floats v) {
+  return float_bits(isa::nearest_integers(v.raw));
+}
+
 // The lanes, each from -128 to 127, as the bytes of one register.
 SOFTNORM_INLINE float_bits pack_bytes(float_bits a, float_bits b, float_bits c, float_bits d) {
   return float_bits(isa::pack_bytes(a.raw, b.raw, c.raw, d.raw));
 }
+
+#ifdef SOFTNORM_AVX512
+SOFTNORM_INLINE void store_halves(void* first, void* second, float_bits v) {
+  isa::store_halves(first, second, v.raw);
+}
+#endif
 
 // Each `load_as` fills `v` from a register's worth of elements, and each `store_as` is its inverse.
 // Bytes are flags, so one becomes the exponent field: that is 0 only for 0, and never a NaN.

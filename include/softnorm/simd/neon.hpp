@@ -143,6 +143,10 @@ SOFTNORM_INLINE float64x2_t load_i32(const std::int32_t* from, double /*as*/) {
   return vcvtq_f64_s64(vmovl_s32(vld1_s32(from)));
 }
 
+SOFTNORM_INLINE uint32x4_t nearest_integers(float32x4_t v) {
+  return vreinterpretq_u32_s32(vcvtnq_s32_f32(v));
+}
+
 SOFTNORM_INLINE uint64x2_t multiply_low_halves(uint64x2_t a, uint64x2_t b) {
   return vmull_u32(vmovn_u64(a), vmovn_u64(b));
 }

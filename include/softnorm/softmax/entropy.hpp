@@ -9,17 +9,14 @@ SOFTNORM_BEGIN_DETAIL
 // is all but certain keeps its digits.
 template <class T>
 vec<T> entropy_of(const source<T>& z, vec<T> max) {
-  const shifted_exp<T> exp(max);
-  const auto terms = [](const auto& v, vec<T> top, const shifted_exp<T>& term) {
-    const auto below = terms_below<T>{}(v, top, term);
+  const auto terms = [](const auto& v, vec<T> top, const shifted_exp<T>& exp) {
+    const auto term = exp(v);
     // From 1000 below the max a term is 0, and must not meet an infinite distance.
-    return pair_of(below, below.first * at_most(top - v, T{1000}));
+    return pair_of(term, term * at_most(top - v, T{1000}));
   };
   const auto [mass, weighted] =
-      fold<both<both<sum<T>, rough_count<T>>, sum<T>>>(terms, z, max, exp);
-  const wide<T> unit = exp(max);
-  const wide<T> rest = at_least(mass.first / unit + (wide<T>(mass.second) - 1.0), 0);
-  return (wide<T>(log1p(rest.rounded())) + weighted / unit / (rest + 1.0)).rounded();
+      fold<both<top_and_rest<T>, sum<T>>>(terms, z, max, shifted_exp<T>(max));
+  return (wide<T>(log_sum<T>(max, mass).excess) + weighted / (mass.first + mass.second)).rounded();
 }
 
 struct entropy_kernel {

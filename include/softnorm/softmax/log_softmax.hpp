@@ -5,16 +5,65 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// scale x, and 2^33 times its exponential
+template <class T>
+struct scores_and_terms : converting_loop {
+  scaling<T> scaled;
+
+  template <class V>
+  SOFTNORM_INLINE auto operator()(const V& x) const {
+    const V z = scaled(x);
+    return pair_of(z, unshifted_exp(z));
+  }
+};
+
+template <class T>
+struct scaled_log_probability {
+  scaling<T> scaled;
+
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& x, const log_sum<T>& whole) const {
+    return whole(scaled(x));
+  }
+};
+
+// Finds the max in the pass for the sum, with the bits of two passes. As in softmax.hpp, that needs
+// a top term in [4, 2^118). The rest must be far enough from underflow too, or it returns false.
+template <class T, class Scores, class Rows>
+SOFTNORM_INLINE bool try_in_one_pass(const Scores& z, const Rows& y) {
+  const scaling<T> scaled{z.common_scale()};
+  const auto [max, terms] =
+      fold<both<maximum<T>, top_and_rest<T>>>(scores_and_terms<T>{{}, scaled}, z.unscaled());
+  const auto& [top, rest] = terms;
+  if (z.shape.rows_where(~((top >= 4.0) & (top + rest < 0x1p118) & (rest > top * 0x1p-60))) != 0)
+    return false;
+  map(y, scaled_log_probability<T>{scaled}, z.unscaled(), log_sum<T>(max, terms));
+  return true;
+}
+
+template <class T>
+SOFTNORM_INLINE void write_log_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
+  if (!try_in_one_pass<T>(z, y)) z.shape.decline();
+}
+
+template <class T>
+SOFTNORM_INLINE void write_log_softmax(score_tile<T>& z, const tile_memory& y) {
+  if (z.only_scales() && z.shape.x.needs != staged && z.looks_moderate()) {
+    if (try_in_one_pass<T>(z, y)) return;
+    z.shape.detoured = true;
+  }
+  const log_sum<T> log_probability = log_sum_of(z);
+  map(y, log_probability, z);
+  z.report_logsumexp([&] { return log_probability.logsumexp(); });
+}
+
 struct log_softmax_kernel {
   static constexpr const char* name = "log_softmax";
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    const auto log_softmax = [](auto& z, const auto& out) SOFTNORM_LAMBDA {
-      const log_sum<T> log_probability = log_sum_of(z);
-      map(out, log_probability, z);
-      z.report_logsumexp([&] { return log_probability.logsumexp(); });
-    };
+    const auto log_softmax = [](auto& z, const auto& out)
+                                 SOFTNORM_LAMBDA { write_log_softmax(z, out); };
     if (run_small_call<T>(x, y, o, log_softmax)) return;
     score_call<T>(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>)
         .for_each_tile(log_softmax);

@@ -23,7 +23,7 @@ class sinkhorn_matrix {
       const source<T> logs(z.shape, col_logs_);
       auto scaled = derive(add_if_live{}, z, logs);
       scaled.materialize();
-      const log_sum<T> whole(scaled, max_of<T>(scaled), -infinity<T>);
+      const log_sum<T> whole = log_sum_of<T>(scaled, max_of<T>(scaled), -infinity<T>);
       report(row_logs_, z.shape, log_factor(whole.logsumexp(), x_.rows));
     });
   }

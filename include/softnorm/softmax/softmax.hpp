@@ -8,12 +8,11 @@ SOFTNORM_BEGIN_DETAIL
 // 2^33 e^(scale x)
 template <class T>
 struct unshifted_terms : converting_loop {
-  T scale;
-  int scales = opaque(int{scale != 1});  // or GCC compares the floats again in every step
+  scaling<T> scaled;
 
   template <class V>
   SOFTNORM_INLINE V operator()(const V& x) const {
-    return unshifted_exp(SOFTNORM_UNLIKELY(scales != 0) ? x * scale : x);
+    return unshifted_exp(scaled(x));
   }
 };
 
@@ -42,7 +41,7 @@ SOFTNORM_INLINE bool try_without_max(const Rows& y, const Rows& room,
 
 template <class T, class Scores, class Rows>
 SOFTNORM_INLINE bool try_scaled(const Scores& z, const Rows& y, const Rows& room) {
-  return try_without_max<T>(y, room, unshifted_terms<T>{{}, z.common_scale()}, z.unscaled());
+  return try_without_max<T>(y, room, unshifted_terms<T>{{}, {z.common_scale()}}, z.unscaled());
 }
 
 // The quick steps give NaN or +inf where they are wrong, and the sum shows that too.
@@ -53,12 +52,6 @@ SOFTNORM_NOINLINE bool try_masked(const score_tile<T>& z, const tile_memory& y,
   return z.shape.rows_where(~in.suit_quick_steps()) == 0 &&
          try_without_max<T>(y, room, unshifted_masked_terms<T>{}, in.x, in.bias, in.keep, in.scale,
                             in.bias_scale);
-}
-
-// A failed try would cost a long row dearly, so its first score must promise well.
-template <class T>
-SOFTNORM_INLINE bool looks_moderate(const score_tile<T>& z) {
-  return z.shape.size(0) <= probed_row || magnitude(z.value(0, z.shape.cols[0].begin)) < 20;
 }
 
 // A shorter way than a shift for `rows`, which have a +inf. Scores that only overflowed to it may
@@ -74,7 +67,9 @@ SOFTNORM_NOINLINE void write_infinite_rows(score_tile<T>& z, const tile_memory& 
 
 template <class T>
 SOFTNORM_INLINE void write_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
-  if (!try_scaled<T>(z, y, y.data == z.data ? z.scratch() : y)) z.shape.decline();
+  // A masked load waits for a masked store that it overlaps, which doubles the time of short rows.
+  const bool terms_fit_y = y.data != z.data && z.shape.width >= vec<T>::size;
+  if (!try_scaled<T>(z, y, terms_fit_y ? y : z.scratch())) z.shape.decline();
 }
 
 template <class T>
@@ -83,7 +78,7 @@ SOFTNORM_INLINE void write_softmax(score_tile<T>& z, const tile_memory& y) {
   const tile_memory room = z.overwrites_input() ? shape.scratch : room_for_terms(y, shape);
   // A long row in place is better off with a pass for its max than with two exponentials.
   const bool suits = room.present() || y.needs != in_place;
-  if (z.has_only_weights() && !z.is_capped() && suits && !shape.detoured && looks_moderate(z)) {
+  if (z.has_only_weights() && !z.is_capped() && suits && z.looks_moderate()) {
     if (z.only_scales() ? try_scaled<T>(z, y, room) : try_masked(z, y, room)) return;
     shape.detoured = true;
   }

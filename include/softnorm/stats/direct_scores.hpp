@@ -17,10 +17,11 @@ SOFTNORM_INLINE bool only_scales(const score_options& o) {
 template <class T>
 struct scaling {
   T scale;
+  int scales = opaque(int{scale != 1});  // or GCC compares the floats again in every step
 
   template <class V>
   SOFTNORM_INLINE V operator()(const V& x) const {
-    return x * scale;
+    return SOFTNORM_UNLIKELY(scales != 0) ? x * scale : x;
   }
 };
 

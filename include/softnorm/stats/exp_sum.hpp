@@ -78,16 +78,6 @@ SOFTNORM_NOINLINE void write_softmax(const score_tile<T>& z, const source<T>& sc
   z.report_logsumexp([&] { return whole.logsumexp(); });
 }
 
-// The terms below the max, and which scores equal it.
-template <class T>
-struct terms_below {
-  template <class V>
-  SOFTNORM_INLINE auto operator()(const V& z, vec<T> max, const shifted_exp<T>& exp) const {
-    const auto is_max = z == max;
-    return pair_of(exp(select(is_max, vec<T>(-infinity<T>), z)), is_max);
-  }
-};
-
 // The parts of ln sum e^z = max + ln(1 + rest). Keeping the max's own 1 out of the sum is what
 // makes a log-probability near 0 accurate.
 template <class T>
@@ -95,20 +85,10 @@ struct log_sum {
   vec<T> max;     // sink included
   vec<T> excess;  // ln(1 + rest)
 
-  template <class Source>
-  SOFTNORM_INLINE log_sum(const Source& z, vec<T> max_score, vec<T> sink)
-      : max{at_least(max_score, sink)} {
-    const terms_below<T> terms;
-    const shifted_exp<T> exp(max);
-    const vec<T> unit = exp(max);
-    auto [below, ties] = fold<both<late_sum<T>, rough_count<T>>>(terms, z, max, exp);
-    if (any(sink > -infinity<T>)) {
-      const auto own = terms(sink, max, exp);
-      below = below + own.first;
-      ties = ties + indicator(own.second);
-    }
-    excess = log1p(
-        zero_unless(abs(max) <= largest<T>, at_least(below.rounded() / unit + (ties - T{1}), 0)));
+  // From the `top_and_rest` of the terms.
+  SOFTNORM_INLINE log_sum(vec<T> top, const pair<wide<T>>& terms)
+      : max{top},
+        excess(log1p(zero_unless(abs(top) <= largest<T>, (terms.second / terms.first).rounded()))) {
   }
 
   SOFTNORM_INLINE wide<T> logsumexp() const { return wide<T>(max) + excess; }
@@ -126,20 +106,20 @@ struct log_sum {
 };
 
 template <class T>
-SOFTNORM_NOINLINE log_sum<T> log_sum_of(const source<T>& z, vec<T> max, vec<T> sink) {
-  return {z, max, sink};
+SOFTNORM_NOINLINE log_sum<T> log_sum_of(const source<T>& z, vec<T> max_score, vec<T> sink) {
+  const vec<T> max = at_least(max_score, sink);
+  const shifted_exp<T> exp(max);
+  pair<wide<T>> terms = fold<top_and_rest<T>>(exp, z);
+  if (any(sink > -infinity<T>))
+    terms = top_and_rest<T>::merge(terms, pair<wide<T>>{exp(sink), 0.0});
+  return {max, terms};
 }
 
 template <class T>
-SOFTNORM_INLINE log_sum<T> log_sum_of(const direct_source<T>& z, vec<T> max, vec<T> sink) {
-  return {z, max, sink};
-}
-
-template <class Scores>
-SOFTNORM_INLINE auto log_sum_of(Scores& z) {
+SOFTNORM_INLINE log_sum<T> log_sum_of(score_tile<T>& z) {
   z.let_scores_overflow();
-  const auto max = z.centre();
-  return log_sum_of(z, max, z.sink);
+  const vec<T> max = z.centre();
+  return log_sum_of<T>(z, max, z.sink);
 }
 
 SOFTNORM_END

@@ -105,6 +105,8 @@ class score_call : public checked_call {
     interval inside[vec<T>::size];
     shape.outside = recipe_.excluded;
     shape.narrow([&](index row) { return inside[row] = columns(shape.at(row)); });
+    const bool prefetches = shape.upcoming.rows != 0 && shape.y.present() &&
+                            shape.y.needs == in_place && !shape.is_segmented();
     // A window on a long row may fit the stack.
     if (!shape.scratch.present() && shape.height() == 1 && shape.span.size() <= scratch_size<T>) {
       with_scratch<T>([&](T* scratch) {
@@ -119,6 +121,13 @@ class score_call : public checked_call {
     // Last, since y may be an input, and an operand's range need not be x's.
     for (index row = 0; row < shape.height(); ++row) {
       const interval cols = inside[row];
+      if (prefetches) {
+        // A pass asked for the next tile's whole steps alone. Asking for the rest saves a third.
+        const index tail = cols.end - cols.size() % (4 * vec<T>::size);
+        shape.x.template prefetch<T>(row + shape.height(), {tail, cols.end + shape.height()});
+        shape.y.template prefetch<T>(row + shape.height(),
+                                     {tail, lesser(x().cols, tail + tile_size<T>)});
+      }
       if (cols.begin > 0) fill_line(shape.y.row(row), cols.begin, recipe_.excluded);
       if (cols.end < x().cols)
         fill_line(shape.y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);

@@ -56,6 +56,13 @@ class score_tile : public source<T> {
     return static_cast<T>(recipe_.options.scale.detail_constant);
   }
   SOFTNORM_INLINE source<T> unscaled() const { return {shape, shape.x}; }
+  // True if a try without the max is worth making. A failed one would cost a long row dearly, so
+  // its first score must promise well.
+  SOFTNORM_INLINE bool looks_moderate() const {
+    return !shape.detoured &&
+           (shape.size(0) <= probed_row || magnitude(this->value(0, shape.cols[0].begin)) < 20);
+  }
+
   SOFTNORM_INLINE bool is_capped() const { return recipe_.options.softcap != 0; }
   SOFTNORM_INLINE score_inputs<T> inputs() const {
     const score_options& o = recipe_.options;
