@@ -154,3 +154,14 @@ TEST_CASE("the finishing step may overwrite the features, and shows a Z that ove
                               0);
   CHECK(features == floats{0, 0});
 }
+
+TEST_CASE("an infinite sink leaves log-probabilities of -inf in a row that the stack cannot hold") {
+  const floats x = ramp(5000);
+  floats logprobs(2);
+  std::vector<int> indices(2);
+  sn::score_options o;
+  o.scale = 2;
+  o.sink = infinite;
+  sn::log_softmax_top_k(x, logprobs, indices, o);
+  CHECK_CLOSE(logprobs, {-inf, -inf});
+}

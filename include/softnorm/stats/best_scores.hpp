@@ -92,7 +92,7 @@ class best_scores {
         const line columns = indices_.row(row);
         T* const best = to.row_as<T>(row);
         for (index slot = w.cols[row].begin, end = w.cols[row].end; slot < end; ++slot)
-          best[slot] = z_.value(row, columns.column(slot));
+          best[slot] = z_.value_in_any_row(row, columns.column(slot));
       }
     });
     values.materialize();
