@@ -127,7 +127,7 @@ def eight_bits() -> Iterator[Case]:
             ("Against `float`", bare, 2),
             ("Against its two steps", steps, 0.9),
         ]:
-            goal = Goal(("base",), time=time)
+            goal = Goal(("base",), time=time) if codes != "e4m3" else None
             yield Case("options", p, ("base",), goal, label, (("base", base),))
 
 

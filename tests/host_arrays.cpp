@@ -260,7 +260,7 @@ TEST_CASE("any_view is good wherever a view is") {
                   sn::error);
   CHECK_THROWS_AS(sn::softmax(bias, bias), sn::error);
   CHECK_THROWS_AS(sn::softmax(sn::any_view(raw, sn::dtype::u16, {1, 1, 2}), two), sn::error);
-  for (const int wrong : {0, 14, 255}) {
+  for (const int wrong : {0, 16, 255}) {
     CHECK_THROWS_AS(sn::per_row(sn::any_view(raw, static_cast<sn::dtype>(wrong), {1, 1, 1})),
                     sn::error);
   }

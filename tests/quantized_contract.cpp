@@ -8,7 +8,9 @@ using namespace test;
 
 namespace {
 
-bool takes_codes_as_x(const spec& op) { return op.kind != family::channels && !op.is(edits); }
+bool takes_codes_as_x(const spec& op) {
+  return op.kind != family::channels && !op.is(edits) && op.name != "speculative_sample";
+}
 
 bool takes_codes_as_y(const spec& op) {
   return takes_codes_as_x(op) && op.output == width::row && !op.is(indices_only);

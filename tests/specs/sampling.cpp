@@ -203,12 +203,12 @@ expected add_at(const row& r) {
 // Each row is a request of one draft token: both rows of p are the row of x, and q is `other`.
 // How many tokens stood takes the place of the row's code.
 void speculate(arguments& a) {
-  const auto lines_of = [](sn::detail::tensor array, sn::detail::place at, int64_t copies) {
+  const auto lines_of = [](sn::detail::input array, sn::detail::place at, int64_t copies) {
     array.data = sn::detail::line_of(array, at).data;
     array.groups = 1;
     array.rows = copies;
     array.row_stride = 0;
-    return sn::detail::input(array);
+    return array;
   };
   for (int64_t number = 0; number < a.x.groups * a.x.rows; ++number) {
     const sn::detail::place at{number / a.x.rows, number % a.x.rows};

@@ -15,10 +15,12 @@ struct softmax_bias_correction_kernel {
     call.refuse("softcap", o.softcap != 0);
     call.refuse("bias", o.bias.present());
     const tensor results = call.writes_each_row("beta", beta);
+    static constexpr T unit = T(is_float<T> ? 1 : 0x1p-64);  // so that no sum of doubles overflows
+    const auto shrunk_if_live = [](const auto& v) { return zero_if_excluded{}(v)*unit; };
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       const wide<T> n = z.count_live();
-      const wide<T> mass = fold<sum<T, 0>>(zero_if_excluded{}, z);
-      report(results, z.shape, select(n == 0.0, 0, (wide<T>(1) - mass) / n).rounded());
+      const wide<T> mass = fold<sum<T, 0>>(shrunk_if_live, z);
+      report(results, z.shape, select(n == 0.0, 0, (wide<T>(unit) - mass) / n / unit).rounded());
     });
   }
 };
