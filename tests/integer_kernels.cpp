@@ -235,6 +235,11 @@ TEST_CASE_METHOD(fixture, "misused integer kernels", "[integer][misuse]") {
   floats weight(12, 1);
   weight[11] = 0;
   REFUSES("channel 11", sn::integer_layer_norm_terms(weight, x, indices, y));
+  weight[11] = 1e-38F;
+  REFUSES("its scale underflows", sn::integer_layer_norm_terms(weight, floats(12), indices, y));
+  std::vector<sn::f16> halves(12);
+  REFUSES("scales is f16", sn::integer_layer_norm_terms(x, x, indices, halves));
+  REFUSES("such as its codes", sn::integer_layer_norm(sn::quantized(weights, 1), indices));
   weight[11] = 1e-9F;
   REFUSES("fits int32_t", sn::integer_layer_norm_terms(weight, x, indices, y));
   CHECK(weights == std::vector<std::uint8_t>(12, 42));

@@ -75,6 +75,17 @@ TEST_CASE("a computed scale shows zeros, NaN and infinity", "[quantized]") {
   CHECK_CLOSE(scales, {2, 0, test::nan, inf, 0x1p-149L}, 0);
 }
 
+TEST_CASE("a vector of scales has one for each row, and a stride of 0 shares them", "[quantized]") {
+  const signed_bytes ones(8, 1);
+  const floats scales{1, 2};
+  floats y(8);
+  const auto codes = sn::rows(ones.data(), 2, 4);
+  sn::affine(sn::quantized(codes, scales), sn::rows(y.data(), 2, 4));
+  CHECK(y == floats{1, 1, 1, 1, 2, 2, 2, 2});
+  sn::affine(sn::quantized(codes, sn::rows(scales.data(), 2, 2, 0)), sn::rows(y.data(), 2, 4));
+  CHECK(y == floats{1, 1, 2, 2, 1, 1, 2, 2});
+}
+
 TEST_CASE("Q8_0 has ggml's layout", "[quantized]") {
   struct block {
     sn::f16 d;

@@ -298,6 +298,9 @@ class checked_call {
         x_.type != element::f64)
       fail(kernel_, "%s is %s, which needs its scale: write sn::quantized(codes, scale)", name,
            name_of(array.type));
+    if (kind == contents::numbers && is_quantized(array.type))
+      fail(kernel_, "%s is %s, but must be a plain array, such as its codes", name,
+           name_of(array.type));
     const char* wanted = kind == contents::flags     ? "bool or an integer type"
                          : kind == contents::numbers ? "numbers"
                          : &array == &x_             ? "float, double, f16 or bf16"

@@ -91,7 +91,7 @@ struct output_view : detail::array_argument {
     if (!array.writable) detail::fail("any_view", "an output cannot be made from a pointer to const");
   }
   SOFTNORM_INLINE output_view(const quantized_view& codes) : array_argument(codes) {
-    if (!codes.coded.writable) detail::fail("quantized", "an output cannot be made from codes that are const");
+    if (!codes.coded.writable) detail::fail(codes.type == detail::element::q8_0 ? "q8_0" : "quantized", "an output cannot be made from codes that are const");
   }
   SOFTNORM_INLINE explicit output_view(const tensor& erased) : array_argument(detail::without_coding(erased)) {}
 

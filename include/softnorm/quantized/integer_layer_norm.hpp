@@ -121,12 +121,17 @@ struct integer_layer_norm_terms_kernel {
     call.writes_each_row("offsets", offsets, weight.cols, contents::numbers);
     if (offsets.type != element::i32)
       fail(name, "offsets is %s, but must be int32_t", name_of(offsets.type));
+    if (scales.type != element_of<T>)
+      fail(name, "scales is %s, but must be %s", name_of(scales.type), name_of(element_of<T>));
     const double step = std::sqrt(static_cast<double>(weight.cols)) * 0x1p-30;
     const auto offset_at = [&](index col) {
       return std::floor(line_of(bias, {}).get(col) / line_of(weight, {}).get(col) / step);
     };
     for (index col = 0; col < weight.cols; ++col) {
-      call.expect("|weight|", magnitude(line_of(weight, {}).get(col)), positive<T>, "channel", col);
+      call.expect("|weight|", magnitude(line_of(weight, {}).get(col)),
+                  {smallest_normal<T> / step, double{largest<T>},
+                   "finite, and neither 0 nor so small that its scale underflows"},
+                  "channel", col);
       call.expect("bias / weight", offset_at(col) * step,
                   {-0x1p31 * step, (0x1p31 - 1) * step,
                    "under 2 sqrt(n) in size, so that its offset fits int32_t"},

@@ -41,7 +41,7 @@ inline tensor scales_for(const char* name, const tensor& codes, tensor scales, b
       (codes.cols > 0 && (scales.cols < 1 || codes.cols % scales.cols != 0))) {
     fail(name,
          "the scales are %lld x %lld x %lld, but must be %lld x %lld x blocks, where the blocks "
-         "divide the %lld columns",
+         "divide the %lld columns; to share one row of them, give it a row stride of 0",
          printable(given.groups), printable(given.rows), printable(given.cols),
          printable(codes.groups), printable(codes.rows), printable(codes.cols));
   }
