@@ -95,4 +95,16 @@ double_word<T> log(const double_word<T>& x) {
   return guess + (x * exp(-guess) + double_word<T>{-1.0});
 }
 
+// For merging lanes, as `engine/partials.hpp` does.
+template <index Lanes, class T>
+SOFTNORM_INLINE double_word<T> exchange(const double_word<T>& v) {
+  return {exchange<Lanes>(v.high), exchange<Lanes>(v.low)};
+}
+
+template <index Lanes, class T>
+SOFTNORM_INLINE void cross(double_word<T>& a, double_word<T>& b) {
+  double_word<T>::lanes::template cross<Lanes>(a.high, b.high);
+  double_word<T>::lanes::template cross<Lanes>(a.low, b.low);
+}
+
 SOFTNORM_END

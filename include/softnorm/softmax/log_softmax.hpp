@@ -41,6 +41,20 @@ SOFTNORM_INLINE bool try_in_one_pass(const Scores& z, const Rows& y) {
   return true;
 }
 
+// A shorter way than a shift for `rows`, which it drops: their scores of +inf share the mass.
+template <class T>
+SOFTNORM_NOINLINE void write_infinite_logs(score_tile<T>& z, const tile_memory& y, row_set rows) {
+  const auto is_infinite = [](vec<T> v) { return v == infinity<T>; };
+  const auto share = [](vec<T> v, vec<T> each) {
+    return select(v == infinity<T>, each, -infinity<T>);
+  };
+  z.shape.with_only(rows, [&] {
+    const vec<T> count = fold<rough_count<T>>(compact(is_infinite), z);
+    map(y, compact(share), z, T{0} - log1p(at_least(count - T{1}, 0)));
+  });
+  z.shape.drop(rows);
+}
+
 template <class T>
 SOFTNORM_INLINE void write_log_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
   if (!try_in_one_pass<T>(z, y)) z.shape.decline();
@@ -51,6 +65,11 @@ SOFTNORM_INLINE void write_log_softmax(score_tile<T>& z, const tile_memory& y) {
   if (z.only_scales() && z.shape.x.needs != staged && z.looks_moderate()) {
     if (try_in_one_pass<T>(z, y)) return;
     z.shape.detoured = true;
+  }
+  if (z.has_only_weights() && !z.may_saturate()) {
+    const row_set infinite = z.shape.rows_where(z.row_max() == infinity<T>);
+    if (SOFTNORM_UNLIKELY(infinite != 0)) write_infinite_logs(z, y, infinite);
+    if (z.shape.active == 0) return;
   }
   const log_sum<T> log_probability = log_sum_of(z);
   map(y, log_probability, z);

@@ -277,9 +277,19 @@ class score_tile : public source<T> {
       origin_ = zero_unless(chosen, origin);
       sink = select(chosen & (sink > -infinity<T>), unshrunk_from(origin, shrunk(sink), largest<T>),
                     sink);
-      reload_exactly(shifted);
+      reload_rows(shifted);
     }
     max_of_live_rows();
+  }
+
+  // `reload_exactly`, but scores that wait in a room of ours keep their other rows.
+  void reload_rows(row_set rows) {
+    const bool in_room = this->needs == in_place && this->data != shape.x.data;
+    if (!in_room || shape.threads != nullptr) return reload_exactly(rows);
+    exact_rows_ |= rows;
+    maxima found(vec<T>::size);
+    redo(shape.only(rows), rows, *this, found);
+    max_ = select(lanes_of<T>(rows), found.finish(shape.height()), max_);
   }
 
   SOFTNORM_COLD void drop(row_set rows) {

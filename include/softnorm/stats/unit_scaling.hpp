@@ -47,14 +47,14 @@ class precise_sum {
   SOFTNORM_INLINE partial result() const { return total_; }
   static SOFTNORM_INLINE partial merge(const partial& a, const partial& b) { return a + b; }
 
-  static SOFTNORM_NOINLINE precise<T> finish(partial_rows<partial> rows, index height) {
-    precise<T> sums{0.0};
-    for (index row = 0; row < height; ++row) {
-      const partial own = rows[row].sum_of_lanes();
-      sums.high.set(row, own.high.front());
-      sums.low.set(row, own.low.front());
-    }
-    return sums;
+  static SOFTNORM_NOINLINE SOFTNORM_FLATTEN precise<T> finish(partial_rows<partial> rows,
+                                                              index height) {
+    constexpr index lanes = partial::lanes::size;
+    const partial low = height == 1 ? merge_lanes<precise_sum, lanes / 2>(rows[0])
+                                    : merge_rows<precise_sum, lanes>(rows, 0);
+    const partial high =
+        is_float<T> && height > lanes ? merge_rows<precise_sum, lanes>(rows, lanes) : low;
+    return {{low.high, high.high}, {low.low, high.low}};
   }
 
  private:
