@@ -7,6 +7,7 @@ project(
 
 option(SOFTNORM_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SOFTNORM_INSTALL_DISPATCH "Build and install softnorm::dispatch too" ON)
+option(SOFTNORM_TRAINING "Build the training kernels into softnorm::dispatch" ON)
 option(SOFTNORM_FETCH "Fetch a pinned release of a dependency that is not found" ON)
 
 include(GNUInstallDirs)

@@ -115,6 +115,20 @@ class checked_call {
     expect_array(name, value, allowed);
   }
 
+  // A row value that may hold anything, as what a kernel reported may.
+  SOFTNORM_NOINLINE void expect_count(const char* name, const row_value& value) {
+    if (!is_given(value)) fail(kernel_, "%s has no value", name);
+    if (is_constant(value)) return;
+    const index count = value.detail_count;
+    const bool by_group = value.detail_spread == spread::per_group;
+    if (by_group ? count != x_.groups : count != x_.rows && count != row_count()) {
+      fail(kernel_, "%s has %lld values per_%s, but %s has %lld groups of %lld rows", name,
+           printable(count), by_group ? "group" : "row", x_name_, printable(x_.groups),
+           printable(x_.rows));
+    }
+    admit(name, array_of(value), contents::numbers, role::input, &value);
+  }
+
   SOFTNORM_NOINLINE void expect_range(const range& cols) {
     if (cols.detail_kind == range_kind::between) {
       expect("the range's begin", cols.detail_first, whole_number);
@@ -258,17 +272,10 @@ class checked_call {
 
   SOFTNORM_NOINLINE void expect_array(const char* name, const row_value& value,
                                       const domain& allowed) {
-    if (!is_given(value)) fail(kernel_, "%s has no value", name);
+    expect_count(name, value);
     const index count = value.detail_count;
     const bool by_group = value.detail_spread == spread::per_group;
-    if (by_group ? count != x_.groups : count != x_.rows && count != row_count()) {
-      fail(kernel_, "%s has %lld values per_%s, but %s has %lld groups of %lld rows", name,
-           printable(count), by_group ? "group" : "row", x_name_, printable(x_.groups),
-           printable(x_.rows));
-    }
-    const tensor array = array_of(value);
-    admit(name, array, contents::numbers, role::input, &value);
-    const line values = line_of(array, {});
+    const line values = line_of(array_of(value), {});
     for (index i = 0; i < count; ++i) {
       const double each = values.get(i);
       if (allowed.holds(each)) continue;

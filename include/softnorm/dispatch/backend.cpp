@@ -1,5 +1,6 @@
 // Every kernel, for the backend that this file's flags select. The dispatch library holds one
-// object of it for each backend, or one for each backend and SOFTNORM_COMPUTE_TYPE.
+// object of it for each backend, or one for each backend and SOFTNORM_COMPUTE_TYPE. With
+// SOFTNORM_TRAINING_PART it has the training kernels instead, which others then need not link.
 #undef SOFTNORM_DISPATCH
 #define SOFTNORM_COMPILING_BACKEND
 
@@ -14,9 +15,14 @@
       softnorm::detail::signature_of<softnorm::detail::kernel>>;
 
 #ifdef SOFTNORM_COMPUTE_TYPE
-#define SOFTNORM_EXPORT(kernel) SOFTNORM_EXPORT_AS(kernel, SOFTNORM_COMPUTE_TYPE)
+#define SOFTNORM_EXPORT_ALL(kernel) SOFTNORM_EXPORT_AS(kernel, SOFTNORM_COMPUTE_TYPE)
 #else
-#define SOFTNORM_EXPORT(kernel) SOFTNORM_EXPORT_AS(kernel, float) SOFTNORM_EXPORT_AS(kernel, double)
+#define SOFTNORM_EXPORT_ALL(kernel) \
+  SOFTNORM_EXPORT_AS(kernel, float) SOFTNORM_EXPORT_AS(kernel, double)
+#endif
+
+#ifndef SOFTNORM_TRAINING_PART
+#define SOFTNORM_EXPORT SOFTNORM_EXPORT_ALL
 #endif
 
 #include <softnorm/simd/backend.hpp>
@@ -34,3 +40,9 @@ void compiled<Key, T, Backend, void(Arguments...)>::run(Arguments... arguments) 
 }  // namespace softnorm::detail
 
 #include <softnorm/softnorm.hpp>
+
+#ifdef SOFTNORM_TRAINING_PART
+#undef SOFTNORM_EXPORT
+#define SOFTNORM_EXPORT SOFTNORM_EXPORT_ALL
+#include <softnorm/training.hpp>
+#endif

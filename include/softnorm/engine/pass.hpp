@@ -20,6 +20,13 @@ struct converting_loop {};
 // The same for one that is long enough to hide the tests of the types, and has only that form.
 struct coded_loop {};
 
+struct unrolled_loop {};
+
+// For a function that wraps another.
+template <class Function>
+using loop_kind_of =
+    std::conditional_t<std::is_base_of_v<compact_loop, Function>, compact_loop, unrolled_loop>;
+
 template <class Function>
 struct compact_function : compact_loop {
   Function f;

@@ -158,6 +158,12 @@ SOFTNORM_NOINLINE void fill_line(const line& to, index count, T value) {
 }
 
 template <class T>
+SOFTNORM_INLINE void fill_outside(const line& row, interval cols, index width, T value) {
+  if (cols.begin > 0) fill_line(row, cols.begin, value);
+  if (cols.end < width) fill_line(row.from(cols.end), width - cols.end, value);
+}
+
+template <class T>
 SOFTNORM_INLINE bool is_full(const window<T>& w) {
   return w.last_row - w.first_row == vec<T>::size && !w.ragged;
 }

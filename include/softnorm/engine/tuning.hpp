@@ -85,4 +85,7 @@ inline constexpr index panel_width = 512 / sizeof(T);
 // It is cut into at most this many segments, whose sums wait in 2 KiB of the stack each.
 inline constexpr index most_panel_segments = 16;
 
+// A chunk of a sum over rows has at least this many, since its own sums must be cleared and merged.
+inline constexpr index least_summed_rows = 32;
+
 SOFTNORM_END

@@ -6,6 +6,26 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// An array with a value for each channel, as a line. An input may have one for them all.
+inline line channel_line(checked_call& call, const char* name, const tensor& array, bool written) {
+  if (!array.present()) return {};
+  call.uses(name, array, written);
+  const bool for_all = !written && array.groups == 1 && array.rows == 1 && array.cols == 1;
+  return column_of(for_all ? array : call.shaped(name, array, 1, call.x().rows, 1), {}, 0);
+}
+
+inline bool is_given(const line& values) { return values.type != element::none; }
+
+// How many runs the channels are cut into.
+inline index expect_groups(const checked_call& call, double count) {
+  call.expect("groups", count, counting);
+  if (std::fmod(static_cast<double>(call.x().rows), count) != 0) {
+    fail(call.kernel(), "groups is %.0f, which does not divide the %lld channels", count,
+         printable(call.x().rows));
+  }
+  return static_cast<index>(lesser(count, static_cast<double>(call.x().rows)));
+}
+
 // Up to a register's worth of channels, with a lane for each.
 template <class T>
 struct channel_lanes {
@@ -49,16 +69,13 @@ class channel_call : public checked_call {
       : checked_call(name, "x", input), options_(o), y_(output), eps_(eps) {
     check_norm_options<T>(*this, o, offered);
     expect("eps", eps, non_negative<T>);
-    if (o.weight.present()) weight_ = per_channel("weight", o.weight);
-    if (o.bias.present()) bias_ = per_channel("bias", o.bias);
+    weight_ = per_channel("weight", o.weight);
+    bias_ = per_channel("bias", o.bias);
     writes("y", output);
   }
 
-  // An array with a value for each channel, or one for all.
   line per_channel(const char* name, const tensor& array) {
-    uses(name, array, false);
-    const bool for_all = array.groups == 1 && array.rows == 1 && array.cols == 1;
-    return column_of(for_all ? array : shaped(name, array, 1, x().rows, 1), {}, 0);
+    return channel_line(*this, name, array, false);
   }
 
   line variances(const tensor& array) {
@@ -74,12 +91,7 @@ class channel_call : public checked_call {
 
   // Asks for the moments of each run of channels / count channels.
   void measure_groups(double count) {
-    expect("groups", count, counting);
-    if (std::fmod(static_cast<double>(x().rows), count) != 0) {
-      fail(kernel(), "groups is %.0f, which does not divide the %lld channels", count,
-           printable(x().rows));
-    }
-    const auto groups = static_cast<index>(lesser(count, static_cast<double>(x().rows)));
+    const index groups = expect_groups(*this, count);
     group_size_ = groups == 0 ? 1 : x().rows / groups;
     measures_ = true;
     const auto for_each_group = [&](const char* name, const tensor& array) {
@@ -119,9 +131,8 @@ class channel_call : public checked_call {
   channel_terms<T> terms_of(const tile<T>& channels, const moments<T>& m,
                             describer describe) const {
     channel_lanes<T> c{channels, m, 1.0, 0.0};
-    if (weight_.type != element::none)
-      c.weight = wide<T>(c.values_in(weight_)) + options_.weight_offset.value;
-    if (bias_.type != element::none) c.bias = c.values_in(bias_);
+    if (is_given(weight_)) c.weight = wide<T>(c.values_in(weight_)) + options_.weight_offset.value;
+    if (is_given(bias_)) c.bias = c.values_in(bias_);
     return describe(c);
   }
 

@@ -10,13 +10,9 @@ SOFTNORM_BEGIN_DETAIL
 // What an operator's models usually have. That case gets a loop with no test in it.
 enum class usually { bare, weighted, weighted_and_biased, anything };
 
-struct unrolled_loop {};
-
 // f (weight + offset) + bias, where the weight and the bias may each be absent.
 template <class T, class Function, usually Case>
-struct with_weight
-    : stepwise,
-      std::conditional_t<std::is_base_of_v<compact_loop, Function>, compact_loop, unrolled_loop> {
+struct with_weight : stepwise, loop_kind_of<Function> {
   Function f;
   T offset;
 
@@ -143,15 +139,7 @@ class norm_tile : public weighted_tile<T, source<T>> {
   template <bool Centred, usually Case = usually::bare>
   SOFTNORM_INLINE void write_and_report(const source<T>& values, moments<T> m, wide<T> spread,
                                         double least = 0) const {
-    if (m.about.is_identity) {
-      spread = at_least(spread, least);
-    } else {
-      const wide<T> scale = m.about.scale;
-      const wide_mask<T> floored =
-          ((scale > 1.0) & (spread < scale * least)) | ((scale <= 1.0) & (spread / scale < least));
-      m.unscale(least > 1 ? floored : floored & (scale < 1.0));  // or 1 / least could overflow
-      spread = select(floored, wide<T>(m.about.scale) * least, spread);
-    }
+    m.raise_to(least, spread);
     this->template write_divided<Centred, Case>(values, m, spread);
     report(m, [&] { return wide<T>(m.about.scale) / spread; });
   }

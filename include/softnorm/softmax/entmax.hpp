@@ -114,8 +114,8 @@ SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T
 
 // Blends the two ends so that the row sums to 1. Above alpha = 2 the last score to enter the
 // support jumps between neighbouring guesses, and this gives it just the mass that is left.
-template <class T>
-void write_entmax(const source<T>& z, const tile_memory& y, vec<T> max, const wide<T>& alpha) {
+template <class T, class Output>
+void write_entmax(const source<T>& z, const Output& y, vec<T> max, const wide<T>& alpha) {
   const auto [low, high] = bracket_entmax(z, max, alpha);
   const auto expm1 = [](auto v) { return expm1_bounded(at_most(at_least(v, -80), 80)); };
   const wide<T> lacking = -low.log_mass.through(expm1);
@@ -133,12 +133,24 @@ void write_entmax(const source<T>& z, const tile_memory& y, vec<T> max, const wi
       (share * exp(high.log_top)).rounded());
 }
 
-template <class T>
-void write_entmax15(const source<T>& z, const tile_memory& y, vec<T> max) {
+template <class T, class Output>
+void write_entmax15(const source<T>& z, const Output& y, vec<T> max) {
   const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) {
     return margin(v - top) * margin(v - top) * T(0.25);
   };
   map(y, weight, z, max, margin_within<T>(entmax15_width(z, max)));
+}
+
+// The rows whose alpha is above 1. `y` is whatever `map` can write to.
+template <class T, class Output>
+void write_sparse_rows(const source<T>& z, const Output& y, vec<T> max, const wide<T>& order) {
+  tile<T>& shape = z.shape;
+  const row_set special_cases = ((order == 1.0) | (order == 1.5) | (order == 2.0)).bits();
+  shape.with_only((order == 2.0).bits(), [&] { write_sparsemax<T>(z, y, max); });
+  shape.with_only((order == 1.5).bits(),
+                  [&] { by_fitting_rows<T>(shape, [&] { write_entmax15<T>(z, y, max); }); });
+  shape.with_only(~special_cases,
+                  [&] { by_fitting_rows<T>(shape, [&] { write_entmax<T>(z, y, max, order); }); });
 }
 
 struct entmax_kernel {
@@ -152,14 +164,8 @@ struct entmax_kernel {
       tile<T>& shape = z.shape;
       const vec<T> max = z.centre();
       const wide<T> order = z.values_of(alpha);
-      const row_set special_cases = ((order == 1.0) | (order == 1.5) | (order == 2.0)).bits();
       shape.with_only((order == 1.0).bits(), [&] { normalize(out, shifted_exp<T>(max), z); });
-      shape.with_only((order == 2.0).bits(), [&] { write_sparsemax<T>(z, out, max); });
-      shape.with_only((order == 1.5).bits(),
-                      [&] { by_fitting_rows<T>(shape, [&] { write_entmax15<T>(z, out, max); }); });
-      shape.with_only(~special_cases, [&] {
-        by_fitting_rows<T>(shape, [&] { write_entmax<T>(z, out, max, order); });
-      });
+      write_sparse_rows<T>(z, out, max, order);
     });
   }
 };

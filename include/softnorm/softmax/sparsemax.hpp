@@ -27,8 +27,8 @@ SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
   return width;
 }
 
-template <class T>
-void write_sparsemax(const source<T>& z, const tile_memory& y, vec<T> max) {
+template <class T, class Output>
+void write_sparsemax(const source<T>& z, const Output& y, vec<T> max) {
   by_fitting_rows<T>(z.shape, [&] {
     const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) {
       return margin(v - top);

@@ -143,6 +143,20 @@ struct moments {
     variance = select(chosen, 0, variance);
   }
 
+  // Makes `spread`, which is in the scale of d, at least `least`, which is in that of x. Returns
+  // the rows that it raised.
+  SOFTNORM_INLINE wide_mask<T> raise_to(double least, wide<T>& spread) {
+    wide_mask<T> raised = spread < least;
+    if (!about.is_identity) {
+      const wide<T> scale = about.scale;
+      raised =
+          ((scale > 1.0) & (spread < scale * least)) | ((scale <= 1.0) & (spread / scale < least));
+      unscale(least > 1 ? raised : raised & (scale < 1.0));  // or 1 / least could overflow
+    }
+    spread = select(raised, wide<T>(about.scale) * least, spread);
+    return raised;
+  }
+
   // Centres the values and divides them by `spread`, which is in the scale of d. A spread of 0 is
   // that of a constant row, and gives zeros.
   SOFTNORM_INLINE standardizer<T> dividing_by(const wide<T>& spread) const {

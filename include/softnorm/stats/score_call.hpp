@@ -9,20 +9,29 @@ SOFTNORM_BEGIN_DETAIL
 // The options that only mean something where there is a softmax denominator.
 enum class accepts { scores_only, sink_and_logsumexp };
 
+// The options that turn x into z.
+template <class T>
+SOFTNORM_INLINE void check_score_steps(checked_call& call, const score_options& o) {
+  call.expect("scale", o.scale, any_finite<T>);
+  call.expect("softcap", o.softcap, non_negative<T>);
+  call.broadcasts("bias", o.bias);
+  call.expect("bias_scale", o.bias_scale, any_finite<T>);
+  call.broadcasts("keep", o.keep, contents::flags);
+  if (is_given(o.range)) call.expect_range(o.range);
+}
+
+template <class T>
+SOFTNORM_INLINE score_recipe<T> recipe_for(const tensor& x, const score_options& o) {
+  return {x, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present(), only_scales<T>(o)};
+}
+
 template <class T>
 class score_call : public checked_call {
  public:
   SOFTNORM_NOINLINE score_call(const char* name, const tensor& input, const score_options& o,
                                accepts allowed = accepts::scores_only)
-      : checked_call(name, "x", input, false, contents::values),
-        recipe_{input, o, !equals(o.scale, 1) || o.softcap != 0 || o.bias.present(),
-                only_scales<T>(o)} {
-    expect("scale", o.scale, any_finite<T>);
-    expect("softcap", o.softcap, non_negative<T>);
-    broadcasts("bias", o.bias);
-    expect("bias_scale", o.bias_scale, any_finite<T>);
-    broadcasts("keep", o.keep, contents::flags);
-    if (is_given(o.range)) expect_range(o.range);
+      : checked_call(name, "x", input, false, contents::values), recipe_(recipe_for<T>(input, o)) {
+    check_score_steps<T>(*this, o);
     if (allowed == accepts::scores_only) {
       refuse("sink", is_given(o.sink));
       refuse("logsumexp", o.logsumexp.present());
@@ -128,9 +137,7 @@ class score_call : public checked_call {
         shape.y.template prefetch<T>(row + shape.height(),
                                      {tail, lesser(x().cols, tail + tile_size<T>)});
       }
-      if (cols.begin > 0) fill_line(shape.y.row(row), cols.begin, recipe_.excluded);
-      if (cols.end < x().cols)
-        fill_line(shape.y.row(row).from(cols.end), x().cols - cols.end, recipe_.excluded);
+      fill_outside(shape.y.row(row), cols, x().cols, recipe_.excluded);
     }
   }
 

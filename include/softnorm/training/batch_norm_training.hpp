@@ -1,0 +1,81 @@
+// Batch normalization by the batch's own statistics.
+#pragma once
+
+#include <softnorm/training/batch_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+struct batch_norm_training_kernel {
+  static constexpr const char* name = "batch_norm_training";
+
+  template <class T>
+  static void run(const input& x, const output& y, const output& running_mean,
+                  const output& running_variance, number momentum, number eps,
+                  const norm_options& o) {
+    batch_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
+    call.expect("momentum", momentum, probability);
+    call.expect_values(2);
+    const line means = channel_line(call, "running_mean", running_mean, true);
+    const line variances = channel_line(call, "running_variance", running_variance, true);
+    const line mean = channel_line(call, "mean", o.mean, true);
+    const line inv_std = channel_line(call, "inv_std", o.inv_std, true);
+    call.for_each_tile([&](channel_tile<T>& t) {
+      const moments<T> m = t.measure(eps);
+      const auto blend = [&](const line& running, const wide<T>& own) {
+        t.put(running, t.values_in(running, 0) * (1 - momentum) + own * momentum.value);
+      };
+      blend(means, m.mean());
+      blend(variances, m.deviation() * m.deviation() * (t.count() / (t.count() - 1)));
+      t.put(mean, m.mean());
+      t.put(inv_std, m.inv_std(eps));
+      call.write(t, m.dividing_by(m.root(eps)));
+    });
+  }
+};
+
+struct batch_norm_backward_kernel {
+  static constexpr const char* name = "batch_norm_backward";
+
+  template <class T>
+  static void run(const input& x, const input& dy, const output& dx, number eps,
+                  const norm_gradient_options& o) {
+    const channel_gradient_call<T> call(name, x, dy, dx, eps, o);
+    call.run_on_batch(
+        [=](channel_tile<T>& t) {
+          const moments<T> m = t.measure(eps);
+          return m.dividing_by(m.root(eps));
+        },
+        [&](const channel_tile<T>& t, const standardizer<T>& s, pair<wide<T>>& means) {
+          const wide<T> w = call.weights_of(t);
+          return channel_rule<T>{w, w * means.first, w * means.second, s.factor, s.about.scale};
+        });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// `layer_norm` of each channel over all samples and positions, to the same bound. As in PyTorch,
+/// each running value moves `momentum` of the way to the batch's, and the variance stored is the
+/// unbiased one. Either may be `{}`. `batch_norm` takes them for inference.
+template <class Array>
+void batch_norm_training(const Array& x, const output_view& y, const output_view& running_mean,
+                         const output_view& running_variance, any_real momentum, any_real eps,
+                         const norm_options& o = {}) {
+  detail::kernel_for<detail::batch_norm_training_kernel>(x)(x, y, running_mean, running_variance,
+                                                            momentum, eps, o);
+}
+
+/// The backward pass of `batch_norm_training`: `layer_norm_backward` over each channel. It needs no
+/// `work`.
+template <class Array>
+void batch_norm_backward(const Array& x, const input_view& dy, const output_view& dx, any_real eps,
+                         const norm_gradient_options& o = {}) {
+  detail::kernel_for<detail::batch_norm_backward_kernel>(x)(x, dy, dx, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(batch_norm_training_kernel)
+SOFTNORM_EXPORT(batch_norm_backward_kernel)

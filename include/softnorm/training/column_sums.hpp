@@ -1,0 +1,149 @@
+// Sums down the columns of all of a call's rows, in the caller's `work`.
+#pragma once
+
+#include <softnorm/call/bind.hpp>
+#include <softnorm/training/chunks.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+inline row_chunks column_chunks(const tensor& x) { return {x, least_summed_rows}; }
+
+// Whole registers on every backend.
+inline index column_pitch(const tensor& x) { return round_up(x.cols, 16); }
+
+// Two sums for each column of each chunk, and a low part for each if they are of doubles. A channel
+// norm keeps two for each channel of each sample.
+inline index work_needed(const tensor& x) {
+  if (!is_addressable(x)) fail("work_size", "x has a negative size or overflows");
+  const index parts = x.type == element::f64 ? 4 : 2;
+  return greater(column_chunks(x).count * parts * column_pitch(x), 2 * x.groups * x.rows);
+}
+
+inline double* expect_work(checked_call& call, const tensor& work) {
+  const index needed = work_needed(call.x());
+  if (work.present()) call.uses("work", work, true, contents::numbers);
+  const bool is_dense = work.type == element::f64 && work.groups == 1 && work.rows == 1 &&
+                        (work.col_stride == 1 || work.cols <= 1);
+  if (!is_dense || work.cols < needed) {
+    fail(call.kernel(),
+         "work must be a contiguous row of work_size(x) = %lld doubles, but has %lld of %s",
+         printable(needed), printable(work.cols), name_of(work.type));
+  }
+  return reinterpret_cast<double*>(work.data);
+}
+
+// Of dy h and of dy. A tile's rows are added in T, and the tiles in doubles.
+template <class T>
+class column_sums {
+ public:
+  column_sums(const tensor& x, double* work, bool also_of_dy)
+      : work_(work), pitch_(column_pitch(x)), chunks_(column_chunks(x).count), of_dy_(also_of_dy) {
+    if (pitch_ > 0)
+      std::memset(work, 0, static_cast<std::size_t>(chunks_ * 2 * parts * pitch_) * sizeof(double));
+  }
+
+  void add(index chunk, const source<T>& h, const source<T>& dy) const {
+    const tile<T>& shape = dy.shape;
+    if ((h.needs | dy.needs) == in_place) return add_rows(chunk, h, dy, shape.height(), shape.span);
+    add_by_panels(chunk, h, dy);
+  }
+
+  // `which` is 0 for the sums of dy h, and 1 for those of dy.
+  SOFTNORM_NOINLINE void write(index which, const line& to, index cols, bool accumulate) const {
+    for (index begin = 0; begin < cols; begin += block_size<T>) {
+      const index count = lesser(block_size<T>, cols - begin);
+      T block[block_size<T>] = {};
+      if (accumulate) read_line(to.from(begin), count, block);
+      for (index at = 0; at < count; at += vec<T>::size) {
+        compensated_sum<wide<T>> all{vec<T>::load(block + at), 0.0};
+        for (index chunk = 0; chunk < chunks_; ++chunk)
+          all = all + load_sum(sums_of(chunk, which) + begin + at);
+        value_of_sum(all).rounded().store(block + at);
+      }
+      write_line(block, count, to.from(begin));
+    }
+  }
+
+ private:
+  using half = typename wide<T>::half;
+  static constexpr index parts = is_float<T> ? 1 : 2;
+
+  double* sums_of(index chunk, index which) const {
+    return work_ + (2 * chunk + which) * parts * pitch_;
+  }
+
+  SOFTNORM_INLINE compensated_sum<wide<T>> load_sum(const double* at) const {
+    if constexpr (is_float<T>) {
+      return {{half::load(at), half::load(at + half::size)}, 0.0};
+    } else {
+      return {half::load(at), half::load(at + pitch_)};
+    }
+  }
+
+  SOFTNORM_INLINE void absorb(double* at, vec<T> terms) const {
+    compensated_sum<wide<T>> sum = load_sum(at);
+    add_exactly<wide<T>>(sum.high, sum.low, terms);
+    sum.high.low.store(at);
+    is_float<T> ? sum.high.high.store(at + half::size) : sum.low.low.store(at + pitch_);
+  }
+
+  SOFTNORM_INLINE void absorb(double* at, const four<vec<T>>& terms) const {
+    absorb(at, terms.a);
+    absorb(at + vec<T>::size, terms.b);
+    absorb(at + 2 * vec<T>::size, terms.c);
+    absorb(at + 3 * vec<T>::size, terms.d);
+  }
+
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void add_rows(index chunk, const tile_memory h,
+                                                   const tile_memory dy, index height,
+                                                   interval cols) const {
+    const column_sums self = *this;  // which no store can alias
+    run_loop<T>(cols, [&](auto step) SOFTNORM_LAMBDA {
+      const auto at = [step](const tile_memory& rows, index row) SOFTNORM_LAMBDA {
+        return plain_row_codec<T>(rows.row_as<T>(row)).load(step);
+      };
+      auto plain = at(dy, 0);
+      auto products = plain * at(h, 0);
+      for (index row = 1; row < height; ++row) {
+        const auto g = at(dy, row);
+        products = fma(g, at(h, row), products);
+        plain = plain + g;
+      }
+      self.absorb(self.sums_of(chunk, 0) + step.at, products);
+      if (self.of_dy_) self.absorb(self.sums_of(chunk, 1) + step.at, plain);
+    });
+  }
+
+  SOFTNORM_NOINLINE void add_by_panels(index chunk, const source<T>& h, const source<T>& dy) const {
+    const tile<T>& shape = dy.shape;
+    constexpr index room = 2 * block_size<T>;
+    const index width = room / shape.height() & -vec<T>::size;
+    buffer<T, room> panels[2];
+    for (index begin = 0; begin < shape.width; begin += width) {
+      const interval cols{begin, lesser(begin + width, shape.width)};
+      const auto in_memory = [&](const source<T>& values, T* panel) -> tile_memory {
+        if (values.needs == in_place) return values;
+        values.read(shape.part(0, shape.height(), cols), memory_at(panel, width, 0, begin));
+        return memory_at(panel, width, 0, begin);
+      };
+      add_rows(chunk, in_memory(h, panels[0].values), in_memory(dy, panels[1].values),
+               shape.height(), cols);
+    }
+  }
+
+  double* work_;
+  index pitch_;
+  index chunks_;
+  bool of_dy_;
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// How many doubles the option `work` needs for x. It is the same on every backend.
+inline std::size_t work_size(const input_view& x) {
+  return static_cast<std::size_t>(detail::work_needed(x));
+}
+
+SOFTNORM_END

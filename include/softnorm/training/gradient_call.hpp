@@ -1,0 +1,144 @@
+// What all backward passes share: their arrays, the last step of dx, and the gradients of numbers.
+#pragma once
+
+#include <softnorm/call/bind.hpp>
+#include <softnorm/training/chunks.hpp>
+#include <softnorm/training/options.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Several numbers for each row, as one argument of a pass.
+template <class T, int Count>
+struct row_terms {
+  vec<T> of[Count];
+
+  SOFTNORM_INLINE row_terms for_row(index row) const {
+    row_terms one;
+    unroll<Count>([&](index nth) SOFTNORM_LAMBDA { one.of[nth] = of[nth].lane(row); });
+    return one;
+  }
+  SOFTNORM_INLINE vec<T> operator[](int nth) const { return of[nth]; }
+};
+
+// The slope of tanh, from its value.
+template <class V>
+SOFTNORM_INLINE V tanh_slope(const V& value) {
+  return fma(-value, value, scalar_of<V>{1});
+}
+
+// earlier + f scale slope, where `earlier` and `slope` may be absent. Where f is 0 so is the
+// product, whatever the slope.
+template <class T, class Function>
+struct chained : stepwise, loop_kind_of<Function> {
+  Function f;
+
+  template <class Step, class Row, class... Arguments>
+  SOFTNORM_INLINE auto operator()(Step step, const Row& earlier, const Row& slope, vec<T> scale,
+                                  const Arguments&... arguments) const {
+    const auto inner = apply(f, step, arguments...);
+    auto outer = inner * scale;
+    if (SOFTNORM_UNLIKELY(slope.present())) outer = outer * slope.load(step);
+    outer = zero_where(inner == T{0}, outer);
+    return earlier.present() ? outer + earlier.load(step) : outer;
+  }
+};
+
+// dx = f(arguments...) scale slope, or that much more with `accumulate`.
+template <class T, class Function, class... Arguments>
+SOFTNORM_INLINE void write_gradient(const tile_memory& dx, bool accumulate, const source<T>& slope,
+                                    vec<T> scale, const Function& f,
+                                    const Arguments&... arguments) {
+  const source<T> earlier(slope.shape, accumulate ? dx : tile_memory{});
+  map<forms::coded>(dx, chained<T, Function>{{}, {}, f}, earlier, slope, scale, arguments...);
+}
+
+template <class T>
+SOFTNORM_INLINE source<T> no_slope(tile<T>& shape) {
+  return {shape, tile_memory{}};
+}
+
+inline void write_or_add(const line& to, index position, double value, bool accumulate) {
+  to.set(position, accumulate ? to.get(position) + value : value);
+}
+
+// The gradient of a row value: one for each row, or their sum.
+class row_gradient {
+ public:
+  row_gradient(checked_call& call, const char* name, const tensor& out, bool accumulate)
+      : out_(out),
+        is_total_(out.groups == 1 && out.rows == 1 && out.cols == 1 && call.row_count() != 1),
+        accumulate_(accumulate) {
+    is_total_ ? call.uses(name, out, true) : void(out_ = call.writes_each_row(name, out));
+  }
+
+  bool is_wanted() const { return out_.present(); }
+  bool is_total() const { return is_total_; }
+
+  template <class T>
+  SOFTNORM_NOINLINE void add(index chunk, const tile<T>& shape, const wide<T>& values) {
+    if (is_total_) return total_.add(chunk, shape, values);
+    for (index row = 0; row < shape.height() && is_wanted(); ++row)
+      write_or_add(line_of(out_, shape.at(row)), 0, values[row], accumulate_);
+  }
+
+  void finish() const {
+    if (is_total_) write_or_add(line_of(out_, {}), 0, total_.result(), accumulate_);
+  }
+
+ private:
+  tensor out_;
+  bool is_total_;
+  bool accumulate_;
+  row_total total_;
+};
+
+template <class T>
+class gradient_call : public checked_call {
+ public:
+  // `saved` is what the forward pass left: its input or its output.
+  gradient_call(const char* name, const char* saved_name, const tensor& saved, const tensor& dy,
+                const tensor& dx, bool accumulate)
+      : checked_call(name, saved_name, saved), dy_(dy), dx_(dx), accumulate_(accumulate) {
+    reads("dy", dy);
+    writes("dx", dx);
+  }
+
+  // Has the call compute the gradient of a row value. There may be two.
+  void differentiates(row_gradient& parameter) {
+    parameters_[parameters_[0] != nullptr] = &parameter;
+  }
+
+ protected:
+  // With `by_columns` the chunks are those of `column_sums`.
+  SOFTNORM_NOINLINE void run(const executor& threads, bool ragged, bool by_columns,
+                             chunk_work<T> work) const {
+    const row_plan plan{x(), &dx_, should_stream<T>(dx_, overwrites_input() || accumulate_),
+                        ragged};
+    if (!by_columns && !has_total()) {
+      if (x().cols == 0 && !has_parameter()) return;
+      return for_each_tile<T>(plan, threads, [&](tile<T>& shape) { work(shape, 0); });
+    }
+    refuse_team(*this, threads);
+    for_each_tile_in<T>(by_columns ? row_chunks(x(), least_summed_rows) : row_chunks(x(), 1), plan,
+                        threads, !by_columns, work);
+    for (const row_gradient* parameter : parameters_) {
+      if (parameter != nullptr) parameter->finish();
+    }
+  }
+
+  const tensor& dy_;
+  const tensor& dx_;
+  bool accumulate_;
+
+ private:
+  bool any_parameter(bool (row_gradient::*is)() const) const {
+    return (parameters_[0] != nullptr && (parameters_[0]->*is)()) ||
+           (parameters_[1] != nullptr && (parameters_[1]->*is)());
+  }
+  bool has_total() const { return any_parameter(&row_gradient::is_total); }
+  bool has_parameter() const { return any_parameter(&row_gradient::is_wanted); }
+
+  row_gradient* parameters_[2] = {};
+};
+
+SOFTNORM_END

@@ -1,0 +1,149 @@
+// A call of a loss: checks its options and targets, and reduces its rows to one number.
+#pragma once
+
+#include <softnorm/training/loss_tile.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// A base of the call, so that these are made before `score_call` looks at them.
+struct loss_scores {
+  score_options scores;
+};
+
+template <class T>
+class loss_call : loss_scores, public score_call<T> {
+ public:
+  SOFTNORM_NOINLINE loss_call(const char* name, const tensor& x, const loss_options& o,
+                              bool is_cross_entropy = false)
+      : loss_scores{{o.scale, o.softcap, {}, one, o.keep}},
+        score_call<T>(name, x, scores),
+        options_(o),
+        kept_(static_cast<double>(this->row_count())),
+        divisor_(kept_),
+        keeps_excluded_targets_(is_cross_entropy) {
+    refuse_team(*this, o.executor);
+    refuse_codes("x", x);
+    refuse_codes("dx", o.dx);
+    if (o.reduction > reduction::sum) fail(name, "reduction must be mean or sum");
+    if (o.losses.present()) losses_ = this->writes_each_row("losses", o.losses);
+    if (is_cross_entropy) return;
+    this->refuse("class_weight", o.class_weight.present());
+    this->refuse("label_smoothing", o.label_smoothing != 0);
+    this->refuse("z_loss", o.z_loss != 0);
+    this->refuse("target_logit", is_given(o.target_logit));
+    this->refuse("target_slope", !equals(o.target_slope, 1));
+    this->refuse("logsumexp", is_given(o.logsumexp));
+    this->refuse("first_class", o.first_class != 0);
+  }
+
+  // Another input of x's shape.
+  void reads(const char* name, const tensor& array) {
+    refuse_codes(name, array);
+    score_call<T>::reads(name, array);
+  }
+
+  // A class for each row. The mean is then over the rows that are not ignored, by their weights.
+  SOFTNORM_NOINLINE void reads_targets(const tensor& targets) {
+    const tensor& x = this->x();
+    this->uses("targets", targets, false, contents::numbers);
+    targets_ = this->shaped("targets", targets, x.groups, x.rows, 1);
+    const bool is_shard = is_given(options_.logsumexp);
+    char description[80];
+    std::snprintf(
+        description, sizeof description,
+        is_shard ? "integers >= 0, or ignore_index" : "integers in [0, %lld), or ignore_index",
+        printable(x.cols));
+    const domain classes{0, is_shard ? 0x1p53 : static_cast<double>(x.cols - 1), description, true};
+    compensated_sum<double> weights{0, 0};
+    kept_ = 0;
+    for (index number = 0; number < this->row_count(); ++number) {
+      const double target = line_of(targets_, place_of(number, x.rows)).get(0);
+      if (is_ignored(target)) continue;
+      this->expect("targets", target, classes, "row", number);
+      kept_ += 1;
+      add_exactly(weights.high, weights.low, weight_of(static_cast<index>(target)));
+    }
+    divisor_ = value_of_sum(weights);
+  }
+
+  // Rows of probabilities.
+  void reads_soft_targets(const tensor& targets) {
+    reads("targets", targets);
+    soft_targets_ = targets;
+  }
+
+  double weight_of(index column) const {
+    return options_.class_weight.present() ? line_of(options_.class_weight, {}).get(column) : 1;
+  }
+
+  // Of a row's `penalty` in the result.
+  double penalty_share() const { return share_among(kept_); }
+
+  // loss(t) returns the loss of each active row, and writes their gradient. Call this last.
+  SOFTNORM_NOINLINE double run(function_ref<wide<T>(loss_tile<T>&)> loss) {
+    const tensor& dx = options_.dx;
+    if (dx.present()) this->writes_rows("dx", dx);
+    const row_plan plan{this->x(), dx.present() ? &dx : nullptr,
+                        dx.present() && should_stream<T>(dx, this->overwrites_input())};
+    const double share = share_among(divisor_);
+    row_total total;
+    for_each_tile_in<T>(
+        row_chunks(this->x(), 1), plan, options_.executor, true, [&](tile<T>& shape, index chunk) {
+          loss_tile<T> t(shape, this->recipe(), share);
+          if (targets_.present()) find_targets(t);
+          if (soft_targets_.present())
+            t.settled = select(sum_of(source<T>(shape, soft_targets_)) == 0.0, 0, infinity<double>);
+          t.load();
+          if (targets_.present() && !keeps_excluded_targets_)
+            t.settle(is_excluded(t.target).bits(), infinity<double>);
+          wide<T> own = t.settled;
+          wide<T> penalty = 0.0;
+          if (shape.active != 0) {
+            const wide<T> found = loss(t);
+            shape.each_row(
+                [&](index row) { own.set(row, found[row]), penalty.set(row, t.penalty[row]); });
+          }
+          report(losses_, shape, (own + penalty).rounded());
+          total.add(chunk, shape, (share == 0 ? 0.0 : own * share) + penalty * penalty_share());
+        });
+    return total.result();
+  }
+
+ private:
+  void refuse_codes(const char* name, const tensor& array) const {
+    if (is_quantized(array.type))
+      fail(this->kernel(), "%s is %s, which no loss takes", name, name_of(array.type));
+  }
+
+  bool is_ignored(double target) const {
+    return target == static_cast<double>(options_.ignore_index);
+  }
+
+  double share_among(double count) const {
+    return options_.reduction == reduction::sum ? 1 : count == 0 ? 0 : 1 / count;
+  }
+
+  void find_targets(loss_tile<T>& t) const {
+    row_set ignored = 0;
+    t.shape.each_row([&](index row) {
+      const double target = line_of(targets_, t.shape.at(row)).get(0);
+      const double column = target - static_cast<double>(options_.first_class);
+      if (is_ignored(target)) {
+        ignored |= row_bit(row);
+      } else if (column >= 0 && column < static_cast<double>(t.shape.width)) {
+        t.columns[row] = static_cast<index>(column);
+      }
+    });
+    t.settle(ignored, 0);
+  }
+
+  const loss_options& options_;
+  tensor targets_;
+  tensor soft_targets_;
+  tensor losses_;
+  double kept_;  // how many rows are not ignored
+  double divisor_;
+  bool keeps_excluded_targets_;
+};
+
+SOFTNORM_END

@@ -1,0 +1,121 @@
+// A tile of a loss: its scores, its targets, and how it writes dx.
+#pragma once
+
+#include <softnorm/stats/score_call.hpp>
+#include <softnorm/training/gradient_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// f(z, arguments...) where z is live, and 0 elsewhere.
+template <class Function>
+struct where_live : loop_kind_of<Function> {
+  Function f;
+
+  template <class V, class... Arguments>
+  SOFTNORM_INLINE auto operator()(const V& z, const Arguments&... arguments) const
+      -> decltype(f(z, arguments...)) {
+    return zero_where(is_excluded(z), f(z, arguments...));
+  }
+};
+
+// e^l of a log-probability. The lanes past a row's end may be above 0.
+template <class V>
+SOFTNORM_INLINE V probability_of(const V& l) {
+  return exp_bounded(at_most(l, scalar_of<V>{0}));
+}
+
+template <class T>
+class loss_tile {
+ public:
+  tile<T>& shape;
+  score_tile<T> z;
+  vec<T> max;
+  index columns[vec<T>::size];   // of the targets; -1 where there is none
+  vec<T> target = -infinity<T>;  // z there
+  double share;                  // of a row's loss in the result
+
+  // A part of each row's loss that has a share of its own, as the z-loss has.
+  wide<T> penalty = 0.0;
+  // What a row gets whose loss is not computed.
+  wide<T> settled = 0.0;
+
+  loss_tile(tile<T>& rows, const score_recipe<T>& recipe, double each)
+      : shape(rows), z(rows, recipe), share(each), options_(recipe.options) {
+    for (index& column : columns) column = -1;
+  }
+
+  // Their loss is `loss`, and their gradient 0.
+  SOFTNORM_NOINLINE void settle(row_set rows, double loss) {
+    if ((rows &= shape.active) == 0) return;
+    shape.each_row(rows, [&](index row) { settled.set(row, loss); });
+    if (wants_gradient()) fill_rows(shape.y, shape, rows, T{0});
+    shape.drop(rows);
+  }
+
+  // Reads the scores. It settles the rows with nothing live, and makes NaN of those with a NaN or
+  // +inf.
+  SOFTNORM_NOINLINE void load() {
+    const vec<T> found = z.row_max();
+    z.learn_max(nan_where(found == infinity<T>, found));
+    shape.each_row([&](index row) {
+      if (columns[row] >= 0) target.set_lane(row, z.value(row, columns[row]));
+      if (!(found.lane(row) < infinity<T>)) {
+        settled.set(row, not_a_number<double>);
+      } else if (columns[row] >= 0) {
+        settled.set(row, infinity<double>);
+      }
+    });
+    max = z.max_of_live_rows();
+  }
+
+  bool wants_gradient() const { return shape.y.present(); }
+
+  // `values`, with the targets excluded.
+  auto without_targets(const source<T>& values) const {
+    return with_one_replaced<T>(values, columns, -infinity<T>);
+  }
+
+  // dx, where the gradient of the result by z is f(z, arguments...).
+  template <class Function, class... Arguments>
+  SOFTNORM_INLINE void write(const Function& f, const source<T>& scores,
+                             const Arguments&... arguments) const {
+    if (!wants_gradient()) return;
+    with_cap_slope(scores, [&](const source<T>& slope) {
+      write_gradient(shape.y, false, slope, z.rounded(options_.scale), where_live<Function>{{}, f},
+                     scores, arguments...);
+    });
+  }
+
+  // After `write`: the gradient by z is `dz` at one column of each row, which has these scores.
+  SOFTNORM_NOINLINE void write_at(const index* at, vec<T> scores, const wide<T>& dz) const {
+    if (!wants_gradient()) return;
+    const wide<T> slope = z.is_capped() ? tanh_slope(scores / cap()) : T{1};
+    const wide<T> dx = dz * z.values_of(options_.scale) * slope;
+    shape.each_row([&](index row) {
+      if (at[row] >= 0 && scores.lane(row) > -infinity<T>)
+        shape.y.row(row).set(at[row], dx[row] + 0.0);
+    });
+  }
+
+  void write_at_targets(const wide<T>& dz) const { write_at(columns, target, dz); }
+
+  // The z of a finite x.
+  vec<T> score_of(vec<T> x) const {
+    const vec<T> scaled = at_most(at_least(x * z.rounded(options_.scale), -largest<T>), largest<T>);
+    return z.is_capped() ? soft_capped(scaled, scaled / cap(), cap()) : scaled;
+  }
+
+ private:
+  T cap() const { return greater(static_cast<T>(options_.softcap), smallest_normal<T>); }
+
+  // From z, since x may be gone.
+  SOFTNORM_NOINLINE void with_cap_slope(const source<T>& scores,
+                                        function_ref<void(const source<T>&)> use) const {
+    const auto slope = [](const auto& v, vec<T> by) { return tanh_slope(v / by); };
+    z.is_capped() ? use(derive(slope, scores, vec<T>(cap()))) : use(no_slope(shape));
+  }
+
+  const score_options& options_;
+};
+
+SOFTNORM_END

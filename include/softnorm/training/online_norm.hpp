@@ -1,0 +1,156 @@
+// Online Normalization, which goes sample by sample with running statistics.
+#pragma once
+
+#include <softnorm/training/running_state.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// The rows of its state.
+struct online_norm_rows {
+  enum : std::uint8_t { mean, variance, along_h, along_one, count };
+};
+
+// Some adjacent features of one row. They are held in doubles, since a step at a decay of 0.999
+// would round away a float's last ten bits.
+template <class T>
+class features {
+ public:
+  explicit features(interval cols) : cols_(cols) {}
+  features(interval cols, const line& from) : cols_(cols) { read(from); }
+
+  index registers() const { return divide_up(cols_.size(), vec<T>::size); }
+  wide<T>& operator[](index r) { return lanes_[r]; }
+
+  SOFTNORM_NOINLINE void read(const line& from) {
+    T values[panel_width<T>] = {};
+    read_line(from.from(cols_.begin), cols_.size(), values);
+    for (index r = 0; r < registers(); ++r) lanes_[r] = vec<T>::load(values + r * vec<T>::size);
+  }
+
+  SOFTNORM_NOINLINE void write(const line& to, bool accumulate = false) const {
+    T values[panel_width<T>] = {};
+    if (accumulate) read_line(to.from(cols_.begin), cols_.size(), values);
+    for (index r = 0; r < registers(); ++r) {
+      T* const at = values + r * vec<T>::size;
+      (lanes_[r] + vec<T>::load(at)).rounded().store(at);
+    }
+    write_line(values, cols_.size(), to.from(cols_.begin));
+  }
+
+ private:
+  interval cols_;
+  wide<T> lanes_[panel_width<T> / vec<T>::size];
+};
+
+template <class T>
+void for_each_run_of_features(const tensor& x, const executor& threads,
+                              function_ref<void(interval)> work) {
+  constexpr index width = panel_width<T>;
+  share_whole_items(threads, divide_up(x.cols, width), x.groups * x.rows * width,
+                    [&](index first, index last) {
+                      for (; first < last; ++first)
+                        work({first * width, lesser((first + 1) * width, x.cols)});
+                    });
+}
+
+struct online_norm_kernel {
+  static constexpr const char* name = "online_norm";
+
+  template <class T>
+  static void run(const input& x, const output& y, const output& state, number decay, number eps,
+                  const norm_options& o) {
+    using rows = online_norm_rows;
+    checked_call call(name, "x", x);
+    call.expect("decay", decay, probability);
+    call.expect("eps", eps, non_negative<T>);
+    check_norm_options<T>(call, o, reports::inv_std);
+    call.refuse("weight", o.weight.present());
+    call.refuse("bias", o.bias.present());
+    call.writes("y", y);
+    const tensor inv_std = call.writes_each_row("inv_std", o.inv_std, x.cols);
+    const running_state own(call, state, rows::count, x.cols);
+    for_each_run_of_features<T>(x, o.executor, [&](interval cols) {
+      features<T> mean(cols, own[rows::mean]);
+      features<T> variance(cols, own[rows::variance]);
+      features<T> factors(cols);
+      for (index number = 0; number < call.row_count(); ++number) {
+        const place at = place_of(number, x.rows);
+        features<T> values(cols, line_of(x, at));
+        for (index r = 0; r < values.registers(); ++r) {
+          const wide<T> deviation = values[r] - mean[r];
+          const wide<T> root = sqrt(variance[r] + eps.value);
+          factors[r] = select(root == 0.0, 0, wide<T>(1) / root);
+          values[r] = deviation * factors[r];
+          variance[r] = (variance[r] + deviation * deviation * (1 - decay)) * decay.value;
+          mean[r] = mean[r] + deviation * (1 - decay);
+        }
+        values.write(line_of(y, at));
+        if (inv_std.present()) factors.write(line_of(inv_std, at));
+      }
+      mean.write(own[rows::mean]);
+      variance.write(own[rows::variance]);
+    });
+  }
+};
+
+struct online_norm_backward_kernel {
+  static constexpr const char* name = "online_norm_backward";
+
+  template <class T>
+  static void run(const input& y, const input& inv_std, const input& dy, const output& dx,
+                  const output& state, number decay, const norm_gradient_options& o) {
+    using rows = online_norm_rows;
+    gradient_call<T> call(name, "y", y, dy, dx, o.accumulate);
+    refuse_weights<T>(call, o);
+    call.expect("decay", decay, probability);
+    call.reads("inv_std", inv_std);
+    const running_state own(call, state, rows::count, y.cols);
+    for_each_run_of_features<T>(y, o.executor, [&](interval cols) {
+      features<T> along_h(cols, own[rows::along_h]);
+      features<T> along_one(cols, own[rows::along_one]);
+      for (index number = 0; number < call.row_count(); ++number) {
+        const place at = place_of(number, y.rows);
+        features<T> h(cols, line_of(y, at));
+        features<T> factors(cols, line_of(inv_std, at));
+        features<T> values(cols, line_of(dy, at));
+        for (index r = 0; r < values.registers(); ++r) {
+          const wide<T> t = values[r] - along_h[r] * h[r] * (1 - decay);
+          along_h[r] = along_h[r] + t * h[r];
+          values[r] = t * factors[r] - along_one[r] * (1 - decay);
+          along_one[r] = along_one[r] + values[r];
+        }
+        values.write(line_of(dx, at), o.accumulate);
+      }
+      along_h.write(own[rows::along_h]);
+      along_one.write(own[rows::along_one]);
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// (x - mean) / sqrt(variance + eps) for samples x features, with each feature's running statistics
+/// from before the sample (Chiley et al., 2019). `state` is 4 x features: the mean, the variance
+/// and two rows for the backward pass. Start it at 0, 1, 0 and 0. The option `inv_std` has x's
+/// shape. Its authors take a decay of 0.999.
+template <class Array>
+void online_norm(const Array& x, const output_view& y, const output_view& state, any_real decay,
+                 any_real eps, const norm_options& o = {}) {
+  detail::kernel_for<detail::online_norm_kernel>(x)(x, y, state, decay, eps, o);
+}
+
+/// Its backward pass, from the y and `inv_std` that it wrote. It takes the samples in the same
+/// order and changes the state, and dx is not a derivative. Its authors take a decay of 0.99.
+template <class Array>
+void online_norm_backward(const Array& y, const input_view& inv_std, const input_view& dy,
+                          const output_view& dx, const output_view& state, any_real decay,
+                          const norm_gradient_options& o = {}) {
+  detail::kernel_for<detail::online_norm_backward_kernel>(y)(y, inv_std, dy, dx, state, decay, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(online_norm_kernel)
+SOFTNORM_EXPORT(online_norm_backward_kernel)

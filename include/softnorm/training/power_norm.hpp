@@ -1,0 +1,89 @@
+// PowerNorm, which divides each channel by a running quadratic mean.
+#pragma once
+
+#include <softnorm/training/running_state.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// The rows of its state.
+struct power_norm_rows {
+  enum : std::uint8_t { running, correction, batch, used, count };
+};
+
+struct power_norm_kernel {
+  static constexpr const char* name = "power_norm";
+
+  template <class T>
+  static void run(const input& x, const output& y, const output& state,
+                  const norm_schedule& schedule, number eps, const norm_options& o) {
+    using rows = power_norm_rows;
+    batch_call<T> call(name, x, y, eps, o);
+    check_schedule(call, schedule);
+    call.expect_values(1);
+    const running_state own(call, state, rows::count, x.rows);
+    call.for_each_tile([&](channel_tile<T>& t) {
+      const wide<T> batch = mean_square_of(t);
+      wide<T> running = schedule.step == 1 ? 1.0 : t.values_in(own[rows::running], 0);
+      if (schedule.step == 1) t.put(own[rows::correction], 0.0);
+      t.put(own[rows::batch], batch);
+      t.put(own[rows::used], schedule.step <= schedule.warm_up ? batch : running);
+      if (schedule.step < schedule.warm_up)
+        running = running + (batch - running) / static_cast<double>(schedule.step);
+      t.put(own[rows::running], running * schedule.decay.value + batch * (1 - schedule.decay));
+      call.write(t, dividing_by_root(t.values_in(own[rows::used], 0) + eps.value));
+    });
+  }
+};
+
+struct power_norm_backward_kernel {
+  static constexpr const char* name = "power_norm_backward";
+
+  template <class T>
+  static void run(const input& x, const input& dy, const output& dx, const output& state,
+                  const norm_schedule& schedule, number eps, const norm_gradient_options& o) {
+    using rows = power_norm_rows;
+    channel_gradient_call<T> call(name, x, dy, dx, eps, o);
+    check_schedule(call, schedule);
+    const running_state own(call, state, rows::count, x.rows);
+    call.run_on_batch(
+        [&](channel_tile<T>& t) {
+          return dividing_by_root(t.values_in(own[rows::used], 0) + eps.value);
+        },
+        [&](const channel_tile<T>& t, const standardizer<T>& s, pair<wide<T>>& means) {
+          const wide<T> w = call.weights_of(t);
+          const wide<T> batch = t.values_in(own[rows::batch], 0);
+          const wide<T> correction = t.values_in(own[rows::correction], 0);
+          const wide<T> tilt = correction * (1 - schedule.decay);
+          t.put(own[rows::correction],
+                correction + w * means.second - tilt * batch * s.factor * s.factor);
+          return channel_rule<T>{w, 0.0, tilt, dividing_by_root(batch + eps.value).factor};
+        });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// x / sqrt(R + eps), where R is each channel's running mean of x^2 from before this batch (Shen et
+/// al., 2020). `state` is 4 x channels, and its first row is R. Its authors take a warm-up of
+/// 10,000 and a decay of 0.9, and call `rms_norm` on each token first.
+template <class Array>
+void power_norm(const Array& x, const output_view& y, const output_view& state,
+                const norm_schedule& schedule, any_real eps, const norm_options& o = {}) {
+  detail::kernel_for<detail::power_norm_kernel>(x)(x, y, state, schedule, eps, o);
+}
+
+/// Its backward pass, which must follow each forward one and changes the state. A running value
+/// stands in for the batch's term, so dx is not a derivative.
+template <class Array>
+void power_norm_backward(const Array& x, const input_view& dy, const output_view& dx,
+                         const output_view& state, const norm_schedule& schedule, any_real eps,
+                         const norm_gradient_options& o = {}) {
+  detail::kernel_for<detail::power_norm_backward_kernel>(x)(x, dy, dx, state, schedule, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(power_norm_kernel)
+SOFTNORM_EXPORT(power_norm_backward_kernel)

@@ -1,0 +1,118 @@
+// The backward pass of a kernel that takes scores: from the gradient by z to that by x.
+#pragma once
+
+#include <softnorm/stats/score_call.hpp>
+#include <softnorm/training/gradient_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// What a backward pass is given of the forward one.
+enum class saves { output, input };
+
+template <class T>
+class score_gradient_tile {
+ public:
+  tile<T>& shape;
+  index chunk;
+  source<T> saved;
+  source<T> dy;
+
+  score_gradient_tile(tile<T>& rows, index number, const tensor& gradient, const tensor& x,
+                      const gradient_options& o)
+      : shape(rows),
+        chunk(number),
+        saved(rows, rows.x),
+        dy(rows, gradient),
+        x_(x),
+        options_(o),
+        rows_(gradient.rows) {}
+
+  wide<T> values_of(const row_value& parameter) const {
+    return values_for(parameter, shape, rows_);
+  }
+
+  // dx, where the gradient by z is `factor` times f(arguments...).
+  template <class Function, class... Arguments>
+  SOFTNORM_INLINE void write(const wide<T>& factor, const Function& f,
+                             const Arguments&... arguments) const {
+    const vec<T> scale = (values_of(options_.scale) * factor).rounded();
+    with_cap_slope([&](const source<T>& slope) {
+      write_gradient(shape.y, options_.accumulate, slope, scale, f, arguments...);
+    });
+  }
+
+ private:
+  SOFTNORM_NOINLINE void with_cap_slope(function_ref<void(const source<T>&)> use) const {
+    if (options_.softcap == 0) return use(no_slope(shape));
+    const auto slope = [](vec<T> x, vec<T> scale, vec<T> cap) {
+      return tanh_slope(tanh(x * scale / cap));
+    };
+    const source<T> x(shape, x_);
+    const vec<T> cap = greater(static_cast<T>(options_.softcap), smallest_normal<T>);
+    use(derive(compact(slope), x, values_of(options_.scale).rounded(), cap));
+  }
+
+  const tensor& x_;
+  const gradient_options& options_;
+  index rows_;
+};
+
+template <class T>
+class score_gradient_call : public gradient_call<T> {
+ public:
+  // `offered` names the kernel's own gradients among the options, with a space after each.
+  SOFTNORM_NOINLINE score_gradient_call(const char* name, saves what, const tensor& saved,
+                                        const tensor& dy, const tensor& dx,
+                                        const gradient_options& o, const char* offered = "")
+      : gradient_call<T>(name, what == saves::input ? "x" : "y", saved, dy, dx, o.accumulate),
+        options_(o),
+        input_(what == saves::input ? saved : o.x),
+        scores_{o.scale, o.softcap, o.bias, o.bias_scale, o.keep, o.range},
+        recipe_(recipe_for<T>(saved, scores_)) {
+    recipe_.overwrites_input = true;  // so that no scores wait in dx
+    const auto refuse_unless_offered = [&](const char* option, const tensor& array) {
+      char word[16];
+      std::snprintf(word, sizeof word, "%s ", option);
+      this->refuse(option, array.present() && std::strstr(offered, word) == nullptr);
+    };
+    refuse_unless_offered("dsink", o.dsink);
+    refuse_unless_offered("dalpha", o.dalpha);
+    refuse_unless_offered("ds", o.ds);
+    refuse_unless_offered("db", o.db);
+    this->refuse("x", what == saves::input && o.x.present());
+    this->refuse("bias", what == saves::output && o.bias.present());
+    this->refuse("keep", what == saves::output && o.keep.present());
+    check_score_steps<T>(*this, scores_);
+    if (o.x.present()) this->reads("x", o.x);
+    if (o.softcap != 0 && !input_.present())
+      fail(name, "a soft cap needs the forward's input in the option x");
+    if (o.dsink.present() && !(is_given(o.sink) && is_given(o.logsumexp)))
+      fail(name, "dsink needs the options sink and logsumexp");
+    if (is_given(o.sink)) this->expect("sink", o.sink, any_number);
+    if (is_given(o.logsumexp)) this->expect_count("logsumexp", o.logsumexp);
+  }
+
+  // The forward's scores, for a kernel that is given its input.
+  score_tile<T> scores_of(score_gradient_tile<T>& t) const { return {t.shape, recipe_}; }
+
+  SOFTNORM_NOINLINE void for_each_tile(function_ref<void(score_gradient_tile<T>&)> work) const {
+    const tensor& x = this->x();
+    const auto inside = [&](place at) { return columns_at(options_.range, at, x.rows, x.cols); };
+    const bool ragged = is_given(options_.range);
+    this->run(options_.executor, ragged, false, [&](tile<T>& shape, index chunk) {
+      if (ragged) shape.narrow([&](index row) { return inside(shape.at(row)); });
+      score_gradient_tile<T> t(shape, chunk, this->dy_, input_, options_);
+      work(t);
+      for (index row = 0; row < shape.height() && ragged && !options_.accumulate; ++row)
+        fill_outside(shape.y.row(row), inside(shape.at(row)), x.cols, T{0});
+    });
+  }
+
+ private:
+  const gradient_options& options_;
+  const tensor& input_;
+  score_options scores_;
+  score_recipe<T> recipe_;
+};
+
+SOFTNORM_END

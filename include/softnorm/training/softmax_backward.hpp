@@ -1,0 +1,121 @@
+// The backward passes of softmax, its logarithm and its relaxed draw.
+#pragma once
+
+#include <softnorm/training/score_gradient_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// y (dy - mean), and 0 where y is.
+struct softmax_rule {
+  template <class V, class T>
+  SOFTNORM_INLINE V operator()(const V& y, const V& dy, vec<T> mean) const {
+    return zero_where(y == T{0}, y * (dy - mean));
+  }
+};
+
+// The sum of y dy.
+template <class T>
+SOFTNORM_NOINLINE wide<T> mean_under(const source<T>& y, const source<T>& dy) {
+  const auto term = [](const auto& p, const auto& g) { return zero_where(p == T{0}, p * g); };
+  return sweep<sum<T>, false, forms::coded>(nullptr, term, y, dy);
+}
+
+template <class T>
+SOFTNORM_NOINLINE void write_softmax_gradient(const score_gradient_tile<T>& t, const source<T>& y,
+                                              const wide<T>& mean, const wide<T>& factor) {
+  t.write(factor, softmax_rule{}, y, t.dy, mean.rounded());
+}
+
+// Minus the sink's share of the mass, times `total`.
+template <class T>
+wide<T> sink_gradient(const score_gradient_tile<T>& t, const gradient_options& o,
+                      const wide<T>& total) {
+  const wide<T> sink = t.values_of(o.sink);
+  const wide<T> share = select(abs(sink) < infinity<double>, exp(sink - t.values_of(o.logsumexp)),
+                               indicator((sink.rounded() > T{0})));
+  return -share * total;
+}
+
+struct softmax_backward_kernel {
+  static constexpr const char* name = "softmax_backward";
+
+  template <class T>
+  static void run(const input& y, const input& dy, const output& dx, const gradient_options& o) {
+    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, "dsink ");
+    row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
+    call.differentiates(dsink);
+    call.for_each_tile([&](score_gradient_tile<T>& t) {
+      const wide<T> mean = mean_under(t.saved, t.dy);
+      if (dsink.is_wanted()) dsink.add(t.chunk, t.shape, sink_gradient(t, o, mean));
+      write_softmax_gradient<T>(t, t.saved, mean, 1.0);
+    });
+  }
+};
+
+struct log_softmax_backward_kernel {
+  static constexpr const char* name = "log_softmax_backward";
+
+  template <class T>
+  static void run(const input& y, const input& dy, const output& dx, const gradient_options& o) {
+    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, "dsink ");
+    row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
+    call.differentiates(dsink);
+    const auto if_live = [](const auto& v, const auto& g) { return zero_where(is_excluded(v), g); };
+    const auto rule = [](const auto& v, const auto& g, vec<T> total) {
+      return zero_where(is_excluded(v), fma(exp_bounded(at_most(v, T{0})), -total, g));
+    };
+    call.for_each_tile([&](score_gradient_tile<T>& t) {
+      const wide<T> total = fold<sum<T>>(if_live, t.saved, t.dy);
+      if (dsink.is_wanted()) dsink.add(t.chunk, t.shape, sink_gradient(t, o, total));
+      t.write(1.0, rule, t.saved, t.dy, total.rounded());
+    });
+  }
+};
+
+struct gumbel_softmax_backward_kernel {
+  static constexpr const char* name = "gumbel_softmax_backward";
+
+  template <class T>
+  static void run(const input& y, const input& dy, const output& dx, const row_value& tau,
+                  const gradient_options& o) {
+    score_gradient_call<T> call(name, saves::output, y, dy, dx, o);
+    call.expect("tau", tau, positive<T>);
+    call.for_each_tile([&](score_gradient_tile<T>& t) {
+      write_softmax_gradient<T>(t, t.saved, mean_under(t.saved, t.dy),
+                                wide<T>(1) / t.values_of(tau));
+    });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// dz = y (dy - sum y dy), from the output y of `softmax` by any algorithm, `sparse_softmax` or
+/// `top_k_gate`. dx is dz times the slope of z.
+template <class Array>
+void softmax_backward(const Array& y, const input_view& dy, const output_view& dx,
+                      const gradient_options& o = {}) {
+  detail::kernel_for<detail::softmax_backward_kernel>(y)(y, dy, dx, o);
+}
+
+/// dz = dy - e^y sum dy, over the positions where y is not -inf.
+template <class Array>
+void log_softmax_backward(const Array& y, const input_view& dy, const output_view& dx,
+                          const gradient_options& o = {}) {
+  detail::kernel_for<detail::log_softmax_backward_kernel>(y)(y, dy, dx, o);
+}
+
+/// `softmax_backward` over tau. y is the soft sample. Given the dy of the hard one, this is the
+/// straight-through estimator, which is not a derivative.
+template <class Array>
+void gumbel_softmax_backward(const Array& y, const input_view& dy, const output_view& dx,
+                             const row_value& tau, const gradient_options& o = {}) {
+  detail::kernel_for<detail::gumbel_softmax_backward_kernel>(y)(y, dy, dx, tau, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(softmax_backward_kernel)
+SOFTNORM_EXPORT(log_softmax_backward_kernel)
+SOFTNORM_EXPORT(gumbel_softmax_backward_kernel)

@@ -1,0 +1,80 @@
+// The backward pass of scalable softmax.
+#pragma once
+
+#include <softnorm/training/softmax_backward.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class T>
+void run_ssmax_backward(const char* name, const tensor& x, const tensor& y, const tensor& dy,
+                        const tensor& dx, const row_value& s, const row_value& b,
+                        const gradient_options& o, const char* offered) {
+  score_gradient_call<T> call(name, saves::input, x, dy, dx, o, offered);
+  call.reads("y", y);
+  call.expect("s", s, any_finite<T>);
+  call.expect("b", b, any_finite<T>);
+  row_gradient ds(call, "ds", o.ds, o.accumulate);
+  row_gradient db(call, "db", o.db, o.accumulate);
+  call.differentiates(ds);
+  call.differentiates(db);
+  const auto by_factor = [](vec<T> z, vec<T> p, vec<T> g, vec<T> mean) {
+    return zero_where(p == T{0}, z * softmax_rule{}(p, g, mean));
+  };
+  call.for_each_tile([&](score_gradient_tile<T>& t) {
+    score_tile<T> z = call.scores_of(t);
+    const source<T> weights(t.shape, y);
+    const wide<T> log_n = log(at_least(z.count_live(), 1));
+    const wide<T> mean = mean_under(weights, t.dy);
+    if (ds.is_wanted() || db.is_wanted()) {
+      const wide<T> dfactor = fold<sum<T>>(by_factor, z, weights, t.dy, mean.rounded());
+      ds.add(t.chunk, t.shape, dfactor * log_n);
+      db.add(t.chunk, t.shape, dfactor);
+    }
+    write_softmax_gradient<T>(t, weights, mean, fma(t.values_of(s), log_n, t.values_of(b)));
+  });
+}
+
+struct ssmax_backward_kernel {
+  static constexpr const char* name = "ssmax_backward";
+
+  template <class T>
+  static void run(const input& x, const input& y, const input& dy, const output& dx,
+                  const row_value& s, const gradient_options& o) {
+    run_ssmax_backward<T>(name, x, y, dy, dx, s, 0, o, "ds ");
+  }
+};
+
+struct ssmax_biased_backward_kernel {
+  static constexpr const char* name = "ssmax_biased_backward";
+
+  template <class T>
+  static void run(const input& x, const input& y, const input& dy, const output& dx,
+                  const row_value& s, const row_value& b, const gradient_options& o) {
+    run_ssmax_backward<T>(name, x, y, dy, dx, s, b, o, "ds db ");
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// `softmax_backward` times s ln n, and the option `ds`. It needs x too, to count the n live
+/// scores.
+template <class Array>
+void ssmax_backward(const Array& x, const input_view& y, const input_view& dy,
+                    const output_view& dx, const row_value& s, const gradient_options& o = {}) {
+  detail::kernel_for<detail::ssmax_backward_kernel>(x)(x, y, dy, dx, s, o);
+}
+
+/// The same with s ln n + b, and the options `ds` and `db`.
+template <class Array>
+void ssmax_biased_backward(const Array& x, const input_view& y, const input_view& dy,
+                           const output_view& dx, const row_value& s, const row_value& b,
+                           const gradient_options& o = {}) {
+  detail::kernel_for<detail::ssmax_biased_backward_kernel>(x)(x, y, dy, dx, s, b, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(ssmax_backward_kernel)
+SOFTNORM_EXPORT(ssmax_biased_backward_kernel)

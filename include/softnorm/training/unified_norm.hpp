@@ -1,0 +1,178 @@
+// Unified Normalization, which smooths its statistics over a window of steps.
+#pragma once
+
+#include <softnorm/training/running_state.hpp>
+
+namespace softnorm {
+
+/// With `filtered`, a batch that is far from the window uses its own statistics, and stays out of
+/// it.
+enum class outliers : std::uint8_t { kept, filtered };
+
+}  // namespace softnorm
+
+SOFTNORM_BEGIN_DETAIL
+
+// The state's rows, and each channel's steps. It ends in two rings of a window each: of the
+// batches' mean squares, and of their gradient terms.
+class unified_state {
+ public:
+  enum : std::uint8_t { running, correction, used, ratio, filtered, rings };
+
+  unified_state(checked_call& call, const tensor& state, const norm_schedule& schedule)
+      : window_(greater<index>((state.rows - rings) / 2, 1)),
+        rows_(call, state, rings + 2 * window_, call.x().rows),
+        channels_(call.x().rows),
+        schedule_(schedule) {
+    check_schedule(call, schedule);
+    if (schedule.warm_up < window_)
+      fail(call.kernel(), "warm_up is %lld, but must fill the window of %lld",
+           printable(schedule.warm_up), printable(window_));
+  }
+
+  line operator[](index row) const { return rows_[row]; }
+
+  // With this batch's mean squares in the row `used`.
+  bool has_outlier() const {
+    if (is_warming()) return false;
+    const auto sum_over_roots = [&](const auto& f) {
+      double total = 0;
+      for (index each = 0; each < window_; ++each) {
+        for (index c = 0; c < channels_; ++c) total += f(std::sqrt(rows_[rings + each].get(c)));
+      }
+      return total;
+    };
+    const auto count = static_cast<double>(window_ * channels_);
+    const double mean = sum_over_roots([](double root) { return root; }) / count;
+    const double variance =
+        sum_over_roots([=](double root) { return (root - mean) * (root - mean); }) / (count - 1);
+    bool found = false;
+    for (index c = 0; c < channels_; ++c) {
+      const pair<double> means = window_means(rings, c, rows_[used].get(c));
+      found |= means.first - means.second > static_cast<double>(window_) * variance;
+    }
+    return found;
+  }
+
+  // Turns the batch's mean square in `used` into the one to divide by.
+  void step_forward(index c, bool is_outlier, double eps) const {
+    const double batch = rows_[used].get(c);
+    const double before = schedule_.step == 1 ? 1 : rows_[running].get(c);
+    const bool is_plain = is_warming() || is_outlier;
+    const double smoothed = is_plain ? batch : window_means(rings, c, batch).second;
+    const double drift = clamp(std::sqrt((smoothed + eps) / (before + eps)), 0.2, 5.0);
+    if (schedule_.step == 1) rows_[correction].set(c, 0);
+    rows_[rings + slot()].set(c, is_outlier ? before : batch);
+    rows_[used].set(c, smoothed);
+    rows_[ratio].set(c, is_plain || schedule_.step <= 1000 ? 1 : drift);
+    rows_[filtered].set(c, is_outlier);
+    rows_[running].set(c, blend(before, smoothed));
+  }
+
+  // Returns what stands in dx for the batch's own term.
+  double step_backward(index c, double term) const {
+    const bool is_outlier = rows_[filtered].get(c) != 0;
+    const double before = rows_[correction].get(c);
+    const double after = blend(
+        before, is_warming() || is_outlier ? term : window_means(rings + window_, c, term).first);
+    rows_[rings + window_ + slot()].set(c, is_outlier ? before : term);
+    rows_[correction].set(c, after);
+    return is_outlier ? term : after;
+  }
+
+ private:
+  bool is_warming() const { return schedule_.step <= schedule_.warm_up; }
+  index slot() const { return (schedule_.step - 1) % window_; }
+  double blend(double before, double own) const {
+    return schedule_.decay * before + (1 - schedule_.decay) * own;
+  }
+
+  // The arithmetic and the geometric mean of a ring, with `newest` in this step's slot.
+  pair<double> window_means(index ring, index c, double newest) const {
+    pair<double> sums{0, 0};
+    for (index each = 0; each < window_; ++each) {
+      const double value = each == slot() ? newest : rows_[ring + each].get(c);
+      sums = {sums.first + value, sums.second + std::log(magnitude(value))};
+    }
+    return {sums.first / static_cast<double>(window_),
+            std::exp(sums.second / static_cast<double>(window_))};
+  }
+
+  index window_;
+  running_state rows_;
+  index channels_;
+  const norm_schedule& schedule_;
+};
+
+struct unified_norm_kernel {
+  static constexpr const char* name = "unified_norm";
+
+  template <class T>
+  static void run(const input& x, const output& y, const output& state,
+                  const norm_schedule& schedule, outliers filter, number eps,
+                  const norm_options& o) {
+    batch_call<T> call(name, x, y, eps, o);
+    refuse_team(call, o.executor);
+    call.expect_values(1);
+    const unified_state own(call, state, schedule);
+    call.for_each_tile(
+        [&](channel_tile<T>& t) { t.put(own[unified_state::used], mean_square_of(t)); });
+    const bool is_outlier = filter == outliers::filtered && own.has_outlier();
+    for (index channel = 0; channel < x.rows; ++channel) own.step_forward(channel, is_outlier, eps);
+    call.for_each_tile([&](channel_tile<T>& t) {
+      call.write(t, dividing_by_root(t.values_in(own[unified_state::used], 0) + eps.value));
+    });
+  }
+};
+
+struct unified_norm_backward_kernel {
+  static constexpr const char* name = "unified_norm_backward";
+
+  template <class T>
+  static void run(const input& x, const input& dy, const output& dx, const output& state,
+                  const norm_schedule& schedule, number eps, const norm_gradient_options& o) {
+    channel_gradient_call<T> call(name, x, dy, dx, eps, o);
+    const unified_state own(call, state, schedule);
+    call.run_on_batch(
+        [&](channel_tile<T>& t) {
+          return dividing_by_root(t.values_in(own[unified_state::used], 0) + eps.value);
+        },
+        [&](const channel_tile<T>& t, const standardizer<T>& s, pair<wide<T>>& means) {
+          const wide<T> w = call.weights_of(t);
+          const wide<T> ratio = t.values_in(own[unified_state::ratio], 0);
+          means.second = means.second * ratio;
+          const wide<T> term = w * means.second;
+          const wide<T> tilt = t.shape().by_row(
+              [&](index row) { return own.step_backward(t.shape().first.row + row, term[row]); });
+          return channel_rule<T>{w * ratio, 0.0, tilt, s.factor};
+        });
+  }
+};
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_PUBLIC
+
+/// x / sqrt(v + eps), where v is the geometric mean of each channel's mean of x^2 over a window of
+/// steps (Yang et al., 2022). `state` is (5 + 2 window) x channels, and its first row is the
+/// running v for inference. Its authors take a window of 4, a warm-up of 4,000 and a decay of 0.9.
+template <class Array>
+void unified_norm(const Array& x, const output_view& y, const output_view& state,
+                  const norm_schedule& schedule, outliers filter, any_real eps,
+                  const norm_options& o = {}) {
+  detail::kernel_for<detail::unified_norm_kernel>(x)(x, y, state, schedule, filter, eps, o);
+}
+
+/// Its backward pass, which must follow each forward one and changes the state. Neither dx nor
+/// dweight is a derivative.
+template <class Array>
+void unified_norm_backward(const Array& x, const input_view& dy, const output_view& dx,
+                           const output_view& state, const norm_schedule& schedule, any_real eps,
+                           const norm_gradient_options& o = {}) {
+  detail::kernel_for<detail::unified_norm_backward_kernel>(x)(x, dy, dx, state, schedule, eps, o);
+}
+
+SOFTNORM_END
+
+SOFTNORM_EXPORT(unified_norm_kernel)
+SOFTNORM_EXPORT(unified_norm_backward_kernel)
