@@ -18,7 +18,7 @@ SOFTNORM_INLINE vec<T> atan(vec<T> x) {
   vec<T> series = T{0};
   for (int odd = is_float<T> ? 19 : 41; odd > 1; odd -= 2)
     series = (T{1} / T(odd) + series) * -(r * r);
-  return with_sign(select(steep, 2 * quarter_pi, zero_where(flat, quarter_pi)) + fma(series, r, r),
+  return with_sign(select(steep, 2 * quarter_pi, select(flat, 0, quarter_pi)) + fma(series, r, r),
                    x);
 }
 

@@ -109,7 +109,7 @@ struct cross_entropy_kernel {
     const bool is_soft = !is_integer(targets.type);
     check_cross_entropy_options(call, is_soft, o);
     is_soft ? call.reads_soft_targets(targets) : call.reads_targets(targets);
-    const tensor soft_targets = is_soft ? targets : tensor();
+    const tensor soft_targets = is_soft ? tensor(targets) : tensor();
     result = call.run([&](loss_tile<T>& t) {
       if (!is_given(o.target_logit))
         return cross_entropy_of<T>(call, t, t.z, t.max, soft_targets, o);
