@@ -2,7 +2,7 @@ softnorm_need(benchmark)
 
 # Shared, so that compare.py can run these in one process with the peers that Python calls.
 add_library(implementations SHARED plain.cpp plain_calls.cpp plain_serving.cpp problem.cpp quantized.cpp
-                                   serving.cpp softnorm.cpp)
+                                   serving.cpp softnorm.cpp training.cpp)
 target_link_libraries(implementations PUBLIC softnorm::dispatch)
 target_compile_options(implementations PRIVATE -O2)
 
@@ -18,7 +18,7 @@ endif()
 add_executable(kernels kernels.cpp cases.cpp)
 target_link_libraries(kernels PRIVATE implementations benchmark::benchmark)
 
-add_executable(race race.cpp cases.cpp quantized.cpp serving.cpp softnorm.cpp)
+add_executable(race race.cpp cases.cpp quantized.cpp serving.cpp softnorm.cpp training.cpp)
 target_link_libraries(race PRIVATE softnorm::dispatch ${CMAKE_DL_LIBS})
 target_compile_options(race PRIVATE -O2)
 

@@ -100,6 +100,9 @@ std::vector<timed_case> engine_cases() {
     all.push_back({"speculative_sample", 1, 5, 151936, type});
   }
   all.push_back({"route/row_by_row", 1, 512, 256});
+  for (const char* kernel :
+       {"softmax_backward", "layer_norm_backward", "rms_norm_backward", "cross_entropy"})
+    all.insert(all.end(), {{kernel, 1, 512, 128}, {kernel, 1, 32, 4096}});
   for (const char* kernel : {"softmax", "integer_softmax", "integer_layer_norm"})
     all.insert(all.end(), {{kernel, 1, 384, 197, storage::u8}, {kernel, 1, 32, 4096, storage::u8}});
   for (const char* kernel : {"rms_norm/to_int8", "rms_norm/to_e4m3", "rms_norm/to_q8_0",

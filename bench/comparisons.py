@@ -114,6 +114,24 @@ def halves() -> Iterator[Case]:
             yield Case("halves", p, (*PEERS, "float"), Goal(("float",), time=1.25), "", floats)
 
 
+def training() -> Iterator[Case]:
+    def case(p: Problem, speed: float | None = None) -> Case:
+        return Case("training", p, ("PyTorch",), Goal(("PyTorch",), speed) if speed else None)
+
+    yield case(on("softmax_backward", 32, 4096), 1.15)
+    yield case(on("softmax_backward", 1024, 64))
+    for kernel in ("log_softmax", "sigmoid", "sparsemax", "entmax", "ssmax"):
+        yield case(on(f"{kernel}_backward", 32, 4096))
+    yield case(on("layer_norm_backward", 128, 768), 2)
+    yield case(on("rms_norm_backward", 128, 768), 8)
+    yield case(on("dyt_backward", 128, 768))
+    for kernel in ("group_norm_backward", "batch_norm_training", "batch_norm_backward"):
+        yield case(Problem(kernel, (2, 320, 1024)))
+    yield case(on("cross_entropy", 256, 50257), 3.5)
+    for kernel in ("sparsemax_loss", "distillation_loss", "siglip_loss"):
+        yield case(on(kernel, 32, 4096))
+
+
 def eight_bits() -> Iterator[Case]:
     for shape in [(384, 197), (32, 4096)]:
         p = on("softmax", *shape, "u8")
@@ -193,5 +211,5 @@ def catalogue() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    tables = (kernels, norms, calls, halves, options, eight_bits, lengths, catalogue)
+    tables = (kernels, norms, calls, halves, options, eight_bits, training, lengths, catalogue)
     return [case for table in tables for case in table()]

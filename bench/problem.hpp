@@ -55,6 +55,7 @@ runner with_softnorm(const std::string& kernel, const problem& p);
 std::vector<std::string> serving_kernel_names();
 runner with_serving_kernel(const std::string& kernel, const problem& p);
 runner with_quantized_kernel(const std::string& kernel, const problem& p);
+runner with_training_kernel(const std::string& kernel, const problem& p);
 runner with_plain_serving(const std::string& kernel, const problem& p);
 runner with_plain_loop(const std::string& kernel, const problem& p);
 runner with_plain_call(const std::string& kernel, const problem& p);

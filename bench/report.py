@@ -34,6 +34,7 @@ def section(run: Run) -> str:
         calls=tables.calls(run),
         halves=tables.halves(run),
         eight_bits=tables.eight_bits(run),
+        training=tables.training(run),
         options=tables.options(run),
         lengths=tables.lengths(run),
         catalogue=tables.catalogue(run),

@@ -143,6 +143,7 @@ std::vector<std::string> kernel_names() {
 
 runner with_softnorm(const std::string& kernel, const problem& p) {
   if (runner found = with_quantized_kernel(kernel, p); found || p.type == storage::u8) return found;
+  if (runner found = with_training_kernel(kernel, p)) return found;
   if (runner found = with_serving_kernel(kernel, p)) return found;
   if (p.type == storage::f64) return look_up(of_any_type<double>(), kernel, p);
   if (p.type == storage::bf16) return look_up(of_any_type<sn::bf16>(), kernel, p);

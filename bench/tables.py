@@ -112,6 +112,14 @@ def eight_bits(run: Run) -> str:
     return table(["Kernel", "softnorm", *RUNTIMES], rows) if rows else "Not measured."
 
 
+def training(run: Run) -> str:
+    rows = [
+        [name_of(case), f"{case['results']['softnorm']['ns']:.2f} ns", cell(case, "PyTorch")]
+        for case in records(run, "training")
+    ]
+    return table(["Kernel", "softnorm", "PyTorch"], rows) if rows else "Not measured."
+
+
 def options(run: Run) -> str:
     rows = []
     for case in records(run, "options"):

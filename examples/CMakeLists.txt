@@ -9,9 +9,21 @@ set_tests_properties(example_expert_routing PROPERTIES PASS_REGULAR_EXPRESSION "
 set_tests_properties(example_token_sampling PROPERTIES PASS_REGULAR_EXPRESSION "\"the\", drawn with probability 1.000.*top_p must be")
 set_tests_properties(example_variants PROPERTIES PASS_REGULAR_EXPRESSION "sparsemax +0.000 +0.000 +0.650")
 
+find_package(Eigen3 CONFIG QUIET)
+if(SOFTNORM_TRAINING AND TARGET Eigen3::Eigen)
+  add_executable(train train.cpp)
+  target_link_libraries(train PRIVATE softnorm::dispatch Eigen3::Eigen)
+  target_compile_options(train PRIVATE -O1)
+  foreach(attention softmax sparsemax ssmax)
+    foreach(norm rms_norm dyt)
+      add_test(NAME example_train_${attention}_${norm} COMMAND train ${PROJECT_SOURCE_DIR}/LICENSE ${attention} ${norm})
+    endforeach()
+  endforeach()
+endif()
+
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
-if(MPI_CXX_FOUND)
+if(SOFTNORM_TRAINING AND MPI_CXX_FOUND)
   add_executable(sharded_vocabulary sharded_vocabulary.cpp)
   target_link_libraries(sharded_vocabulary PRIVATE softnorm::dispatch MPI::MPI_CXX)
   add_test(NAME example_sharded_vocabulary COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2

@@ -112,15 +112,21 @@ class gradient_call : public checked_call {
   // With `by_columns` the chunks are those of `column_sums`.
   SOFTNORM_NOINLINE void run(const executor& threads, bool ragged, bool by_columns,
                              chunk_work<T> work) const {
-    const row_plan plan{x(), &dx_, should_stream<T>(dx_, overwrites_input() || accumulate_),
-                        ragged};
+    // The driver may put a buffer in the place of an output, which lacks what dx holds.
+    const row_plan plan{x(), accumulate_ ? nullptr : &dx_,
+                        should_stream<T>(dx_, overwrites_input()), ragged};
+    const auto on_dx = [&](tile<T>& shape, index chunk = 0) {
+      if (accumulate_) shape.y = shape.memory_of(dx_);
+      work(shape, chunk);
+      if (accumulate_) shape.y = {};
+    };
     if (!by_columns && !has_total()) {
-      if (x().cols == 0 && !has_parameter()) return;
-      return for_each_tile<T>(plan, threads, [&](tile<T>& shape) { work(shape, 0); });
+      if (x().cols > 0 || has_parameter()) for_each_tile<T>(plan, threads, on_dx);
+      return;
     }
     refuse_team(*this, threads);
-    for_each_tile_in<T>(by_columns ? row_chunks(x(), least_summed_rows) : row_chunks(x(), 1), plan,
-                        threads, !by_columns, work);
+    for_each_tile_in<T>(row_chunks(x(), by_columns ? least_summed_rows : 1), plan, threads,
+                        !by_columns, on_dx);
     for (const row_gradient* parameter : parameters_) {
       if (parameter != nullptr) parameter->finish();
     }

@@ -93,9 +93,10 @@ struct spectral_norm_backward_kernel {
     const auto rule = [](const auto& g, const auto& right, vec<T> left) {
       return fma(right, left, g);
     };
-    for_each_tile<T>({w, &dx}, o.executor, [&](tile<T>& shape) {
-      write_gradient(shape.y, o.accumulate, no_slope(shape), vec<T>(static_cast<T>(share)), rule,
-                     source<T>(shape, dy), source<T>(shape, v), (u_of(shape) * -k).rounded());
+    for_each_tile<T>({w}, o.executor, [&](tile<T>& shape) {
+      write_gradient(shape.memory_of(dx), o.accumulate, no_slope(shape),
+                     vec<T>(static_cast<T>(share)), rule, source<T>(shape, dy), source<T>(shape, v),
+                     (u_of(shape) * -k).rounded());
     });
   }
 };

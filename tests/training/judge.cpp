@@ -1,0 +1,143 @@
+// Holds a step's results against the oracle. The options are applied here, as the docs define them.
+#include <map>
+#include <sstream>
+
+#include "step.hpp"
+
+namespace test::training {
+namespace {
+
+constexpr real epsilons = 8;  // of a result's size
+
+class comparison {
+ public:
+  std::string fault;
+
+  comparison(const spec& op, const step& s, const results& got)
+      : op_(op), s_(s), got_(got), dx_(s.x.size()) {
+    real divisor = 0;
+    real kept = 0;
+    for (int64_t row = 0; row < s.row_count() && is_loss(); ++row) {
+      const int64_t target = s.targets.empty() ? -1 : s.targets.begin()[row];
+      kept += target != ignored;
+      divisor += target == ignored                ? 0
+                 : target < 0 || s.weight.empty() ? 1
+                                                  : s.weight.begin()[target];
+    }
+    if (is_loss() && !s.totals) share_ = kept == 0 ? 0 : 1 / tracked(divisor);
+    if (is_loss() && !s.totals) penalty_share_ = kept == 0 ? 0 : 1 / tracked(kept);
+    for (const auto& [number, elements] : sets()) add(number, elements);
+    compare_all();
+  }
+
+ private:
+  bool is_loss() const { return op_.kind == family::loss; }
+  bool is_norm() const { return op_.kind == family::norm || op_.kind == family::channels; }
+
+  int64_t weight_at(int64_t element) const {
+    return op_.kind == family::channels ? element / s_.size.cols % s_.size.rows
+                                        : element % s_.size.cols;
+  }
+
+  // The live elements that share statistics.
+  std::map<int64_t, std::vector<int64_t>> sets() const {
+    std::map<int64_t, std::vector<int64_t>> all;
+    for (int64_t i = 0; i < s_.size.size(); ++i) {
+      const int64_t row = i / s_.size.cols;
+      const int64_t set = op_.kind != family::channels ? row
+                          : op_.is(by_channel)         ? row % s_.size.rows
+                                                       : row / (s_.size.rows / 2);
+      if (s_.is_live(i)) all[set].push_back(i);
+    }
+    return all;
+  }
+
+  void add(int64_t number, const std::vector<int64_t>& elements) {
+    row r;
+    r.scale = s_.scale;
+    r.eps = 1e-5;
+    r.penalty_share = penalty_share_ / share_;
+    std::copy_n(s_.p, 2, r.p);
+    if (op_.kind == family::scores) r.logsumexp = got_.logsumexp.begin()[number];
+    trackeds slopes;
+    for (const int64_t i : elements) {
+      const tracked scaled = s_.scale == 1 ? s_.x.begin()[i] : tracked(s_.x.begin()[i]) * s_.scale;
+      const tracked bent = s_.softcap == 0 ? 0 : tanh(scaled / s_.softcap);
+      const tracked weight = s_.weight.empty() ? 1 : s_.weight.begin()[weight_at(i)];
+      if (!s_.targets.empty() && s_.targets.begin()[number] == i % s_.size.cols)
+        r.target = r.count();
+      r.z.push_back(s_.softcap == 0 ? scaled : bent * s_.softcap);
+      r.y.emplace_back(got_.y.begin()[i]);
+      r.dy.push_back(is_norm() && !op_.is(own_weight)
+                         ? s_.dy.begin()[i] * (weight + s_.weight_offset)
+                         : s_.dy.begin()[i]);
+      r.other.emplace_back(s_.other.begin()[i]);
+      r.weight.push_back(weight);
+      slopes.push_back(s_.scale * share_ * (1 - bent * bent));
+    }
+    const expected want = op_.oracle(r);
+    for (std::size_t nth = 0; nth < elements.size(); ++nth) {
+      const int64_t i = elements[nth];
+      dx_.begin()[i] = want.dz[nth] * slopes[nth] + (op_.is(adds_other) ? r.other[nth] : 0);
+      if (!is_norm()) continue;
+      dweight_[weight_at(i)].push_back(s_.dy.begin()[i] * want.h[nth]);
+      dbias_[weight_at(i)].emplace_back(s_.dy.begin()[i]);
+    }
+    for (int which = 0; which < 2; ++which)
+      dp_[which][s_.totals ? 0 : number].push_back(want.dp[which]);
+    losses_[number].push_back(want.loss + want.penalty);
+    loss_.push_back(want.loss * share_ + want.penalty * penalty_share_);
+  }
+
+  using terms = std::map<int64_t, trackeds>;
+
+  void compare_sums(const char* name, const reals& got, terms& wanted) {
+    for (std::size_t i = 0; i < got.size() && s_.has_sums; ++i)
+      compare(name, i, got[i],
+              total(wanted[static_cast<int64_t>(i)]) + (s_.accumulate ? earlier_sum : 0),
+              s_.compute());
+  }
+
+  void compare_all() {
+    for (std::size_t i = 0; i < dx_.size(); ++i)
+      compare("dx", i, got_.dx[i], s_.accumulate ? dx_[i] + s_.earlier[i] : dx_[i], s_.type);
+    for (std::size_t which = 0; which < op_.p.size(); ++which)
+      compare_sums("the gradient of a number", got_.dp[which], dp_[which]);
+    if (is_norm()) compare_sums("dweight", got_.dweight, dweight_);
+    if (is_norm() && !op_.is(own_weight)) compare_sums("dbias", got_.dbias, dbias_);
+    if (is_loss()) compare_sums("a row's loss", got_.losses, losses_);
+    if (is_loss()) compare("the loss", 0, got_.loss, total(loss_), f64);
+  }
+
+  void compare(const char* name, std::size_t position, real got, tracked want, format stored) {
+    const format type = s_.compute();
+    // A term may underflow. A gradient of exactly 0 has no size, and is allowed nothing.
+    real allowed =
+        epsilons * type.epsilon() * want.size + (want.size > 0 ? type.least_normal() * 0x1p10L : 0);
+    if (stored.digits < type.digits && want.size > 0) allowed += stored.ulp(want.value) * 0.51L;
+    if (got == want.value || std::abs(got - want.value) <= allowed || !fault.empty()) return;
+    std::ostringstream text;
+    text.precision(12);
+    text << op_.name << ": " << name << " at " << position << " is " << got << ", not "
+         << want.value << " +- " << allowed;
+    fault = text.str();
+  }
+
+  const spec& op_;
+  const step& s_;
+  const results& got_;
+  tracked share_ = 1;
+  tracked penalty_share_ = 1;
+  trackeds dx_;
+  trackeds loss_;
+  terms dweight_, dbias_, dp_[2], losses_;
+};
+
+}  // namespace
+
+std::string fault_of(const spec& op, const step& s, const results& got) {
+  if (!got.is_intact) return op.name + ": an input or a gap was written";
+  return s.type == f64 && !judges_double ? "" : comparison(op, s, got).fault;
+}
+
+}  // namespace test::training

@@ -1,0 +1,188 @@
+// Makes steps, and turns them into arrays and calls.
+#include "step.hpp"
+
+#include <list>
+#include <sstream>
+
+namespace test::training {
+namespace {
+
+using sn::detail::tensor;
+
+int64_t weight_count(const spec& op, shape size) {
+  return op.kind == family::channels ? size.rows : size.cols;
+}
+
+void choose_scores(const spec& op, step& s, chooser& choose) {
+  const double scales[] = {1, 1, 0.125, 0.75, -0.5};
+  s.scale = op.is(cosines) ? 1 : choose.among(scales);
+  s.softcap = choose.one_in(4) && !op.is(cosines) ? 6 : 0;
+  if (choose.one_in(3)) s.keep = make_flags(s.size, choose).values;
+  if (op.kind == family::scores && choose.one_in(3)) s.window = 1 + choose.below(s.size.cols);
+  for (int64_t row = 0; row < s.row_count() && op.kind == family::loss && !op.is(no_targets);
+       ++row) {
+    const int64_t target = choose.below(s.size.cols);
+    if (!s.keep.empty()) s.keep.begin()[row * s.size.cols + target] = 1;
+    s.targets.push_back(choose.one_in(5) ? ignored : target);
+  }
+  // What an excluded position or an ignored row holds has no effect.
+  for (int64_t i = 0; i < s.size.size(); ++i) {
+    if (s.is_live(i)) continue;
+    s.x.begin()[i] = s.dy.begin()[i] = choose.one_in(2) ? nan : inf;
+    if (op.is(soft_targets)) s.other.begin()[i] = 0;
+  }
+}
+
+class arrays {
+ public:
+  array& add(format type, shape size, const reals& values, layout order = layout::dense) {
+    array& made = all_.emplace_back(type, size, order);
+    made.assign(values.size() == 1 ? reals(static_cast<std::size_t>(size.size()), values[0])
+                                   : values);
+    return made;
+  }
+
+  bool gaps_are_intact() const {
+    return std::all_of(all_.begin(), all_.end(),
+                       [](const array& each) { return each.gaps_are_intact(); });
+  }
+
+ private:
+  std::list<array> all_;
+};
+
+void set_options(const spec& op, const step& s, arrays& memory, arguments& a) {
+  a.scores.scale = a.of_scores.scale = a.loss.scale = s.scale;
+  a.scores.softcap = a.of_scores.softcap = a.loss.softcap = s.softcap;
+  if (s.window != 0) a.scores.range = a.of_scores.range = sn::window(s.window);
+  if (!s.keep.empty())
+    a.scores.keep = a.loss.keep = sn::operand_view(memory.add(flag, s.size, s.keep).erased());
+  if (op.is(takes_x)) a.of_scores.keep = a.scores.keep;
+  if (!op.is(takes_x) && s.softcap != 0) a.of_scores.x = sn::operand_view(a.x);
+  a.of_scores.accumulate = a.of_norm.accumulate = s.accumulate;
+  a.loss.reduction = s.totals ? sn::reduction::sum : sn::reduction::mean;
+  a.flags = sn::operand_view(
+      memory.add(flag, s.size, each(s.other, [](real v) { return v > 0; })).erased());
+  if (s.weight.empty()) return;
+  a.weight = a.loss.class_weight = sn::operand_view(
+      memory.add(s.compute(), {1, 1, weight_count(op, s.size)}, s.weight).erased());
+  if (op.is(own_weight)) return;
+  a.norm.weight = a.of_norm.weight = a.weight;
+  a.norm.weight_offset = a.of_norm.weight_offset = s.weight_offset;
+}
+
+}  // namespace
+
+bool step::is_live(int64_t element) const {
+  const int64_t number = element / size.cols;
+  const int64_t behind = number % size.rows + size.cols - size.rows - element % size.cols;
+  return (keep.empty() || keep.begin()[element] != 0) &&
+         (window == 0 || (behind >= 0 && behind < window)) &&
+         (targets.empty() || targets.begin()[number] != ignored);
+}
+
+std::string step::describe() const {
+  std::ostringstream text;
+  text << size.groups << " x " << size.rows << " x " << size.cols << " of " << type.name
+       << ", layouts " << static_cast<int>(order) << " and " << static_cast<int>(dx_order)
+       << ", in place " << in_place << ", accumulate " << accumulate << ", totals " << totals
+       << ", scale " << scale << ", softcap " << softcap << ", window " << window << ", keep "
+       << !keep.empty() << ", weight " << !weight.empty();
+  return text.str();
+}
+
+step any_step(const spec& op, shape size, format type, chooser& choose) {
+  const auto any_layout = [&] {
+    return choose.one_in(2) ? static_cast<layout>(choose.below(5)) : layout::dense;
+  };
+  const auto normal = [&](int64_t count, real times, real plus = 0) {
+    return each(make_values(values::normal, count, f64, choose),
+                [=](real v) { return type.round(v * times + plus); });
+  };
+  step s;
+  if (op.kind == family::channels)
+    size = {size.groups + (size.cols == 1), size.rows + size.rows % 2, size.cols};
+  s.size = size;
+  s.type = type;
+  s.order = any_layout();
+  s.in_place = choose.one_in(3);
+  s.dx_order = s.in_place ? s.order : any_layout();
+  s.accumulate = !s.in_place && op.kind != family::loss && choose.one_in(3);
+  s.totals = choose.one_in(2);
+  s.has_sums = !choose.one_in(4);
+  std::copy(op.p.begin(), op.p.end(), s.p);
+  const bool is_norm = op.kind == family::norm || op.kind == family::channels;
+  s.x = op.is(cosines) ? normal(size.size(), 0.11)
+                       : normal(size.size(), 1, is_norm && choose.one_in(4) ? 100 : 0);
+  s.dy = normal(size.size(), 0.3);
+  s.other = normal(size.size(), op.is(soft_targets) ? 0.01 : 1, op.is(soft_targets) ? 0.1 : 0);
+  s.earlier = normal(size.size(), 0.3);
+  if (op.is(own_weight) || ((is_norm || op.is(class_weights)) && !choose.one_in(4)))
+    s.weight = normal(weight_count(op, size), 0.1, 1);
+  if (is_norm && !s.weight.empty() && choose.one_in(4)) s.weight_offset = 1;
+  if (!is_norm) choose_scores(op, s, choose);
+  return s;
+}
+
+bool same_bits(const results& a, const results& b) {
+  using test::same_bits;
+  return same_bits(a.dx, b.dx) && same_bits(a.dweight, b.dweight) && same_bits(a.dbias, b.dbias) &&
+         same_bits(a.dp[0], b.dp[0]) && same_bits(a.dp[1], b.dp[1]) &&
+         same_bits(a.losses, b.losses) && same_bits({a.loss}, {b.loss});
+}
+
+results run(const spec& op, const step& s, const watcher& watch) {
+  const bool is_loss = op.kind == family::loss;
+  arrays memory;
+  const array& x = memory.add(s.type, s.size, s.x, s.order);
+  const array& dy = memory.add(s.type, s.size, s.dy, s.order);
+  const array& y = memory.add(s.type, s.size, {0}, s.dx_order);
+  const array& dx = !s.in_place ? memory.add(s.type, s.size, s.earlier, s.dx_order)
+                    : is_loss   ? x
+                                : dy;
+  const auto sums = [&](int64_t count) -> array& {
+    return memory.add(s.compute(), {1, 1, count}, {earlier_sum});
+  };
+  const array& logsumexp = sums(s.row_count());
+  const array* dp[] = {&sums(s.totals ? 1 : s.row_count()), &sums(s.totals ? 1 : s.row_count())};
+  const array& dweight = sums(weight_count(op, s.size));
+  const array& dbias = sums(weight_count(op, s.size));
+  const array& losses = sums(s.row_count());
+  const auto out = [](const array& each) { return sn::output_view(each.erased()); };
+  const auto wanted = [&](const array& each) { return s.has_sums ? out(each) : sn::output_view(); };
+
+  arguments a{x.erased(),
+              dy.erased(),
+              memory.add(s.type, s.size, s.other, s.dx_order).erased(),
+              s.targets,
+              out(y),
+              out(dx),
+              out(logsumexp),
+              {wanted(*dp[0]), wanted(*dp[1])},
+              {s.p[0], s.p[1]}};
+  set_options(op, s, memory, a);
+  a.of_norm.dweight = wanted(dweight);
+  if (!op.is(own_weight)) a.of_norm.dbias = wanted(dbias);
+  if (s.has_sums)
+    a.of_norm.work = out(memory.add(f64, {1, 1, static_cast<int64_t>(sn::work_size(a.x))}, {nan}));
+  a.loss.losses = wanted(losses);
+  a.loss.dx = a.dx;
+  if (op.forward) op.forward(a);
+
+  const auto call_on = [&](const sn::executor& executor) {
+    a.of_scores.executor = a.of_norm.executor = a.loss.executor = executor;
+    op.call(a);
+  };
+  const std::function<void()> call = [&] {
+    if (s.team == 0) call_on(s.threads > 1 ? threads(s.threads) : sn::executor());
+    for (int member = 0; member < s.team; ++member) call_on(sn::team_member(member, s.team));
+  };
+  watch ? watch(call) : call();
+  const bool inputs_stand = (&dx == &x || test::same_bits(x.values(), s.x)) &&
+                            (&dx == &dy || test::same_bits(dy.values(), s.dy));
+  return {y.values(),       logsumexp.values(), dx.values(),
+          dweight.values(), dbias.values(),     {dp[0]->values(), dp[1]->values()},
+          losses.values(),  a.result,           inputs_stand && memory.gaps_are_intact()};
+}
+
+}  // namespace test::training
