@@ -38,6 +38,8 @@ struct batch {
       return values(all.begin(), all.end());
     };
     x = y = dx = normal(3 * channels * count, spread);
+    for (int64_t i = 0; i < 3 * channels * count; ++i)
+      x.begin()[i] += static_cast<T>((last ? i : i / count) % channels) / 8;
     dy = normal(3 * channels * count, 0.3);
     weight = normal(channels, 0.1);
     bias = normal(channels, 0.1);
