@@ -15,11 +15,14 @@ using T = float;
 
 // What these return is made by the first call, which is not timed.
 sn::view<float> forward_of(arrays<float>& a, double alpha) {
-  if (a.prepared.empty()) {
-    a.prepared.resize(static_cast<std::size_t>(a.p.size()));
-    sn::entmax(a.x, sn::view(a.prepared.data(), {a.p.groups, a.p.rows, a.p.cols}), alpha);
-  }
-  return {a.prepared.data(), {a.p.groups, a.p.rows, a.p.cols}};
+  const bool is_first = a.prepared.empty();
+  if (is_first) a.prepared.resize(static_cast<std::size_t>(a.p.size() + 16));
+  // At a cache line, as every other array is, ours and PyTorch's.
+  const std::uintptr_t gap = (0 - reinterpret_cast<std::uintptr_t>(a.prepared.data())) % 64;
+  const sn::view<float> y(a.prepared.data() + gap / sizeof(float),
+                          {a.p.groups, a.p.rows, a.p.cols});
+  if (is_first) sn::entmax(a.x, y, alpha);
+  return y;
 }
 
 sn::norm_gradient_options with_sums(arrays<float>& a, long count, bool has_bias = true) {

@@ -14,6 +14,7 @@ struct row_plan {
   bool streams = false;       // y bypasses the cache
   bool ragged = false;        // the work narrows each row to columns of its own
   interval groups{0, x.groups};
+  index tallness = 1;  // a tile may be this many times the usual size
 };
 
 template <class T>
@@ -74,8 +75,8 @@ class tiling {
         x_.col_stride != 1 && x_.cols > 1 && (by_groups_ ? x_.group_stride : x_.row_stride) == 1;
     if (is_short || (across_ && !plan.ragged)) {
       height_ = full;
-    } else if (x_.rows > 1 && pitch_ < tile_size<T>) {
-      height_ = tile_size<T> / pitch_;
+    } else if (x_.rows > 1 && pitch_ < tile_size<T> * plan.tallness) {
+      height_ = lesser(full, tile_size<T> * plan.tallness / pitch_);
     }
   }
 
@@ -96,7 +97,7 @@ class tiling {
   // To the next tile, or a little way along a row that is too long to wait in the cache.
   index prefetch_distance() const {
     if (elements() < prefetch_bytes / index{sizeof(T)} || !has_plain_rows<T>(x_, x_.cols)) return 0;
-    return x_.cols > 2 * task_elements ? block_size<T> : height_ * row_stride();
+    return x_.cols > prefetched_row ? block_size<T> : height_ * row_stride();
   }
 
   // A line is the rows of one group, or one row of all the groups.

@@ -40,6 +40,9 @@ inline constexpr index streaming_row_bytes = 1024;
 // Prefetching the next tile saves a tenth on 8 MiB of x, and costs a seventh on 512 KiB.
 inline constexpr index prefetch_bytes = index{2} << 20U;
 
+// The next row waits in the L2 cache beside this one, if they have at most this many elements.
+inline constexpr index prefetched_row = 65536;
+
 // Direct tiles do not prefetch, which on a Zen 4 costs softmax a quarter from 8 MiB of x on.
 inline constexpr index direct_bytes = index{8} << 20U;
 
@@ -84,6 +87,10 @@ inline constexpr index panel_width = 512 / sizeof(T);
 
 // It is cut into at most this many segments, whose sums wait in 2 KiB of the stack each.
 inline constexpr index most_panel_segments = 16;
+
+// The backward pass of a norm widens its sums down the columns once a tile. Tiles this many times
+// the usual size save it a sixth, though they outgrow the L1 cache.
+inline constexpr index summed_tallness = 3;
 
 // A chunk of a sum over rows has at least this many, since its own sums must be cleared and merged.
 inline constexpr index least_summed_rows = 32;

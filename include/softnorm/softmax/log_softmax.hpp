@@ -5,18 +5,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// scale x, and 2^33 times its exponential
-template <class T>
-struct scores_and_terms : converting_loop {
-  scaling<T> scaled;
-
-  template <class V>
-  SOFTNORM_INLINE auto operator()(const V& x) const {
-    const V z = scaled(x);
-    return pair_of(z, unshifted_exp(z));
-  }
-};
-
 template <class T>
 struct scaled_log_probability {
   scaling<T> scaled;
@@ -27,17 +15,12 @@ struct scaled_log_probability {
   }
 };
 
-// Finds the max in the pass for the sum, with the bits of two passes. As in softmax.hpp, that needs
-// a top term in [4, 2^118). The rest must be far enough from underflow too, or it returns false.
 template <class T, class Scores, class Rows>
 SOFTNORM_INLINE bool try_in_one_pass(const Scores& z, const Rows& y) {
-  const scaling<T> scaled{z.common_scale()};
-  const auto [max, terms] =
-      fold<both<maximum<T>, top_and_rest<T>>>(scores_and_terms<T>{{}, scaled}, z.unscaled());
-  const auto& [top, rest] = terms;
-  if (z.shape.rows_where(~((top >= 4.0) & (top + rest < 0x1p118) & (rest > top * 0x1p-60))) != 0)
-    return false;
-  map(y, scaled_log_probability<T>{scaled}, z.unscaled(), log_sum<T>(max, terms));
+  const one_pass_sums<T> found(z);
+  if (!found.hold) return false;
+  map(y, scaled_log_probability<T>{{z.common_scale()}}, z.unscaled(),
+      log_sum<T>(found.max, found.terms));
   return true;
 }
 

@@ -78,6 +78,39 @@ SOFTNORM_NOINLINE void write_softmax(const score_tile<T>& z, const source<T>& sc
   z.report_logsumexp([&] { return whole.logsumexp(); });
 }
 
+// scale x, and 2^33 times its exponential
+template <class T>
+struct scores_and_terms : converting_loop {
+  scaling<T> scaled;
+
+  template <class V>
+  SOFTNORM_INLINE auto operator()(const V& x) const {
+    const V z = scaled(x);
+    return pair_of(z, unshifted_exp(z));
+  }
+};
+
+// The max, and the `top_and_rest` of the unshifted terms, for scores that are at most scaled. As in
+// softmax.hpp, those are the shifted ones times a power of two if the top term is in [4, 2^118).
+// The rest must be far enough from underflow too.
+template <class T>
+struct one_pass_sums {
+  vec<T> max;
+  pair<wide<T>> terms;
+  bool hold;  // in every row
+
+  template <class Scores>
+  SOFTNORM_INLINE explicit one_pass_sums(const Scores& z) {
+    const auto found = fold<both<maximum<T>, top_and_rest<T>>>(
+        scores_and_terms<T>{{}, {z.common_scale()}}, z.unscaled());
+    max = found.first;
+    terms = found.second;
+    const auto& [top, rest] = terms;
+    hold =
+        z.shape.rows_where(~((top >= 4.0) & (top + rest < 0x1p118) & (rest > top * 0x1p-60))) == 0;
+  }
+};
+
 // The parts of ln sum e^z = max + ln(1 + rest). Keeping the max's own 1 out of the sum is what
 // makes a log-probability near 0 accurate.
 template <class T>

@@ -12,11 +12,11 @@ inline row_chunks column_chunks(const tensor& x) { return {x, least_summed_rows}
 inline index column_pitch(const tensor& x) { return round_up(x.cols, 16); }
 
 // Two sums for each column of each chunk, and a low part for each if they are of doubles. A channel
-// norm keeps two for each channel of each sample.
+// norm keeps two for each channel of each sample. Eight more let them start at a cache line.
 inline index work_needed(const tensor& x) {
   if (!is_addressable(x)) fail("work_size", "x has a negative size or overflows");
   const index parts = x.type == element::f64 ? 4 : 2;
-  return greater(column_chunks(x).count * parts * column_pitch(x), 2 * x.groups * x.rows);
+  return 8 + greater(column_chunks(x).count * parts * column_pitch(x), 2 * x.groups * x.rows);
 }
 
 inline double* expect_work(checked_call& call, const tensor& work) {
@@ -29,7 +29,13 @@ inline double* expect_work(checked_call& call, const tensor& work) {
          "work must be a contiguous row of work_size(x) = %lld doubles, but has %lld of %s",
          printable(needed), printable(work.cols), name_of(work.type));
   }
-  return reinterpret_cast<double*>(work.data);
+  return reinterpret_cast<double*>(work.data +
+                                   (0 - reinterpret_cast<std::uintptr_t>(work.data)) % 64);
+}
+
+template <class T>
+SOFTNORM_INLINE plain_row_codec<T> row_in(const tile_memory& rows, index row) {
+  return rows.row_as<T>(row);
 }
 
 // Of dy h and of dy. A tile's rows are added in T, and the tiles in doubles.
@@ -46,6 +52,24 @@ class column_sums {
     const tile<T>& shape = dy.shape;
     if ((h.needs | dy.needs) == in_place) return add_rows(chunk, h, dy, shape.height(), shape.span);
     add_by_panels(chunk, h, dy);
+  }
+
+  // at(row, step) gives h and dy, and may do more with them.
+  template <class At>
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void add_each(index chunk, index height, interval cols,
+                                                   const At at) const {
+    const column_sums self = *this;  // which no store can alias
+    run_loop<T>(cols, [&](auto step) SOFTNORM_LAMBDA {
+      decltype(at(0, step).first) products = T{0};
+      auto plain = products;
+      for (index row = 0; row < height; ++row) {
+        const auto [h, dy] = at(row, step);
+        products = fma(dy, h, products);
+        plain = plain + dy;
+      }
+      self.absorb(self.sums_of(chunk, 0) + step.at, products);
+      if (self.of_dy_) self.absorb(self.sums_of(chunk, 1) + step.at, plain);
+    });
   }
 
   // `which` is 0 for the sums of dy h, and 1 for those of dy.
@@ -94,23 +118,10 @@ class column_sums {
     absorb(at + 3 * vec<T>::size, terms.d);
   }
 
-  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void add_rows(index chunk, const tile_memory h,
-                                                   const tile_memory dy, index height,
-                                                   interval cols) const {
-    const column_sums self = *this;  // which no store can alias
-    run_loop<T>(cols, [&](auto step) SOFTNORM_LAMBDA {
-      const auto at = [step](const tile_memory& rows, index row) SOFTNORM_LAMBDA {
-        return plain_row_codec<T>(rows.row_as<T>(row)).load(step);
-      };
-      auto plain = at(dy, 0);
-      auto products = plain * at(h, 0);
-      for (index row = 1; row < height; ++row) {
-        const auto g = at(dy, row);
-        products = fma(g, at(h, row), products);
-        plain = plain + g;
-      }
-      self.absorb(self.sums_of(chunk, 0) + step.at, products);
-      if (self.of_dy_) self.absorb(self.sums_of(chunk, 1) + step.at, plain);
+  void add_rows(index chunk, const tile_memory& h, const tile_memory& dy, index height,
+                interval cols) const {
+    add_each(chunk, height, cols, [h, dy](index row, auto step) SOFTNORM_LAMBDA {
+      return pair_of(row_in<T>(h, row).load(step), row_in<T>(dy, row).load(step));
     });
   }
 

@@ -40,7 +40,7 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
   const auto [dense, distance] =
       is_dense ? fold<both<sum<T>>>(moment, mass, z, max) : pair<wide<T>>{0.0, 0.0};
 
-  target_softmax<T> p(z, max, t.target);
+  target_softmax<T> p(t, z, max);
   if (is_given(o.logsumexp)) {
     const wide<T> excess = t.z.values_of(o.logsumexp) - max;
     p.total = p.total * exp(excess - p.excess);
@@ -66,7 +66,7 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
     const auto term = [](const auto& v, const shifted_exp<T>& exp, vec<T> by) {
       return exp(v) * by;
     };
-    t.write(term, z, p.exp, factor);
+    t.write_all(term, z, p.exp, factor);
   }
   t.write_at_targets(
       ((on_all * p.own - peak * t.share * p.others) / p.total - weight * spread * t.share) *

@@ -36,10 +36,22 @@ struct chained : stepwise, loop_kind_of<Function> {
   SOFTNORM_INLINE auto operator()(Step step, const Row& earlier, const Row& slope, vec<T> scale,
                                   const Arguments&... arguments) const {
     const auto inner = apply(f, step, arguments...);
-    auto outer = inner * scale;
+    auto outer = fma(inner, scale, T{0});
     if (SOFTNORM_UNLIKELY(slope.present())) outer = outer * slope.load(step);
     outer = zero_where(inner == T{0}, outer);
     return earlier.present() ? outer + earlier.load(step) : outer;
+  }
+};
+
+// The same without those two, for a finite scale. A sum with +0 leaves no -0.
+template <class T, class Function>
+struct only_scaled : stepwise {
+  Function f;
+
+  template <class Step, class Row, class... Arguments>
+  SOFTNORM_INLINE auto operator()(Step step, const Row& /*absent*/, vec<T> scale,
+                                  const Arguments&... arguments) const {
+    return fma(apply(f, step, arguments...), scale, T{0});
   }
 };
 
@@ -49,7 +61,11 @@ SOFTNORM_INLINE void write_gradient(const tile_memory& dx, bool accumulate, cons
                                     vec<T> scale, const Function& f,
                                     const Arguments&... arguments) {
   const source<T> earlier(slope.shape, accumulate ? dx : tile_memory{});
-  map<forms::coded>(dx, chained<T, Function>{{}, {}, f}, earlier, slope, scale, arguments...);
+  if constexpr (!std::is_base_of_v<compact_loop, Function>) {
+    if (!accumulate && slope.needs == in_place && !any(~(abs(scale) <= largest<T>)))
+      return map(dx, only_scaled<T, Function>{{}, f}, earlier, scale, arguments...);
+  }
+  map<forms::plain>(dx, chained<T, Function>{{}, {}, f}, earlier, slope, scale, arguments...);
 }
 
 template <class T>
@@ -103,6 +119,8 @@ class gradient_call : public checked_call {
     writes("dx", dx);
   }
 
+  index tallness = 1;  // of its tiles, if it sums down the columns
+
   // Has the call compute the gradient of a row value. There may be two.
   void differentiates(row_gradient& parameter) {
     parameters_[parameters_[0] != nullptr] = &parameter;
@@ -113,8 +131,9 @@ class gradient_call : public checked_call {
   SOFTNORM_NOINLINE void run(const executor& threads, bool ragged, bool by_columns,
                              chunk_work<T> work) const {
     // The driver may put a buffer in the place of an output, which lacks what dx holds.
-    const row_plan plan{x(), accumulate_ ? nullptr : &dx_,
-                        should_stream<T>(dx_, overwrites_input()), ragged};
+    row_plan plan{x(), accumulate_ ? nullptr : &dx_, should_stream<T>(dx_, overwrites_input()),
+                  ragged};
+    plan.tallness = by_columns ? tallness : 1;
     const auto on_dx = [&](tile<T>& shape, index chunk = 0) {
       if (accumulate_) shape.y = shape.memory_of(dx_);
       work(shape, chunk);

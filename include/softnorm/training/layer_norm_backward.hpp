@@ -5,25 +5,68 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// With h = s(x) and t = dy through the weight, dx = (t - a sum t - h b sum t h) / spread + carried.
-template <class T>
+// h and dx / scale, from t and the deviation d. The terms are h's factor and shift, and dx's tilt
+// and level.
+struct standardized_rule {
+  template <class V, class T>
+  SOFTNORM_INLINE pair<V> operator()(const V& t, const V& d, const row_terms<T, 4>& by) const {
+    const V h = fma(d, by[0], by[1]);
+    return {h, fma(t, by[0], fma(h, by[2], by[3]))};
+  }
+};
+
+// The sums of t and of t d, where t is dy through the weight. Only centred rows need the first.
+template <class T, bool Centred>
+using gradient_sums = std::conditional_t<Centred, both<sum<T>>, sum<T>>;
+
+template <bool Centred>
+struct gradient_terms {
+  template <class V>
+  SOFTNORM_INLINE auto operator()(const V& t, const V& d) const {
+    if constexpr (Centred) {
+      return pair_of(t, t * d);
+    } else {
+      return t * d;
+    }
+  }
+};
+
+// With h = s(x), dx = (t - b sum t - h b sum t h) / spread + carried. `sums` are about x itself.
+template <bool Centred, class T>
 SOFTNORM_NOINLINE void write_standardized_gradient(norm_gradient_tile<T>& t,
-                                                   const standardizer<T>& s, const wide<T>& a,
-                                                   const wide<T>& b, const tensor& carried) {
-  auto h = derive(s, t.x);
-  h.materialize();
-  t.add_to_columns(h);
-  const auto terms = [](const auto& g, const auto& v) { return pair_of(g, g * v); };
-  const auto [plain, projected] = t.template fold<both<sum<T>>>(terms, h);
-  const row_terms<T, 3> by{{(plain * a).rounded(), (-projected * b).rounded(), s.factor}};
-  const auto rule = [](const auto& g, const auto& v, const row_terms<T, 3>& row) {
-    return fma(v, row[1], g - row[0]) * row[2];
+                                                   const standardizer<T>& s, pair<wide<T>> sums,
+                                                   const wide<T>& b, const tensor& dsum) {
+  const source<T> carried(t.shape, dsum);
+  s.about.with_deviations(t.x, [&](const source<T>& d) {
+    if (!s.about.is_identity)
+      sums = with_sum(t.template fold<gradient_sums<T, Centred>>(gradient_terms<Centred>{}, d));
+    const wide<T> share = b * -wide<T>(s.factor);
+    const wide<T> projected = sums.second * s.factor + sums.first * s.shift;
+    const row_terms<T, 4> by{
+        {s.factor, s.shift, (projected * share).rounded(), (sums.first * share).rounded() + T{0}}};
+    if (s.about.is_identity && t.try_in_one_pass(carried, standardized_rule{}, by)) return;
+    t.add_to_columns(derive(times_plus, d, s.factor, s.shift));
+    const auto rule = [](const auto& g, const auto& v, const row_terms<T, 4>& own) {
+      return standardized_rule{}(g, v, own).second;
+    };
+    if (!carried.present()) return t.write(s.about.scale, rule, d, by);
+    const auto with_carried = [rule](const auto& g, const auto& v, const auto& more,
+                                     const row_terms<T, 4>& own,
+                                     vec<T> scale) { return fma(rule(g, v, own), scale, more); };
+    t.write(T{1}, with_carried, d, carried, by, s.about.scale);
+  });
+}
+
+// Calls use(the moments of x, its `gradient_sums`), which one pass finds.
+template <bool Centred, class T, class Use>
+SOFTNORM_INLINE void with_moments_and_sums(norm_gradient_tile<T>& t, double eps, const Use& use) {
+  const auto terms = [](const auto& g, const auto& v) {
+    return pair_of(v, gradient_terms<Centred>{}(g, v));
   };
-  if (!carried.present()) return t.write(s.about.scale, rule, h, by);
-  const auto with_carried = [rule](const auto& g, const auto& v, const auto& more,
-                                   const row_terms<T, 3>& row,
-                                   vec<T> scale) { return fma(rule(g, v, row), scale, more); };
-  t.write(T{1}, with_carried, h, source<T>(t.shape, carried), by, s.about.scale);
+  const auto found = t.template fold<both<power_sums<T, Centred>, gradient_sums<T, Centred>>>(
+      terms, norm_tile<T>::held(t.x));
+  with_moments_from<Centred>(found.first, t.x, eps,
+                             [&](const moments<T>& m) { use(m, with_sum(found.second)); });
 }
 
 template <bool Centred, class T>
@@ -33,11 +76,12 @@ void run_layer_norm_backward(const char* name, const tensor& x, const tensor& dy
   norm_gradient_call<T> call(name, x, dy, dx, o);
   call.expect("eps", eps, non_negative<T>);
   if (dsum.present()) call.reads("dsum", dsum);
+  call.tallness = summed_tallness;
   const double share = 1 / static_cast<double>(greater<index>(x.cols, 1));
   call.for_each_tile([&](norm_gradient_tile<T>& t) {
-    const moments<T> m = moments_of<Centred>(norm_tile<T>::held(t.x), eps);
-    write_standardized_gradient<T>(t, m.dividing_by(m.root(eps)), Centred ? share : 0.0, share,
-                                   dsum);
+    with_moments_and_sums<Centred>(t, eps, [&](const moments<T>& m, const pair<wide<T>>& sums) {
+      write_standardized_gradient<Centred, T>(t, m.dividing_by(m.root(eps)), sums, share, dsum);
+    });
   });
 }
 
@@ -90,10 +134,12 @@ struct l2_normalize_backward_kernel {
     norm_gradient_call<T> call(name, x, dy, dx, o);
     call.expect("eps", eps, non_negative<T>);
     call.for_each_tile([&](norm_gradient_tile<T>& t) {
-      moments<T> m = moments_of<false>(norm_tile<T>::held(t.x), 0);
-      wide<T> length = euclidean_norm(m, t.shape);
-      const wide_mask<T> below_eps = m.raise_to(eps, length);
-      write_standardized_gradient<T>(t, m.dividing_by(length), 0.0, select(below_eps, 0, 1), {});
+      with_moments_and_sums<false>(t, 0, [&](moments<T> m, const pair<wide<T>>& sums) {
+        wide<T> length = euclidean_norm(m, t.shape);
+        const wide_mask<T> below_eps = m.raise_to(eps, length);
+        write_standardized_gradient<false, T>(t, m.dividing_by(length), sums,
+                                              select(below_eps, 0, 1), {});
+      });
     });
   }
 };

@@ -20,7 +20,7 @@ class loss_call : loss_scores, public score_call<T> {
         options_(o),
         kept_(static_cast<double>(this->row_count())),
         divisor_(kept_),
-        keeps_excluded_targets_(is_cross_entropy) {
+        is_cross_entropy_(is_cross_entropy) {
     refuse_team(*this, o.executor);
     refuse_codes("x", x);
     refuse_codes("dx", o.dx);
@@ -93,8 +93,9 @@ class loss_call : loss_scores, public score_call<T> {
           if (targets_.present()) find_targets(t);
           if (soft_targets_.present())
             t.settled = select(sum_of(source<T>(shape, soft_targets_)) == 0.0, 0, infinity<double>);
+          if (is_cross_entropy_) t.sum_terms_early();
           t.load();
-          if (targets_.present() && !keeps_excluded_targets_)
+          if (targets_.present() && !is_cross_entropy_)
             t.settle(is_excluded(t.target).bits(), infinity<double>);
           wide<T> own = t.settled;
           wide<T> penalty = 0.0;
@@ -143,7 +144,7 @@ class loss_call : loss_scores, public score_call<T> {
   tensor losses_;
   double kept_;  // how many rows are not ignored
   double divisor_;
-  bool keeps_excluded_targets_;
+  bool is_cross_entropy_;
 };
 
 SOFTNORM_END

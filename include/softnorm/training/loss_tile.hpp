@@ -1,7 +1,7 @@
 // A tile of a loss: its scores, its targets, and how it writes dx.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/stats/exp_sum.hpp>
 #include <softnorm/training/gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -52,6 +52,23 @@ class loss_tile {
     shape.drop(rows);
   }
 
+  // Before `load`, for a loss that needs `terms`. Finding the max with them saves it a seventh.
+  SOFTNORM_NOINLINE void sum_terms_early() {
+    if (z.needs != in_place || !z.only_scales() || shape.detoured || shape.active == 0) return;
+    const one_pass_sums<T> found(z);
+    z.learn_max(found.max);
+    shape.detoured = !found.hold;
+    if (shape.detoured) return;
+    const wide<T> shift = wide<T>(shifted_exp<T>(found.max)(found.max)) / unshifted_exp(found.max);
+    terms_ = {found.terms.first * shift, found.terms.second * shift};
+    has_terms_ = true;
+  }
+
+  // The `top_and_rest` of `scores`, which are z or stand in for it, about their max.
+  pair<wide<T>> terms(const source<T>& scores, const shifted_exp<T>& exp) const {
+    return has_terms_ && &scores == &z ? terms_ : fold<top_and_rest<T>>(exp, scores);
+  }
+
   // Reads the scores. It settles the rows with nothing live, and makes NaN of those with a NaN or
   // +inf.
   SOFTNORM_NOINLINE void load() {
@@ -75,14 +92,20 @@ class loss_tile {
     return with_one_replaced<T>(values, columns, -infinity<T>);
   }
 
-  // dx, where the gradient of the result by z is f(z, arguments...).
+  // dx, where the gradient of the result by z is f(z, arguments...) if z is live.
   template <class Function, class... Arguments>
   SOFTNORM_INLINE void write(const Function& f, const source<T>& scores,
                              const Arguments&... arguments) const {
+    write_all(where_live<Function>{{}, f}, scores, arguments...);
+  }
+
+  // The same for an f that is 0 at -inf, which saves it a tenth.
+  template <class Function, class... Arguments>
+  SOFTNORM_INLINE void write_all(const Function& f, const source<T>& scores,
+                                 const Arguments&... arguments) const {
     if (!wants_gradient()) return;
     with_cap_slope(scores, [&](const source<T>& slope) {
-      write_gradient(shape.y, false, slope, z.rounded(options_.scale), where_live<Function>{{}, f},
-                     scores, arguments...);
+      write_gradient(shape.y, false, slope, z.rounded(options_.scale), f, scores, arguments...);
     });
   }
 
@@ -116,6 +139,8 @@ class loss_tile {
   }
 
   const score_options& options_;
+  pair<wide<T>> terms_;
+  bool has_terms_ = false;
 };
 
 SOFTNORM_END

@@ -20,7 +20,7 @@ struct maxsup_loss_kernel {
       return fma(exp(v), by, -even);
     };
     result = call.run([&](loss_tile<T>& t) {
-      const target_softmax<T> p(t.z, t.max, t.target);
+      const target_softmax<T> p(t, t.z, t.max);
       const wide<T> even = wide<T>(lambda) / t.z.count_live();
       const wide<T> suppression = even * fold<sum<T>>(below_max, t.z, t.max);
       index best[vec<T>::size] = {};

@@ -36,7 +36,7 @@ struct nkd_loss_kernel {
       t.shape.each_row(
           [&](index row) { at_target.set_lane(row, scores.value(row, t.columns[row])); });
       const wide<T> trust = probability_of(log_sum_of_all<T>(scores)(at_target));
-      const target_softmax<T> q(t.z, t.max, t.target);
+      const target_softmax<T> q(t, t.z, t.max);
 
       const auto cooled_student = derive(times, t.z, vec<T>(static_cast<T>(1 / temperature)));
       const auto cooled_teacher =

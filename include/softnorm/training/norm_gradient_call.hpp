@@ -56,7 +56,8 @@ class norm_gradient_tile {
   // In these two, the first argument of f is dy through the weight.
   template <class Reducer, class Function, class... Arguments>
   SOFTNORM_INLINE auto fold(const Function& f, const Arguments&... arguments) const {
-    return sweep<Reducer, false, forms::coded>(nullptr, weighted(f), dy, weight, arguments...);
+    return sweep<Reducer, false, forms::plain_and_coded>(nullptr, weighted(f), dy, weight,
+                                                         arguments...);
   }
 
   // dx = f(...) scale
@@ -64,6 +65,28 @@ class norm_gradient_tile {
   SOFTNORM_INLINE void write(vec<T> scale, const Function& f, const Arguments&... arguments) const {
     write_gradient(shape.y, options_.accumulate, no_slope(shape), scale, weighted(f), dy, weight,
                    arguments...);
+  }
+
+  // `add_to_columns` and `write` in one pass, where f(dy through the weight, x, terms) gives h and
+  // dx. False, with nothing done, unless every array is of T and the rows share their weight.
+  template <class Function, class Terms>
+  SOFTNORM_INLINE bool try_in_one_pass(const source<T>& carried, const Function& f,
+                                       const Terms& terms) const {
+    if (sums_ == nullptr || options_.accumulate || weight.row_bytes != 0 ||
+        (x.needs | dy.needs | weight.needs | carried.needs | shape.y.cached().needs) != in_place)
+      return false;
+    const auto at = [&terms, f, xs = tile_memory(x), dys = tile_memory(dy),
+                     more = tile_memory(carried), dxs = shape.y, w = row_in<T>(weight, 0),
+                     offset = static_cast<T>(options_.weight_offset)](index row,
+                                                                      auto step) SOFTNORM_LAMBDA {
+      const auto g = row_in<T>(dys, row).load(step);
+      const auto [h, dx] = f(w.present() ? g * (w.load(step) + offset) : g,
+                             row_in<T>(xs, row).load(step), terms.for_row(row));
+      row_in<T>(dxs, row).store(step, more.present() ? dx + row_in<T>(more, row).load(step) : dx);
+      return pair_of(h, g);
+    };
+    sums_->add_each(chunk, shape.height(), shape.span, at);
+    return true;
   }
 
  private:

@@ -14,11 +14,11 @@ struct target_softmax {
   wide<T> others;  // their sum, with all its digits as the target's probability nears 1
   wide<T> excess;  // logsumexp - max
 
-  SOFTNORM_NOINLINE target_softmax(const source<T>& z, vec<T> max, vec<T> target)
-      : exp(max), own(exp(target)) {
-    const pair<wide<T>> terms = fold<top_and_rest<T>>(exp, z);
+  SOFTNORM_NOINLINE target_softmax(const loss_tile<T>& t, const source<T>& z, vec<T> max)
+      : exp(max), own(exp(t.target)) {
+    const pair<wide<T>> terms = t.terms(z, exp);
     total = terms.first + terms.second;
-    others = select(wide<T>(target) == max, terms.second, total - own);
+    others = select(wide<T>(t.target) == max, terms.second, total - own);
     excess = log_sum<T>(max, terms).excess;
   }
 
