@@ -82,6 +82,63 @@ TEST_CASE("the shards of a row add up to its loss, and have its gradient", "[tra
   CHECK_CLOSE(parts, reals(whole.begin(), whole.end()), 16);
 }
 
+TEST_CASE("a shard far below its row still has the gradient of its target", "[training]") {
+  floats x{0, 1};
+  sn::loss_options o;
+  o.dx = x;
+  o.logsumexp = 1000;
+  CHECK(sn::cross_entropy(x, classes{0}, o) == 1000);
+  CHECK(x == floats{-1, 0});
+}
+
+TEST_CASE("what an excluded class holds does not reach cross_entropy", "[training]") {
+  const floats x{0, -infinite, 0};
+  const floats weights{1, infinite, 1};
+  sn::loss_options o;
+  o.class_weight = weights;
+  o.label_smoothing = 0.25;
+  CHECK_CLOSE(one(sn::cross_entropy(x, classes{0}, o)), {std::log(2.0L)});
+  CHECK_CLOSE(one(sn::cross_entropy(x, floats{0.5, not_a_number, 0.5}, o)), {std::log(2.0L)});
+}
+
+TEST_CASE("teachers that are certain, huge or not finite", "[training]") {
+  const floats x{0, 0};
+  floats dx(2);
+  sn::loss_options o{2};
+  o.dx = dx;
+  CHECK_CLOSE(one(sn::nkd_loss(x, floats{0, -infinite}, classes{0}, 1.5, 1, o)), {std::log(2.0L)});
+  CHECK_CLOSE(dx, {-1, 1});
+  CHECK_CLOSE(one(sn::distillation_loss(x, floats{3e38F, 0}, 0, o)), {std::log(2.0L)});
+  CHECK_CLOSE(dx, {-1, 1});
+  CHECK(std::isnan(sn::distillation_loss(x, floats{infinite, 0}, 0, o)));
+  CHECK_CLOSE(dx, {test::nan, test::nan});
+  CHECK(sn::distillation_loss(ramp(9), ramp(9), 0.5) >= 0);
+  CHECK(sn::psl_loss(floats{3e38F, 0}, classes{0}, sn::psl_activation::tanh, 0.1,
+                     {1, 0, {}, {}, 0, 0, -100, {}, {}, dx}) == -HUGE_VAL);
+  CHECK(dx == floats(2));
+}
+
+TEST_CASE("entmax's gradient at a large alpha, and that of SSMax's sink", "[training]") {
+  floats dx(2);
+  for (const int alpha : {5, 8, 20}) {
+    sn::entmax_backward(floats{0x1p-10F, 1 - 0x1p-10F}, floats{1, 2}, dx, alpha);
+    const real slope = 1 / (std::pow(0x1p-10L, alpha - 2) + std::pow(1 - 0x1p-10L, alpha - 2));
+    CHECK_CLOSE(dx, {-slope, slope});
+  }
+  floats y(2);
+  floats logsumexp(1);
+  floats dsink(1);
+  sn::score_options forward;
+  sn::gradient_options o;
+  forward.sink = o.sink = 0;
+  forward.logsumexp = logsumexp;
+  sn::ssmax(floats{0, 0}, y, 1, forward);
+  o.logsumexp = sn::per_row(logsumexp);
+  o.dsink = dsink;
+  sn::ssmax_backward(floats{0, 0}, y, floats{1, 2}, dx, 1, o);
+  CHECK_CLOSE(dsink, {-1.0L / 3});
+}
+
 TEST_CASE("a norm's gradient for rows that are huge, tiny or constant", "[training]") {
   floats dx(3);
   const floats dy{1, 0, 0};
@@ -139,7 +196,7 @@ TEST_CASE_METHOD(fixture, "misused losses", "[training][misuse]") {
           sn::cross_entropy(in, classes{0, 1, 4}, WITH()));
   REFUSES("but is -1 for row 0", sn::sparsemax_loss(in, classes{-1, 1, 2}, WITH()));
   REFUSES("targets is 1 x 1 x 2", sn::cross_entropy(in, classes{0, 1}, WITH()));
-  REFUSES("targets is 1 x 1 x 3, but must be 1 x 3 x 4", sn::cross_entropy(in, floats(3), WITH()));
+  REFUSES("classes need an integer type", sn::cross_entropy(in, floats(3), WITH()));
   for (const double smoothing : {-0.1, 1.1, std::nan("")})
     REFUSES("label_smoothing must be in [0, 1]",
             sn::cross_entropy(in, targets, WITH(o.label_smoothing = smoothing)));
@@ -191,6 +248,8 @@ TEST_CASE_METHOD(fixture, "misused backward passes", "[training][misuse]") {
   REFUSES("step must be", sn::power_norm(in, out, sn::rows(state.data(), 4, 3), {0, 1, 0.9}, 0));
   REFUSES("must fill the window", sn::unified_norm(in, out, sn::rows(state.data(), 7, 3),
                                                    {1, 0, 0.9}, sn::outliers::kept, 0));
+  REFUSES("(5 + 2 window) x channels",
+          sn::unified_norm(in, out, state, {1, 4, 0.9}, sn::outliers::kept, 0));
   REFUSES("decay must be", sn::online_norm(in, out, sn::rows(state.data(), 4, 4), 1.5, 0));
   REFUSES("work must be", sn::spectral_norm_step(in, few, sums, {}));
   CHECK((sums == floats(4, 42) && state == floats(21, 42) && work[0] == 42));

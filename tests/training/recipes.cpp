@@ -58,6 +58,10 @@ TEST_CASE_METHOD(problem, "margins", "[training][recipes]") {
       plain_loss({0.3, -0.2, 0.125, 0.85, 0.1, 0.45}));
 }
 
+TEST_CASE_METHOD(problem, "a margin loss skips an ignored row", "[training][recipes]") {
+  CHECK(cosface(x, {-100, -100}, dx) == 0);
+}
+
 TEST_CASE_METHOD(problem, "WCDAS", "[training][recipes]") {
   numbers w{0, -1, 1};
   numbers dw(3);

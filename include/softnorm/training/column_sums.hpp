@@ -21,7 +21,9 @@ inline index work_needed(const tensor& x) {
 
 inline double* expect_work(checked_call& call, const tensor& work) {
   const index needed = work_needed(call.x());
-  if (work.present()) call.uses("work", work, true, contents::numbers);
+  if (!work.present())
+    fail(call.kernel(), "work must be given: work_size(x) = %lld doubles", printable(needed));
+  call.uses("work", work, true, contents::numbers);
   const bool is_dense = work.type == element::f64 && work.groups == 1 && work.rows == 1 &&
                         (work.col_stride == 1 || work.cols <= 1);
   if (!is_dense || work.cols < needed) {

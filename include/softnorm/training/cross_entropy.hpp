@@ -14,9 +14,13 @@ struct class_mass : stepwise {
   template <class Step, class Row>
   SOFTNORM_INLINE auto operator()(Step step, const Row& z, const Row& t, const Row& w,
                                   vec<T> spread) const {
-    auto mass = zero_where(is_excluded(z.load(step)), spread);
-    if (t.present()) mass = fma(t.load(step), kept, mass);
-    return w.present() ? mass * w.load(step) : mass;
+    const auto excluded = is_excluded(z.load(step));
+    auto mass = zero_where(excluded, spread);
+    if (t.present()) {
+      const auto given = t.load(step);
+      mass = fma(select(excluded, zero_unless(given > T{0}, given), given), kept, mass);
+    }
+    return w.present() ? zero_where(mass == T{0}, mass * w.load(step)) : mass;
   }
 };
 
@@ -41,12 +45,13 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
       is_dense ? fold<both<sum<T>>>(moment, mass, z, max) : pair<wide<T>>{0.0, 0.0};
 
   target_softmax<T> p(t, z, max);
+  wide<T> held = 1.0;  // this shard's share of the row's mass
   if (is_given(o.logsumexp)) {
     const wide<T> excess = t.z.values_of(o.logsumexp) - max;
-    p.total = p.total * exp(excess - p.excess);
-    p.others = p.total - p.own;
+    held = exp(p.excess - excess);
     p.excess = excess;
   }
+  const wide<T> unit = held / p.total;  // the probability of a term of 1
   const wide<T> weight =
       t.shape.by_row([&](index row) { return call.weight_of(greater<index>(t.columns[row], 0)); });
   const wide<T> peak = soft_targets.present() ? 0.0 : weight * kept;
@@ -57,7 +62,7 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
   if (o.z_loss != 0) t.penalty = select(elsewhere, 0, logsumexp * logsumexp * o.z_loss.value);
 
   const wide<T> on_all = dense * t.share + logsumexp * (2 * o.z_loss * call.penalty_share());
-  const vec<T> factor = ((on_all + peak * t.share) / p.total).rounded();
+  const vec<T> factor = ((on_all + peak * t.share) * unit).rounded();
   if (is_dense) {
     const auto less_mass = [](const auto& v, const auto& a, const shifted_exp<T>& exp, vec<T> by,
                               vec<T> share) { return fma(a, -share, exp(v) * by); };
@@ -68,9 +73,9 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
     };
     t.write_all(term, z, p.exp, factor);
   }
-  t.write_at_targets(
-      ((on_all * p.own - peak * t.share * p.others) / p.total - weight * spread * t.share) *
-      t.z.values_of(o.target_slope));
+  const wide<T> missed = p.others * unit + (wide<T>(1) - held);
+  t.write_at_targets((on_all * p.own * unit - (peak * missed + weight * spread) * t.share) *
+                     t.z.values_of(o.target_slope));
   return select(elsewhere | (peak == 0.0), 0, peak * p.surprise(max, t.target)) + distance +
          dense * p.excess;
 }
@@ -108,6 +113,10 @@ struct cross_entropy_kernel {
     loss_call<T> call(name, x, o, true);
     const bool is_soft = !is_integer(targets.type);
     check_cross_entropy_options(call, is_soft, o);
+    if (is_soft && targets.cols != x.cols)
+      fail(name,
+           "targets is %s, so it must be rows of %lld probabilities; classes need an integer type",
+           name_of(targets.type), printable(x.cols));
     is_soft ? call.reads_soft_targets(targets) : call.reads_targets(targets);
     const tensor soft_targets = is_soft ? tensor(targets) : tensor();
     result = call.run([&](loss_tile<T>& t) {

@@ -102,7 +102,9 @@ double run_distillation(loss_call<T>& call, const tensor& teacher, const loss_op
   return call.run([&](loss_tile<T>& t) {
     const source<T> logits(t.shape, teacher);
     const auto scores = teacher_scores(t, logits, t.z.rounded(o.scale));
-    return measure(t, scores, {log_sum_of<T>(t.z, t.max, -infinity<T>), log_sum_of_all<T>(scores)});
+    const wide<T> loss =
+        measure(t, scores, {log_sum_of<T>(t.z, t.max, -infinity<T>), log_sum_of_all<T>(scores)});
+    return at_least(loss, 0);  // which rounding may take it below
   });
 }
 

@@ -7,12 +7,24 @@ SOFTNORM_BEGIN_DETAIL
 
 // dz = s (dy - the mean of dy under s), for weights s that are 0 off the support.
 template <class T>
-SOFTNORM_NOINLINE void write_sparse_gradient(const score_gradient_tile<T>& t, const source<T>& s) {
+SOFTNORM_NOINLINE void write_sparse_gradient(const score_gradient_tile<T>& t, const source<T>& s,
+                                             const source<T>& dy) {
   const auto terms = [](const auto& weight, const auto& g) {
     return pair_of(weight, zero_where(weight == T{0}, weight * g));
   };
-  const auto [mass, weighted] = fold<both<sum<T>>>(terms, s, t.dy);
-  write_softmax_gradient<T>(t, s, weighted / mass, 1.0);
+  const auto [mass, weighted] = fold<both<sum<T>>>(terms, s, dy);
+  t.write(1.0, softmax_rule{}, s, dy, (weighted / mass).rounded());
+}
+
+// Above alpha = 2 the least y has by far the largest s, and its dy is all but the mean. Taking that
+// from every dy first leaves the difference its digits.
+template <class T>
+SOFTNORM_NOINLINE void write_steep_gradient(const score_gradient_tile<T>& t, const source<T>& s) {
+  const auto at_largest = [](vec<T> weight, vec<T> g, vec<T> top) {
+    return select(weight == top, g, -infinity<T>);
+  };
+  const vec<T> centre = fold<maximum<T>>(compact(at_largest), s, t.dy, max_of(s));
+  write_sparse_gradient<T>(t, s, derive(plus, t.dy, -centre));
 }
 
 // The gradient by alpha. Its usual two terms cancel as a = alpha - 1 nears 0. With l = ln y and
@@ -44,7 +56,7 @@ struct sparsemax_backward_kernel {
         .for_each_tile([&](score_gradient_tile<T>& t) {
           auto s = derive(support, t.saved);
           s.materialize();
-          write_sparse_gradient<T>(t, s);
+          write_sparse_gradient<T>(t, s, t.dy);
         });
   }
 };
@@ -59,8 +71,11 @@ struct entmax_backward_kernel {
     call.expect("alpha", alpha, {1, double{largest<T>}, ">= 1 and finite in the compute type"});
     row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate);
     call.differentiates(dalpha);
+    // The limit keeps the sums finite. So large an s cancels out of its own gradient.
     const auto power = [](vec<T> p, vec<T> exponent) {
-      return any(~(p == T{0})) ? zero_where(p == T{0}, exp(log(p) * exponent)) : T{0};
+      return any(~(p == T{0}))
+                 ? zero_where(p == T{0}, at_most(exp(log(p) * exponent), largest<T> * T(0x1p-28)))
+                 : T{0};
     };
     call.for_each_tile([&](score_gradient_tile<T>& t) {
       const wide<T> order = t.values_of(alpha);
@@ -68,7 +83,9 @@ struct entmax_backward_kernel {
         dalpha.add(t.chunk, t.shape, alpha_gradient(t.saved, t.dy, (order - 1.0).rounded()));
       auto s = derive(compact(power), t.saved, (wide<T>(2) - order).rounded());
       s.materialize();
-      write_sparse_gradient<T>(t, s);
+      const row_set steep = (order > 2.0).bits();
+      t.shape.with_only(~steep, [&] { write_sparse_gradient<T>(t, s, t.dy); });
+      t.shape.with_only(steep, [&] { write_steep_gradient<T>(t, s); });
     });
   }
 };

@@ -121,9 +121,10 @@ class gradient_call : public checked_call {
 
   index tallness = 1;  // of its tiles, if it sums down the columns
 
-  // Has the call compute the gradient of a row value. There may be two.
+  // Has the call compute the gradient of a row value. There may be three.
   void differentiates(row_gradient& parameter) {
-    parameters_[parameters_[0] != nullptr] = &parameter;
+    if (parameter.is_wanted()) parameters_[count_++] = &parameter;
+    has_total_ |= parameter.is_total();
   }
 
  protected:
@@ -139,16 +140,14 @@ class gradient_call : public checked_call {
       work(shape, chunk);
       if (accumulate_) shape.y = {};
     };
-    if (!by_columns && !has_total()) {
-      if (x().cols > 0 || has_parameter()) for_each_tile<T>(plan, threads, on_dx);
+    if (!by_columns && !has_total_) {
+      if (x().cols > 0 || count_ > 0) for_each_tile<T>(plan, threads, on_dx);
       return;
     }
     refuse_team(*this, threads);
     for_each_tile_in<T>(row_chunks(x(), by_columns ? least_summed_rows : 1), plan, threads,
                         !by_columns, on_dx);
-    for (const row_gradient* parameter : parameters_) {
-      if (parameter != nullptr) parameter->finish();
-    }
+    for (int nth = 0; nth < count_; ++nth) parameters_[nth]->finish();
   }
 
   const tensor& dy_;
@@ -156,14 +155,9 @@ class gradient_call : public checked_call {
   bool accumulate_;
 
  private:
-  bool any_parameter(bool (row_gradient::*is)() const) const {
-    return (parameters_[0] != nullptr && (parameters_[0]->*is)()) ||
-           (parameters_[1] != nullptr && (parameters_[1]->*is)());
-  }
-  bool has_total() const { return any_parameter(&row_gradient::is_total); }
-  bool has_parameter() const { return any_parameter(&row_gradient::is_wanted); }
-
-  row_gradient* parameters_[2] = {};
+  row_gradient* parameters_[3] = {};
+  int count_ = 0;
+  bool has_total_ = false;
 };
 
 SOFTNORM_END

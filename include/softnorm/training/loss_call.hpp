@@ -105,7 +105,9 @@ class loss_call : loss_scores, public score_call<T> {
                 [&](index row) { own.set(row, found[row]), penalty.set(row, t.penalty[row]); });
           }
           report(losses_, shape, (own + penalty).rounded());
-          total.add(chunk, shape, (share == 0 ? 0.0 : own * share) + penalty * penalty_share());
+          total.add(chunk, shape,
+                    select(own == infinity<double>, share == 0 ? 0.0 : own, own * share) +
+                        penalty * penalty_share());
         });
     return total.result();
   }

@@ -46,9 +46,11 @@ struct nkd_loss_kernel {
       const two_distributions<T> others{log_sum_of_all<T>(student), log_sum_of_all<T>(taught)};
       const wide<T> cross =
           fold<sum<T, 0>>(compact(term), student, taught, others.student, others.teacher);
+      // A teacher that gives the other classes nothing has nothing to teach of them.
+      const vec<T> pull = zero_where(is_excluded(others.teacher.max),
+                                     vec<T>(static_cast<T>(gamma * temperature * t.share)));
       t.write(compact(rule), t.z, student, taught, q.exp, others,
-              row_terms<T, 2>{{(trust * t.share / q.total).rounded(),
-                               static_cast<T>(gamma * temperature * t.share)}});
+              row_terms<T, 2>{{(trust * t.share / q.total).rounded(), pull}});
       t.write_at_targets(-trust * q.others / q.total * t.share);
       return trust * q.surprise(t.max, t.target) + cross * (gamma * temperature * temperature);
     });

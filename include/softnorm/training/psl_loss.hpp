@@ -43,7 +43,8 @@ struct psl_loss_kernel {
     const auto exponent = [=](vec<T> z, vec<T> target) { return at(z, target).first * sharpness; };
     const auto rule = [=](vec<T> z, vec<T> target, const log_sum<T>& whole, vec<T> by) {
       const auto [log_f, ratio] = at(z, target);
-      return zero_where(is_excluded(log_f), probability_of(whole(log_f * sharpness)) * ratio * by);
+      return zero_where(is_excluded(log_f * sharpness),
+                        probability_of(whole(log_f * sharpness)) * ratio * by);
     };
     result = call.run([&](loss_tile<T>& t) {
       const auto others = t.without_targets(t.z);

@@ -79,6 +79,8 @@ class score_gradient_call : public gradient_call<T> {
     refuse_unless_offered("dalpha", o.dalpha);
     refuse_unless_offered("ds", o.ds);
     refuse_unless_offered("db", o.db);
+    this->refuse("sink", (is_given(o.sink) || is_given(o.logsumexp)) &&
+                             std::strstr(offered, "dsink") == nullptr);
     this->refuse("x", what == saves::input && o.x.present());
     this->refuse("bias", what == saves::output && o.bias.present());
     this->refuse("keep", what == saves::output && o.keep.present());

@@ -15,6 +15,8 @@ void run_ssmax_backward(const char* name, const tensor& x, const tensor& y, cons
   call.expect("b", b, any_finite<T>);
   row_gradient ds(call, "ds", o.ds, o.accumulate);
   row_gradient db(call, "db", o.db, o.accumulate);
+  row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
+  call.differentiates(dsink);
   call.differentiates(ds);
   call.differentiates(db);
   const auto by_factor = [](vec<T> z, vec<T> p, vec<T> g, vec<T> mean) {
@@ -25,6 +27,7 @@ void run_ssmax_backward(const char* name, const tensor& x, const tensor& y, cons
     const source<T> weights(t.shape, y);
     const wide<T> log_n = log(at_least(z.count_live(), 1));
     const wide<T> mean = mean_under(weights, t.dy);
+    if (dsink.is_wanted()) dsink.add(t.chunk, t.shape, sink_gradient(t, o, mean));
     if (ds.is_wanted() || db.is_wanted()) {
       const wide<T> dfactor = fold<sum<T>>(by_factor, z, weights, t.dy, mean.rounded());
       ds.add(t.chunk, t.shape, dfactor * log_n);
@@ -40,7 +43,7 @@ struct ssmax_backward_kernel {
   template <class T>
   static void run(const input& x, const input& y, const input& dy, const output& dx,
                   const row_value& s, const gradient_options& o) {
-    run_ssmax_backward<T>(name, x, y, dy, dx, s, 0, o, "ds ");
+    run_ssmax_backward<T>(name, x, y, dy, dx, s, 0, o, "dsink ds ");
   }
 };
 
@@ -50,7 +53,7 @@ struct ssmax_biased_backward_kernel {
   template <class T>
   static void run(const input& x, const input& y, const input& dy, const output& dx,
                   const row_value& s, const row_value& b, const gradient_options& o) {
-    run_ssmax_backward<T>(name, x, y, dy, dx, s, b, o, "ds db ");
+    run_ssmax_backward<T>(name, x, y, dy, dx, s, b, o, "dsink ds db ");
   }
 };
 

@@ -6,11 +6,14 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// teacher x factor. A position that the student excludes is excluded here too.
+// teacher x factor, which saturates as z does. A position that the student excludes is excluded
+// here too.
 template <class T>
 auto teacher_scores(const loss_tile<T>& t, const source<T>& teacher, vec<T> factor) {
   const auto score = [](vec<T> z, vec<T> v, vec<T> by) {
-    return select(is_excluded(z) | is_excluded(v), -infinity<T>, v * by);
+    const vec<T> scaled =
+        nan_where(v == infinity<T>, at_most(at_least(v * by, -largest<T>), largest<T>));
+    return select(is_excluded(z) | is_excluded(v), -infinity<T>, scaled);
   };
   return derive(score, t.z, teacher, factor);
 }

@@ -20,7 +20,7 @@ class unified_state {
   enum : std::uint8_t { running, correction, used, ratio, filtered, rings };
 
   unified_state(checked_call& call, const tensor& state, const norm_schedule& schedule)
-      : window_(greater<index>((state.rows - rings) / 2, 1)),
+      : window_(window_of(call, state)),
         rows_(call, state, rings + 2 * window_, call.x().rows),
         channels_(call.x().rows),
         schedule_(schedule) {
@@ -81,6 +81,13 @@ class unified_state {
   }
 
  private:
+  static index window_of(const checked_call& call, const tensor& state) {
+    if (state.rows < rings + 2 || (state.rows - rings) % 2 != 0)
+      fail(call.kernel(), "state has %lld rows, but must be (5 + 2 window) x channels",
+           printable(state.rows));
+    return (state.rows - rings) / 2;
+  }
+
   bool is_warming() const { return schedule_.step <= schedule_.warm_up; }
   index slot() const { return (schedule_.step - 1) % window_; }
   double blend(double before, double own) const {
@@ -113,6 +120,7 @@ struct unified_norm_kernel {
                   const norm_options& o) {
     batch_call<T> call(name, x, y, eps, o);
     refuse_team(call, o.executor);
+    if (filter > outliers::filtered) fail(name, "filter must be outliers::kept or filtered");
     call.expect_values(1);
     const unified_state own(call, state, schedule);
     call.for_each_tile(
