@@ -181,33 +181,40 @@ class channel_call : public checked_call {
   SOFTNORM_NOINLINE void run_panel(index sample, interval channels, const executor* split,
                                    describer describe, column_writer write) const {
     const tensor positions = transposed(x());
-    const tensor outputs = transposed(y_);
     groups_as_columns<T> groups(positions, sample, channels, group_size_);
     if (measures_)
       groups.measure(eps_, split,
                      [&](const tile<T>& some, const moments<T>& m) { report_groups(some, m); });
     for (index begin = channels.begin; begin < channels.end; begin += panel_width<T>) {
-      const interval cols{begin, lesser(begin + panel_width<T>, channels.end)};
-      alignas(64) T terms[channel_terms<T>::count][panel_width<T>];
-      for (index c = begin; c < cols.end; c += vec<T>::size) {
-        tile<T> lanes(lesser(vec<T>::size, cols.end - c), 0);
-        lanes.first = {sample, c};
-        const channel_terms<T> own = terms_of(lanes, groups.of_channels(lanes), describe);
-        for (int nth = 0; nth < channel_terms<T>::count; ++nth)
-          own[nth].store(terms[nth] + (c - begin));
-      }
-      const segments cut({0, x().cols}, split != nullptr ? split->workers() : 1, 1);
-      each_task(split, cut.count, [&](index nth) {
-        for_each_panel_tile<T>(sample, cut[nth], cols, x().rows, [&](tile<T>& shape) {
-          const auto row_of = [&](int term) {
-            return source<T>(shape, memory_at(terms[term], 0, 0, begin));
-          };
-          const source<T> rows[] = {row_of(0), row_of(1), row_of(2),
-                                    row_of(3), row_of(4), row_of(5)};
-          write(shape.memory_of(outputs), source<T>(shape, positions), rows);
-        });
-      });
+      write_columns(sample, {begin, lesser(begin + panel_width<T>, channels.end)}, groups, split,
+                    describe, write);
     }
+  }
+
+  // Out of line, so that its 3 KiB of terms are not on the stack beside the 32 KiB of sums.
+  SOFTNORM_NOINLINE void write_columns(index sample, interval cols,
+                                       const groups_as_columns<T>& groups, const executor* split,
+                                       describer describe, column_writer write) const {
+    const tensor positions = transposed(x());
+    const tensor outputs = transposed(y_);
+    alignas(64) T terms[channel_terms<T>::count][panel_width<T>];
+    for (index c = cols.begin; c < cols.end; c += vec<T>::size) {
+      tile<T> lanes(lesser(vec<T>::size, cols.end - c), 0);
+      lanes.first = {sample, c};
+      const channel_terms<T> own = terms_of(lanes, groups.of_channels(lanes), describe);
+      for (int nth = 0; nth < channel_terms<T>::count; ++nth)
+        own[nth].store(terms[nth] + (c - cols.begin));
+    }
+    const segments cut({0, x().cols}, split != nullptr ? split->workers() : 1, 1);
+    each_task(split, cut.count, [&](index nth) {
+      for_each_panel_tile<T>(sample, cut[nth], cols, x().rows, [&](tile<T>& shape) {
+        const auto row_of = [&](int term) {
+          return source<T>(shape, memory_at(terms[term], 0, 0, cols.begin));
+        };
+        const source<T> rows[] = {row_of(0), row_of(1), row_of(2), row_of(3), row_of(4), row_of(5)};
+        write(shape.memory_of(outputs), source<T>(shape, positions), rows);
+      });
+    });
   }
 
   const norm_options& options_;
