@@ -50,8 +50,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = [max(z, 0) sin t, max(z, 0) cos t], twice as wide as x (Qin et al., 2022). Row i of a group
-/// has t = (pi / 2) (offset + i + 1) / length, which may not pass pi / 2. Within 8 ULP.
+/// y = [max(z, 0) sin t, max(z, 0) cos t], the two halves side by side (Qin et al., 2022). Row i of
+/// a group has t = (pi / 2) (offset + i + 1) / length.
+/// @use Linear attention that favours near tokens
+/// @param y The output, groups x rows x (2 cols). It may not overlap x.
+/// @param offset The number of tokens before the group's first row. A whole number, at least 0.
+/// @param length The longest sequence. A whole number, at least offset + i + 1 for each row i.
+/// @refuses range
+/// @special A score that overflows counts as the largest finite one.
+/// @error Within 8 ULP.
 template <class Array>
 void cosformer_features(const Array& x, const output_view& y, const row_value& offset,
                         const row_value& length, const score_options& o = {}) {

@@ -24,7 +24,10 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = z + 1 above 0, and e^z below (Katharopoulos et al., 2020). Within 2 ULP.
+/// y = elu(z) + 1, which is z + 1 above 0 and e^z below (Katharopoulos et al., 2020).
+/// @use The usual feature map
+/// @special A score that overflows counts as the largest finite one.
+/// @error Within 2 ULP.
 template <class Array>
 void elu_plus_one(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::elu_plus_one_kernel>(x)(x, y, o);

@@ -5,11 +5,15 @@
 
 namespace softnorm {
 
-/// y = gain (e^(z - top - offset) + eps).
+/// The parameters of `exp_features`: y = gain (e^(z - top - offset) + eps).
 struct exp_map {
-  row_value top = detail::absent;  ///< a larger z counts as this; absent means the row's largest z
+  /// Subtracted from z. A larger z counts as `top`. Absent means the row's largest z.
+  row_value top = detail::absent;
+  /// Subtracted from the exponent, such as Performer's half of the squared norm. 0 by default.
   row_value offset = detail::zero;
+  /// Added to each exponential. At least 0, and 0 by default.
   any_real eps = detail::off;
+  /// Multiplies the result. 1 by default.
   row_value gain = detail::one;
 };
 
@@ -43,9 +47,14 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// The positive features of Performer (Choromanski et al., 2021) and ReGLA (Lu et al., 2025), and
-/// the Gaussian kernel of SOFT (Lu et al., 2021). The exponential is within 4 + 2 |z - top| +
-/// |offset| ULP.
+/// y = gain (e^(min(z - top, 0) - offset) + eps). It gives the positive features of Performer
+/// (Choromanski et al., 2021) and ReGLA (Lu et al., 2025), and the Gaussian kernel of SOFT (Lu et
+/// al., 2021).
+/// @use Performer, ReGLA, SOFT
+/// @param f `top`, `offset`, `eps` and `gain`. By default y = e^(z - the row's largest z).
+/// @special An excluded position gets 0, whatever `eps` is. Without a `top`, a live NaN makes all
+///   the row's live outputs NaN. A score that overflows counts as the largest finite one.
+/// @error The exponential is within 4 + 2 |z - top| + |offset| ULP.
 template <class Array>
 void exp_features(const Array& x, const output_view& y, const exp_map& f = {},
                   const score_options& o = {}) {

@@ -9,19 +9,23 @@
 
 namespace softnorm {
 
-/// What becomes of a query's row N = scale f(q) S, given Z = scale f(q) . z.
+/// What `finish_linear_attention` makes of a query's row. N is scale x, and Z is scale times the
+/// dot product of the query's features and `key_sum`.
 enum class linear_rule : std::uint8_t {
-  plus_eps,      ///< N / (Z + eps)
+  plus_eps,      ///< N / (Z + eps), the usual rule
   at_least_eps,  ///< N / max(Z, eps), as in cosFormer
-  performer,     ///< N / Z, with 2 eps added to Z if |Z| <= eps
-  mala,          ///< N + N / (Z + eps) - Z mean_value
-  in_line        ///< N + (1 - Z) mean_value
+  performer,     ///< N / Z, with 2 eps added to Z if |Z| <= eps, as in Performer
+  mala,          ///< N + N / (Z + eps) - Z mean_value, as in MALA
+  in_line        ///< N + (1 - Z) mean_value, as in InLine
 };
 
+/// The options of `finish_linear_attention`.
 struct linear_attention_options {
-  row_value scale = detail::one;  ///< such as 1 / (keys sqrt(d))
-  operand_view mean_value{};      ///< the mean of the values' rows, for `mala` and `in_line`
-  softnorm::executor executor = detail::this_thread;
+  row_value scale = detail::one;  ///< multiplies both N and Z, such as 1 / (keys sqrt(d))
+  /// The mean of the values' rows, which broadcasts to x. The rules `mala` and `in_line` need it,
+  /// and the others refuse it.
+  operand_view mean_value{};
+  softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
 }  // namespace softnorm
@@ -94,11 +98,22 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Turns the rows x = f(q) S into attention's output by `rule`. `features` has the rows f(q), of
-/// any width, and `key_sum` has z, the sum of the keys' features: one row for a group, or a running
-/// sum with a row for each query. A divisor of 0 drops its term, and a Z that overflows makes the
-/// row NaN. Z is within 3 epsilon x the sum of its terms' sizes, and the rest adds 4 ULP to each
-/// term.
+/// y = N / (Z + eps), or another `linear_rule`, with N = scale x and Z = scale features . key_sum
+/// for each query. It turns the matrix products of linear attention, with a feature map f, into its
+/// output.
+/// @use After linear attention's matrix products
+/// @param x The products f(q) S, where S = sum f(k)^T v: groups x queries x the values' width.
+/// @param features The rows f(q), groups x queries x any width.
+/// @param key_sum The sum of f(k), as wide as `features`. It is one row for a group, or under a
+///   causal mask a running sum with a row for each query. A dimension of size 1 broadcasts.
+/// @param y The output, of x's shape. It may be x.
+/// @param rule The formula. `mala` and `in_line` need the option `mean_value`, and the others
+///   refuse it.
+/// @param eps At least 0. `in_line` does not use it.
+/// @special A term whose divisor is 0 is left out, so a padded query's quotient is 0 at eps = 0
+///   too. If Z or its dot product is NaN or overflows, the row is NaN.
+/// @error Z is within 3 epsilon x the sum of its terms' magnitudes, and the rest adds 4 ULP to each
+///   term of the rule.
 template <class Array>
 void finish_linear_attention(const Array& x, const input_view& features, const input_view& key_sum,
                              const output_view& y, linear_rule rule, any_real eps,

@@ -66,15 +66,25 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = [max(u, 0)^P, max(-u, 0)^P], twice as wide as x, with u = z / |z| and P = 1.5 + 3 tanh |z|
-/// (Meng et al., 2025). A row of zeros gives zeros, and +inf makes the row NaN. Within
-/// 32 + 8 |ln y| ULP.
+/// y = [max(u, 0)^P, max(-u, 0)^P], the two halves side by side (Meng et al., 2025). u = z / norm
+/// and P = 1.5 + 3 tanh(norm), with the Euclidean norm of the live scores.
+/// @use NaLaFormer's queries: a longer one gets sharper weights
+/// @param y The output, groups x rows x (2 cols). It may not overlap x.
+/// @refuses range
+/// @special A row of zeros gives zeros. A score of +inf makes the live outputs NaN. A score that
+///   overflows counts as the largest finite one.
+/// @error Within 32 + 8 |ln y| ULP.
 template <class Array>
 void nalaformer_query_features(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::nalaformer_query_features_kernel>(x)(x, y, o);
 }
 
-/// y = [max(z, 0)^3, max(-z, 0)^3], twice as wide as x. Within 2 ULP.
+/// y = [max(z, 0)^3, max(-z, 0)^3], the two halves side by side (Meng et al., 2025).
+/// @use NaLaFormer's keys
+/// @param y The output, groups x rows x (2 cols). It may not overlap x.
+/// @refuses range
+/// @special A score that overflows counts as the largest finite one.
+/// @error Within 2 ULP.
 template <class Array>
 void nalaformer_key_features(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::nalaformer_key_features_kernel>(x)(x, y, o);

@@ -55,15 +55,24 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = z - mean + 1 / n (Han et al., 2024). The weights sum to 1, and may be negative. An infinity
-/// makes them NaN. Within 4 epsilon x max(|result|, deviation, 1 / n).
+/// y = z - mean + 1 / n, over the n live scores (Han et al., 2024). The weights sum to 1, and may
+/// be negative.
+/// @use InLine attention in its quadratic form
+/// @special A score of +inf makes the live outputs NaN. A score that overflows counts as the
+///   largest finite one.
+/// @error Within 4 epsilon x max(|result|, the standard deviation of z, 1 / n).
 template <class Array>
 void inline_weights(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::inline_weights_kernel>(x)(x, y, o);
 }
 
-/// y = z - mean + z / (sum z + eps) (Fan et al., 2025), without the last term if its divisor is 0.
-/// For scores of one sign, within 8 epsilon x max(|result|, deviation, that term).
+/// y = z - mean + z / (sum z + eps), over the live scores (Fan et al., 2025).
+/// @use MALA in its quadratic form
+/// @param eps At least 0.
+/// @special The last term is left out if its divisor is 0. A score of +inf makes the live outputs
+///   NaN. A score that overflows counts as the largest finite one.
+/// @error For scores of one sign, within 8 epsilon x max(|result|, the standard deviation of z, the
+///   last term).
 template <class Array>
 void mala_weights(const Array& x, const output_view& y, any_real eps, const score_options& o = {}) {
   detail::kernel_for<detail::mala_weights_kernel>(x)(x, y, eps, o);

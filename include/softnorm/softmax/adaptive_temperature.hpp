@@ -85,8 +85,11 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = softmax(beta z), where beta >= 1 is a polynomial in the entropy of softmax(z) (Velickovic et
-/// al., 2024). The entropy is exact, without the paper's 1e-9. Within 16 + 16 |ln y| ULP.
+/// y = softmax(beta z), where beta follows the entropy H of softmax(z) (Velickovic et al., 2024).
+/// beta is max(1, -0.037 H^4 + 0.481 H^3 - 2.3 H^2 + 4.917 H - 1.791) if H is above 0.5, and
+/// otherwise 1. H is exact, without the paper's 1e-9.
+/// @use Sharper weights without retraining
+/// @error Within 16 + 16 |ln y| ULP.
 template <class Array>
 void adaptive_temperature_softmax(const Array& x, const output_view& y,
                                   const score_options& o = {}) {

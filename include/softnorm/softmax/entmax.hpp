@@ -174,11 +174,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = max((alpha - 1) z - tau, 0)^(1 / (alpha - 1)), summing to 1 (Peters et al., 2019). alpha = 1
-/// is softmax and 2 is sparsemax; those and 1.5 have fast paths. Within 16 epsilon x the largest y.
-/// Above alpha = 2 the map is steep at the edge of the support, so y^(alpha - 1) may also move by
-/// 4 (alpha - 1) epsilon x the largest such power. There the error is never above
-/// 4 epsilon^(1 / (alpha - 1)) x the largest y, and the sum is within 8 epsilon of 1.
+/// y = max((alpha - 1) z - tau, 0)^(1 / (alpha - 1)), with tau such that the row sums to 1 (Peters
+/// et al., 2019). alpha = 1 is softmax and 2 is sparsemax. Those two and 1.5 have fast paths.
+/// @use Weights between softmax and sparsemax, or sparser
+/// @param alpha At least 1.
+/// @special With `alpha` above 2, scores closer than the smallest normal number count as equal.
+/// @error Within 16 epsilon x the largest y. Above alpha = 2 the map is steep at the edge of the
+///   support, so y^(alpha - 1) may also move by 4 (alpha - 1) epsilon x the largest such power.
+///   There the error is never above 4 epsilon^(1 / (alpha - 1)) x the largest y, and the sum is
+///   within 8 epsilon of 1.
 template <class Array>
 void entmax(const Array& x, const output_view& y, const row_value& alpha,
             const score_options& o = {}) {

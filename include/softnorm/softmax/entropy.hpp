@@ -40,8 +40,11 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// out = -sum p ln p with p = softmax(z), in nats and one value a row; 0 if nothing is live.
-/// Within 12 ULP, near 0 too.
+/// out = -sum p ln p for each row, with p = softmax(z). It is in nats.
+/// @use Confidence, early exit
+/// @param out The output, with one value a row.
+/// @special A row with nothing live gives 0.
+/// @error Within 12 ULP, near 0 too.
 template <class Array>
 void entropy(const Array& x, const output_view& out, const score_options& o = {}) {
   detail::kernel_for<detail::entropy_kernel>(x)(x, out, o);

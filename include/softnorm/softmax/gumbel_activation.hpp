@@ -22,7 +22,9 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = e^(-e^-z) (Alexandridis et al., 2022). Within 4 + 3 |ln y| ULP.
+/// y = e^(-e^-z), the Gumbel distribution function (Alexandridis et al., 2022).
+/// @use Rare classes
+/// @error Within 4 + 3 |ln y| ULP.
 template <class Array>
 void gumbel_activation(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_activation_kernel>(x)(x, y, o);

@@ -10,11 +10,16 @@ namespace detail {
 inline constexpr number usual_beta = 20;  // a constant for the reason in core/options.hpp
 }  // namespace detail
 
-/// What is kept of a bank's similarities B to the gallery, which are bank queries x items.
+/// What the inverted softmaxes keep of a bank of stored queries. B is the bank's similarities to
+/// the gallery, bank queries x items. The arrays have a value for each item, and broadcast to x.
 struct bank {
-  any_real beta = detail::usual_beta;  ///< the inverse temperature
-  operand_view logsumexp{};            ///< for each item, ln sum over the bank of e^(beta B)
-  operand_view active{};  ///< of any integer type: the items that a bank query ranks first
+  /// The inverse temperature. Above 0, and 20 by default.
+  any_real beta = detail::usual_beta;
+  /// For each item, ln sum over the bank of e^(beta B). It is required.
+  operand_view logsumexp{};
+  /// Not 0 for the items that some bank query ranks first. Of `bool` or any integer type, or
+  /// `bits`. Absent means that every row is inverted.
+  operand_view active{};
 };
 
 }  // namespace softnorm
@@ -33,7 +38,7 @@ void check_bank(score_call<T>& call, const bank& stored_queries) {
 // exponent, but not of beta too, so its low part corrects the result.
 template <class T>
 struct inverted_weight : stepwise, converting_loop {
-  unsigned raw;  // at most 2
+  unsigned raw;  // the number of banks that do not invert, at most 2
   typename split_factor<T>::parts beta;
 
   template <class Step, class Row>
@@ -95,9 +100,9 @@ void run_inverted(score_call<T>& call, const bank& first, const bank* second) {
       find_first<T>(z, z.max_of_live_rows(), best);
     const row_set by_first = inverted_rows(z, first, best);
     const row_set by_second = second != nullptr ? inverted_rows(z, *second, best) : 0;
-    for (unsigned banks = 0; banks < 4; ++banks) {
-      const bool a = (banks & 1U) != 0;
-      const bool b = (banks & 2U) != 0;
+    for (unsigned inverting = 0; inverting < 4; ++inverting) {  // a bit for each bank
+      const bool a = (inverting & 1U) != 0;
+      const bool b = (inverting & 2U) != 0;
       z.shape.with_only((a ? by_first : ~by_first) & (b ? by_second : ~by_second), [&] {
         write_inverted(z, y, a ? &first : nullptr, b ? second : nullptr, second != nullptr ? 2 : 1);
       });
@@ -142,24 +147,43 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = e^(beta z) / sum over the bank of e^(beta B), which demotes the gallery items that are close
-/// to everything (Smith et al., 2017). Within 4 + 2 (|beta z| + |logsumexp|) ULP.
+/// y = e^(beta z) / sum over the bank of e^(beta B), where B is a stored query's similarity to the
+/// same item (Smith et al., 2017). It demotes the gallery items that are close to everything.
+/// @use Retrieval with hubs
+/// @param x The similarities, with a row for each query and a column for each gallery item.
+/// @param queries The bank. It needs `logsumexp`, and may not have `active`.
+/// @special A score that overflows counts as the largest finite one.
+/// @error Within 4 + 2 (|beta z| + |logsumexp|) ULP.
 template <class Array>
 void inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                       const score_options& o = {}) {
   detail::kernel_for<detail::inverted_softmax_kernel>(x)(x, y, queries, o);
 }
 
-/// `inverted_softmax` for a row whose best item is in the bank's active set, and z itself for any
-/// other (Bogolin et al., 2022).
+/// y = e^(beta z) / sum over the bank of e^(beta B), as in `inverted_softmax`, for a row whose best
+/// item is in the bank's active set. Any other row gets y = z (Bogolin et al., 2022).
+/// @use Retrieval with hubs and a poor bank
+/// @param x The similarities, with a row for each query and a column for each gallery item.
+/// @param queries The bank. It needs both `logsumexp` and `active`.
+/// @special A live NaN makes all the row's live outputs NaN. A score that overflows counts as the
+///   largest finite one.
+/// @error Within 4 + 2 (|beta z| + |logsumexp|) ULP, and exact in a row that gets z.
 template <class Array>
 void dynamic_inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                               const score_options& o = {}) {
   detail::kernel_for<detail::dynamic_inverted_softmax_kernel>(x)(x, y, queries, o);
 }
 
-/// The product of the results for two banks (Wang et al., 2023). One with an active set is dynamic.
-/// The bound is the same, with the sizes of both banks added.
+/// y = the product over two banks of e^(beta z) / sum over the bank of e^(beta B) (Wang et al.,
+/// 2023). A bank with an active set acts as in `dynamic_inverted_softmax`: its factor is z in a row
+/// whose best item is not active.
+/// @use Retrieval with hubs, given a bank of gallery items too
+/// @param x The similarities, with a row for each query and a column for each gallery item.
+/// @param queries The bank of queries. It needs `logsumexp`, and may have `active`.
+/// @param gallery The bank of gallery items. It needs `logsumexp`, and may have `active`.
+/// @special If either bank has an active set, a live NaN makes all the row's live outputs NaN. A
+///   score that overflows counts as the largest finite one.
+/// @error Within 4 + 2 s ULP, where s is the sum of |beta z| + |logsumexp| over both banks.
 template <class Array>
 void dual_inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                            const bank& gallery, const score_options& o = {}) {

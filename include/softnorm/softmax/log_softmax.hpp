@@ -76,8 +76,12 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = z - ln sum e^z, and -inf where excluded. Within 8 ULP, near 0 too, and 1 ULP for a half
-/// type.
+/// y = z - ln sum e^z along each row.
+/// @use Log-probabilities, beam search
+/// @also sink, logsumexp
+/// @special An excluded position gets -inf, so a row with nothing live is all -inf. If m scores are
+///   +inf, each gets -ln m and the others get -inf.
+/// @error Within 8 ULP, near 0 too, and 1 ULP for a half type.
 template <class Array>
 void log_softmax(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::log_softmax_kernel>(x)(x, y, o);

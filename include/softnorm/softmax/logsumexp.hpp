@@ -46,14 +46,26 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// out = ln sum e^z, one value a row; -inf if nothing is live.
-/// Within 4 epsilon x max(1, |largest z|, |result|).
+/// out = ln sum e^z for each row.
+/// @use The softmax denominator alone
+/// @param out The output, with one value a row.
+/// @also sink
+/// @special A row with nothing live gives -inf, or the sink if there is one. A score of +inf gives
+///   +inf.
+/// @error Within 4 epsilon x max(1, |largest z|, |result|).
 template <class Array>
 void logsumexp(const Array& x, const output_view& out, const score_options& o = {}) {
   detail::kernel_for<detail::logsumexp_kernel>(x)(x, out, o);
 }
 
-/// `log_softmax` at one column of each row, to the same bound. Its negation is the cross-entropy.
+/// out = z[target] - ln sum e^z, which is `log_softmax` at one column of each row. Its negation is
+/// the cross-entropy.
+/// @use Cross-entropy, perplexity
+/// @param targets One column for each row: a whole number in [0, cols), of any arithmetic type.
+/// @param out The output, with one value a row.
+/// @also sink, logsumexp
+/// @special An excluded target gives -inf.
+/// @error Within 8 ULP, near 0 too, and 1 ULP for a half type.
 template <class Array>
 void log_softmax_at(const Array& x, const input_view& targets, const output_view& out,
                     const score_options& o = {}) {

@@ -30,9 +30,14 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = gain (z - mean) / (deviation + 0.001) + shift, over the live scores (Richter and
-/// Wattenhofer, 2020). An infinity makes them NaN. Before gain and shift, within 4 epsilon x max(1,
-/// |result|).
+/// y = gain (z - mean) / (deviation + 0.001) + shift, with the mean and the standard deviation of
+/// the live scores (Richter and Wattenhofer, 2020).
+/// @use Weights of either sign
+/// @param gain The learned scale, of either sign.
+/// @param shift The learned offset, of either sign.
+/// @special A score of +inf makes the live outputs NaN. A constant row gives `shift`. A score that
+///   overflows counts as the largest finite one.
+/// @error Before `gain` and `shift`, within 4 epsilon x max(1, |result|).
 template <class Array>
 void normalized_attention(const Array& x, const output_view& y, const row_value& gain,
                           const row_value& shift, const score_options& o = {}) {

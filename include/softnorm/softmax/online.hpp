@@ -1,4 +1,4 @@
-// Online softmax: the top and the sum in one pass.
+// Online softmax: the max and the sum in one pass.
 #pragma once
 
 #include <softnorm/softmax/three_pass.hpp>
@@ -28,8 +28,12 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `softmax` by the online algorithm (Milakov and Gimelshein, 2018), which reads x twice: the
-/// running sum is rescaled whenever a block raises the running top.
+/// y = e^z / sum e^z, by the online algorithm (Milakov and Gimelshein, 2018). One pass finds the
+/// max and the sum together, and rescales the sum whenever a block raises the max. It reads x twice
+/// and writes y once.
+/// @use To match the paper
+/// @also sink, logsumexp
+/// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
 template <class Array>
 void softmax_online(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_online_kernel>(x)(x, y, o);

@@ -27,17 +27,17 @@ class alibi_slopes {
  public:
   explicit alibi_slopes(index heads) {
     while (2 * regular_ <= heads) regular_ *= 2;
-    eighth_ = -1 / static_cast<double>(regular_);
+    exponent_step_ = -1 / static_cast<double>(regular_);
   }
 
   double of(index head) const {
-    const index eighths = head < regular_ ? 8 * (head + 1) : 8 * (head - regular_) + 4;
-    return std::exp2(static_cast<double>(eighths) * eighth_);
+    const index steps = head < regular_ ? 8 * (head + 1) : 8 * (head - regular_) + 4;
+    return std::exp2(static_cast<double>(steps) * exponent_step_);
   }
 
  private:
   index regular_ = 1;
-  double eighth_;
+  double exponent_step_;
 };
 
 struct alibi_kernel {
@@ -127,28 +127,58 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Fills a table of heads x (2 reach + 1) with ALiBi's bias (Press et al., 2022): column c holds
-/// -slope |c - reach|. Within 2 ULP. `by_distance` makes a bias operand of it.
+/// Fills a table with ALiBi's bias, -slope distance (Press et al., 2022). With H heads, a power of
+/// two, head h from 0 has the slope 2^(-8 (h + 1) / H). Otherwise H is the power of two below, and
+/// the heads from H on have 2^(-8 (h - H + 0.5) / H). `by_distance` turns the table into a `bias`
+/// option.
+/// @use A fixed position bias
+/// @param table The output, heads x (2 reach + 1). Column c is for the distance |c - reach|. Each
+///   row of each group counts as a head.
+/// @special The middle column is 0.
+/// @error Within 2 ULP.
 template <class Array>
 void alibi(Array&& table) {
   detail::kernel_for<detail::alibi_kernel>(table)(table);
 }
 
-/// The same table with KERPLE's -factor ln(1 + rate distance) (Chi et al., 2022). Within 6 ULP.
+/// Fills a table with KERPLE's logarithmic bias, -factor ln(1 + rate distance) (Chi et al., 2022).
+/// `by_distance` turns the table into a `bias` option.
+/// @use A learned position bias
+/// @param table The output, heads x (2 reach + 1). Column c is for the distance |c - reach|.
+/// @param factor At least 0. `per_row` gives each head its own.
+/// @param rate In [0, 2^64].
+/// @special The middle column is 0.
+/// @error Within 6 ULP.
 template <class Array>
 void kerple_log(Array&& table, const row_value& factor, const row_value& rate) {
   detail::kernel_for<detail::kerple_log_kernel>(table)(table, factor, rate);
 }
 
-/// The same table with KERPLE's -factor distance^exponent. Within 4 + 4 exponent ln(distance) ULP.
+/// Fills a table with KERPLE's power bias, -factor distance^exponent (Chi et al., 2022).
+/// `by_distance` turns the table into a `bias` option.
+/// @use A learned position bias
+/// @param table The output, heads x (2 reach + 1). Column c is for the distance |c - reach|.
+/// @param factor At least 0. `per_row` gives each head its own.
+/// @param exponent In (0, 2].
+/// @special The middle column is 0.
+/// @error Within 4 + 4 exponent ln(distance) ULP.
 template <class Array>
 void kerple_power(Array&& table, const row_value& factor, const row_value& exponent) {
   detail::kernel_for<detail::kerple_power_kernel>(table)(table, factor, exponent);
 }
 
-/// The heads x queries x keys bias that a table holds, where query i is at position i + offset.
-/// Each row starts one column before the last, so nothing is copied. The result is a `view` of
-/// const elements, or an `any_view` if the table's type is known only at run time.
+/// Views a table of biases as heads x queries x keys, with query i at position i + offset. Key j is
+/// at position j, and reads the column reach + j - the query's position. Each row starts one column
+/// before the last, so nothing is copied. Returns a `view` of const elements, or an `any_view` if
+/// the table's type is known only at run time.
+/// @use A table as the `bias` of queries at any position
+/// @param table heads x (2 reach + 1), with the heads as its rows or as its groups. It must outlive
+///   the result, and no key may be further than `reach` from a query.
+/// @param queries The number of queries, at least 0.
+/// @param keys The number of keys, at least 0.
+/// @param offset The first query's position, which may be negative.
+/// @special With no queries or no keys the view is empty, and any reach will do.
+/// @error Exact.
 template <class Array, std::enable_if_t<std::is_convertible_v<Array, operand_view>, int> = 0>
 auto by_distance(Array&& table, any_integer queries, any_integer keys, any_integer offset) {
   if constexpr (detail::is_erased<Array>) {
@@ -163,7 +193,17 @@ auto by_distance(Array&& table, any_integer queries, any_integer keys, any_integ
   }
 }
 
-/// The same with the queries at the last positions, as `causal()` has them.
+/// Views a table of biases as heads x queries x keys, with query i at position i + keys - queries,
+/// as `causal()` has it. Key j is at position j, and reads the column reach + j - the query's
+/// position. Each row starts one column before the last, so nothing is copied. Returns a `view` of
+/// const elements, or an `any_view` if the table's type is known only at run time.
+/// @use A table as the `bias` of the latest queries
+/// @param table heads x (2 reach + 1), with the heads as its rows or as its groups. It must outlive
+///   the result, and no key may be further than `reach` from a query.
+/// @param queries The number of queries, at least 0.
+/// @param keys The number of keys, at least 0.
+/// @special With no queries or no keys the view is empty, and any reach will do.
+/// @error Exact.
 template <class Array, std::enable_if_t<std::is_convertible_v<Array, operand_view>, int> = 0>
 auto by_distance(Array&& table, any_integer queries, any_integer keys) {
   return by_distance(table, queries, keys, queries < 0 || keys < 0 ? 0 : keys - queries);

@@ -39,8 +39,13 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = z^power / (eps + sum z^power) for an even power (Zimerman et al., 2024). A row of zeros
-/// gives zeros. Within 4 + 4 power ULP.
+/// y = z^power / (eps + sum z^power) (Zimerman et al., 2024).
+/// @use Polynomial models, for encrypted inference
+/// @param power An even integer in [2, 1024].
+/// @param eps At least 0.
+/// @special A row of zeros gives zeros. Scores of +inf share a mass of 1. A score that overflows
+///   counts as the largest finite one.
+/// @error Within 4 + 4 power ULP.
 template <class Array>
 void power_softmax(const Array& x, const output_view& y, any_real power, any_real eps,
                    const score_options& o = {}) {

@@ -56,13 +56,18 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = max(z, 0) / n, with n live scores (Wortsman et al., 2023). Within 2 ULP.
+/// y = max(z, 0) / n, with n live scores (Wortsman et al., 2023).
+/// @use Attention without a row sum or an exponential
+/// @error Within 2 ULP.
 template <class Array>
 void relu_attention(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::relu_attention_kernel>(x)(x, y, o);
 }
 
-/// y = max(z, 0) / (gamma sqrt(n / 2)) (Shen et al., 2023). Within 4 ULP.
+/// y = max(z, 0) / (gamma sqrt(n / 2)), with n live scores (Shen et al., 2023).
+/// @use ReLU attention that keeps the variance
+/// @param gamma Above 0. In `float`, one below 1e-75 may count as larger than it is.
+/// @error Within 4 ULP.
 template <class Array>
 void reluformer(const Array& x, const output_view& y, const row_value& gamma,
                 const score_options& o = {}) {

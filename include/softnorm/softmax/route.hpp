@@ -8,23 +8,30 @@
 namespace softnorm {
 
 /// What turns a router's logits into its scores s.
-enum class router_score : std::uint8_t { softmax, sigmoid };
+enum class router_score : std::uint8_t {
+  softmax,  ///< s = e^x / sum e^x, over all the experts
+  sigmoid   ///< s = 1 / (1 + e^-x)
+};
 
 namespace detail {
 inline constexpr any_integer one_group = 1;  // a constant for the reason in core/options.hpp
 }  // namespace detail
 
-/// Fields act in the order shown.
+/// How `route` chooses and weighs experts. The fields act in the order shown.
 struct routing_options {
+  /// What turns the logits into the scores s.
   router_score score = router_score::softmax;
-  operand_view selection_bias{};  ///< added to s for the choice, and not for the weights
-  /// Equal runs of experts. One counts as the sum of its best two with a bias, and as its best
-  /// without.
+  /// Added to s for the choice, and not for the weights. It broadcasts to x; absent means none.
+  operand_view selection_bias{};
+  /// Splits the experts into this many equal runs, so it must divide their number; 1 is off. A
+  /// group scores the sum of its best two experts if there is a bias, and otherwise its best.
   any_integer groups = detail::one_group;
-  any_integer top_groups = detail::one_group;  ///< the experts come from this many of the best
-  bool normalize = true;                       ///< the chosen s over their sum,
-  row_value scale = detail::one;               ///< and then times this
-  softnorm::executor executor = detail::this_thread;
+  /// The experts are chosen from this many of the best groups. From 1 to `groups`.
+  any_integer top_groups = detail::one_group;
+  /// If true, the weights are the chosen s over their sum. If false, they are s itself.
+  bool normalize = true;
+  row_value scale = detail::one;                      ///< multiplies the weights
+  softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
 }  // namespace softnorm
@@ -187,10 +194,22 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Chooses k experts for each row of logits, where k is the width of `weights`. Indices descend by
-/// s + bias, and ties go to the lower expert or group. An expert whose logit or bias is -inf is
-/// never chosen, and slots that are left over get 0 and -1. Before `scale`, weights are within 12
-/// ULP.
+/// Chooses k experts for each row of logits, and writes their weights and indices (DeepSeek-AI,
+/// 2024). k is the width of `weights`. The scores s are the softmax or the sigmoid of the logits.
+/// The experts come in descending order of s + selection_bias, and their weights are made from s
+/// alone.
+/// @use Routers with sigmoid scores, a bias or groups
+/// @param x The logits, groups x rows x experts.
+/// @param weights Receives the weights, groups x rows x k. k is at most the number of experts in
+///   `top_groups` groups. For k = 1 it may be one row of them all.
+/// @param indices Receives the experts. It has the shape of `weights`, and an integer type that
+///   holds each expert and -1.
+/// @special Ties go to the lower expert or group. Without a bias the logits themselves are ranked,
+///   so sigmoids that all round to 1 keep their order. An expert whose logit or bias is -inf is
+///   never chosen, but one that only the bias bars still counts in a softmax. Slots that are left
+///   over get 0 and the index -1. A NaN logit, or a NaN bias on a logit other than -inf, gives the
+///   row NaN and -1. In a softmax, logits of +inf share the mass.
+/// @error Before `scale`, the weights are within 12 ULP.
 template <class Array>
 void route(const Array& x, const output_view& weights, const output_view& indices,
            const routing_options& o = {}) {

@@ -58,14 +58,22 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = z softmax(z) (Zheng et al., 2025). Within 10 ULP, or 0 where the softmax underflows.
+/// y = z softmax(z): self-adjusting softmax (Zheng et al., 2025).
+/// @use Models trained with it
+/// @special A score of +inf gets +inf, and the rest of its row gets 0. A score that overflows
+///   counts as the largest finite one.
+/// @error Within 10 ULP, or 0 where the softmax underflows.
 template <class Array>
 void sa_softmax(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sa_softmax_kernel>(x)(x, y, o);
 }
 
-/// y = softmax(z) (z - low) / (high - low), where [low, high] spans the live scores and 0. A row of
-/// zeros gives zeros. Within 12 ULP.
+/// y = softmax(z) (z - low) / (high - low), where [low, high] spans the live scores and 0 (Zheng et
+/// al., 2025).
+/// @use Self-adjusting softmax that is never negative
+/// @special A row of zeros gives zeros. Scores of +inf share a mass of 1. A score that overflows
+///   counts as the largest finite one.
+/// @error Within 12 ULP.
 template <class Array>
 void sa_softmax_normalized(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sa_softmax_normalized_kernel>(x)(x, y, o);

@@ -38,13 +38,20 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = 1 / (1 + e^-z), within 4 ULP and never outside [0, 1].
+/// y = 1 / (1 + e^-z).
+/// @use Gates, independent labels
+/// @error Within 4 ULP, and never outside [0, 1].
 template <class Array>
 void sigmoid(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sigmoid_kernel>(x)(x, y, o);
 }
 
-/// y = sigmoid(z - ln n), with n live scores (Ramapuram et al., 2024). Within 4 ULP.
+/// y = sigmoid(z - ln n), with n live scores (Ramapuram et al., 2024). n is each row's own, so
+/// under a causal range the shift differs from row to row. The authors' code adds one constant b to
+/// every score. For a model trained that way, call `sigmoid` with a `bias` that holds the one value
+/// b.
+/// @use Attention without a row sum
+/// @error Within 4 ULP.
 template <class Array>
 void sigmoid_attention(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sigmoid_attention_kernel>(x)(x, y, o);

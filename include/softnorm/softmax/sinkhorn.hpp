@@ -141,9 +141,17 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// Scales e^z so that each group's rows sum to cols / rows, then its columns to 1, and so on in
-/// turn, `half_steps` times in all (Sander et al., 2022). `work` holds rows + cols values of the
-/// compute type. It works on logarithms, so the relative error is within 4 epsilon x (half_steps +
-/// 1) x (the largest |z| + ln(rows cols) + 1). +inf acts as a NaN does.
+/// turn (Sander et al., 2022). It needs a barrier after each step, so the executor may not be a
+/// `team_member`.
+/// @use Doubly stochastic attention, matching
+/// @param work Scratch space: one row of at least rows + cols values of the compute type.
+/// @param half_steps How many times it normalizes, rows and columns counted apart, and rows first.
+///   An integer in [1, 2^31).
+/// @special A row or column with nothing live stays 0. +inf acts as a NaN does, and each step
+///   spreads a NaN along its rows or columns. A score that overflows counts as the largest finite
+///   one.
+/// @error It works on logarithms, so the relative error is within 4 epsilon x (half_steps + 1) x
+///   (the largest |z| + ln(rows cols) + 1).
 template <class Array>
 void sinkhorn(const Array& x, const output_view& y, const output_view& work, any_real half_steps,
               const score_options& o = {}) {

@@ -30,7 +30,6 @@ struct sigmoid_balance {
                              pair_of(zero_where(is_above, rate), zero_unless(is_above, rate))),
                      zero_unless(is_above, vec<T>(1)));
     };
-
     const auto [sums, above] =
         fold<both<both<both<sum<T>>, both<sum<T>>>, count<T>>>(tails, z, pivot, shift);
     surplus = sums.first.first + at_least(above - k, 0);
@@ -99,9 +98,14 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = sigmoid(z - t), with t such that the row sums to k (Gupta et al., 2024), which need not be
-/// whole. `scale` is the paper's sharpness. If k is at least n, every live score gets 1. Within
-/// 16 + 4 ln n + 8 |ln y| ULP, plus n times the smallest normal number.
+/// y = sigmoid(z - t), with t such that the row sums to k (Gupta et al., 2024). The option `scale`
+/// is the paper's sharpness.
+/// @use A smooth choice of k labels
+/// @param k At least 0. It need not be whole.
+/// @special If k is at least n, every live score gets 1, and if k is 0, every score gets 0. A live
+///   NaN makes the live outputs NaN for any k. A score that overflows counts as the largest finite
+///   one.
+/// @error Within 16 + 4 ln n + 8 |ln y| ULP, plus n times the smallest normal number.
 template <class Array>
 void soft_top_k(const Array& x, const output_view& y, const row_value& k,
                 const score_options& o = {}) {

@@ -104,8 +104,10 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = e^z / sum e^z along each row. Scores of +inf share the mass; a row with nothing live is 0.
-/// Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
+/// y = e^z / sum e^z along each row.
+/// @use By default
+/// @also sink, logsumexp
+/// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
 template <class Array>
 void softmax(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_kernel>(x)(x, y, o);

@@ -74,18 +74,27 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = a / sum a with a = softplus(ln(head_dim) ln(n) z), for cosine scores z (Gao and Spratling,
-/// 2025). Each y is within 16 + 4 ln n ULP, plus 4 |its argument| if that is negative. It is also
-/// within 8 epsilon x the largest y, or 8 + 3 |the largest argument| if that is negative.
+/// y = a / sum a, with a = softplus(t), t = ln(head_dim) ln(n) z and n live scores (Gao and
+/// Spratling, 2025). It is meant for cosine scores.
+/// @use Cosine scores, long contexts
+/// @param head_dim A whole number, at least 1.
+/// @special A score that overflows counts as the largest finite one.
+/// @error Each y is within 16 + 4 ln n ULP, plus 4 |t| if its t is negative. It is also within 8
+///   epsilon x the largest y, where the 8 becomes 8 + 3 |the largest t| if that is negative.
 template <class Array>
 void softplus_attention(const Array& x, const output_view& y, any_real head_dim,
                         const score_options& o = {}) {
   detail::kernel_for<detail::softplus_attention_kernel>(x)(x, y, head_dim, o);
 }
 
-/// Sharpens weights z: y = w / sum w with w = max(n z - shift, 0)^power. The paper has power 15,
-/// and shift 1 except in the first three rows, where it is 0. If every w is 0, the largest z share
-/// the mass. Within (4 + 4 power) epsilon x the largest y, for z well above shift / n.
+/// y = w / sum w, with w = max(n z - shift, 0)^power and n live scores (Gao and Spratling, 2025).
+/// It sharpens weights z that sum to 1.
+/// @use Sharpening the weights of `softplus_attention`
+/// @param power An integer in [1, 1024]. The paper has 15.
+/// @param shift At least 0. The paper has 0 in the first three rows, and 1 after them.
+/// @special If every w is 0, the largest z share the mass. A score that overflows counts as the
+///   largest finite one.
+/// @error Within (4 + 4 power) epsilon x the largest y, for z well above shift / n.
 template <class Array>
 void softplus_attention_reweight(const Array& x, const output_view& y, any_real power,
                                  const row_value& shift, const score_options& o = {}) {

@@ -29,8 +29,12 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Softmax over the k largest scores and 0 elsewhere (Sun et al., 2021), within 8 ULP. Ties go to
-/// the lower index, and k >= n is plain softmax.
+/// y = the softmax of the k largest scores, and 0 elsewhere (Sun et al., 2021). It is `top_k_gate`
+/// written as a full row.
+/// @use Top-k attention
+/// @param k A whole number, at least 1. From n up it gives plain softmax.
+/// @also sink, logsumexp
+/// @error Within 8 ULP.
 template <class Array>
 void sparse_softmax(const Array& x, const output_view& y, const row_value& k,
                     const score_options& o = {}) {

@@ -54,7 +54,8 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// y = max(z - tau, 0), with tau such that the row sums to 1 (Martins and Astudillo, 2016).
-/// Within 4 epsilon x the largest y, and exactly 0 off the support.
+/// @use Weights with exact zeros
+/// @error Within 4 epsilon x the largest y, and exactly 0 off the support.
 template <class Array>
 void sparsemax(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sparsemax_kernel>(x)(x, y, o);

@@ -100,14 +100,27 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = softmax(s ln(n) z), with n live scores (Nakanishi, 2025). Within 8 + 3 |ln y| ULP,
-/// plus 3 x the largest multiplied score if there is a sink.
+/// y = softmax(s ln(n) z), with n live scores: scalable softmax (Nakanishi, 2025).
+/// @use Long contexts
+/// @param s The learned scale, of either sign.
+/// @also sink, logsumexp
+/// @special n counts the live scores alone, and the sink is not multiplied. A negative factor
+///   reverses the order of the scores.
+/// @error Within 8 + 3 |ln y| ULP. With a sink, add 3 |the largest multiplied score| ULP.
 template <class Array>
 void ssmax(const Array& x, const output_view& y, const row_value& s, const score_options& o = {}) {
   detail::kernel_for<detail::ssmax_kernel>(x)(x, y, s, o);
 }
 
-/// y = softmax((s ln(n) + b) z), to the same bound.
+/// y = softmax((s ln(n) + b) z), with n live scores: scalable softmax with a bias (Nakanishi,
+/// 2025).
+/// @use Long contexts
+/// @param s The learned scale, of either sign.
+/// @param b The learned bias of the factor, of either sign.
+/// @also sink, logsumexp
+/// @special n counts the live scores alone, and the sink is not multiplied. A negative factor
+///   reverses the order of the scores.
+/// @error Within 8 + 3 |ln y| ULP. With a sink, add 3 |the largest multiplied score| ULP.
 template <class Array>
 void ssmax_biased(const Array& x, const output_view& y, const row_value& s, const row_value& b,
                   const score_options& o = {}) {

@@ -28,7 +28,9 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// y = s(z) / sum s(z), where s(z) is z + 1 from 0 up and 1 / (1 - z) below (Prieto et al., 2025).
-/// Within 8 ULP.
+/// @use Logits that grow without bound
+/// @special A score that overflows counts as the largest finite one.
+/// @error Within 8 ULP.
 template <class Array>
 void stablemax(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::stablemax_kernel>(x)(x, y, o);

@@ -33,13 +33,13 @@ struct states_view {
   // clang-format on
 
   // Not part of the interface: the arrays of the two fields.
-  detail::tensor detail_tops;
+  detail::tensor detail_maxima;
   detail::tensor detail_sums;
 
  private:
   template <class T>
   SOFTNORM_INLINE void refer_to(const view<softmax_state<T>>& states) {
-    detail_tops = detail::field_of<T>(states, offsetof(softmax_state<T>, max));
+    detail_maxima = detail::field_of<T>(states, offsetof(softmax_state<T>, max));
     detail_sums = detail::field_of<double>(states, offsetof(softmax_state<T>, sum));
   }
 };
@@ -73,7 +73,7 @@ struct softmax_update_kernel {
   template <class T>
   static void run(const input& x, const output& weights, const states_view& states,
                   const output& factors, const score_options& o) {
-    const state_arrays given{states.detail_tops, states.detail_sums, factors, o.logsumexp};
+    const state_arrays given{states.detail_maxima, states.detail_sums, factors, o.logsumexp};
     if (suit_small_call<T>(given, x, weights) &&
         run_small_call<T>(x, weights, o, updating<T>(given)))
       return;
@@ -83,10 +83,10 @@ struct softmax_update_kernel {
       fail(name, "range needs its offset, since columns count from the block's start");
     }
     if (weights.present()) call.writes_rows("weights", weights);
-    const tensor tops = call.writes_each_row("states", states.detail_tops);
+    const tensor maxima = call.writes_each_row("states", states.detail_maxima);
     const tensor sums = call.writes_each_row("states", states.detail_sums, 1, contents::numbers);
     const tensor scales = call.writes_each_row("factors", factors);
-    const state_arrays shaped{tops, sums, scales, call.logsumexp()};
+    const state_arrays shaped{maxima, sums, scales, call.logsumexp()};
     call.for_each_tile(updating<T>(shaped));
   }
 };
@@ -99,11 +99,11 @@ struct merge_kernel {
   template <class T>
   static void run(state_numbers a, state_numbers b, void* merged) {
     auto& result = *static_cast<merged_states<T>*>(merged);
-    b.top = static_cast<T>(b.top);  // a sink may be any double
-    result.first_factor = static_cast<T>(raise_state(a, b.top));
-    result.second_factor = static_cast<T>(raise_state(b, a.top));
-    result.state.max = static_cast<T>(a.top);
-    result.state.sum = b.top != -infinity<double> ? a.sum + b.sum : a.sum;
+    b.max = static_cast<T>(b.max);  // a sink may be any double
+    result.first_factor = static_cast<T>(raise_state(a, b.max));
+    result.second_factor = static_cast<T>(raise_state(b, a.max));
+    result.state.max = static_cast<T>(a.max);
+    result.state.sum = b.max != -infinity<double> ? a.sum + b.sum : a.sum;
   }
 };
 
@@ -132,16 +132,18 @@ SOFTNORM_END
 
 namespace softnorm {
 
-/// `T` is the compute type. Weights are within 8 ULP. Columns count from each block's start, so a
-/// sink, and a range without its offset, are refused. A score that overflows T counts as the
-/// largest finite one, since `max` must hold it.
+/// The running max and sum of a softmax whose row arrives in blocks. `T` is the compute type,
+/// `float` or `double`. Columns count from each block's start, so `update` and `observe` refuse a
+/// sink, and a causal range or a window without its offset. They refuse a `team_member` too.
+/// Weights are within 8 ULP. A score that overflows T counts as the largest finite one, since `max`
+/// must hold it.
 template <class T>
 struct softmax_state {
   static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>,
                 "a softmax_state is of float or double");
 
-  T max = -detail::infinity<T>;  ///< the largest z so far
-  alignas(8) double sum = 0;     ///< the sum of e^(z - max)
+  T max = -detail::infinity<T>;  ///< the largest z so far, and -inf at first
+  alignas(8) double sum = 0;     ///< the sum of e^(z - max) so far
 
   // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
   SOFTNORM_INLINE constexpr softmax_state() {}
@@ -160,7 +162,7 @@ struct softmax_state {
     return factor;
   }
 
-  /// The same without the weights.
+  /// Adds a block to the state as `update` does, and returns its factor, but writes no weights.
   template <class Array>
   SOFTNORM_INLINE T observe(const Array& block, const score_options& o = {}) {
     return update(block, {}, o);
@@ -173,7 +175,7 @@ struct softmax_state {
     return both.first_factor;
   }
 
-  /// ln sum e^z, and -inf before anything live was seen.
+  /// Returns ln sum e^z, or -inf before anything live was seen.
   SOFTNORM_INLINE T logsumexp() const {
     T result = 0;
     detail::entry_point<detail::state_logsumexp_kernel, T>()(detail::numbers_of(*this), &result);
@@ -184,23 +186,48 @@ struct softmax_state {
 /// What `merge` returns.
 template <class T>
 struct merged_states {
-  softmax_state<T> state;
-  T first_factor;   ///< for whatever was made from the first state's weights
-  T second_factor;  ///< and the second's
+  softmax_state<T> state;  ///< the state of both parts together
+  T first_factor;          ///< multiplies whatever was made from the first state's weights
+  T second_factor;         ///< multiplies whatever was made from the second state's weights
 };
 
 }  // namespace softnorm
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `softmax_state::update` for each row of a tile. `states` and `factors` have one value a row.
+/// Adds a block of each row to that row's running softmax, as in FlashAttention (Dao et al., 2022).
+/// It raises the state's `max` to the block's, writes weights = e^(z - max), and adds them to the
+/// rescaled `sum`. It is `softmax_state::update` for a whole tile. Columns count from the block's
+/// start, so a causal range or a window needs its offset. The option `logsumexp` receives that of
+/// all the blocks so far.
+/// @use Tiled attention, sharded vocabularies
+/// @param tile The block's input, groups x rows x cols.
+/// @param weights The output, of `tile`'s shape. It may be `tile`, or `{}` to update the states
+///   alone.
+/// @param states One `softmax_state` of the compute type for each row, updated in place.
+/// @param factors Receives e^(old max - new max), one value a row. Multiply whatever was made from
+///   the row's earlier weights by it.
+/// @also logsumexp
+/// @special A factor is exactly 1 if `max` is unchanged. A block with nothing live gets zeros, and
+///   leaves its state as it was. Once `max` is +inf, scores of +inf get 1 and the others 0. A live
+///   NaN makes the state NaN for good. A score that overflows counts as the largest finite one,
+///   since `max` must hold it.
+/// @error The weights and `sum` are within 8 ULP, and the factors within 2 ULP.
 template <class Array>
 void softmax_update(const Array& tile, const output_view& weights, const states_view& states,
                     const output_view& factors, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_update_kernel>(tile)(tile, weights, states, factors, o);
 }
 
-/// The state of two parts of a row together.
+/// Returns the state of two parts of a row together, and a factor for each part. The new `max` is
+/// the larger one, a part's factor is e^(its max - the new max), and the new `sum` adds each part's
+/// sum times its factor.
+/// @use Split-K attention, sharded vocabularies
+/// @param a The state of one part.
+/// @param b The state of the other.
+/// @special A part whose `max` is the new one has a factor of exactly 1, even if that is infinite.
+///   A part that has seen nothing live adds nothing. A NaN `max` in either makes the result NaN.
+/// @error The new `max` is exact, and the factors are within 2 ULP.
 template <class T>
 merged_states<T> merge(const softmax_state<T>& a, const softmax_state<T>& b) {
   return detail::merge_numbers(a, detail::numbers_of(b));

@@ -1,4 +1,4 @@
-// The classic softmax: a pass for the top, one for the sum, and one to divide.
+// The classic softmax: a pass for the max, one for the sum, and one to divide.
 #pragma once
 
 #include <softnorm/stats/exp_sum.hpp>
@@ -43,14 +43,22 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `softmax` by three passes, storing the exponentials in y and reloading them. If y is a half type
-/// they wait on the stack, or for a long row are computed again.
+/// y = e^z / sum e^z, in three passes: one finds the max, one stores the exponentials in y and sums
+/// them, and one reloads and divides them. If y is a half type they wait on the stack, or for a
+/// long row are computed again.
+/// @use Rows that fit the cache
+/// @also sink, logsumexp
+/// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
 template <class Array>
 void softmax_three_pass(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_three_pass_kernel>(x)(x, y, o);
 }
 
-/// `softmax` by three passes, computing each exponential twice and writing y once.
+/// y = e^z / sum e^z, in three passes: one finds the max, one sums the exponentials, and one
+/// computes them again and divides. It writes y once.
+/// @use When writes cost more than exponentials
+/// @also sink, logsumexp
+/// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
 template <class Array>
 void softmax_three_pass_recompute(const Array& x, const output_view& y,
                                   const score_options& o = {}) {

@@ -103,31 +103,70 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// The k largest scores, descending, in n + k log k steps. k is the width of `values`. Ties go to
-/// the lower index, and slots past the live scores get -inf and -1. A score that overflows keeps
-/// its rank, and has the last finite value.
+/// The k largest scores of each row and their columns, in descending order. k is the width of
+/// `values`. It takes n + k log k steps.
+/// @use Beam search, retrieval
+/// @param values Receives the scores, groups x rows x k, with k at most cols. For k = 1 it may be
+///   one row of them all.
+/// @param indices Receives their columns. It has the shape of `values`, and an integer type that
+///   holds each column and -1.
+/// @special Slots past the live scores get -inf and the index -1. A live NaN makes every index -1,
+///   and gives NaN to each slot that a live score would have filled. A score that overflows keeps
+///   its rank, and is written as the nearest finite value.
+/// @error Exact.
 template <class Array>
 void top_k(const Array& x, const output_view& values, const output_view& indices,
            const score_options& o = {}) {
   detail::kernel_for<detail::top_k_kernel>(x)(x, values, indices, o);
 }
 
-/// The same with their values of `log_softmax`, to its bound.
+/// The k largest log-probabilities z - ln sum e^z of each row and their columns, in descending
+/// order. The sum is over the whole row, and k is the width of `logprobs`.
+/// @use A server's top log-probabilities
+/// @param logprobs Receives the log-probabilities, groups x rows x k, with k at most cols. For k =
+///   1 it may be one row of them all.
+/// @param indices Receives their columns. It has the shape of `logprobs`, and an integer type that
+///   holds each column and -1.
+/// @also sink, logsumexp
+/// @special Slots past the live scores get -inf and the index -1. A live NaN makes every index -1,
+///   and gives NaN to each slot that a live score would have filled.
+/// @error Within 8 ULP, near 0 too, and 1 ULP for a half type.
 template <class Array>
 void log_softmax_top_k(const Array& x, const output_view& logprobs, const output_view& indices,
                        const score_options& o = {}) {
   detail::kernel_for<detail::log_softmax_top_k_kernel>(x)(x, logprobs, indices, o);
 }
 
-/// The same with their probabilities in the whole row's softmax (8 ULP), and 0 in the slots past
-/// the live scores. Up to k = 256 (128 in double) it reads a long row once.
+/// The k largest probabilities e^z / sum e^z of each row and their columns, in descending order
+/// (Milakov and Gimelshein, 2018). The sum is over the whole row, and k is the width of `probs`. Up
+/// to k = 256 (128 in double) it reads a long row once.
+/// @use Top classes or tokens
+/// @param probs Receives the probabilities, groups x rows x k, with k at most cols. For k = 1 it
+///   may be one row of them all.
+/// @param indices Receives their columns. It has the shape of `probs`, and an integer type that
+///   holds each column and -1.
+/// @also sink, logsumexp
+/// @special Slots past the live scores get 0 and the index -1. A live NaN makes every index -1, and
+///   gives NaN to each slot that a live score would have filled.
+/// @error Within 8 ULP.
 template <class Array>
 void softmax_top_k(const Array& x, const output_view& probs, const output_view& indices,
                    const score_options& o = {}) {
   detail::kernel_for<detail::softmax_top_k_kernel>(x)(x, probs, indices, o);
 }
 
-/// The same, normalized over the k: the gate of a mixture of experts (Shazeer et al., 2017).
+/// The softmax of the k largest scores of each row, and their columns, in descending order. The sum
+/// is over those k alone, as in the gate of a mixture of experts (Shazeer et al., 2017). k is the
+/// width of `weights`.
+/// @use Expert routing
+/// @param weights Receives the weights, groups x rows x k, with k at most cols. For k = 1 it may be
+///   one row of them all.
+/// @param indices Receives their columns. It has the shape of `weights`, and an integer type that
+///   holds each column and -1.
+/// @also sink, logsumexp
+/// @special Slots past the live scores get 0 and the index -1. A live NaN makes every index -1, and
+///   gives NaN to each slot that a live score would have filled.
+/// @error Within 8 ULP.
 template <class Array>
 void top_k_gate(const Array& x, const output_view& weights, const output_view& indices,
                 const score_options& o = {}) {

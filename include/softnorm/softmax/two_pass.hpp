@@ -135,9 +135,13 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `softmax` by the Two-Pass algorithm (Dukhan and Ablavatski, 2020), which needs no top. A row
-/// whose top is beyond about +-830 (+-363,000 in double) is shifted by it first, at the cost of
-/// more passes.
+/// y = e^z / sum e^z, by the Two-Pass algorithm (Dukhan and Ablavatski, 2020). It holds each
+/// exponential as a mantissa and an exponent, so it needs no pass for the max. A row whose max is
+/// beyond about +-830 (+-363,000 in double) is shifted by it first, at the cost of more passes. On
+/// AVX2 it measures slower than `softmax`, beyond the cache too.
+/// @use To match the paper
+/// @also sink, logsumexp
+/// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
 template <class Array>
 void softmax_two_pass(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_two_pass_kernel>(x)(x, y, o);

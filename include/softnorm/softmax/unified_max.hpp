@@ -1,4 +1,4 @@
-// Softmax about a constant that is known beforehand, in place of the top.
+// Softmax about a constant that is known beforehand, in place of the max.
 #pragma once
 
 #include <softnorm/softmax/three_pass.hpp>
@@ -35,8 +35,13 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `softmax` as e^(z - phi) / sum e^(z - phi) (FlashDecoding++; Hong et al., 2023). A row whose top
-/// is not within [phi - 20, phi + 40] is done again about its top, so any phi gives 8 ULP.
+/// y = e^(z - phi) / sum e^(z - phi), which is softmax with a constant in place of the max
+/// (FlashDecoding++; Hong et al., 2023). A row whose max is outside [phi - 20, phi + 40] is done
+/// again with its own max.
+/// @use To match FlashDecoding++
+/// @param phi A guess at the largest score. Any value is safe.
+/// @also sink, logsumexp
+/// @error Within 8 ULP of the exact softmax of z for any `phi`, and 1 ULP for a half type.
 template <class Array>
 void softmax_unified_max(const Array& x, const output_view& y, const row_value& phi,
                          const score_options& o = {}) {

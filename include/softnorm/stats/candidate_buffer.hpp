@@ -95,7 +95,7 @@ class candidate_buffer {
     return {bound_, cols_[last]};
   }
 
-  // Or: copies the best and their columns, in the order of those, and returns how many they are.
+  // In place of lowest(): copies the best and their columns, by column, and returns their number.
   index copy_best(T* values, index* cols) {
     if (size_ > k_) keep_best();
     std::memcpy(values, values_, static_cast<std::size_t>(size_) * sizeof(T));
@@ -106,8 +106,8 @@ class candidate_buffer {
   // If so, the best mean nothing.
   bool met_nan() const { return met_nan_; }
 
-  // Or: writes the columns of the best, in descending order of value, and returns how many they
-  // are. A value's place is the number of those that beat it.
+  // In place of lowest(): writes the columns of the best, in descending order of value, and returns
+  // their number. A value's place is the number of those that beat it.
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN index write_columns(const line& indices) {
     if (size_ > k_ + all_pairs_count) keep_best();
     const index size = size_;

@@ -30,17 +30,12 @@ class direct_scores : public direct_source<T> {
  public:
   using direct_source<T>::shape;
 
-  vec<T> sink = -infinity<T>;
-
   SOFTNORM_INLINE direct_scores(direct_tile<T>& rows, T scale, T* scratch)
       : direct_source<T>(rows, rows.x), scale_(scale), scratch_(scratch) {}
 
-  SOFTNORM_INLINE void let_scores_overflow() {}
   SOFTNORM_INLINE T common_scale() const { return scale_; }
   SOFTNORM_INLINE direct_source<T> unscaled() const { return {shape, shape.x}; }
   SOFTNORM_INLINE direct_rows<T> scratch() const { return shape.rows_in(scratch_); }
-  template <class Value>
-  SOFTNORM_INLINE void report_logsumexp(const Value& /*value*/) const {}
 
   // Call it once, before any pass reads the scores.
   SOFTNORM_INLINE vec<T> row_max() {
@@ -50,7 +45,6 @@ class direct_scores : public direct_source<T> {
     if (shape.rows_where(~(abs(found) < overflow_safe_limit<T>)) != 0) shape.decline();
     return found;
   }
-  SOFTNORM_INLINE vec<T> centre() { return row_max(); }
 
  private:
   T scale_;

@@ -89,7 +89,7 @@ class score_call : public checked_call {
     }
   }
 
-  // The same for one group, with or without y.
+  // Calls work(z, y) for each tile of one group. y is absent unless `writes`.
   void for_each_tile_of(index group, bool writes,
                         function_ref<void(score_tile<T>&, const tile_memory&)> work) const {
     row_plan plan{x(), writes ? y_ : nullptr};

@@ -1,5 +1,5 @@
 // The steps from x to the score z: scale, soft cap, bias and keep. An excluded position becomes
-// -inf, which a live one never does unless `limit` is infinite.
+// -inf, which a live one never does unless scores are allowed to overflow.
 #pragma once
 
 #include <softnorm/engine/map_fold.hpp>

@@ -112,7 +112,7 @@ class score_tile : public source<T> {
     knows_max_ = true;
   }
 
-  // The same for an operator that ignores a common shift. Rows near the ends of T's range are
+  // row_max() for an operator that ignores a common shift. Rows near the ends of T's range are
   // shifted, so the result is never +inf and scores that overflowed keep their distances from it.
   // Rows with a NaN or nothing live are written and dropped.
   SOFTNORM_INLINE vec<T> centre() {
@@ -126,7 +126,8 @@ class score_tile : public source<T> {
         ~((max > -overflow_safe_limit<T>)&(at_least(max, sink) < overflow_safe_limit<T>)));
   }
 
-  // For any other operator: writes and drops the rows with a NaN or nothing live.
+  // row_max() for an operator that depends on the shift: writes and drops the rows with a NaN or
+  // nothing live.
   SOFTNORM_INLINE vec<T> max_of_live_rows() {
     const row_set degenerate = shape.rows_where(~(row_max() > -infinity<T>));
     if (SOFTNORM_UNLIKELY(degenerate != 0)) drop(degenerate);

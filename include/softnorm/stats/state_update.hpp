@@ -7,7 +7,7 @@ namespace softnorm::detail {
 
 // A state's numbers, whatever its type.
 struct state_numbers {
-  double top;
+  double max;
   double sum;
 };
 
@@ -24,12 +24,12 @@ inline double rescaling(double from, double to) {
   return is_finite(from) ? std::fma(factor, lost, factor) : factor;
 }
 
-inline double log_of(const state_numbers& state) { return state.top + std::log(state.sum); }
+inline double log_of(const state_numbers& state) { return state.max + std::log(state.sum); }
 
-// Moves `state` to a top of at least `top`, and returns the factor for what it has summed so far.
+// Moves `state` to a max of at least `top`, and returns the factor for what it has summed so far.
 inline double raise_state(state_numbers& state, double top) {
-  top = is_nan(top) ? top : greater(state.top, top);
-  const double factor = rescaling(state.top, top);
+  top = is_nan(top) ? top : greater(state.max, top);
+  const double factor = rescaling(state.max, top);
   state = {top, state.sum * factor};
   return factor;
 }

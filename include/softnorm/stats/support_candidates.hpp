@@ -45,7 +45,7 @@ class support_candidates {
     });
   }
 
-  // The fold of f(z - max, arguments...), which must give zeros for any score that was forgotten.
+  // The fold of f(z, max, arguments...), which must give zeros for any score that was forgotten.
   template <class Reducer, class Function, class... More>
   auto fold(const Function& f, const More&... more) {
     const source<T> pooled(shape_, memory_at(pool_.values, pitch_));
