@@ -20,8 +20,11 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = x (weight + weight_offset) + bias, as in FiLM and SPADE. The product and the sum are each
-/// rounded at most once.
+/// y = x (weight + weight_offset) + bias: a norm's weight and bias without the normalization. With
+/// neither, it copies x to y and converts the element type.
+/// @use FiLM, SPADE, converting types
+/// @special Each element stands alone, so a NaN or an infinity affects only its own output.
+/// @error The product and the sum are each rounded at most once.
 template <class Array>
 void affine(const Array& x, const output_view& y, const norm_options& o = {}) {
   detail::kernel_for<detail::affine_kernel>(x)(x, y, o);

@@ -41,9 +41,16 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// (x - mean) / sqrt(variance + eps), with a mean and variance for each channel (Ioffe and Szegedy,
-/// 2015). Before a bias, within 4 ULP.
-/// x is samples x channels x positions, from `channels_first` or `channels_last`.
+/// y = (x - mean) / sqrt(variance + eps), with a stored mean and variance for each channel, as at
+/// inference (Ioffe and Szegedy, 2015). The weight and bias have a value for each channel.
+/// @use Convolutional networks
+/// @param x The input, samples x channels x positions, from `channels_first` or `channels_last`.
+///   Neither x nor y can be an 8-bit view.
+/// @param mean One value for each channel, or one for all.
+/// @param variance One value for each channel, or one for all. At least 0, and above 0 if eps is 0.
+/// @special No statistics are taken from x, so a NaN or an infinity affects only its own output.
+/// @error Within 4 ULP before the bias. In `float`, a variance + eps between 0 and 1e-75 may count
+///   as larger than it is.
 template <class Array>
 void batch_norm(const Array& x, const output_view& y, const input_view& mean,
                 const input_view& variance, any_real eps, const norm_options& o = {}) {

@@ -16,7 +16,7 @@ inline line channel_line(checked_call& call, const char* name, const tensor& arr
 
 inline bool is_given(const line& values) { return values.type != element::none; }
 
-// How many runs the channels are cut into.
+// Checks the parameter `groups`, and returns it. With no channels it returns 0.
 inline index expect_groups(const checked_call& call, double count) {
   call.expect("groups", count, counting);
   if (std::fmod(static_cast<double>(call.x().rows), count) != 0) {

@@ -31,7 +31,12 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x / sqrt((sum x^2 + (sum x)^2) / (n + 1) + eps) (Jiang et al., 2023). Within 16 ULP.
+/// y = x / sqrt((sum x^2 + (sum x)^2) / (n + 1) + eps), for rows of n columns (Jiang et al., 2023).
+/// This is `rms_norm` of a vector of n + 1 values with mean 0, stored without its last value.
+/// @use LayerNorm on a compressed residual stream
+/// @also inv_std
+/// @special A row of zeros gives the bias.
+/// @error Within 16 ULP before the weight and bias.
 template <class Array>
 void crms_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::crms_norm_kernel>(x)(x, y, eps, o);

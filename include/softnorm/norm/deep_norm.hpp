@@ -34,7 +34,16 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `layer_norm` of x + alpha residual, each step rounded to the compute type (Wang et al., 2022).
+/// y = (s - mean) / sqrt(variance + eps), the `layer_norm` of s = x + alpha residual
+/// (Wang et al., 2022). The product and the sum are each rounded to the compute type, and s is not
+/// written out.
+/// @use Very deep post-norm models
+/// @param x The sublayer's output, groups x rows x cols.
+/// @param residual The sublayer's input, of x's shape.
+/// @param alpha The residual's multiplier, of either sign.
+/// @also mean, inv_std
+/// @special A constant row of s gives exactly the bias. If s overflows, its row is NaN.
+/// @error Within 4 epsilon x max(1, |y|) for the rounded s, before the weight and bias.
 template <class Array>
 void deep_norm(const Array& x, const input_view& residual, const output_view& y,
                const row_value& alpha, any_real eps, const norm_options& o = {}) {

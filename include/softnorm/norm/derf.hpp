@@ -26,8 +26,14 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// erf(alpha x + shift) (Chen et al., 2025). Within 4 ULP for the argument as rounded after each
-/// step, and never outside [-1, 1].
+/// y = erf(alpha x + shift), or Dynamic erf, which replaces a norm by a pointwise function
+/// (Chen et al., 2025).
+/// @use A norm without statistics
+/// @param alpha The learned scale, of either sign.
+/// @param shift The learned shift, of either sign.
+/// @special Each element stands alone: a NaN gives NaN, and an infinite argument gives 1 or -1.
+/// @error Before the weight and bias, within 4 ULP and never outside [-1, 1]. The bound is for the
+///   argument as rounded after the product and after the sum.
 template <class Array>
 void derf(const Array& x, const output_view& y, const row_value& alpha, const row_value& shift,
           const norm_options& o = {}) {

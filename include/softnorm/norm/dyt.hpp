@@ -25,8 +25,13 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// tanh(alpha x) (Zhu et al., 2025). Within 4 ULP for the rounded argument, and never outside [-1,
-/// 1].
+/// y = tanh(alpha x), or Dynamic Tanh, which replaces a norm by a pointwise function
+/// (Zhu et al., 2025).
+/// @use A norm without statistics
+/// @param alpha The learned scale, of either sign.
+/// @special Each element stands alone: a NaN gives NaN, and an infinite argument gives 1 or -1.
+/// @error Before the weight and bias, within 4 ULP for the rounded alpha x, and never outside [-1,
+///   1].
 template <class Array>
 void dyt(const Array& x, const output_view& y, const row_value& alpha, const norm_options& o = {}) {
   detail::kernel_for<detail::dyt_kernel>(x)(x, y, alpha, o);

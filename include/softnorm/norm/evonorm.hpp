@@ -87,17 +87,37 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x sigmoid(v x) / sqrt(the group's variance + eps), with a v for each channel (Liu et al., 2020).
-/// Before a bias, within 12 ULP for the rounded v x, or 0 where the sigmoid underflows.
-/// x is samples x channels x positions, from `channels_first` or `channels_last`.
+/// y = x sigmoid(v x) / sqrt(variance + eps), with the variance of x over each group of channels in
+/// each sample (Liu et al., 2020). The weight and bias have a value for each channel. The options
+/// `mean` and `inv_std` receive samples x groups values.
+/// @use A norm and an activation in one
+/// @param x The input, samples x channels x positions, from `channels_first` or `channels_last`.
+///   Neither x nor y can be an 8-bit view.
+/// @param groups How many equal runs the channels are cut into. A whole number from 1 that divides
+///   the number of channels.
+/// @param v The sigmoid's learned slope. One value for each channel, or one for all.
+/// @also mean, inv_std
+/// @special x is not centred, so a constant group is divided by sqrt(eps). If eps is 0 too, it
+///   gives the bias.
+/// @error Before the bias, within 12 ULP for the rounded v x, or 0 where the sigmoid underflows. In
+///   `float`, a variance + eps between 0 and 1e-75 may count as larger than it is.
 template <class Array>
 void evonorm_s0(const Array& x, const output_view& y, any_real groups, const input_view& v,
                 any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::evonorm_s0_kernel>(x)(x, y, groups, v, eps, o);
 }
 
-/// x / max(sqrt(variance + eps), v x + sqrt(the instance's variance + eps)), with a stored variance
-/// and a v for each channel. The divisor is within 8 epsilon x the sum of its terms' sizes.
+/// y = x / max(sqrt(variance + eps), v x + sqrt(s + eps)), where `variance` is stored and s is the
+/// variance of x over one channel of one sample (Liu et al., 2020). The weight and bias have a
+/// value for each channel.
+/// @use A norm and an activation in one, with stored statistics
+/// @param x The input, samples x channels x positions, from `channels_first` or `channels_last`.
+///   Neither x nor y can be an 8-bit view.
+/// @param variance One value for each channel, or one for all. At least 0, and above 0 if eps is 0.
+/// @param v The learned slope. One value for each channel, or one for all.
+/// @error The divisor is within 8 epsilon x (|v x| + sqrt(s + eps)), and the quotient adds 4 ULP,
+///   before the weight and bias. In `float`, a variance + eps between 0 and 1e-75 may count as
+///   larger than it is.
 template <class Array>
 void evonorm_b0(const Array& x, const output_view& y, const input_view& variance,
                 const input_view& v, any_real eps, const norm_options& o = {}) {

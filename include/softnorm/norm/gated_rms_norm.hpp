@@ -6,6 +6,7 @@
 
 namespace softnorm {
 
+/// Where `gated_rms_norm` applies its gate.
 enum class gating : std::uint8_t {
   before_norm,  ///< the norm of x silu(gate), as in Mamba-2
   after_norm    ///< the norm, with its weight and bias, times silu(gate), as in Qwen3-Next
@@ -72,8 +73,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `rms_norm` with a gate of x's shape, where silu(g) = g sigmoid(g). Each step is rounded to the
-/// compute type. Before a weight and a bias, within 24 ULP.
+/// `rms_norm` with a SiLU gate (Dao and Gu, 2024): y = rms_norm(x silu(gate)) or y = rms_norm(x)
+/// silu(gate), where silu(g) = g sigmoid(g). Each step is rounded to the compute type.
+/// @use Mamba-2, Qwen3-Next
+/// @param gate The gate before its SiLU, of x's shape.
+/// @param order Whether the gate acts before the norm, or after its weight and bias.
+/// @also inv_std
+/// @special silu(g) is 0 where sigmoid(g) is below the smallest normal number. With `before_norm`,
+///   x silu(gate) may underflow, or overflow and make the row NaN.
+/// @error Within 24 ULP before the weight and bias.
 template <class Array>
 void gated_rms_norm(const Array& x, const input_view& gate, const output_view& y, gating order,
                     any_real eps, const norm_options& o = {}) {

@@ -55,23 +55,51 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `layer_norm` over each of `groups` runs of channels (Wu and He, 2018), to the same bound.
-/// x is samples x channels x positions, from `channels_first` or `channels_last`.
-/// Weight and bias have a value for each channel; `mean` and `inv_std` get samples x groups.
+/// y = (x - mean) / sqrt(variance + eps), with the statistics of each group of channels in each
+/// sample (Wu and He, 2018). The weight and bias have a value for each channel. The options `mean`
+/// and `inv_std` receive samples x groups values.
+/// @use Diffusion models
+/// @param x The input, samples x channels x positions, from `channels_first` or `channels_last`.
+///   Neither x nor y can be an 8-bit view.
+/// @param groups How many equal runs the channels are cut into. A whole number from 1 that divides
+///   the number of channels.
+/// @also mean, inv_std
+/// @special A constant group gives exactly the bias, at eps = 0 too.
+/// @error Within 4 epsilon x max(1, |y|) before the weight and bias.
 template <class Array>
 void group_norm(const Array& x, const output_view& y, any_real groups, any_real eps,
                 const norm_options& o = {}) {
   detail::kernel_for<detail::group_norm_kernel>(x)(x, y, groups, eps, o);
 }
 
-/// v sigmoid(v) of `group_norm`'s result v, weight and bias included. It adds 7 ULP to v's error.
+/// y = v sigmoid(v), where v = (x - mean) / sqrt(variance + eps) weight + bias is the result of
+/// `group_norm`. The weight and bias have a value for each channel. The options `mean` and
+/// `inv_std` receive samples x groups values.
+/// @use A U-Net's residual blocks
+/// @param x The input, samples x channels x positions, from `channels_first` or `channels_last`.
+///   Neither x nor y can be an 8-bit view.
+/// @param groups How many equal runs the channels are cut into. A whole number from 1 that divides
+///   the number of channels.
+/// @also mean, inv_std
+/// @special y is 0 where sigmoid(v) is below the smallest normal number.
+/// @error v has the bound of `group_norm`. The SiLU adds 7 ULP to that error, which its slope of at
+///   most 1.1 carries to y.
 template <class Array>
 void group_norm_silu(const Array& x, const output_view& y, any_real groups, any_real eps,
                      const norm_options& o = {}) {
   detail::kernel_for<detail::group_norm_silu_kernel>(x)(x, y, groups, eps, o);
 }
 
-/// `group_norm` with a group for each channel (Ulyanov et al., 2016).
+/// y = (x - mean) / sqrt(variance + eps), with the statistics of each channel in each sample
+/// (Ulyanov et al., 2016). It is `group_norm` with a group for each channel. The weight and bias
+/// have a value for each channel. The options `mean` and `inv_std` receive samples x channels
+/// values.
+/// @use Style transfer
+/// @param x The input, samples x channels x positions, from `channels_first` or `channels_last`.
+///   Neither x nor y can be an 8-bit view.
+/// @also mean, inv_std
+/// @special A constant channel gives exactly the bias, at eps = 0 too.
+/// @error Within 4 epsilon x max(1, |y|) before the weight and bias.
 template <class Array>
 void instance_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::instance_norm_kernel>(x)(x, y, eps, o);

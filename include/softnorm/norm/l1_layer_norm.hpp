@@ -73,9 +73,13 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// (x - mean) / (constant x mean |x - mean| + eps) (after Hoffer et al., 2018). A constant of
-/// sqrt(pi / 2) matches `layer_norm` on normal data. Within 8 epsilon x max(1 / constant,
-/// |result|).
+/// y = (x - mean) / (constant d + eps), where d is the mean of |x - mean| (after Hoffer et al.,
+/// 2018).
+/// @use Models trained without squares in their norms
+/// @param constant Above 0. sqrt(pi / 2) matches `layer_norm` on normally distributed data.
+/// @also mean, inv_std
+/// @special A constant row gives exactly the bias, at eps = 0 too.
+/// @error Within 8 epsilon x max(1 / constant, |y|) before the weight and bias.
 template <class Array>
 void l1_layer_norm(const Array& x, const output_view& y, any_real constant, any_real eps,
                    const norm_options& o = {}) {

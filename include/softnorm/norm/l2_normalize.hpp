@@ -24,7 +24,12 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x / max(|x|, eps), with the Euclidean norm. A row of zeros gives zeros. Within 8 ULP.
+/// y = x / max(sqrt(sum x^2), eps), which scales each row to unit length.
+/// @use Embeddings, cosine scores
+/// @param eps The least divisor. At least 0.
+/// @also inv_std
+/// @special A row of zeros gives zeros before the bias, at eps = 0 too.
+/// @error Within 8 ULP before the weight and bias.
 template <class Array>
 void l2_normalize(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::l2_normalize_kernel>(x)(x, y, eps, o);

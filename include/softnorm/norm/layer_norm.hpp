@@ -5,7 +5,7 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// What to do with the moments of x.
+// The function that takes the moments of x, and writes y and the reported statistics.
 template <class Tile, class Source>
 SOFTNORM_INLINE auto layer_norm_of(const Tile& t, const Source& x, double eps) {
   return [&t, &x, eps](const auto& m) SOFTNORM_LAMBDA {
@@ -50,16 +50,25 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// (x - mean) / sqrt(variance + eps) (Ba et al., 2016), for any finite row. A constant row gives
-/// exactly the bias, and an infinity makes the row NaN. Before weight and bias, within
-/// 4 epsilon x max(1, |result|).
+/// y = (x - mean) / sqrt(variance + eps), with each row's mean and population variance
+/// (Ba et al., 2016).
+/// @use GPT-2, BERT, ViT
+/// @also mean, inv_std
+/// @special A constant row gives exactly the bias, at eps = 0 too.
+/// @error Within 4 epsilon x max(1, |y|) before the weight and bias, for any finite row.
 template <class Array>
 void layer_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::layer_norm_kernel>(x)(x, y, eps, o);
 }
 
-/// `sum = x + residual`, rounded to its type, and then `layer_norm` of it, with the bits of those
-/// two steps. `sum` may be `residual`, and `y` may be `x`.
+/// sum = x + residual, and then y = (sum - mean) / sqrt(variance + eps). The norm sees `sum` as
+/// rounded to its type, so the bits are those of an addition followed by `layer_norm`.
+/// @use A residual stream and its LayerNorm in one call
+/// @param residual The other term, of x's shape.
+/// @param sum The output for x + residual, of x's shape. It may be `residual` or x, but not y.
+/// @also mean, inv_std
+/// @special A constant row of `sum` gives exactly the bias, at eps = 0 too.
+/// @error Within 4 epsilon x max(1, |y|) for the stored `sum`, before the weight and bias.
 template <class Array>
 void add_layer_norm(const Array& x, const input_view& residual, const output_view& sum,
                     const output_view& y, any_real eps, const norm_options& o = {}) {

@@ -1,12 +1,12 @@
 // The step of a normalized transformer, along the unit sphere.
 #pragma once
 
-#include <softnorm/norm/l2_normalize.hpp>
+#include <softnorm/norm/norm_call.hpp>
 #include <softnorm/stats/unit_scaling.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// a + |alpha| (b - a) in double words, and a quarter of it, since twice the rate may overflow.
+// A quarter of a + |alpha| (b - a), in pairs of doubles. The whole might overflow.
 template <class T>
 struct precise_step {
   precise_unit_scaling<T> from;
@@ -91,11 +91,17 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// N(a + |alpha| (b - a)), where N scales to unit length, a = N(x) and b = N(block) (Loshchilov et
-/// al., 2024). `alpha` broadcasts as a weight does. Within 16 epsilon x (|a| + |b|) / the last
-/// norm, or 1 ULP where a large alpha makes that less. That holds until an element of the step
-/// cancels 40 bits, and one that cancels wholly is 0. A row whose step nearly cancels, or with any
-/// |alpha| above about 1.5, is taken in two doubles and 20 to 30 times as long.
+/// y = N(a + |alpha| (b - a)), where N scales a row to unit length, a = N(x) and b = N(block)
+/// (Loshchilov et al., 2024). A row whose step nearly cancels, or with any |alpha| above about 1.5,
+/// is computed in pairs of doubles and takes 20 to 30 times as long.
+/// @use nGPT's residual update
+/// @param x The hidden state, groups x rows x cols.
+/// @param block The output of the attention or MLP block, of x's shape.
+/// @param alpha The learned rates, usually one for each column. A dimension of size 1 broadcasts.
+/// @special N of a row of zeros is zeros. An element of the step that cancels wholly is 0.
+/// @error Before the weight and bias, within 16 epsilon x (|a| + |b|) / L, where L is the length
+///   that the last N divides by, or 1 ULP if a large alpha makes that less. This holds until an
+///   element of the step cancels 40 bits.
 template <class Array>
 void ngpt_update(const Array& x, const input_view& block, const output_view& y,
                  const input_view& alpha, const norm_options& o = {}) {

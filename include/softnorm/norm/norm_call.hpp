@@ -73,8 +73,8 @@ class norm_call : public checked_call {
   template <class Work>
   SOFTNORM_INLINE void for_each_tile(const Work& work) const {
     const norm_options& o = recipe_.options;
-    const bool reports = o.mean.present() || o.inv_std.present();
-    if (x().cols == 0 && !reports) return;
+    const bool reporting = o.mean.present() || o.inv_std.present();
+    if (x().cols == 0 && !reporting) return;
     const row_plan plan{x(), &y_, should_stream<T>(y_, overwrites_input())};
     const auto general = [&](tile<T>& shape) SOFTNORM_FLATTEN {
       norm_tile<T> t(shape, recipe_, overwrites_input());
@@ -83,7 +83,7 @@ class norm_call : public checked_call {
     if constexpr (std::is_invocable_v<const Work&, direct_norm_tile<T>&>) {
       const auto usual = [&](const direct_tile<T>& rows) { return run_direct(rows, o, work); };
       const direct_work<T> direct = usual;
-      const bool plain = !reports && is_plain(o.weight) && is_plain(o.bias);
+      const bool plain = !reporting && is_plain(o.weight) && is_plain(o.bias);
       detail::for_each_tile<T>(plan, o.executor, general, plain ? &direct : nullptr);
     } else {
       detail::for_each_tile<T>(plan, o.executor, general);

@@ -66,8 +66,7 @@ class weighted_tile {
     return {{}, {}, f, offset == 0 ? T{-0.0} : static_cast<T>(offset)};
   }
 
-  // The same for `values` less their mean, if `Centred`, and over `spread`, which is in their
-  // scale.
+  // write() of `values` / `spread`, less their mean first if `Centred`. `spread` is in m's scale.
   template <bool Centred, usually Case = Centred ? usually::weighted_and_biased : usually::weighted>
   SOFTNORM_INLINE void write_divided(const Source& values, const moments<T>& m,
                                      const wide<T>& spread) const {
@@ -128,7 +127,7 @@ class norm_tile : public weighted_tile<T, source<T>> {
     return values;
   }
 
-  // The same for derived values that only the last pass replaces, which in a long row wait in y.
+  // held() for derived values. In a long row they wait in y, until the last pass replaces them.
   SOFTNORM_INLINE const source<T>& derived_once(source<T>& values) const {
     const bool fits_y = shape.y.needs == in_place && !overwrites_input_;
     values.materialize(shape.scratch.present() || !fits_y ? shape.scratch : shape.y);

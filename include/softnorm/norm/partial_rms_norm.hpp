@@ -47,8 +47,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x / sqrt(mean of the first `count` squares + eps) (Zhang and Sennrich, 2019). Within 8 ULP. If
-/// that root is 0, all but a NaN gives 0.
+/// y = x / sqrt(m + eps), where m is the mean of x^2 over the first `count` columns
+/// (Zhang and Sennrich, 2019). The whole row is divided.
+/// @use Models trained with pRMSNorm
+/// @param count A whole number from 1 to the row's length.
+/// @also inv_std
+/// @special A NaN or an infinity past the first `count` columns affects only its own output. If m +
+///   eps is 0, every value but a NaN gives 0 before the bias.
+/// @error Within 8 ULP before the weight and bias. In `float`, an m + eps between 0 and 1e-75 may
+///   count as larger than it is.
 template <class Array>
 void partial_rms_norm(const Array& x, const output_view& y, any_real count, any_real eps,
                       const norm_options& o = {}) {

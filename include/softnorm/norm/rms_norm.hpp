@@ -5,8 +5,8 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// What to do with the moments of x. Their variance is the mean of x^2, and the root has eps under
-// it.
+// The function that takes the moments of x, and writes y and `inv_std`. The moments are not
+// centred, so their variance is the mean of x^2.
 template <class Tile, class Source>
 SOFTNORM_INLINE auto rms_norm_of(const Tile& t, const Source& x, double eps) {
   return [&t, &x, eps](const auto& m) SOFTNORM_LAMBDA {
@@ -51,15 +51,24 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x / sqrt(mean of x^2 + eps) (Zhang and Sennrich, 2019), for any finite row. A row of zeros gives
-/// the bias, and an infinity makes the row NaN. Before a bias, within 8 ULP.
+/// y = x / sqrt(mean of x^2 + eps), for each row (Zhang and Sennrich, 2019).
+/// @use Llama, Gemma, T5
+/// @also inv_std
+/// @special A row of zeros gives the bias, at eps = 0 too.
+/// @error Within 8 ULP before the bias, for any finite row.
 template <class Array>
 void rms_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::rms_norm_kernel>(x)(x, y, eps, o);
 }
 
-/// `sum = x + residual`, rounded to its type, and then `rms_norm` of it, with the bits of those two
-/// steps. `sum` may be `residual`, and `y` may be `x`.
+/// sum = x + residual, and then y = sum / sqrt(mean of sum^2 + eps). The norm sees `sum` as rounded
+/// to its type, so the bits are those of an addition followed by `rms_norm`.
+/// @use A residual stream and its RMSNorm in one call
+/// @param residual The other term, of x's shape.
+/// @param sum The output for x + residual, of x's shape. It may be `residual` or x, but not y.
+/// @also inv_std
+/// @special A row of zeros in `sum` gives the bias, at eps = 0 too.
+/// @error Within 8 ULP for the stored `sum`, before the bias.
 template <class Array>
 void add_rms_norm(const Array& x, const input_view& residual, const output_view& sum,
                   const output_view& y, any_real eps, const norm_options& o = {}) {

@@ -27,7 +27,11 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// 1.0507 x above 0, and 1.7581 (e^x - 1) below (Klambauer et al., 2017). Within 4 ULP.
+/// y = 1.0507 x above 0, and 1.7581 (e^x - 1) otherwise (Klambauer et al., 2017). The constants are
+/// rounded here, but have full precision in the kernel.
+/// @use Self-normalizing networks
+/// @special Each element stands alone: a NaN gives NaN, +inf gives +inf, and -inf gives -1.7581.
+/// @error Within 4 ULP before the weight and bias.
 template <class Array>
 void selu(const Array& x, const output_view& y, const norm_options& o = {}) {
   detail::kernel_for<detail::selu_kernel>(x)(x, y, o);

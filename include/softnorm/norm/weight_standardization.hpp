@@ -1,7 +1,7 @@
 // Scaled weight standardization, for networks without norms.
 #pragma once
 
-#include <softnorm/norm/l2_normalize.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -23,8 +23,14 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// (x - mean) / sqrt(max(n variance, eps)), with a row for each output channel (Brock et al.,
-/// 2021). eps is a floor, 1e-4 in the paper. Within 4 epsilon x max(1 / sqrt(n), |result|).
+/// y = (x - mean) / sqrt(max(n variance, eps)), for rows of n columns (Brock et al., 2021). It
+/// standardizes a layer's weights, and not its activations.
+/// @use Loading an NFNet
+/// @param x A layer's weights, with a row for each output channel.
+/// @param eps A floor under n variance, 1e-4 in the paper. At least 0.
+/// @also mean, inv_std
+/// @special A constant row gives exactly the bias, at eps = 0 too.
+/// @error Within 4 epsilon x max(1 / sqrt(n), |y|) before the weight and bias.
 template <class Array>
 void weight_standardization(const Array& x, const output_view& y, any_real eps,
                             const norm_options& o = {}) {

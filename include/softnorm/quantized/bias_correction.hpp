@@ -29,9 +29,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// beta = (1 - sum x) / n for each row of probabilities, usually 8-bit ones, and 0 if nothing is
-/// live. With beta added to each live one, the row sums to 1 (after Pandey et al., 2023). Give it
-/// the softmax's `keep` and `range`. Within 2 epsilon x max(1, sum |x|) / n.
+/// beta = (1 - sum x) / n for each row of probabilities, over its n live positions (after Pandey et
+/// al., 2023). Adding beta to each of those makes the row sum to 1 again. Pass the same `keep` and
+/// `range` as to the softmax.
+/// @use Long rows of quantized probabilities
+/// @param x The probabilities, groups x rows x cols, usually as an 8-bit view.
+/// @param beta The output, one value for each row.
+/// @refuses scale, softcap, bias
+/// @special A row with nothing live gives 0.
+/// @error Within 2 epsilon x max(1, sum |x|) / n.
 template <class Array>
 void softmax_bias_correction(const Array& x, const output_view& beta, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_bias_correction_kernel>(x)(x, beta, o);

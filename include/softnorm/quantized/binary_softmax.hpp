@@ -26,8 +26,12 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = 1 where softmax(z) is at least `ratio` times its largest value, and 0 elsewhere. BiViT (He
-/// et al., 2023) has a ratio of 0.25. It compares z - max z with ln ratio, to within 2 ULP.
+/// y = 1 where softmax(z) is at least `ratio` times its largest value, and 0 elsewhere
+/// (He et al., 2023). It tests z - max z >= ln ratio, so it needs no exponential.
+/// @use Binary attention
+/// @param ratio In (0, 1]. BiViT has 0.25.
+/// @special Every score that equals the largest gets 1, and so does every +inf.
+/// @error y is exactly 0 or 1. The comparison with ln ratio is within 2 ULP.
 template <class Array>
 void binary_softmax(const Array& x, const output_view& y, const row_value& ratio,
                     const score_options& o = {}) {

@@ -15,7 +15,7 @@ class integer_code {
   static constexpr T largest_code = 127;
 
   std::uint32_t flip;
-  bool clamps = true;  // which a value needs unless it is known to be within the codes
+  bool clamps = true;  // false only if every value is known to be within the codes' range
 
   SOFTNORM_INLINE explicit integer_code(const coding& coded)
       : flip(coded.code_type == element::u8 ? 0x80808080U : 0U),
@@ -23,7 +23,7 @@ class integer_code {
         lowest_(static_cast<T>((coded.computes_scales ? -127 : -128) - zero_)),
         highest_(static_cast<T>(127 - zero_)) {}
 
-  // A byte under the exponent of 2^23 is that much more than 2^23.
+  // With a byte as its low bits, the float 2^23 becomes 2^23 + that byte.
   SOFTNORM_INLINE vec<T> decode(integers bytes) const {
     return vec<T>::from_bits(bytes ^ (0x4B000080U ^ (flip & 0x80U))) -
            (T(0x1p23) + static_cast<T>(128 + zero_));
@@ -31,8 +31,8 @@ class integer_code {
 
   // The zero point comes after the rounding, or an odd one would turn the ties.
   SOFTNORM_INLINE integers encode(vec<T> v) const {
-    if (!clamps)
-      return nearest_integers(v);  // which only a computed scale allows, with no zero point
+    // Only a computed scale turns the clamp off, and it has no zero point.
+    if (!clamps) return nearest_integers(v);
     v = at_most(at_least(zero_where(either_nan(v, v), v), lowest_), highest_);
     return nearest_integers(v) + static_cast<std::uint32_t>(zero_);
   }

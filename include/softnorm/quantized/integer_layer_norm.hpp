@@ -9,11 +9,15 @@ namespace detail {
 inline constexpr any_integer no_shift = 0;  // a constant for the reason in core/options.hpp
 }  // namespace detail
 
+/// The options of `integer_layer_norm`.
 struct integer_norm_options {
-  any_integer shift =
-      detail::no_shift;    ///< the deviations lose so many bits before they are squared
-  operand_view offsets{};  ///< added to the result; from `integer_layer_norm_terms`
-  softnorm::executor executor = detail::this_thread;
+  /// I-BERT's stored shift: x - mean loses this many low bits before it is squared. From 0 to 31,
+  /// and 0 keeps them all.
+  any_integer shift = detail::no_shift;
+  /// Added to the result, and made by `integer_layer_norm_terms`. Of an integer type that `int32_t`
+  /// holds. A dimension of size 1 broadcasts, and absent means 0.
+  operand_view offsets{};
+  softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
 }  // namespace softnorm
@@ -50,7 +54,7 @@ struct integer_deviation {
   }
 };
 
-// Of a signed lane and one with the bias.
+// a + b, saturated to int32_t. `a` and the result are signed, and `biased` is b + lane_bias.
 template <class Lanes>
 SOFTNORM_INLINE Lanes saturating_sum(Lanes a, Lanes biased) {
   const Lanes b = biased ^ lane_bias;
@@ -78,9 +82,9 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_integer_layer_norm(const line& x, 
     squares.second.add(low);
   });
   // From 2^63 on the root is above 2^31, and the factor is 0 whatever the sum.
-  const std::uint64_t variance =
+  const std::uint64_t sum_of_squares =
       (lesser<std::uint64_t>(squares.first.result(), 1U << 31U) << 32U) + squares.second.result();
-  const std::uint64_t deviation = integer_root(variance) << static_cast<unsigned>(shift);
+  const std::uint64_t deviation = integer_root(sum_of_squares) << static_cast<unsigned>(shift);
   const auto factor = static_cast<std::uint32_t>(deviation == 0 ? 0 : lane_bias / deviation);
 
   row.write(y, offsets, [&](lanes q, lanes offset) {
@@ -148,17 +152,35 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// I-BERT's LayerNorm (Kim et al., 2021) of integers x of up to 32 bits, whatever their scale. y is
-/// `int32_t`, in steps of sqrt(n) / 2^30 times each channel's weight. A constant row gives the
-/// offsets, and adding those saturates. The result is exactly that of the formulas in
-/// docs/quantization.md, on every backend.
+/// I-BERT's LayerNorm in integer arithmetic alone (Kim et al., 2021): y is about (x - mean) /
+/// deviation in steps of sqrt(n) / 2^30, plus the offsets, for rows of n columns. There is no eps,
+/// and x's own scale does not matter. To apply the weight, multiply y by the scales from
+/// `integer_layer_norm_terms`.
+/// @use Matching an I-BERT model or accelerator
+/// @param x The input, groups x rows x cols, of `int8_t`, `uint8_t`, `int16_t`, `uint16_t` or
+///   `int32_t`. A row has at most 2^31 - 1 columns. Keep its values to I-BERT's 22 bits, since the
+///   result gets coarse as the deviation grows.
+/// @param y The output, `int32_t`, of x's shape. It may be x.
+/// @special A constant row gives the offsets. Adding the offsets saturates.
+/// @error Exact: every backend gives the result of the integer formulas in docs/quantization.md.
 template <class Array>
 void integer_layer_norm(const Array& x, const output_view& y, const integer_norm_options& o = {}) {
   detail::entry_point<detail::integer_layer_norm_kernel, detail::float_for<Array>>()(x, y, o);
 }
 
-/// Turns a LayerNorm's weight and bias into each channel's `int32_t` offset, and the scale of its
-/// results. A weight of 0 is refused, since the offset is the bias over the weight.
+/// Prepares a LayerNorm's weight and bias for `integer_layer_norm`, once and in floating point.
+/// With n channels and G = sqrt(n) / 2^30, offsets = floor(bias / weight / G) and scales = G
+/// weight. A channel's real result is its integer result times its scale.
+/// @use Loading a layer for `integer_layer_norm`
+/// @param weight One row of n values. Each is finite, and neither 0 nor so small that its scale
+///   underflows.
+/// @param bias Of the weight's shape. bias / weight must be under 2 sqrt(n) in size, so that the
+///   offset fits `int32_t`.
+/// @param offsets The output for the option `offsets`: n values of `int32_t`.
+/// @param scales The output, of the weight's shape: `double` if the weight is, and otherwise
+///   `float`.
+/// @special A NaN or an infinity in the weight or the bias is an error.
+/// @error The formulas are evaluated in `double`, and each scale is then rounded to its type.
 template <class Array>
 void integer_layer_norm_terms(const Array& weight, const input_view& bias,
                               const output_view& offsets, const output_view& scales) {

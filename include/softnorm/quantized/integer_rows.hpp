@@ -76,7 +76,8 @@ void read_integers(const line& from, index count, std::uint32_t* to) {
   read_integers_as<T, std::uint32_t>(from, count, is_signed, to);
 }
 
-// Lanes without the bias, which the unsigned or 32-bit type of `to` holds. It overwrites them.
+// Writes lanes that have no bias and fit the type of `to`, which is unsigned or of 32 bits. It
+// narrows them in place, so `from` is overwritten.
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_integers(std::uint32_t* from, index count,
                                                        const line& to) {
@@ -86,8 +87,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_integers(std::uint32_t* from, inde
   for (index done = 0; done < count; done += width) {
     const auto v = lanes32<T>::load(from + done);
     char* narrowed = reinterpret_cast<char*>(from) + done * bytes;
-    // Only the first quarter of the packed bytes counts. The rest fall on lanes that have been
-    // read.
+    // Only the first quarter of the packed bytes counts. The rest land on lanes already read.
     bytes == 2 ? store_as(std::uint16_t{}, narrowed, v)
                : (pack_bytes(v - 128U, v, v, v) ^ 0x80808080U).store_bytes(narrowed);
   }

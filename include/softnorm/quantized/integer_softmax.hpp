@@ -6,9 +6,11 @@
 
 namespace softnorm {
 
+/// The options of `integer_softmax`.
 struct integer_softmax_options {
-  softnorm::range range = detail::whole_row;  ///< positions outside it get 0
-  softnorm::executor executor = detail::this_thread;
+  /// Positions outside it are excluded, and get 0. The default is the whole row.
+  softnorm::range range = detail::whole_row;
+  softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
 }  // namespace softnorm
@@ -109,9 +111,17 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// I-BERT's softmax (Kim et al., 2021) of the logits scale x, for integers x of up to 32 bits. y is
-/// `uint8_t` in steps of 2^-8, or `uint16_t` in steps of 2^-16. The result is exactly that of the
-/// formulas in docs/quantization.md, on every backend.
+/// I-BERT's softmax in integer arithmetic alone (Kim et al., 2021): y is about softmax(scale x),
+/// with a quadratic in place of the exponential. It rounds down, so a row sums to at most 1.
+/// @use Matching an I-BERT model or accelerator
+/// @param x The input, groups x rows x cols, of `int8_t`, `uint8_t`, `int16_t`, `uint16_t` or
+///   `int32_t`. A row has at most 2^31 - 1 columns.
+/// @param y The output, of x's shape: `uint8_t` in steps of 2^-8, or `uint16_t` in steps of 2^-16.
+///   It may be x.
+/// @param scale The value of one step of x. From 2^-15 to 1.
+/// @special Positions outside the range get 0. A row of more than 131,076 columns is all 0 if the
+///   sum of its 15-bit exponentials passes 2^32.
+/// @error Exact: every backend gives the result of the integer formulas in docs/quantization.md.
 template <class Array>
 void integer_softmax(const Array& x, const output_view& y, any_real scale,
                      const integer_softmax_options& o = {}) {

@@ -42,7 +42,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> largest_magnitudes(T* values, index co
   return fold<largest_magnitude<T>>(unchanged, direct_source<T>(blocks, blocks.x));
 }
 
-// The same for a register's worth of Q8_0 blocks, written out.
+// largest_magnitudes() for a register's worth of Q8_0 blocks, unrolled.
 template <class T>
 SOFTNORM_INLINE vec<T> largest_in_q8_0(const T* values) {
   using reducer = largest_magnitude<T>;

@@ -112,7 +112,7 @@ quantized_view auto_scaled(Codes&& codes, const output_view& scales) {
 }
 
 /// Rows of ggml's Q8_0 blocks, each an `f16` scale and 32 `int8_t` codes, that start `row_bytes`
-/// apart. The pointer may be of any type.
+/// apart. The pointer may be of any type. `cols` is a multiple of 32, and `row_bytes` is even.
 template <class Block>
 quantized_view q8_0(Block* blocks, any_integer rows, any_integer cols, any_integer row_bytes) {
   using namespace detail;
@@ -131,7 +131,8 @@ quantized_view q8_0(Block* blocks, any_integer rows, any_integer cols, any_integ
   return view_of_codes<Block*>(codes, element::q8_0, coded);
 }
 
-/// The same for rows without a gap.
+/// Rows of ggml's Q8_0 blocks, each an `f16` scale and 32 `int8_t` codes, with no gap between the
+/// rows. `cols` is a multiple of 32.
 template <class Block>
 quantized_view q8_0(Block* blocks, any_integer rows, any_integer cols) {
   return softnorm::q8_0(blocks, rows, cols,

@@ -34,8 +34,16 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x[indices[i]] += values[i] for each row, in place and in order, in the compute type. A
-/// negative index is padding. If either term is -inf, so is the sum.
+/// x[indices[i]] += values[i], in place, for each row. The additions happen in order, so an index
+/// that is listed twice gets both values.
+/// @use A logit bias, banned tokens
+/// @param x The logits, groups x rows x cols, changed in place. It cannot be an 8-bit view.
+/// @param indices Token numbers of any integer type but `bool`: a list for each row of x, or one
+///   for all. A negative number is padding, and so is an unsigned type's largest value if the
+///   vocabulary lacks it. Any other number past the vocabulary is an error.
+/// @param values A number of any type for each index. A dimension of size 1 broadcasts.
+/// @special If the logit or the value is -inf, so is the sum, even if the other is +inf or NaN.
+/// @error Each addition is done in the compute type, and then rounded to x's type.
 template <class Array>
 void add_at(Array&& x, const input_view& indices, const input_view& values) {
   detail::kernel_for<detail::add_at_kernel>(x)(static_cast<Array&&>(x), indices, values);

@@ -52,15 +52,31 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Fills each row of N doubles with (i / (N + 1) + u) mod 1 for i from 1, with one uniform u.
+/// Fills each row of N codes with (i / (N + 1) + u) mod 1 for i = 1 to N, where u is one uniform
+/// draw for the row (Vilnis et al., 2023). Each code is uniform in [0, 1), and together they are
+/// evenly spaced.
+/// @use The starting codes of `arithmetic_sample`
+/// @param codes The output, of `double`, with a column for each sequence to decode.
+/// @param r The random number generator, which takes one step for each row.
+/// @special A row with no columns still takes its step.
+/// @error Neighbouring codes are 1 / (N + 1) apart, mod 1, to within 1e-15.
 template <class Array>
 void arithmetic_codes(Array&& codes, rng& r) {
   detail::kernel_for<detail::arithmetic_codes_kernel>(codes)(codes, r);
 }
 
-/// One step of decoding (Vilnis et al., 2023): `sample` for each row at its own code, which then
-/// becomes its place within the drawn token's share. Each step uses up -log2(p) of a code's 53
-/// bits.
+/// One step of arithmetic sampling (Vilnis et al., 2023). Each row draws a token as `sample` does,
+/// with its code as the uniform. The code is then replaced by its position within that token's
+/// share of [0, 1), ready for the next step. A token of probability p uses up -log2(p) of the
+/// code's 53 bits. The executor cannot be a `team_member`.
+/// @use Several diverse sequences, each a fair draw
+/// @param indices The output, one token for each row, of an integer type.
+/// @param codes One `double` in [0, 1) for each row, read and then overwritten. `arithmetic_codes`
+///   makes the first ones.
+/// @special A row that gives -1 keeps its code, and so does a row at temperature 0. With the token
+///   -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
+/// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
+///   (8 + 4 |logprob|) epsilon. The new code is within 16 epsilon / p.
 template <class Array>
 void arithmetic_sample(const Array& x, const output_view& indices, const output_view& codes,
                        const sampling_options& o = {}) {

@@ -10,13 +10,13 @@ SOFTNORM_BEGIN_DETAIL
 struct draw {
   index column;        // -1 if there is nothing to draw from
   double rest;         // where in that column's share the uniform fell, from 0 to 1
-  double probability;  // of the column; without one, 0 if there is no mass and otherwise NaN
+  double probability;  // of the column. With column -1: 0 for no mass, and otherwise NaN
 };
 
 inline constexpr index draw_parts = 64;
 
-// Puts the mass before each part in `before`, and then that of them all. Doubles have the digits to
-// add floats plainly.
+// Puts the mass before each part in `before`, followed by the total. Masses made from floats need
+// no compensation, since the sum is a double.
 template <class T>
 SOFTNORM_INLINE void accumulate(const double* masses, index count, double* before) {
   compensated_sum<double> sum{0, 0};
@@ -32,8 +32,8 @@ SOFTNORM_INLINE void accumulate(const double* masses, index count, double* befor
 }
 
 // The first column at which the running mass exceeds `uniform` times the whole. It descends through
-// sums of parts, so the row is read once and a bit. weigh(span, length, masses) gives the mass of
-// each run of `length` columns.
+// sums of parts, so only the chosen part is read again. weigh(span, length, masses) gives the mass
+// of each run of `length` columns.
 template <class T, class Weigh>
 SOFTNORM_INLINE draw draw_by_parts(interval span, double uniform, const Weigh& weigh) {
   double masses[draw_parts];
@@ -50,7 +50,7 @@ SOFTNORM_INLINE draw draw_by_parts(interval span, double uniform, const Weigh& w
       if (whole == 0 || !is_finite(whole)) return {-1, 0, whole == 0 ? 0 : not_a_number<double>};
       passed = uniform * whole;
     }
-    // A bisection without a branch, which would be mispredicted.
+    // A branch in this bisection would be mispredicted, so it has none.
     index chosen = 0;
     for (index left = count; left > 1; left -= left / 2)
       chosen += left / 2 & -index{before[chosen + left / 2] <= passed};

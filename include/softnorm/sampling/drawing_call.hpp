@@ -51,7 +51,8 @@ class drawing_call : public score_call<T> {
     logprob_ = this->writes_each_row("logprob", o.logprob);
   }
 
-  // Draws from each row at uniform(its place), which is asked once. `rests` may be absent.
+  // Draws from each row at uniform(its place), which is asked once. `rests`, if present, gets
+  // where in the drawn token's share each uniform fell.
   SOFTNORM_NOINLINE void each_row(uniforms uniform, const tensor& rests = {}) const {
     const auto record = [&](place at, const draw& drawn) {
       report(indices_, at, static_cast<double>(drawn.column));

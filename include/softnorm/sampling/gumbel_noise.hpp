@@ -72,8 +72,13 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = -ln(-ln U) with U = (word + 1/2) / 2^32, so always in (-3.2, 22.9).
-/// Within 4 epsilon x max(1, |y|).
+/// Fills y with standard Gumbel noise, -ln(-ln U). U = (word + 1/2) / 2^32, where each column gets
+/// its own 32-bit word from `r`.
+/// @use Gumbel noise for your own use
+/// @param y The output, groups x rows x cols. It cannot be an 8-bit view.
+/// @param r The random number generator, which takes one step for each row.
+/// @special U is never 0 or 1, so y is always in (-3.2, 22.9).
+/// @error Within 4 epsilon x max(1, |y|).
 template <class Array>
 void gumbel_noise(Array&& y, rng& r) {
   detail::kernel_for<detail::gumbel_noise_kernel>(y)(y, r);

@@ -88,23 +88,42 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// y = softmax((z + noise) / tau), a relaxed draw (Jang et al., 2017; Maddison et al., 2017).
-/// Within 8 + 4 |ln y| + 128 / tau ULP of that with exact noise.
+/// y = softmax((z + g) / tau), where g is the noise of `gumbel_noise` (Jang et al., 2017; Maddison
+/// et al., 2017). As tau falls, y nears a one-hot draw from softmax(z). The executor cannot be a
+/// `team_member`.
+/// @use A relaxed, differentiable draw
+/// @param tau The temperature. Above 0.
+/// @special Scores of +inf count as equal, and the noise decides among them.
+/// @error Within 8 + 4 |ln y| + 128 / tau ULP of the result with exact noise.
 template <class Array>
 void gumbel_softmax(const Array& x, const output_view& y, const row_value& tau, rng& r,
                     const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_softmax_kernel>(x)(x, y, tau, r, o);
 }
 
-/// Exactly 1 at the largest of z + noise, and 0 elsewhere.
+/// y = 1 at the largest z + g and 0 elsewhere, where g is the noise of `gumbel_noise` (Jang et al.,
+/// 2017; Maddison et al., 2017). This is a draw from softmax(z). The executor cannot be a
+/// `team_member`.
+/// @use A draw as a one-hot row
+/// @special Scores of +inf count as equal, and the noise decides among them.
+/// @error y is exactly 0 or 1. Two columns may change places if their values of v = z - max z + g
+///   are within 4 epsilon x (8 + |v|) of each other.
 template <class Array>
 void gumbel_softmax_hard(const Array& x, const output_view& y, rng& r,
                          const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_softmax_hard_kernel>(x)(x, y, r, o);
 }
 
-/// k draws from softmax(z) without replacement, in order (Kool et al., 2019). k is the width of
-/// `indices`. Slots past the live scores, and all those of a row with a NaN, get -1.
+/// Writes the columns of the k largest z + g, largest first, where g is the noise of `gumbel_noise`
+/// (Kool et al., 2019). These are k draws from softmax(z) without replacement. The executor cannot
+/// be a `team_member`.
+/// @use Draws without replacement
+/// @param indices The output, groups x rows x k, of an integer type. Its width sets k, which is at
+///   most the row's length.
+/// @special Slots past the live scores get -1, and so does every slot of a row with a live NaN.
+///   Scores of +inf count as equal, and the noise decides among them.
+/// @error Two columns may change places if their values of v = z - max z + g are within 4 epsilon x
+///   (8 + |v|) of each other.
 template <class Array>
 void gumbel_top_k(const Array& x, const output_view& indices, rng& r, const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_top_k_kernel>(x)(x, indices, r, o);

@@ -45,9 +45,16 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Gumbel noise y drawn on the condition that z + y is largest at each row's target, for
-/// counterfactuals (Ravfogel et al., 2025). An excluded position gets plain noise, since other
-/// scores may make it live, or +inf if it is the target. Within 64 epsilon x max(1, |y|).
+/// Draws Gumbel noise y on the condition that z + y is largest at each row's target
+/// (Ravfogel et al., 2025). Adding y to other scores shows what the same random draw would have
+/// chosen from those. The executor cannot be a `team_member`.
+/// @use Counterfactual text
+/// @param targets The column that was drawn, one for each row. Each is a whole number from 0 to
+///   cols - 1.
+/// @refuses range
+/// @special An excluded position gets plain Gumbel noise, since other scores may make it live, or
+///   +inf if it is the target. In a row with a live NaN or nothing live, it gets 0.
+/// @error Within 64 epsilon x max(1, |y|).
 template <class Array>
 void hindsight_gumbel_noise(const Array& x, const input_view& targets, const output_view& y, rng& r,
                             const score_options& o = {}) {

@@ -8,12 +8,14 @@
 
 namespace softnorm {
 
-/// For a token that was seen c > 0 times.
+/// The penalties of `penalize`, for a token that occurs c > 0 times in the history. They act in the
+/// order of the fields.
 struct penalty_options {
-  row_value repetition = detail::one;  ///< divides a positive logit, and multiplies any other
-  row_value frequency = detail::zero;  ///< then c times this is subtracted,
-  row_value presence = detail::zero;   ///< and this once
-  softnorm::executor executor = detail::this_thread;
+  /// Divides a positive logit, and multiplies any other. Above 0, and 1 is off.
+  row_value repetition = detail::one;
+  row_value frequency = detail::zero;  ///< is subtracted c times. Of either sign, and 0 is off
+  row_value presence = detail::zero;   ///< is subtracted once. Of either sign, and 0 is off
+  softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
 }  // namespace softnorm
@@ -25,7 +27,8 @@ template <class T>
 class token_counter {
  public:
   explicit token_counter(index vocabulary) : vocabulary_(vocabulary) {
-    std::memset(counts_, 0, static_cast<std::size_t>(lesser(vocabulary, counted_tokens)) * 4);
+    std::memset(counts_, 0,
+                static_cast<std::size_t>(lesser(vocabulary, counted_tokens)) * sizeof counts_[0]);
   }
 
   // Calls visit(token, how often it occurs) once for each distinct token.
@@ -110,9 +113,19 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Penalizes, in place, each distinct token of a row's `history`, in which a negative number is
-/// padding. An infinite logit stays. Within 2 epsilon x the larger of the two terms. It reads the
-/// history once for each 8,192 tokens of the vocabulary.
+/// Penalizes, in place, the logit of each token that occurs c > 0 times in the row's history
+/// (Keskar et al., 2019). A positive logit is divided by `repetition` and any other is multiplied
+/// by it. Then c `frequency` + `presence` is subtracted. The history is read once for each 8,192
+/// tokens of the vocabulary.
+/// @use Discouraging repeated tokens
+/// @param x The logits, groups x rows x cols, changed in place. It cannot be an 8-bit view.
+/// @param history Token numbers of any integer type but `bool`: a list for each row of x, or one
+///   for all. A negative number is padding, and so is an unsigned type's largest value if the
+///   vocabulary lacks it. Any other number past the vocabulary is an error. A list has fewer than
+///   2^32 entries.
+/// @special An infinite or NaN logit stays as it is. A result that overflows x's type becomes
+///   infinite.
+/// @error Within 2 epsilon x the larger in size of the scaled logit and the amount subtracted.
 template <class Array>
 void penalize(Array&& x, const input_view& history, const penalty_options& o = {}) {
   detail::kernel_for<detail::penalize_kernel>(x)(static_cast<Array&&>(x), history, o);

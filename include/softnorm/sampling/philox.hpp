@@ -5,12 +5,13 @@
 
 namespace softnorm {
 
-/// Each row of a call uses one step, so a batch equals its rows called in turn. Word j of a row,
-/// counted from the start of its range, is word j % 4 of the block whose key is `seed` and whose
-/// counter has j / 4 in its low half and `step` in its high half.
+/// The random number generator, Philox4x32-10 (Salmon et al., 2011). Make one with `rng(seed)` or
+/// `rng(seed, step)`. Each row of a call uses one step, so a batch equals its rows called in turn.
+/// Word j of a row, counted from the start of its range, is word j % 4 of the block whose key is
+/// `seed` and whose counter has j / 4 in its low half and `step` in its high half.
 struct rng {
-  std::uint64_t seed;
-  std::uint64_t step;
+  std::uint64_t seed;  ///< the key, which no call changes. Any value, and 0 by default
+  std::uint64_t step;  ///< the step that the next row will use. Any value, and 0 by default
 
   SOFTNORM_INLINE constexpr explicit rng(any_integer key = 0, any_integer first_step = 0)
       : seed(static_cast<std::uint64_t>(key.value)),

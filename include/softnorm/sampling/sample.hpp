@@ -81,9 +81,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Inverts the distribution function of one row, in index order, at a 53-bit uniform. Returns -1
-/// if the row has a live NaN or nothing live. The row is never sorted, and each running mass is
-/// within 8 epsilon of the exact one. `logprob` is within 8 + 4 |logprob| epsilon.
+/// Draws a token from one row of logits, after the options' temperature and filters, and returns
+/// its index. It takes a 53-bit uniform from `r`, and returns the first token at which the
+/// cumulative probability, in index order, exceeds it. The row is never sorted. The executor cannot
+/// be a `team_member`.
+/// @use The next token
+/// @param x The logits. It must be one row.
+/// @special With the token -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
+/// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
+///   (8 + 4 |logprob|) epsilon.
 template <class Array>
 std::int64_t sample(const Array& x, rng& r, const sampling_options& o = {}) {
   std::int64_t drawn = -1;
@@ -91,7 +97,15 @@ std::int64_t sample(const Array& x, rng& r, const sampling_options& o = {}) {
   return drawn;
 }
 
-/// The same at the host's own uniform, in [0, 1).
+/// Draws a token from one row of logits with the caller's own uniform. It returns the first token
+/// at which the cumulative probability, in index order and after the options' temperature and
+/// filters, exceeds `u`. The executor cannot be a `team_member`.
+/// @use The next token, with your own random numbers
+/// @param x The logits. It must be one row.
+/// @param u In [0, 1).
+/// @special With the token -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
+/// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
+///   (8 + 4 |logprob|) epsilon.
 template <class Array>
 std::int64_t sample(const Array& x, any_real u, const sampling_options& o = {}) {
   std::int64_t drawn = -1;
@@ -99,14 +113,28 @@ std::int64_t sample(const Array& x, any_real u, const sampling_options& o = {}) 
   return drawn;
 }
 
-/// `sample` for each row of a batch.
+/// Draws a token from each row of logits, as `sample` does. The rows take successive steps of `r`,
+/// so a batch equals its rows sampled in turn. The executor cannot be a `team_member`.
+/// @use The next tokens of a batch
+/// @param indices The output, one token for each row, of an integer type.
+/// @special With the token -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
+/// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
+///   (8 + 4 |logprob|) epsilon.
 template <class Array>
 void sample_rows(const Array& x, const output_view& indices, rng& r,
                  const sampling_options& o = {}) {
   detail::kernel_for<detail::sample_rows_kernel>(x)(x, indices, &r, {}, {}, o);
 }
 
-/// The same with an `rng` for each row, which takes one step, as it would in `sample`.
+/// Draws a token from each row of logits, as `sample` does, with a generator for each row. A
+/// request thus draws the same tokens in any batch. The executor cannot be a `team_member`.
+/// @use A batch in which each request has its own seed
+/// @param indices The output, one token for each row, of an integer type.
+/// @param draws An array with an `rng` for each row, neither const nor a temporary. Each takes one
+///   step.
+/// @special With the token -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
+/// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
+///   (8 + 4 |logprob|) epsilon.
 template <class Array, class Generators, detail::if_generators<Generators> = 0>
 void sample_rows(const Array& x, const output_view& indices, Generators&& draws,
                  const sampling_options& o = {}) {
@@ -116,7 +144,14 @@ void sample_rows(const Array& x, const output_view& indices, Generators&& draws,
       detail::field_of<std::uint64_t>(each, offsetof(rng, step)), o);
 }
 
-/// The same at the host's own uniforms, one for each row.
+/// Draws a token from each row of logits, as `sample` does, with the caller's own uniform for each
+/// row. This is the only form that accepts a `team_member` as its executor.
+/// @use A batch, with your own random numbers
+/// @param indices The output, one token for each row, of an integer type.
+/// @param draws An array with a number in [0, 1) for each row.
+/// @special With the token -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
+/// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
+///   (8 + 4 |logprob|) epsilon.
 template <class Array, class Uniforms, detail::require<detail::are_uniforms<Uniforms>> = 0>
 void sample_rows(const Array& x, const output_view& indices, const Uniforms& draws,
                  const sampling_options& o = {}) {
@@ -128,8 +163,15 @@ template <class Array, class Draws, detail::require<!detail::detected<detail::if
 SOFTNORM_MISTAKE(void sample_rows(const Array&, const output_view&, Draws&&, const sampling_options& = {}), "draws is a named sn::rng, a named array of them that is not const, or an array of doubles; for a pointer, write sn::row(p, n)");
 // clang-format on
 
-/// The distribution that `sample` draws from: exactly 0 where filtered out, and otherwise within
-/// 8 ULP, plus 3 |ln y| at a temperature other than 1.
+/// Writes the distribution that `sample` draws from: softmax(z / temperature) over the tokens that
+/// pass the filters, and 0 for the rest.
+/// @use The probabilities for speculative decoding
+/// @param y The output, of x's shape. It may be x.
+/// @refuses logprob
+/// @special A live NaN makes the row's live outputs NaN, and a row with nothing live is all 0. At
+///   temperature 0 the first largest logit gets 1.
+/// @error Exactly 0 where filtered out. Otherwise within 8 ULP, plus 3 |ln y| ULP at a temperature
+///   other than 1.
 template <class Array>
 void sampling_probs(const Array& x, const output_view& y, const sampling_options& o = {}) {
   detail::kernel_for<detail::sampling_probs_kernel>(x)(x, y, o);

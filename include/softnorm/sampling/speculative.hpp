@@ -11,8 +11,8 @@ namespace softnorm {
 
 /// What `speculative_sample` returns.
 struct speculation {
-  std::int64_t accepted;  ///< how many of the draft's tokens stand
-  std::int64_t token;     ///< the one that follows them
+  std::int64_t accepted;  ///< how many of the draft's first tokens to keep, from 0 to all
+  std::int64_t token;     ///< the token that follows those, or -1 if none could be drawn
 };
 
 }  // namespace softnorm
@@ -64,7 +64,7 @@ struct speculative_sample_kernel {
       return proposed > 0 && uniform_of(steps.at(at)) < line_of(p, at).get(token) / proposed;
     };
     tile<T> row(1, p.cols);
-    index& accepted = row.first.row;
+    index& accepted = row.first.row;  // so the tile ends on the row to draw from
     while (accepted < drafted && stands(row.first)) ++accepted;
 
     const double uniform = uniform_of(steps.at({0, drafted}));
@@ -81,11 +81,20 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// Judges m draft tokens (Leviathan et al., 2023; Chen et al., 2023). `q` has the m rows of
-/// probabilities that they were drawn from, and `p` the target's m + 1. Token d stands with the
-/// chance p(d) / q(d), and never if q(d) is 0. The first that falls is replaced by a draw from
-/// max(p - q, 0), or from p if that is empty; if none falls, the last row of p gives one more.
-/// The token is -1 if its row has no mass, a NaN or +inf. It takes m + 1 steps of `r`.
+/// Verifies m draft tokens, and returns how many are accepted and the token that follows them
+/// (Leviathan et al., 2023; Chen et al., 2023). Draft token d is accepted if a uniform is below
+/// p(d) / q(d). The first that is rejected is replaced by a draw in proportion to max(p - q, 0). If
+/// all are accepted, the last row of p gives one more token.
+/// @use Speculative decoding
+/// @param p The target model's probabilities, m + 1 rows x the vocabulary. m may be 0. It cannot be
+///   an 8-bit view.
+/// @param q The probabilities that the draft was drawn from, m rows x the vocabulary. It cannot be
+///   an 8-bit view.
+/// @param draft The m draft tokens, each a whole number from 0 to the vocabulary's size - 1.
+/// @param r The random number generator, which takes m + 1 steps however many tokens are accepted.
+/// @special A token is rejected if q(d) is 0, or if p(d) or q(d) is NaN. If max(p - q, 0) is all 0,
+///   the draw is from p. The token is -1 if the row to draw from has no mass, a NaN or +inf.
+/// @error Each cumulative probability of the draw is within 4 epsilon of the exact one.
 template <class Array>
 speculation speculative_sample(const Array& p, const input_view& q, const input_view& draft,
                                rng& r) {
