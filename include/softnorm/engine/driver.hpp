@@ -40,7 +40,8 @@ struct tile_runner {
   const direct_work<T>* direct;
 };
 
-// Runs `count` rows from `rows` on, in tiles of up to `height`.
+// Runs `count` rows from `rows` on, in tiles of up to `height`. It prefetches `ahead` bytes on,
+// unless that is 0. `reopens` is for work that narrows its tile.
 template <class T>
 SOFTNORM_INLINE void run_tiles(tile<T>& rows, index count, index height, std::uintptr_t ahead,
                                bool reopens, const tile_runner<T>& runner) {
@@ -84,7 +85,8 @@ class tiling {
   SOFTNORM_INLINE void run(index first, index last, const executor* split,
                            const tile_runner<T>& work) const {
     const auto run_with = [&](T* scratch) { run_lines(first, last, split, scratch, work); };
-    pitch_* height_ <= scratch_size<T> ? with_scratch<T>(run_with) : run_with(nullptr);
+    const bool fits = pitch_ * height_ <= scratch_size<T>;
+    fits ? with_scratch<T>(run_with) : run_with(nullptr);
     if (elements() >= streaming_bytes / index{sizeof(T)}) vec<T>::fence();
   }
 

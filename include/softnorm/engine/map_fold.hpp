@@ -40,8 +40,8 @@ SOFTNORM_INLINE void each_cached_part(const window<T>& w, const Visit& visit) {
   }
 }
 
-// Which of its two forms a loop is compiled in. Only what meets the caller's arrays first or last
-// needs the second.
+// The forms that a loop is compiled in: for rows of T, for rows that convert in registers, or both.
+// Only a pass that meets the caller's arrays first or last needs to convert.
 enum class forms { plain, plain_and_coded, coded };
 
 template <class T, class Reducer, bool Writes, forms Forms>
@@ -105,6 +105,8 @@ struct pass_of {
   }
 };
 
+// The pass behind `map`, `fold` and `map_fold`. It reduces f(arguments...), and with `Writes` also
+// stores it in `out`.
 template <class Reducer, bool Writes, forms Forms, class T, class Function, class... More>
 SOFTNORM_INLINE auto sweep(const tile_memory* out, const Function& f, const source<T>& first,
                            const More&... more) {
@@ -144,13 +146,14 @@ SOFTNORM_INLINE void map_columns(tile<T>& shape, index first, const Function& f,
       values...);
 }
 
+// Each row's reduction of f(arguments...).
 template <class Reducer, class T, class Function, class... More>
 SOFTNORM_INLINE auto fold(const Function& f, const source<T>& first, const More&... more) {
   constexpr forms compiled = reads_halves<Reducer> ? forms::plain_and_coded : forms::plain;
   return sweep<Reducer, false, compiled>(nullptr, f, first, more...);
 }
 
-// Both at once. The values are not streamed, which would regroup the terms of a sum.
+// `map` and `fold` at once. The values are not streamed, which would regroup the terms of a sum.
 template <class Reducer, class T, class Function, class... More>
 SOFTNORM_INLINE auto map_fold(const tile_memory& y, const Function& f, const source<T>& first,
                               const More&... more) {

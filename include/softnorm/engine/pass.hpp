@@ -20,9 +20,10 @@ struct converting_loop {};
 // The same for one that is long enough to hide the tests of the types, and has only that form.
 struct coded_loop {};
 
+// The usual kind, which needs no base.
 struct unrolled_loop {};
 
-// For a function that wraps another.
+// The base for a function that wraps another, so that it is compact if that one is.
 template <class Function>
 using loop_kind_of =
     std::conditional_t<std::is_base_of_v<compact_loop, Function>, compact_loop, unrolled_loop>;
@@ -87,7 +88,8 @@ SOFTNORM_INLINE row_values<Value> in_loop(const Value& value, const tile_memory*
   return {value};
 }
 
-// The passes that first read a tile wait for memory themselves.
+// True if a pass has the time to prefetch the next tile. Those that first read a tile do not, since
+// they wait for memory themselves.
 template <class Reducer, bool Writes, class Function>
 inline constexpr bool hides_prefetches =
     !is_maximum<Reducer> && !is_count<Reducer> && (Writes || !std::is_same_v<Function, identity>);

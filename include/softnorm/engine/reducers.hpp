@@ -61,6 +61,7 @@ inline constexpr bool is_maximum = false;
 template <class T>
 inline constexpr bool is_maximum<maximum<T>> = true;
 
+// True if a fold with this reducer is compiled to convert halves in registers too.
 template <class Reducer, class = void>
 inline constexpr bool reads_halves = false;
 template <class Reducer>

@@ -124,14 +124,6 @@ SOFTNORM_NOINLINE void read_line(const line& from, index count, T* to) {
   gather<T>(from.data, from.stride, count, to);
 }
 
-// The first `count` elements of a line: where they lie if possible, and otherwise in `buffer`.
-template <class T>
-SOFTNORM_INLINE const T* borrow_line(const line& from, index count, T* buffer) {
-  if (const T* array = from.as_array<T>(count)) return array;
-  read_line(from, count, buffer);
-  return buffer;
-}
-
 template <class T>
 SOFTNORM_NOINLINE void write_line(const T* from, index count, const line& to) {
   if (count == 0) return;

@@ -79,7 +79,7 @@ SOFTNORM_INLINE tile_memory memory_at(T* buffer, index pitch, index row = 0, ind
 struct lookahead {
   std::uintptr_t rows;  // 0 for none
   index row_bytes;
-  std::uintptr_t to_second;  // from there to the rows of a second input, or 0
+  std::uintptr_t to_second;  // from there to the rows of a second array, or 0
 
   // The lines that a step of four registers will read.
   template <class T>
@@ -93,6 +93,7 @@ struct lookahead {
       vec<T>::prefetch(first + to_second + byte);
   }
 
+  // Has `fetch` ask for the rows of `second` too, if they are laid out as those of x are.
   SOFTNORM_INLINE void add(const tile_memory& x, const tile_memory& second) {
     if (second.present() && second.needs == in_place && second.row_bytes == row_bytes)
       to_second =
@@ -106,7 +107,7 @@ struct window {
   index first_row;
   index last_row;  // one past it
   interval span;   // holds every row's columns
-  bool ragged;     // unless they are the span in every row
+  bool ragged;     // false if they are the span in every row
   lookahead upcoming;
   interval cols[vec<T>::size];
 

@@ -6,9 +6,9 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// The reserved name is the compiler's own, in the copy constructor.
 template <class T>
-struct square {  // NOLINT(bugprone-reserved-identifier): the compiler's own, in the copy
-                 // constructor
+struct square {  // NOLINT(bugprone-reserved-identifier)
   static constexpr index side = vec<T>::size;
 
   vec<T> lines[side];

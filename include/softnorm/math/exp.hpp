@@ -34,6 +34,7 @@ struct reduced_argument {
   }
 };
 
+// The `rounder` with which `power()` is 2^k itself.
 template <class T>
 inline constexpr T unshifted = format<T>::rounder + format<T>::exponent_bias;
 

@@ -30,9 +30,9 @@ SOFTNORM_INLINE V logistic(const V& x) {
   // The result is 1 from 40 on, and at the floor the power of two is +0.
   constexpr T floor = -format<T>::exponent_bias * format<T>::ln2;
   if constexpr (vec<T>::has_tables) {
-    const tabled_exp<V, rounder_sixteenths> parts(at_most(x, T{40}));
+    const tabled_exp<V, scaled_sixteenths> parts(at_most(x, T{40}));
     const V odds = scaled_from(floor + format<T>::ln2 / 2, x, parts.mantissa, parts.k);
-    return odds / (odds + rounder_sixteenths::of[0]);
+    return odds / (odds + scaled_sixteenths::of[0]);
   }
   const reduced_argument<V> parts(at_most(at_least(x, floor), T{40}), unshifted<T>);
   const V odds = parts.mantissa(2) * parts.power();  // twice e^x, which keeps it normal

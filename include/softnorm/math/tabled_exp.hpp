@@ -19,7 +19,7 @@ struct sixteenths {
 
 // c 2^(j / 16), for where a constant factor cancels. Of all c from 2 to 4, this one's entries are
 // the nearest to floats: within 0.13 epsilon, where those of 1 are within 0.40.
-struct rounder_sixteenths {
+struct scaled_sixteenths {
   static constexpr float of[] = {0x1.d026fcp1F, 0x1.e4b3bap1F, 0x1.fa2962p1F, 0x1.084922p2F,
                                  0x1.13fc92p2F, 0x1.2034ap2F,  0x1.2cf72cp2F, 0x1.3a4a58p2F,
                                  0x1.48348ap2F, 0x1.56bc72p2F, 0x1.65e90cp2F, 0x1.75c1a2p2F,

@@ -56,9 +56,20 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `layer_norm` of each channel over all samples and positions, to the same bound. As in PyTorch,
-/// each running value moves `momentum` of the way to the batch's, and the variance stored is the
-/// unbiased one. Either may be `{}`. `batch_norm` takes them for inference.
+/// (x - mean) / sqrt(variance + eps), with each channel's mean and variance over all samples and
+/// positions of this batch. It also updates the running values as PyTorch does:
+/// running = (1 - momentum) running + momentum x the batch's value. Give those to `batch_norm` for
+/// inference. The options `mean` and `inv_std` receive a value for each channel.
+/// @use BatchNorm while training
+/// @param x The input: samples x channels x positions, from `channels_first` or `channels_last`. A
+///   channel needs at least 2 values in the batch.
+/// @param running_mean A value for each channel, updated in place, or `{}` for none.
+/// @param running_variance A value for each channel, updated in place with the batch's unbiased
+///   variance, or `{}` for none.
+/// @param momentum In [0, 1]: how far a running value moves towards the batch's.
+/// @also mean, inv_std
+/// @error Before weight and bias, within 4 epsilon x max(1, |result|), as `layer_norm` is. The
+///   running values are within 32 epsilon x max(1, |result|).
 template <class Array>
 void batch_norm_training(const Array& x, const output_view& y, const output_view& running_mean,
                          const output_view& running_variance, any_real momentum, any_real eps,
@@ -67,8 +78,14 @@ void batch_norm_training(const Array& x, const output_view& y, const output_view
                                                             momentum, eps, o);
 }
 
-/// The backward pass of `batch_norm_training`: `layer_norm_backward` over each channel. It needs no
-/// `work`.
+/// The backward pass of `batch_norm_training`: dx = (t - mean t - h mean(t h)) / sqrt(variance +
+/// eps), with the means taken over all samples and positions of each channel. h is the normalized
+/// x, and t is dy times its channel's weight. It needs no `work`.
+/// @use Training with BatchNorm
+/// @param x The forward pass's input: samples x channels x positions, from `channels_first` or
+///   `channels_last`.
+/// @special A constant channel at eps = 0 has the gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void batch_norm_backward(const Array& x, const input_view& dy, const output_view& dx, any_real eps,
                          const norm_gradient_options& o = {}) {

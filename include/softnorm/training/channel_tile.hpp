@@ -49,7 +49,7 @@ class channel_tile {
       write_or_add(array, shape_.first.row + row, values[row], accumulate);
   }
 
-  // Of d and of d^2, as `moments` takes them.
+  // The sums of the deviations and of their squares, as `moments` takes them.
   SOFTNORM_NOINLINE pair<wide<T>> sums_about(const scale_and_pivot<T>& about) {
     return over_samples([&] { return sums_in<true>(about, source<T>(shape_, x_)); });
   }
@@ -59,7 +59,7 @@ class channel_tile {
                          [this](const scale_and_pivot<T>& about) { return sums_about(about); });
   }
 
-  // Of dy and of dy h, with h = s(x).
+  // The sums of dy and of dy h, with h = s(x).
   SOFTNORM_NOINLINE pair<wide<T>> gradient_sums(const tensor& dy, const standardizer<T>& s) {
     const auto terms = [](const auto& g, const auto& v, const standardizer<T>& own) {
       return pair_of(g, g * own(v));

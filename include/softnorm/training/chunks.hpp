@@ -36,7 +36,7 @@ SOFTNORM_INLINE wide<T> value_of_sum(const compensated_sum<wide<T>>& sum) {
   return select(abs(sum.high) < infinity<double>, sum.high + sum.low, sum.high);
 }
 
-// Of one number for each row.
+// The sum of one number for each row.
 class row_total {
  public:
   template <class T>

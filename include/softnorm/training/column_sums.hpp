@@ -40,7 +40,7 @@ SOFTNORM_INLINE plain_row_codec<T> row_in(const tile_memory& rows, index row) {
   return rows.row_as<T>(row);
 }
 
-// Of dy h and of dy. A tile's rows are added in T, and the tiles in doubles.
+// The sums of dy h and of dy. A tile's rows are added in T, and the tiles in doubles.
 template <class T>
 class column_sums {
  public:

@@ -133,9 +133,20 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// The mean or sum of -ln softmax(z) at the targets, which are an integer for each row or rows of
-/// probabilities. With the option `dx` it also writes the gradient. Both keep their digits as the
-/// target's probability nears 1.
+/// Returns the mean or the sum over the rows of -ln softmax(z) at the target. In full, class j has
+/// the mass a = w ((1 - e) t + e / n), where t is the one-hot or soft target, w is the
+/// `class_weight`, e is the `label_smoothing` and n is the number of live classes. A row's loss is
+/// then sum a (logsumexp - z), and its gradient is dz = softmax(z) sum a - a.
+/// @use The usual loss of a language model or a classifier
+/// @param targets A class for each row, in an integer type: a column of x, or `ignore_index`. For a
+///   shard, any class from 0 up. Or soft targets: rows of probabilities, of x's shape and in a
+///   floating type. Those go with none of `target_logit`, `target_slope` and `logsumexp`.
+/// @also class_weight, label_smoothing, z_loss, target_logit, target_slope, logsumexp, first_class
+/// @special If the target is excluded, the loss is +inf, but the gradient still pushes the live
+///   scores down. Soft targets make the loss +inf if they give mass to an excluded class, and they
+///   ignore no row.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it. With a class for
+///   each row, the loss and the gradient keep their digits as the target's probability nears 1.
 template <class Array>
 double cross_entropy(const Array& x, const input_view& targets, const loss_options& o = {}) {
   double result = 0;

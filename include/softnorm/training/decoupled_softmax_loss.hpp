@@ -27,7 +27,7 @@ struct decoupled_softmax_loss_kernel {
     result = call.run([&](loss_tile<T>& t) {
       const source<T> flags(t.shape, positives);
       const auto negatives = derive(compact(negative), t.z, flags);
-      const log_sum<T> whole = log_sum_of<T>(negatives, max_of<T>(negatives), -infinity<T>);
+      const log_sum<T> whole = log_sum_of_all<T>(negatives);
       const auto [sums, found] =
           fold<both<both<sum<T, 0>>, count<T>>>(compact(terms), t.z, flags, whole);
       const wide<T> each = wide<T>(1) / at_least(found, 1);
@@ -42,8 +42,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// The mean over a row's positives of softplus(L - z), where L is the logsumexp of its negatives
-/// (Gupta et al., 2024). `positives` has flags, as `keep` has. A row without any has the loss 0.
+/// Returns the mean or the sum over the rows of the decoupled softmax loss (Gupta et al., 2024). A
+/// row's loss is the mean over its positives of softplus(L - z), where L is the logsumexp of its
+/// negatives, so that the positives do not compete. There are no targets, so no row is ignored.
+/// @use Rows with several right answers, as in multi-label retrieval
+/// @param positives A flag for each class, as `keep` has: integers or `bits`, where 0 marks a
+///   negative. It has x's shape, and a dimension of size 1 broadcasts.
+/// @special A row without a live positive, or without a live negative, has the loss 0 and the
+///   gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double decoupled_softmax_loss(const Array& x, const operand_view& positives,
                               const loss_options& o = {}) {

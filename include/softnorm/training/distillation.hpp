@@ -143,9 +143,21 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// beta KL(P | m) + (1 - beta) KL(Q | m), with Q = softmax(z), P = softmax(scale teacher) and m =
-/// beta P + (1 - beta) Q. beta = 0 stands for KL(P | Q), and 1 for KL(Q | P). The scale is 1 /
-/// temperature.
+/// Returns the mean or the sum over the rows of a divergence between the student's Q = softmax(z)
+/// and the teacher's P = softmax(scale teacher). It is KL(P | Q) at beta = 0 and KL(Q | P) at beta
+/// = 1. Between them it is the Jensen-Shannon divergence beta KL(P | m) + (1 - beta) KL(Q | m),
+/// with m = beta P + (1 - beta) Q. There is no factor temperature^2. There are no targets, so no
+/// row is ignored.
+/// @use Distillation by forward KL, reverse KL or Jensen-Shannon
+/// @param x The student's logits, groups x rows x classes.
+/// @param teacher The teacher's logits, of x's shape. They get the same `scale`, which is
+///   1 / temperature, but no soft cap.
+/// @param beta In [0, 1].
+/// @special What the student excludes is excluded for the teacher too. A teacher's row with a NaN,
+///   +inf or nothing live makes the loss and the gradient NaN. Where only the teacher has -inf, as
+///   a top-k teacher has, KL(Q | P) is infinite and has no gradient, so exclude those positions
+///   with `keep`.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double distillation_loss(const Array& x, const input_view& teacher, any_real beta,
                          const loss_options& o = {}) {
@@ -154,8 +166,20 @@ double distillation_loss(const Array& x, const input_view& teacher, any_real bet
   return result;
 }
 
-/// u KL(P | Q) + (1 - u) KL(Q | P), where u is the share of sum |P - Q| in the teacher's head (Wu
-/// et al., 2024). dx holds u constant, as the authors do, so it is not a derivative.
+/// Returns the mean or the sum over the rows of u KL(P | Q) + (1 - u) KL(Q | P) (Wu et al., 2024),
+/// with the student's Q = softmax(z) and the teacher's P = softmax(scale teacher). u is the share
+/// of sum |P - Q| that lies in the teacher's head: its likeliest classes while their mass is at
+/// most a half, and at least one. dx holds u constant, as the authors do, so it is not a
+/// derivative. There is no factor temperature^2. There are no targets, so no row is ignored.
+/// @use Distillation that balances forward and reverse KL in each row
+/// @param x The student's logits, groups x rows x classes.
+/// @param teacher The teacher's logits, of x's shape. They get the same `scale`, which is
+///   1 / temperature, but no soft cap.
+/// @special What the student excludes is excluded for the teacher too. A teacher's row with a NaN,
+///   +inf or nothing live makes the loss and the gradient NaN. Where only the teacher has -inf, as
+///   a top-k teacher has, KL(Q | P) is infinite and has no gradient, so exclude those positions
+///   with `keep`.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double adaptive_kl_loss(const Array& x, const input_view& teacher, const loss_options& o = {}) {
   double result = 0;

@@ -87,15 +87,27 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// dx = alpha v, with v = t (1 - tanh^2(alpha x)) and t = dy times the weight. `dalpha` is the sum
-/// of v x.
+/// The backward pass of `dyt`: dx = alpha v, where v = t (1 - tanh^2(alpha x)) and t is dy times
+/// the weight. The option `dalpha` receives sum v x.
+/// @use Training with Dynamic Tanh
+/// @param alpha The forward pass's alpha, of either sign.
+/// @also dalpha
+/// @special An infinite x has the gradient 0, and adds nothing to `dalpha`.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void dyt_backward(const Array& x, const input_view& dy, const output_view& dx,
                   const row_value& alpha, const norm_gradient_options& o = {}) {
   detail::kernel_for<detail::dyt_backward_kernel>(x)(x, dy, dx, alpha, o);
 }
 
-/// The same with the slope of erf(alpha x + shift). `dshift` is the sum of v.
+/// The backward pass of `derf`: dx = alpha v, where v = t erf'(alpha x + shift) and t is dy times
+/// the weight. The option `dalpha` receives sum v x, and `dshift` receives sum v.
+/// @use Training with Derf
+/// @param alpha The forward pass's alpha, of either sign.
+/// @param shift The forward pass's shift, of either sign.
+/// @also dalpha, dshift
+/// @special An infinite x has the gradient 0, and adds nothing to `dalpha` or `dshift`.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void derf_backward(const Array& x, const input_view& dy, const output_view& dx,
                    const row_value& alpha, const row_value& shift,
@@ -103,7 +115,10 @@ void derf_backward(const Array& x, const input_view& dy, const output_view& dx,
   detail::kernel_for<detail::derf_backward_kernel>(x)(x, dy, dx, alpha, shift, o);
 }
 
-/// dx = dy times the weight.
+/// The backward pass of `affine`: dx is dy times the weight, and `dweight` is the sum of dy x over
+/// the rows.
+/// @use Training a weight and a bias without a norm
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void affine_backward(const Array& x, const input_view& dy, const output_view& dx,
                      const norm_gradient_options& o = {}) {

@@ -94,15 +94,23 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// dz = dy less its mean over the support of y, and 0 off it.
+/// The backward pass of `sparsemax`. On the support, where y > 0, dz is dy less the mean of dy over
+/// the support. Elsewhere it is 0.
+/// @use Training with sparsemax weights
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void sparsemax_backward(const Array& y, const input_view& dy, const output_view& dx,
                         const gradient_options& o = {}) {
   detail::kernel_for<detail::sparsemax_backward_kernel>(y)(y, dy, dx, o);
 }
 
-/// dz = s (dy - sum s dy / sum s), with s = y^(2 - alpha) on the support. The option `dalpha` is
-/// right down to alpha = 1.
+/// The backward pass of `entmax`: dz = s (dy - sum s dy / sum s), where s = y^(2 - alpha) if y > 0
+/// and 0 otherwise. The option `dalpha` receives the gradient of alpha, which stays accurate down
+/// to alpha = 1.
+/// @use Training with entmax weights, or learning alpha
+/// @param alpha The forward pass's alpha, at least 1.
+/// @also dalpha
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void entmax_backward(const Array& y, const input_view& dy, const output_view& dx,
                      const row_value& alpha, const gradient_options& o = {}) {

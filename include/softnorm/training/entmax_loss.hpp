@@ -79,8 +79,11 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// The loss whose gradient is `sparsemax` less the one-hot target (Martins and Astudillo, 2016). It
-/// is 0 once the target leads by 1.
+/// Returns the mean or the sum over the rows of the sparsemax loss (Martins and Astudillo, 2016):
+/// (1 - sum q^2) / 2 + sum q z - the target's z, with q = sparsemax(z). Its gradient dz is q less
+/// the one-hot target. The loss is 0 once the target leads by 1.
+/// @use Training a classifier whose output is sparsemax
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double sparsemax_loss(const Array& x, const input_view& targets, const loss_options& o = {}) {
   double result = 0;
@@ -88,8 +91,13 @@ double sparsemax_loss(const Array& x, const input_view& targets, const loss_opti
   return result;
 }
 
-/// The same for `entmax`, with alpha > 1 (Peters et al., 2019). It is 0 once the target leads by 1
-/// / (alpha - 1).
+/// Returns the mean or the sum over the rows of the entmax loss (Peters et al., 2019):
+/// (1 - sum q^alpha) / (alpha (alpha - 1)) + sum q z - the target's z, with q = entmax(z). Its
+/// gradient dz is q less the one-hot target. The loss is 0 once the target leads by
+/// 1 / (alpha - 1).
+/// @use Training a classifier whose output is entmax
+/// @param alpha Above 1.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double entmax_loss(const Array& x, const input_view& targets, const row_value& alpha,
                    const loss_options& o = {}) {

@@ -119,7 +119,7 @@ class gradient_call : public checked_call {
     writes("dx", dx);
   }
 
-  index tallness = 1;  // of its tiles, if it sums down the columns
+  index tallness = 1;  // its `row_plan`'s, if it sums down the columns
 
   // Has the call compute the gradient of a row value. There may be three.
   void differentiates(row_gradient& parameter) {

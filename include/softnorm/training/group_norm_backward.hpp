@@ -88,8 +88,16 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `layer_norm_backward` over each of `groups` runs of channels. With a group for each channel it
-/// serves `instance_norm`.
+/// The backward pass of `group_norm`: dx = (t - mean t - h mean(t h)) / sqrt(variance + eps), with
+/// the means taken over each group of channels in each sample. h is the normalized x, and t is dy
+/// times its channel's weight. With a group for each channel, it is the backward pass of
+/// `instance_norm`.
+/// @use Training with GroupNorm or InstanceNorm
+/// @param x The forward pass's input: samples x channels x positions, from `channels_first` or
+///   `channels_last`.
+/// @param groups A whole number, at least 1, that divides the number of channels.
+/// @special A constant group at eps = 0 has the gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void group_norm_backward(const Array& x, const input_view& dy, const output_view& dx,
                          any_real groups, any_real eps, const norm_gradient_options& o = {}) {

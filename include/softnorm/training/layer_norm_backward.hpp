@@ -148,24 +148,37 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// dx = (t - mean t - h mean(t h)) / sqrt(variance + eps), where h is the normalized x and t is dy
-/// times the weight. The moments are computed again, so a large mean does not cancel. Where the
-/// root is 0, so is dx.
+/// The backward pass of `layer_norm`: dx = (t - mean t - h mean(t h)) / sqrt(variance + eps). h is
+/// the normalized x, and t is dy times the weight.
+/// @use Training with LayerNorm
+/// @special A constant row at eps = 0 has the gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void layer_norm_backward(const Array& x, const input_view& dy, const output_view& dx, any_real eps,
                          const norm_gradient_options& o = {}) {
   detail::kernel_for<detail::layer_norm_backward_kernel>(x)(x, dy, dx, eps, o);
 }
 
-/// dx = (t - h mean(t h)) / sqrt(mean x^2 + eps), likewise.
+/// The backward pass of `rms_norm`: dx = (t - h mean(t h)) / sqrt(mean x^2 + eps). h is the
+/// normalized x, and t is dy times the weight.
+/// @use Training with RMSNorm
+/// @special A row of zeros at eps = 0 has the gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void rms_norm_backward(const Array& x, const input_view& dy, const output_view& dx, any_real eps,
                        const norm_gradient_options& o = {}) {
   detail::kernel_for<detail::rms_norm_backward_kernel>(x)(x, dy, dx, eps, o);
 }
 
-/// `layer_norm_backward` of the stored sum, plus the gradient `dsum` that reaches the sum directly.
-/// dx is the gradient of both x and the residual, and may be `dsum`.
+/// The backward pass of `add_layer_norm`: dx = dsum + (t - mean t - h mean(t h)) / sqrt(variance +
+/// eps). The variance is that of `sum`, h is the normalized `sum`, and t is dy times the weight.
+/// @use Training a residual block with LayerNorm
+/// @param sum The sum that the forward pass wrote, groups x rows x cols.
+/// @param dsum The gradient that reaches the sum along the residual stream, of the sum's shape.
+/// @param dx Receives the gradient of both x and the residual, of the sum's shape. It may be `dy`
+///   or `dsum`.
+/// @special A constant row at eps = 0 has dx = dsum.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void add_layer_norm_backward(const Array& sum, const input_view& dy, const input_view& dsum,
                              const output_view& dx, any_real eps,
@@ -173,7 +186,15 @@ void add_layer_norm_backward(const Array& sum, const input_view& dy, const input
   detail::kernel_for<detail::add_layer_norm_backward_kernel>(sum)(sum, dy, dsum, dx, eps, o);
 }
 
-/// The same for `add_rms_norm`.
+/// The backward pass of `add_rms_norm`: dx = dsum + (t - h mean(t h)) / sqrt(mean `sum`^2 + eps). h
+/// is the normalized `sum`, and t is dy times the weight.
+/// @use Training a residual block with RMSNorm
+/// @param sum The sum that the forward pass wrote, groups x rows x cols.
+/// @param dsum The gradient that reaches the sum along the residual stream, of the sum's shape.
+/// @param dx Receives the gradient of both x and the residual, of the sum's shape. It may be `dy`
+///   or `dsum`.
+/// @special A row of zeros at eps = 0 has dx = dsum.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void add_rms_norm_backward(const Array& sum, const input_view& dy, const input_view& dsum,
                            const output_view& dx, any_real eps,
@@ -181,7 +202,11 @@ void add_rms_norm_backward(const Array& sum, const input_view& dy, const input_v
   detail::kernel_for<detail::add_rms_norm_backward_kernel>(sum)(sum, dy, dsum, dx, eps, o);
 }
 
-/// dx = (t - h sum t h) / |x|, and t / eps where |x| is below eps.
+/// The backward pass of `l2_normalize`: dx = (t - h sum t h) / |x|, or t / eps for a row whose
+/// length |x| is below eps. h is the normalized x, and t is dy times the weight.
+/// @use Training with unit vectors, as for cosine logits
+/// @special A row of zeros at eps = 0 has the gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void l2_normalize_backward(const Array& x, const input_view& dy, const output_view& dx,
                            any_real eps, const norm_gradient_options& o = {}) {

@@ -5,6 +5,11 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// For a temperature, whose reciprocal must be finite too.
+template <class T>
+inline constexpr domain invertible{1 / double{largest<T>}, double{largest<T>},
+                                   positive<T>.description};
+
 // A base of the call, so that these are made before `score_call` looks at them.
 struct loss_scores {
   score_options scores;
@@ -76,7 +81,7 @@ class loss_call : loss_scores, public score_call<T> {
     return options_.class_weight.present() ? line_of(options_.class_weight, {}).get(column) : 1;
   }
 
-  // Of a row's `penalty` in the result.
+  // The weight of a row's `penalty` in the result.
   double penalty_share() const { return share_among(kept_); }
 
   // loss(t) returns the loss of each active row, and writes their gradient. Call this last.

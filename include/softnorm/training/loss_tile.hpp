@@ -24,6 +24,12 @@ SOFTNORM_INLINE V probability_of(const V& l) {
   return exp_bounded(at_most(l, scalar_of<V>{0}));
 }
 
+// For scores whose max is not yet known, and that have no sink.
+template <class T>
+log_sum<T> log_sum_of_all(const source<T>& scores) {
+  return log_sum_of<T>(scores, max_of(scores), -infinity<T>);
+}
+
 template <class T>
 class loss_tile {
  public:

@@ -39,8 +39,12 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `cross_entropy` + lambda (max z - mean z) (Zhou et al., 2025), whose authors raise lambda from
-/// 0.1 to 0.2.
+/// Returns the mean or the sum over the rows of -ln softmax(z) at the target + lambda (max z - mean
+/// z), with the mean over the live scores (Zhou et al., 2025).
+/// @use In the place of label smoothing, to hold down the largest score
+/// @param lambda At least 0. Its authors raise it from 0.1 to 0.2 during training.
+/// @special Where scores tie for the largest, the first gets the gradient of max z.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double maxsup_loss(const Array& x, const input_view& targets, any_real lambda,
                    const loss_options& o = {}) {

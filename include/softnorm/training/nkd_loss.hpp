@@ -14,8 +14,7 @@ struct nkd_loss_kernel {
                   number temperature, const loss_options& o, double& result) {
     loss_call<T> call(name, x, o);
     call.expect("gamma", gamma, non_negative<T>);
-    call.expect("temperature", temperature,
-                {1 / double{largest<T>}, double{largest<T>}, positive<T>.description});
+    call.expect("temperature", temperature, invertible<T>);
     call.reads("teacher", teacher);
     call.reads_targets(targets);
     const auto share_of = [](vec<T> v, const log_sum<T>& whole) {
@@ -61,8 +60,19 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// -P ln Q at the target, plus gamma temperature^2 times the cross-entropy of the other classes'
-/// softmaxes at that temperature (Yang et al., 2023). Its authors take 1.5 and 1.
+/// Returns the mean or the sum over the rows of the NKD loss (Yang et al., 2023): -P ln Q at the
+/// target, plus gamma temperature^2 times -sum P' ln Q' over the other classes. Q = softmax(z) is
+/// the student's, and P = softmax(scale teacher) is the teacher's. Q' and P' are their softmaxes
+/// without the target, with the scores divided by `temperature`.
+/// @use Distilling the target and the other classes apart
+/// @param x The student's logits, groups x rows x classes.
+/// @param teacher The teacher's logits, of x's shape. They get the same `scale`, but no soft cap.
+/// @param gamma At least 0. Its authors take 1.5.
+/// @param temperature Above 0, with a finite reciprocal. Its authors take 1.
+/// @special What the student excludes is excluded for the teacher too. A teacher's row with a NaN,
+///   +inf or nothing live makes the loss and the gradient NaN. If the teacher has -inf at every
+///   class but the target, the second term is 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double nkd_loss(const Array& x, const input_view& teacher, const input_view& targets,
                 any_real gamma, any_real temperature, const loss_options& o = {}) {

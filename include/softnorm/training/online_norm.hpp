@@ -5,7 +5,7 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// The rows of its state.
+// The rows of its state. The last two are the backward pass's running sums.
 struct online_norm_rows {
   enum : std::uint8_t { mean, variance, along_h, along_one, count };
 };
@@ -131,18 +131,41 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// (x - mean) / sqrt(variance + eps) for samples x features, with each feature's running statistics
-/// from before the sample (Chiley et al., 2019). `state` is 4 x features: the mean, the variance
-/// and two rows for the backward pass. Start it at 0, 1, 0 and 0. The option `inv_std` has x's
-/// shape. Its authors take a decay of 0.999.
+/// Online Normalization (Chiley et al., 2019): (x - mean) / sqrt(variance + eps), with each
+/// feature's running mean and variance from before the sample. It takes the samples in order, and
+/// updates both after each. The option `inv_std` has x's shape here: save it for the backward pass.
+/// There is no weight, so follow it with `affine`. Its authors then clamp to [-5, 5], which passes
+/// no gradient at the bounds, or call `rms_norm`.
+/// @use Running statistics in the place of a batch
+/// @param x The input, with a row for each sample and a column for each feature.
+/// @param state 4 x features of `float`, or of `double` if x is: the mean, the variance and two
+///   rows for the backward pass. Start those rows at 0, 1, 0 and 0.
+/// @param decay In [0, 1]: how much of itself a running value keeps at each sample. Its authors
+///   take 0.999.
+/// @also inv_std
+/// @refuses weight, weight_offset, bias
+/// @special Where variance + eps is 0, y and `inv_std` are 0. A NaN or an infinity in x reaches the
+///   state, and so that feature of all later samples.
+/// @error Within 16 ULP + 16 epsilon, as tested over 140 samples.
 template <class Array>
 void online_norm(const Array& x, const output_view& y, const output_view& state, any_real decay,
                  any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::online_norm_kernel>(x)(x, y, state, decay, eps, o);
 }
 
-/// Its backward pass, from the y and `inv_std` that it wrote. It takes the samples in the same
-/// order and changes the state, and dx is not a derivative. Its authors take a decay of 0.99.
+/// The backward pass of `online_norm`: dx = (dy - (1 - decay) a y) inv_std - (1 - decay) b. For
+/// each feature, a and b are running sums over the earlier samples: a of y times the term in the
+/// first brackets, and b of dx. So dx is not a derivative. It takes the samples in the forward
+/// pass's order and changes the state, so call it once after each forward pass.
+/// @use Training with Online Normalization
+/// @param y The forward pass's output, samples x features.
+/// @param inv_std What the forward pass wrote to its option `inv_std`, of y's shape.
+/// @param state The forward pass's, 4 x features. Its last two rows are a and b.
+/// @param decay In [0, 1]. It need not be the forward pass's, and its authors take 0.99.
+/// @refuses weight, weight_offset, dweight, dbias
+/// @special A NaN or an infinity in an input reaches the state, and so that feature of all later
+///   samples.
+/// @error Within 16 ULP + 32 epsilon, as tested over 140 samples.
 template <class Array>
 void online_norm_backward(const Array& y, const input_view& inv_std, const input_view& dy,
                           const output_view& dx, const output_view& state, any_real decay,

@@ -10,59 +10,144 @@ inline constexpr any_integer no_target = -100;  // constants for the reason in c
 inline constexpr any_integer first_of_all = 0;
 }  // namespace detail
 
-/// For the backward pass of a kernel that takes `score_options`. Give it the forward's values.
+/// For the backward pass of a kernel that takes `score_options`. Give it the values that the
+/// forward pass had. A formula gives dz, the gradient by the scores, and dx is dz times the scale
+/// and the soft cap's slope. Without those two, dx is dz, which is also the gradient of an additive
+/// bias.
+/// @usual scale, range, accumulate, softcap, x, bias_scale, executor
+/// @param x The forward pass's input, groups x rows x cols.
+/// @param y The forward pass's output, groups x rows x cols.
+/// @param dy The gradient of the loss by the forward pass's output, of that shape.
+/// @param dx Receives the gradient by the forward pass's input, of dy's shape. It may be dy.
+/// @special An excluded position has a gradient of exactly 0, whatever dy holds there. A NaN at a
+///   live position makes NaN of the gradients that depend on it.
 struct gradient_options {
+  /// The forward pass's scale.
   row_value scale = detail::one;
+  /// The forward pass's range; the default is the whole row.
   softnorm::range range = detail::whole_row;
-  bool accumulate = false;  ///< adds to every gradient in place of writing it
+  /// Adds to dx and to every other gradient, in place of writing them.
+  bool accumulate = false;
+  /// The forward pass's soft cap. At least 0, and 0 is off.
   any_real softcap = detail::off;
-  operand_view x{};  ///< the forward's input, which a soft cap needs
-  /// These three only for a kernel that takes x itself. For the others y shows what they did.
+  /// The forward pass's input. A soft cap needs it, since y does not show the cap's slope. A kernel
+  /// that takes x as an argument refuses it.
+  operand_view x{};
+  /// The forward pass's bias, for a kernel that takes x as an argument. For the others, y shows
+  /// what it did.
   operand_view bias{};
+  /// The forward pass's factor for the bias. It has no effect without `bias`.
   row_value bias_scale = detail::one;
+  /// The forward pass's mask, for a kernel that takes x as an argument. For the others, y shows
+  /// what it did.
   operand_view keep{};
-  row_value sink = detail::absent;       ///< needed for `dsink`, as is the next
-  row_value logsumexp = detail::absent;  ///< what the forward reported
-  /// Each of these gets one value a row or, if it is one number, their sum.
+  /// The forward pass's sink, which may be infinite. Only `dsink` needs it.
+  row_value sink = detail::absent;
+  /// `per_row` of the logsumexp that the forward pass reported. Only `dsink` needs it.
+  row_value logsumexp = detail::absent;
+  /// Receives the gradient of the sink: a value for each row or, if it is a single element, their
+  /// sum. It needs `sink` and `logsumexp`.
   output_view dsink{};
-  output_view dalpha{};  ///< of entmax
-  output_view ds{};      ///< of SSMax
+  /// Receives the gradient of entmax's alpha: a value for each row or, if it is a single element,
+  /// their sum.
+  output_view dalpha{};
+  /// Receives the gradient of SSMax's s: a value for each row or, if it is a single element, their
+  /// sum.
+  output_view ds{};
+  /// Receives the gradient of SSMax's b: a value for each row or, if it is a single element, their
+  /// sum.
   output_view db{};
+  /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`.
   softnorm::executor executor = detail::this_thread;
 };
 
-/// For the backward pass of a kernel that takes `norm_options`.
+/// For the backward pass of a kernel that takes `norm_options`. Give it the weight that the forward
+/// pass had. In a formula, the weight includes `weight_offset`.
+/// @usual weight, weight_offset, dweight, dbias, work, accumulate, executor
+/// @param x The forward pass's input, groups x rows x cols.
+/// @param dy The gradient of the loss by the forward pass's output, of that shape.
+/// @param dx Receives the gradient by the forward pass's input, of dy's shape. It may be dy.
+/// @param eps The forward pass's eps, at least 0.
+/// @special Statistics are computed again from x, so that squares neither overflow nor underflow,
+///   and a large mean does not cancel. A NaN or an infinity in x makes NaN of dx in all that shares
+///   its statistics.
 struct norm_gradient_options {
+  /// The forward pass's weight; absent means 1.
   operand_view weight{};
+  /// The forward pass's offset, such as 1 for Gemma. It needs a weight.
   any_real weight_offset = detail::off;
-  output_view dweight{};  ///< one value for each column, or each channel of a channel norm
+  /// Receives the sum over the rows of dy times the normalized x: a value for each column, or each
+  /// channel of a channel norm. All rows must share one weight.
+  output_view dweight{};
+  /// Receives the sum of dy over the rows, shaped as `dweight` is.
   output_view dbias{};
-  output_view work{};       ///< `work_size(x)` doubles, which those two need
-  bool accumulate = false;  ///< adds to every gradient in place of writing it
-  output_view dalpha{};     ///< of DyT and Derf: one value a row or, if it is one number, their sum
-  output_view dshift{};     ///< of Derf, likewise
+  /// Scratch memory: a contiguous row of at least `work_size(x)` doubles. `dweight` and `dbias`
+  /// need it, except in the norms over a batch. What it holds does not matter, before or after.
+  output_view work{};
+  /// Adds to dx and to every other gradient, in place of writing them.
+  bool accumulate = false;
+  /// Receives the gradient of DyT's or Derf's alpha: a value for each row or, if it is a single
+  /// element, their sum.
+  output_view dalpha{};
+  /// Receives the gradient of Derf's shift: a value for each row or, if it is a single element,
+  /// their sum.
+  output_view dshift{};
+  /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`, except
+  /// in the norms over a batch.
   softnorm::executor executor = detail::this_thread;
 };
 
-enum class reduction : std::uint8_t { mean, sum };
+/// How a loss turns the losses of its rows into the number that it returns.
+enum class reduction : std::uint8_t {
+  mean,  ///< the mean over the rows that are not ignored, and 0 if all are
+  sum    ///< the sum over the rows
+};
 
-/// For a loss on the scores z, which `scale`, `softcap` and `keep` make as in `score_options`.
+/// For a loss on the scores z, which `scale`, `softcap` and `keep` make from x as in
+/// `score_options`. A loss returns a `double`, and writes its gradient if `dx` is given.
+/// @usual scale, softcap, keep, ignore_index, reduction, losses, dx, executor
+/// @param x The logits, groups x rows x classes.
+/// @param targets A class for each row, as groups x rows x 1 or as one row of them all. Each is a
+///   column of x, or `ignore_index`.
+/// @special An excluded position has a gradient of exactly 0. A live z of NaN or +inf makes the
+///   row's loss and the gradient of its live positions NaN. An excluded target makes the loss +inf
+///   and the row's gradient 0. A score that overflows counts as the largest finite one.
 struct loss_options {
+  /// z = scale x
   row_value scale = detail::one;
+  /// If above 0, z = softcap tanh(z / softcap).
   any_real softcap = detail::off;
+  /// Integers or `bits`; 0 excludes the class.
   operand_view keep{};
-  operand_view class_weight{};  ///< one row. This and the next two are for `cross_entropy` alone
+  /// One row with a weight for each class; absent means 1. As in PyTorch, the mean then divides by
+  /// the sum of the targets' weights, or for soft targets by the number of rows.
+  operand_view class_weight{};
+  /// The share of the target's mass that is spread evenly over the live classes, so that a masked
+  /// class does not make the loss infinite. In [0, 1], and 0 is off.
   any_real label_smoothing = detail::off;
-  any_real z_loss = detail::off;                 ///< adds this times logsumexp^2
-  any_integer ignore_index = detail::no_target;  ///< a row with this target counts for nothing
+  /// Adds this times logsumexp^2 to each row's loss. At least 0, and 0 is off. The term takes no
+  /// class weight, and its mean is over the rows that are not ignored.
+  any_real z_loss = detail::off;
+  /// A row with this target has the loss 0 and the gradient 0, whatever it holds. The default is
+  /// -100. It has no effect on a loss without targets.
+  any_integer ignore_index = detail::no_target;
+  /// Whether to return the mean of the rows' losses or their sum.
   softnorm::reduction reduction = softnorm::reduction::mean;
-  output_view losses{};  ///< receives one value a row, not divided
-  output_view dx{};      ///< receives the gradient of the returned number; it may be x
-  /// The next four are for `cross_entropy` alone.
-  row_value target_logit = detail::absent;         ///< stands in for x at the target
-  row_value target_slope = detail::one;            ///< multiplies dx there
-  row_value logsumexp = detail::absent;            ///< of the whole row, of which x is then a shard
-  any_integer first_class = detail::first_of_all;  ///< the class of the shard's first column
+  /// Receives each row's loss, not divided by the number of rows.
+  output_view losses{};
+  /// Receives the gradient of the returned number, of x's shape. It may be x.
+  output_view dx{};
+  /// Stands in for x at each row's target, as the margins of CosFace and ArcFace need.
+  row_value target_logit = detail::absent;
+  /// Multiplies dx at each row's target: the slope of `target_logit` by x.
+  row_value target_slope = detail::one;
+  /// The logsumexp of z over the whole row, of which x is then one shard. The result is the share
+  /// of the targets that lie in this shard, so sum it over the shards. It goes with neither
+  /// `class_weight` nor `label_smoothing`.
+  row_value logsumexp = detail::absent;
+  /// The class of the shard's first column. At least 0, and above 0 it needs `logsumexp`.
+  any_integer first_class = detail::first_of_all;
+  /// The threads to use. A loss sums over its rows, so it refuses a `team_member`.
   softnorm::executor executor = detail::this_thread;
 };
 

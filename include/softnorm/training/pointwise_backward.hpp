@@ -61,22 +61,34 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// dz = y (1 - y) dy, for `sigmoid` and `sigmoid_attention` alike.
+/// The backward pass of both `sigmoid` and `sigmoid_attention`: dz = y (1 - y) dy.
+/// @use Training with sigmoid gates or sigmoid attention
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void sigmoid_backward(const Array& y, const input_view& dy, const output_view& dx,
                       const gradient_options& o = {}) {
   detail::kernel_for<detail::sigmoid_backward_kernel>(y)(y, dy, dx, o);
 }
 
-/// dz = dy / n where z > 0, and 0 elsewhere. It takes the forward's input, to count the n live
-/// scores.
+/// The backward pass of `relu_attention`: dz = dy / n where z > 0, and 0 elsewhere. It takes the
+/// forward pass's input, to count the n live scores.
+/// @use Training with ReLU attention
+/// @also bias, keep
+/// @refuses x
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void relu_attention_backward(const Array& x, const input_view& dy, const output_view& dx,
                              const gradient_options& o = {}) {
   detail::kernel_for<detail::relu_attention_backward_kernel>(x)(x, dy, dx, o);
 }
 
-/// The same with gamma sqrt(n / 2) in the place of n.
+/// The backward pass of `reluformer`: dz = dy / (gamma sqrt(n / 2)) where z > 0, and 0 elsewhere.
+/// It takes the forward pass's input, to count the n live scores.
+/// @use Training with ReLUFormer's attention
+/// @param gamma The forward pass's gamma, above 0.
+/// @also bias, keep
+/// @refuses x
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void reluformer_backward(const Array& x, const input_view& dy, const output_view& dx,
                          const row_value& gamma, const gradient_options& o = {}) {

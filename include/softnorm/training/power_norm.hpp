@@ -5,7 +5,8 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// The rows of its state.
+// The rows of its state: the running mean square, the backward pass's running term, this batch's
+// mean square, and the one that the forward pass divided by.
 struct power_norm_rows {
   enum : std::uint8_t { running, correction, batch, used, count };
 };
@@ -65,17 +66,39 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x / sqrt(R + eps), where R is each channel's running mean of x^2 from before this batch (Shen et
-/// al., 2020). `state` is 4 x channels, and its first row is R. Its authors take a warm-up of
-/// 10,000 and a decay of 0.9, and call `rms_norm` on each token first.
+/// PowerNorm (Shen et al., 2020): x / sqrt(R + eps), where R is each channel's running mean of x^2
+/// from before this batch. During the warm-up it divides by the batch's own mean of x^2 instead.
+/// Its authors take a warm-up of 10,000 and a decay of 0.9, and call `rms_norm` on each token
+/// first.
+/// @use A batch norm for transformers, by running statistics
+/// @param x The input: samples x channels x positions, from `channels_first` or `channels_last`. A
+///   channel needs at least 1 value in the batch.
+/// @param state 4 x channels of `float`, or of `double` if x is. Step 1 initializes it. Its first
+///   row is R: for inference, give that to `batch_norm` as the variance, with a mean of 0.
+/// @param schedule The step, the length of the warm-up, and the decay of R.
+/// @special A channel's mean of x^2 must be finite in the compute type. Where R + eps is 0, the
+///   normalized value is 0. A NaN or an infinity in x reaches the state, and so the later steps.
+/// @error y and the running value are within 32 epsilon x max(1, |result|), as tested over a run of
+///   steps.
 template <class Array>
 void power_norm(const Array& x, const output_view& y, const output_view& state,
                 const norm_schedule& schedule, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::power_norm_kernel>(x)(x, y, state, schedule, eps, o);
 }
 
-/// Its backward pass, which must follow each forward one and changes the state. A running value
-/// stands in for the batch's term, so dx is not a derivative.
+/// The backward pass of `power_norm`: dx = (t - (1 - decay) nu h) / sqrt(m + eps). h is the
+/// normalized x, t is dy times the weight, and m is the batch's mean of x^2. nu is a running value
+/// that stands in for the batch's mean(t h), so dx is not a derivative. It changes the state, so
+/// call it once after each forward pass. It needs no `work`.
+/// @use Training with PowerNorm
+/// @param x The forward pass's input: samples x channels x positions, from `channels_first` or
+///   `channels_last`.
+/// @param state 4 x channels, as `power_norm` left it.
+/// @param schedule The one that the forward pass was given.
+/// @special It takes the statistics from the state, and does not compute them again. A NaN or an
+///   infinity in x or dy reaches the state, and so the later steps.
+/// @error dx is within 32 epsilon x max(1, |result|), as tested over a run of steps. `dweight` and
+///   `dbias` are within 32 epsilon x max(n, |result|), for a channel of n values.
 template <class Array>
 void power_norm_backward(const Array& x, const input_view& dy, const output_view& dx,
                          const output_view& state, const norm_schedule& schedule, any_real eps,

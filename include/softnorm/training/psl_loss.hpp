@@ -7,8 +7,12 @@
 
 namespace softnorm {
 
-/// f(d) is 1 + tanh d, 1 + atan d or max(1 + d, 0).
-enum class psl_activation : std::uint8_t { tanh, atan, relu };
+/// The function f that `psl_loss` applies to d, half of a class's lead over the target.
+enum class psl_activation : std::uint8_t {
+  tanh,  ///< f(d) = 1 + tanh d
+  atan,  ///< f(d) = 1 + atan d
+  relu   ///< f(d) = max(1 + d, 0)
+};
 
 }  // namespace softnorm
 
@@ -34,7 +38,7 @@ struct psl_loss_kernel {
                   const loss_options& o, double& result) {
     loss_call<T> call(name, x, o);
     if (activation > psl_activation::relu) fail(name, "activation must be tanh, atan or relu");
-    call.expect("tau", tau, {1 / double{largest<T>}, double{largest<T>}, positive<T>.description});
+    call.expect("tau", tau, invertible<T>);
     call.reads_targets(targets);
     const auto at = [activation](vec<T> z, vec<T> target) {
       return log_activation(activation, z * T(0.5) - target * T(0.5));
@@ -49,7 +53,7 @@ struct psl_loss_kernel {
     result = call.run([&](loss_tile<T>& t) {
       const auto others = t.without_targets(t.z);
       const auto exponents = derive(compact(exponent), others, t.target);
-      const log_sum<T> whole = log_sum_of<T>(exponents, max_of<T>(exponents), -infinity<T>);
+      const log_sum<T> whole = log_sum_of_all<T>(exponents);
       if (!t.wants_gradient()) return whole.logsumexp();
       const vec<T> by = static_cast<T>(t.share / (2 * tau));
       const wide<T> pull = fold<sum<T, 0>>(compact(rule), others, t.target, whole, by);
@@ -64,8 +68,15 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// ln sum f(d)^(1 / tau) over the classes but the target, where d is half of z less the target's
-/// (Yang et al., 2024). It is -inf, with no gradient, if no f is positive.
+/// Returns the mean or the sum over the rows of the pairwise softmax loss (Yang et al., 2024):
+/// ln sum f(d)^(1 / tau) over the classes other than the target, where d = (z - the target's z) /
+/// 2.
+/// @use Ranking, with a bound on what one negative can weigh
+/// @param activation Chooses f(d): 1 + tanh d, 1 + atan d or max(1 + d, 0).
+/// @param tau The temperature: above 0, with a finite reciprocal.
+/// @special A class whose f is not positive is left out. If no class is left, the loss is -inf and
+///   the gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double psl_loss(const Array& x, const input_view& targets, psl_activation activation, any_real tau,
                 const loss_options& o = {}) {

@@ -6,11 +6,12 @@
 
 namespace softnorm {
 
-/// Where training stands. Give a backward pass that of its forward.
+/// Where training stands, for `power_norm` and `unified_norm`. Give a backward pass the schedule
+/// that its forward pass had.
 struct norm_schedule {
-  any_integer step;     ///< counts from 1, and the first starts the state anew
-  any_integer warm_up;  ///< so many steps use the batch's own statistics
-  any_real decay;       ///< what a running value keeps of itself at each step
+  any_integer step;     ///< counts from 1, and step 1 starts the state anew
+  any_integer warm_up;  ///< how many steps use the batch's own statistics. At least 0
+  any_real decay;       ///< how much of itself a running value keeps at each step. In [0, 1]
 };
 
 }  // namespace softnorm

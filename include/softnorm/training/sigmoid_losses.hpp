@@ -5,13 +5,13 @@
 
 namespace softnorm {
 
-/// Its authors take 0.7, 40, 0.4 and 3, learn the bias, and multiply the loss by 50.
+/// The parameters of `sphereface2_loss`. Its authors also multiply the loss by 50.
 struct sphereface2_parameters {
-  any_real balance;
-  any_real radius;
-  any_real margin;
-  any_real power;
-  any_real bias;
+  any_real balance;  ///< the weight of the target's term, in [0, 1]. Its authors take 0.7
+  any_real radius;   ///< multiplies the cosines. Above 0, and its authors take 40
+  any_real margin;   ///< taken from the target's cosine, added to the others. Its authors take 0.4
+  any_real power;    ///< bends the cosines. Above 0, where 1 is off, and its authors take 3
+  any_real bias;     ///< added to every logit. Its authors learn it
 };
 
 }  // namespace softnorm
@@ -81,8 +81,13 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// With l = z + bias, a row's loss is softplus(-l) at its target and the sum of softplus(l)
-/// elsewhere (Zhai et al., 2023). x has the cosines, and the scale is the learned temperature.
+/// Returns the mean or the sum over the rows of a binary cross-entropy for each class (Zhai et al.,
+/// 2023). With l = z + bias, a row's loss is softplus(-l) at its target plus the sum of softplus(l)
+/// over the other classes. The option `scale` is the learned temperature.
+/// @use Contrastive training without a softmax over the batch
+/// @param x The cosines, groups x rows x classes.
+/// @param bias The learned bias, of either sign.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double siglip_loss(const Array& x, const input_view& targets, any_real bias,
                    const loss_options& o = {}) {
@@ -91,10 +96,16 @@ double siglip_loss(const Array& x, const input_view& targets, any_real bias,
   return result;
 }
 
-/// SphereFace2 (Wen et al., 2022) on cosines z. The logit is radius (f(z) + margin) + bias, with
-/// f(z) = 2 ((z + 1) / 2)^power - 1 and the margin negated at the target. The loss is (balance
-/// softplus(-logit) at the target + (1 - balance) sum softplus(logit) elsewhere) / radius. dx takes
-/// f's slope as 1, as the authors do, so it is a derivative only at a power of 1.
+/// Returns the mean or the sum over the rows of the SphereFace2 loss (Wen et al., 2022). A class's
+/// logit is l = radius (f(z) + margin) + bias, with f(z) = 2 ((z + 1) / 2)^power - 1 and the margin
+/// negated at the target. A row's loss is (balance softplus(-l) at the target + (1 - balance) sum
+/// softplus(l) over the other classes) / radius. dx takes f's slope as 1, as the authors do, so it
+/// is a derivative only at a power of 1. Without a scale or a soft cap, the gradient of the bias is
+/// sum dx / radius.
+/// @use Face recognition by a binary choice for each class
+/// @param x The cosines, groups x rows x classes.
+/// @param p The balance, radius, margin, power and bias.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double sphereface2_loss(const Array& x, const input_view& targets, const sphereface2_parameters& p,
                         const loss_options& o = {}) {

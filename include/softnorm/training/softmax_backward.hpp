@@ -91,23 +91,36 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// dz = y (dy - sum y dy), from the output y of `softmax` by any algorithm, `sparse_softmax` or
-/// `top_k_gate`. dx is dz times the slope of z.
+/// The backward pass of `softmax` by any algorithm, `sparse_softmax` and `top_k_gate`:
+/// dz = y (dy - sum y dy). For `top_k_gate`, pass the k weights as y, and scatter dx by their
+/// indices.
+/// @use Gradients through attention weights or a router
+/// @also sink, logsumexp, dsink
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void softmax_backward(const Array& y, const input_view& dy, const output_view& dx,
                       const gradient_options& o = {}) {
   detail::kernel_for<detail::softmax_backward_kernel>(y)(y, dy, dx, o);
 }
 
-/// dz = dy - e^y sum dy, over the positions where y is not -inf.
+/// The backward pass of `log_softmax`: dz = dy - e^y sum dy.
+/// @use Gradients through log-probabilities
+/// @also sink, logsumexp, dsink
+/// @special A position where y is -inf counts as excluded: its dy is left out of the sum.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void log_softmax_backward(const Array& y, const input_view& dy, const output_view& dx,
                           const gradient_options& o = {}) {
   detail::kernel_for<detail::log_softmax_backward_kernel>(y)(y, dy, dx, o);
 }
 
-/// `softmax_backward` over tau. y is the soft sample. Given the dy of the hard one, this is the
-/// straight-through estimator, which is not a derivative.
+/// The backward pass of `gumbel_softmax`: dz = y (dy - sum y dy) / tau. If dy is the gradient by
+/// the hard sample that has the same noise, this is the straight-through estimator, which is not a
+/// derivative.
+/// @use Gradients through a relaxed or straight-through draw
+/// @param y The soft sample that `gumbel_softmax` wrote, groups x rows x cols.
+/// @param tau The forward pass's temperature, above 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void gumbel_softmax_backward(const Array& y, const input_view& dy, const output_view& dx,
                              const row_value& tau, const gradient_options& o = {}) {

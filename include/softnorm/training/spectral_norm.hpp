@@ -105,9 +105,17 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// One step of power iteration on the matrix w: v = N(w^T u), and then u = N(w v), where N scales
-/// to unit length (Miyato et al., 2018). Returns sigma = u^T w v, by which to divide w. Start u at
-/// random. It needs the option `work`.
+/// One step of power iteration for spectral normalization (Miyato et al., 2018): v = N(w^T u), and
+/// then u = N(w v), where N scales to unit length. Returns sigma = u^T w v, the estimate of w's
+/// largest singular value, by which to divide w. It needs the option `work`, of `work_size(w)`
+/// doubles, and refuses a `team_member` as its executor.
+/// @use Spectral normalization of a weight matrix, or sigma-Reparam
+/// @param w The matrix, rows x cols, in one group.
+/// @param u A vector with a value for each row of w, updated in place. Start it at random.
+/// @param v Receives a vector with a value for each column of w.
+/// @refuses weight, weight_offset, dweight, dbias, accumulate
+/// @special If w^T u is 0, then u, v and sigma are 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double spectral_norm_step(const Array& w, const output_view& u, const output_view& v,
                           const norm_gradient_options& o = {}) {
@@ -116,8 +124,18 @@ double spectral_norm_step(const Array& w, const output_view& u, const output_vie
   return result;
 }
 
-/// For y = w / sigma with sigma = u^T w v: dx = (dy - k u v^T) / sigma, where k = sum(dy w) /
-/// sigma. u and v count as constants. If sigma is 0, so is dx.
+/// The backward pass of y = w / sigma, where sigma = u^T w v: dx = (dy - k u v^T) / sigma, with
+/// k = sum(dy w) / sigma. u and v count as constants. It needs no `work`, and refuses a
+/// `team_member` as its executor.
+/// @use Training with spectral normalization
+/// @param w The matrix before the division, rows x cols, in one group.
+/// @param u The vector that `spectral_norm_step` left, with a value for each row of w.
+/// @param v The vector that `spectral_norm_step` left, with a value for each column of w.
+/// @param dy The gradient of the loss by w / sigma, of w's shape.
+/// @param dx Receives the gradient by w, of w's shape. It may be dy.
+/// @refuses weight, weight_offset, dweight, dbias
+/// @special If sigma is 0, so is dx.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void spectral_norm_backward(const Array& w, const input_view& u, const input_view& v,
                             const input_view& dy, const output_view& dx,

@@ -61,15 +61,29 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// `softmax_backward` times s ln n, and the option `ds`. It needs x too, to count the n live
-/// scores.
+/// The backward pass of `ssmax`: dz = (s ln n) y (dy - sum y dy). It needs x as well as y, to count
+/// the n live scores. The option `ds` receives the gradient of s.
+/// @use Training with scalable softmax
+/// @param y The forward pass's output, of x's shape.
+/// @param s The forward pass's s, of either sign.
+/// @also bias, keep, sink, logsumexp, dsink, ds
+/// @refuses x
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void ssmax_backward(const Array& x, const input_view& y, const input_view& dy,
                     const output_view& dx, const row_value& s, const gradient_options& o = {}) {
   detail::kernel_for<detail::ssmax_backward_kernel>(x)(x, y, dy, dx, s, o);
 }
 
-/// The same with s ln n + b, and the options `ds` and `db`.
+/// The backward pass of `ssmax_biased`: dz = (s ln n + b) y (dy - sum y dy). It needs x as well as
+/// y, to count the n live scores. The options `ds` and `db` receive the gradients of s and b.
+/// @use Training with scalable softmax that has a bias
+/// @param y The forward pass's output, of x's shape.
+/// @param s The forward pass's s, of either sign.
+/// @param b The forward pass's b, of either sign.
+/// @also bias, keep, sink, logsumexp, dsink, ds, db
+/// @refuses x
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void ssmax_biased_backward(const Array& x, const input_view& y, const input_view& dy,
                            const output_view& dx, const row_value& s, const row_value& b,

@@ -18,11 +18,6 @@ auto teacher_scores(const loss_tile<T>& t, const source<T>& teacher, vec<T> fact
   return derive(score, t.z, teacher, factor);
 }
 
-template <class T>
-log_sum<T> log_sum_of_all(const source<T>& scores) {
-  return log_sum_of<T>(scores, max_of(scores), -infinity<T>);
-}
-
 // The softmax Q of the student and P of the teacher.
 template <class T>
 struct two_distributions {

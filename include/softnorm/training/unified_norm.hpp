@@ -5,9 +5,16 @@
 
 namespace softnorm {
 
-/// With `filtered`, a batch that is far from the window uses its own statistics, and stays out of
-/// it.
-enum class outliers : std::uint8_t { kept, filtered };
+/// What `unified_norm` does, after the warm-up, with a batch that is far from its window.
+enum class outliers : std::uint8_t {
+  /// Every batch joins the window.
+  kept,
+  /// An outlier is normalized by its own statistics, and the running value takes its place in the
+  /// window. A batch is an outlier if, with it, some channel's arithmetic and geometric means over
+  /// the window differ by more than the window's length times the variance of all the root mean
+  /// squares in the window before it.
+  filtered
+};
 
 }  // namespace softnorm
 
@@ -32,7 +39,7 @@ class unified_state {
 
   line operator[](index row) const { return rows_[row]; }
 
-  // With this batch's mean squares in the row `used`.
+  // Call it while the row `used` holds this batch's mean squares.
   bool has_outlier() const {
     if (is_warming()) return false;
     const auto sum_over_roots = [&](const auto& f) {
@@ -161,9 +168,24 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// x / sqrt(v + eps), where v is the geometric mean of each channel's mean of x^2 over a window of
-/// steps (Yang et al., 2022). `state` is (5 + 2 window) x channels, and its first row is the
-/// running v for inference. Its authors take a window of 4, a warm-up of 4,000 and a decay of 0.9.
+/// Unified Normalization (Yang et al., 2022): x / sqrt(v + eps), where v is the geometric mean,
+/// over a window of steps, of each channel's mean of x^2. During the warm-up v is the batch's own
+/// mean of x^2. Its authors take a window of 4, a warm-up of 4,000 and a decay of 0.9. It refuses a
+/// `team_member` as its executor.
+/// @use A batch norm for transformers, smoothed over steps
+/// @param x The input: samples x channels x positions, from `channels_first` or `channels_last`. A
+///   channel needs at least 1 value in the batch.
+/// @param state (5 + 2 window) x channels of `float`, or of `double` if x is. Its number of rows
+///   sets the window, which is at least 1. Step 1 initializes it. Its first row is the running v:
+///   for inference, give that to `batch_norm` as the variance, with a mean of 0.
+/// @param schedule The step, the length of the warm-up, and the decay of the running v. The warm-up
+///   must be at least the window.
+/// @param filter What to do with a batch that is far from the window: `outliers::kept` or
+///   `outliers::filtered`.
+/// @special A channel's mean of x^2 must be finite in the compute type. Where v + eps is 0, the
+///   normalized value is 0. A NaN or an infinity in x reaches the state, and so the later steps.
+/// @error y and the running value are within 32 epsilon x max(1, |result|), as tested over a run of
+///   steps.
 template <class Array>
 void unified_norm(const Array& x, const output_view& y, const output_view& state,
                   const norm_schedule& schedule, outliers filter, any_real eps,
@@ -171,8 +193,22 @@ void unified_norm(const Array& x, const output_view& y, const output_view& state
   detail::kernel_for<detail::unified_norm_kernel>(x)(x, y, state, schedule, filter, eps, o);
 }
 
-/// Its backward pass, which must follow each forward one and changes the state. Neither dx nor
-/// dweight is a derivative.
+/// The backward pass of `unified_norm`: dx = (r t - psi h) / sqrt(v + eps). h is the normalized x,
+/// t is dy times the weight, and v is what the forward pass used. psi is a running value that
+/// stands in for the batch's mean(r t h). r corrects for the gap between v and the running v, and
+/// multiplies `dweight` too: it is sqrt((v + eps) / (running v + eps)), clamped to [0.2, 5], but 1
+/// up to step 1000 and during the warm-up. A filtered outlier has r = 1 and its own mean in the
+/// place of psi. Neither dx nor `dweight` is a derivative. It changes the state, so call it once
+/// after each forward pass. It needs no `work`.
+/// @use Training with Unified Normalization
+/// @param x The forward pass's input: samples x channels x positions, from `channels_first` or
+///   `channels_last`.
+/// @param state (5 + 2 window) x channels, as `unified_norm` left it.
+/// @param schedule The one that the forward pass was given.
+/// @special It takes the statistics from the state, and does not compute them again. A NaN or an
+///   infinity in x or dy reaches the state, and so the later steps.
+/// @error dx is within 32 epsilon x max(1, |result|), as tested over a run of steps. `dweight` and
+///   `dbias` are within 32 epsilon x max(n, |result|), for a channel of n values.
 template <class Array>
 void unified_norm_backward(const Array& x, const input_view& dy, const output_view& dx,
                            const output_view& state, const norm_schedule& schedule, any_real eps,

@@ -73,15 +73,28 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// (1 - rho^2) / (2 pi (1 + rho^2 - 2 rho x)) of cosines x, with rho = sigmoid(w) and a w for each
-/// class (Han, 2023). The loss is `cross_entropy` of these, with a scale.
+/// The logits of WCDAS (Han, 2023), a wrapped Cauchy density for each class: y = (1 - rho^2) / (2
+/// pi (1 + rho^2 - 2 rho x)), with rho = sigmoid(w). The loss is `cross_entropy` of y, with a
+/// scale.
+/// @use Classifying by cosines, with long-tailed classes
+/// @param x The cosines, groups x rows x classes.
+/// @param w Each class's learned concentration, as one row.
+/// @refuses weight, weight_offset, bias
+/// @special There are no statistics, so a NaN in x reaches only its own output.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void wcdas_logits(const Array& x, const input_view& w, const output_view& y,
                   const norm_options& o = {}) {
   detail::kernel_for<detail::wcdas_logits_kernel>(x)(x, w, y, o);
 }
 
-/// Its backward pass. The option `dweight` gets the gradient of w.
+/// The backward pass of `wcdas_logits`: dx = 2 rho y dy / (1 + rho^2 - 2 rho x), where y is the
+/// forward pass's output and rho = sigmoid(w). The option `dweight` receives the gradient of w.
+/// @use Training with WCDAS
+/// @param x The cosines, groups x rows x classes.
+/// @param w Each class's learned concentration, as one row.
+/// @refuses weight, weight_offset, dbias
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void wcdas_logits_backward(const Array& x, const input_view& w, const input_view& dy,
                            const output_view& dx, const norm_gradient_options& o = {}) {

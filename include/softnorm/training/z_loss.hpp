@@ -37,9 +37,14 @@ SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// softplus(a (b - h)) / a, where h is the target's z less the mean, over the deviation (de
-/// Brebisson and Vincent, 2016). A constant row has h = 0 and no gradient. It is not the option
-/// `z_loss`.
+/// Returns the mean or the sum over the rows of softplus(a (b - h)) / a, where h = (the target's z
+/// - mean) / standard deviation, over the row's live scores (de Brebisson and Vincent, 2016). This
+/// is not the option `z_loss` of `cross_entropy`, which penalizes the logsumexp.
+/// @use A loss that ignores the scale and the shift of the logits
+/// @param a The sharpness of the softplus, above 0.
+/// @param b The margin that h should reach, of either sign.
+/// @special A constant row has h = 0 and the gradient 0.
+/// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double z_loss(const Array& x, const input_view& targets, any_real a, any_real b,
               const loss_options& o = {}) {
