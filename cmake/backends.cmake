@@ -1,6 +1,6 @@
-# The backends for the target processor, in softnorm_backends, and the flags to build them with:
+# The backends to build, in softnorm_backends, and the flags to build them with:
 # softnorm_common_flags and softnorm_<backend>_flags. These come after the host's flags, and undo
-# any that would raise the oldest CPU or relax the maths.
+# any that would raise the oldest CPU, relax the maths, or turn a C caller's mistake into an abort.
 
 # The compiler is asked, as CMAKE_SYSTEM_PROCESSOR is often the build machine's. A universal macOS
 # build cannot be asked, as it compiles each file for both.
@@ -14,18 +14,60 @@ endif()
 
 # Any other processor gets no flags, so that the headers can say what they need.
 if(SOFTNORM_ON_X86)
-  set(softnorm_backends avx512 avx2 sse2)
+  set(softnorm_known_backends sse2 avx2 avx512)
 else()
-  set(softnorm_backends neon)
+  set(softnorm_known_backends neon)
+endif()
+
+# The best backend of the machine that is building.
+function(softnorm_find_native result)
+  if(CMAKE_CROSSCOMPILING)
+    message(FATAL_ERROR "SOFTNORM_BACKENDS cannot be native in a cross build: name the backends.")
+  endif()
+  if(NOT DEFINED CACHE{SOFTNORM_NATIVE_BACKEND})
+    try_run(status compiled ${CMAKE_CURRENT_BINARY_DIR}/native ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/native.cpp
+            CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/include CXX_STANDARD 17
+            COMPILE_OUTPUT_VARIABLE log RUN_OUTPUT_VARIABLE name)
+    if(NOT compiled OR NOT status EQUAL 0)
+      message(FATAL_ERROR "This CPU's backend could not be found, so name one in SOFTNORM_BACKENDS.\n${log}")
+    endif()
+    unset(status CACHE)
+    unset(compiled CACHE)
+    set(SOFTNORM_NATIVE_BACKEND ${name} CACHE INTERNAL "")
+  endif()
+  set(${result} ${SOFTNORM_NATIVE_BACKEND} PARENT_SCOPE)
+endfunction()
+
+string(REPLACE "," ";" softnorm_wanted_backends "${SOFTNORM_BACKENDS}")
+if(softnorm_wanted_backends STREQUAL "all")
+  set(softnorm_wanted_backends ${softnorm_known_backends})
+elseif(softnorm_wanted_backends STREQUAL "native")
+  softnorm_find_native(softnorm_wanted_backends)
+endif()
+
+# The newest comes first, and has the highest bit.
+set(softnorm_backends "")
+set(softnorm_backend_bits 0)
+foreach(backend IN LISTS softnorm_known_backends)
+  if(backend IN_LIST softnorm_wanted_backends)
+    list(PREPEND softnorm_backends ${backend})
+    list(FIND softnorm_known_backends ${backend} bit)
+    math(EXPR softnorm_backend_bits "${softnorm_backend_bits} | (1 << ${bit})")
+  endif()
+endforeach()
+list(REMOVE_ITEM softnorm_wanted_backends ${softnorm_known_backends})
+if(softnorm_wanted_backends OR NOT softnorm_backends)
+  list(JOIN softnorm_known_backends ", " known)
+  message(FATAL_ERROR "SOFTNORM_BACKENDS is \"${SOFTNORM_BACKENDS}\", but must be all, native, or a list of: ${known}")
 endif()
 
 if(MSVC)
-  set(softnorm_common_flags /O2 /fp:precise /bigobj)
+  set(softnorm_common_flags /O2 /fp:precise /EHsc /bigobj)
   # The run-time checks of a Debug build cannot be combined with /O2, and no flag undoes /arch.
   string(REPLACE "/RTC1" "" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
   string(REGEX REPLACE "[/-]arch:AVX[^ ]*" "" CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
 else()
-  set(softnorm_common_flags ${SOFTNORM_DISPATCH_OPTIMIZATION} -fno-fast-math -fno-lto
+  set(softnorm_common_flags ${SOFTNORM_DISPATCH_OPTIMIZATION} -fno-fast-math -fno-lto -fexceptions
                             -ffunction-sections -fdata-sections)
   if(NOT SOFTNORM_SANITIZE)
     list(APPEND softnorm_common_flags -g0)

@@ -1,40 +1,82 @@
-# softnorm::dispatch: every kernel, compiled once for each backend. It is built only if it is linked
-# or installed.
+# softnorm::dispatch: every kernel, compiled once for each backend, and the C interface. It is built
+# only if it is linked or installed.
 set(SOFTNORM_DISPATCH_OPTIMIZATION "-O2" CACHE STRING "How the dispatch library is optimised, in any build type")
 mark_as_advanced(SOFTNORM_DISPATCH_OPTIMIZATION)
 
 include(${CMAKE_CURRENT_LIST_DIR}/backends.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/linking.cmake)
 
 set(softnorm_sources ${PROJECT_SOURCE_DIR}/include/softnorm/dispatch)
-add_library(softnorm_dispatch STATIC ${softnorm_sources}/choose.cpp)
-add_library(softnorm::dispatch ALIAS softnorm_dispatch)
-target_include_directories(softnorm_dispatch PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_definitions(softnorm_dispatch PUBLIC SOFTNORM_DISPATCH)
-target_compile_features(softnorm_dispatch PUBLIC cxx_std_17)
-target_compile_options(softnorm_dispatch PRIVATE ${softnorm_common_flags})
-set(softnorm_properties POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF
-                        CXX_VISIBILITY_PRESET hidden)
-set_target_properties(softnorm_dispatch PROPERTIES EXPORT_NAME dispatch ${softnorm_properties})
-if(NOT (SOFTNORM_INSTALL AND SOFTNORM_INSTALL_DISPATCH))
-  set_target_properties(softnorm_dispatch PROPERTIES EXCLUDE_FROM_ALL ON)
+set(softnorm_includes $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set(softnorm_objects "")
+
+# softnorm_add_objects(NAME SOURCES ... DEFINITIONS ... OPTIONS ...)
+function(softnorm_add_objects name)
+  cmake_parse_arguments(PARSE_ARGV 1 its "" "" "SOURCES;DEFINITIONS;OPTIONS")
+  list(TRANSFORM its_SOURCES PREPEND ${softnorm_sources}/)
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${its_SOURCES})
+  target_link_libraries(${name} PRIVATE softnorm)
+  target_compile_definitions(${name} PRIVATE ${its_DEFINITIONS} SOFTNORM_BUILT_BACKENDS=${softnorm_backend_bits})
+  target_compile_options(${name} PRIVATE ${softnorm_common_flags} ${its_OPTIONS})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF
+                                           UNITY_BUILD OFF CXX_VISIBILITY_PRESET hidden FOLDER softnorm)
+  set(softnorm_objects ${softnorm_objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
+
+# A linker takes an object whole, unless it is told to drop unused sections. So training, each compute
+# type and each of the kernels that a decoder calls have objects of their own. An object for every
+# kernel would compile the engine 137 times.
+set(softnorm_apart softmax rms_norm layer_norm sample)
+set(softnorm_parts others ${softnorm_apart})
+foreach(kernel IN LISTS softnorm_apart)
+  list(APPEND softnorm_others_definitions SOFTNORM_NAMED_${kernel}_kernel=1)
+  set(softnorm_${kernel}_definitions SOFTNORM_NAMED_${kernel}_kernel=1 SOFTNORM_ONLY_NAMED)
+endforeach()
+if(SOFTNORM_TRAINING)
+  list(INSERT softnorm_parts 1 training)
+  set(softnorm_training_definitions SOFTNORM_TRAINING_PART)
 endif()
 
-# An object for each compute type keeps more cores busy, and lets a program leave out the other.
-# The same goes for training.
-set(softnorm_parts float double)
-if(SOFTNORM_TRAINING)
-  list(APPEND softnorm_parts float_training double_training)
+if(SOFTNORM_SHARED)
+  set(softnorm_c_definitions SOFTNORM_BUILDING_SHARED)
 endif()
-foreach(backend IN LISTS softnorm_backends)
-  foreach(name IN LISTS softnorm_parts)
-    set(part softnorm_${backend}_${name})
-    string(REPLACE "_training" ";SOFTNORM_TRAINING_PART" definitions SOFTNORM_COMPUTE_TYPE=${name})
-    add_library(${part} OBJECT EXCLUDE_FROM_ALL ${softnorm_sources}/backend.cpp)
-    target_link_libraries(${part} PRIVATE softnorm)
-    target_compile_definitions(${part} PRIVATE ${definitions})
-    target_compile_options(${part} PRIVATE ${softnorm_common_flags} ${softnorm_${backend}_flags})
-    set_target_properties(${part} PROPERTIES ${softnorm_properties})
-    target_sources(softnorm_dispatch PRIVATE $<TARGET_OBJECTS:${part}>)
+foreach(part IN LISTS softnorm_parts)
+  foreach(type float double)
+    set(definitions SOFTNORM_COMPUTE_TYPE=${type} ${softnorm_${part}_definitions})
+    foreach(backend IN LISTS softnorm_backends)
+      softnorm_add_objects(softnorm_${backend}_${type}_${part} SOURCES backend.cpp DEFINITIONS ${definitions}
+                           OPTIONS ${softnorm_${backend}_flags})
+    endforeach()
+    softnorm_add_objects(softnorm_c_${type}_${part} SOURCES c_kernels.cpp
+                         DEFINITIONS ${definitions} ${softnorm_c_definitions} OPTIONS ${softnorm_sse2_flags})
   endforeach()
 endforeach()
+softnorm_add_objects(softnorm_common SOURCES choose.cpp c_arguments.cpp c_codes.cpp c_helpers.cpp c_options.cpp
+                     DEFINITIONS ${softnorm_c_definitions} OPTIONS ${softnorm_sse2_flags})
+
+add_library(softnorm_dispatch STATIC ${softnorm_objects})
+add_library(softnorm::dispatch ALIAS softnorm_dispatch)
+target_include_directories(softnorm_dispatch INTERFACE ${softnorm_includes})
+target_compile_definitions(softnorm_dispatch INTERFACE SOFTNORM_DISPATCH)
+target_compile_features(softnorm_dispatch INTERFACE cxx_std_17)
+target_link_options(softnorm_dispatch INTERFACE ${softnorm_drop_unused})
+foreach(library IN LISTS softnorm_cxx_runtime)
+  target_link_libraries(softnorm_dispatch INTERFACE $<$<LINK_LANGUAGE:C>:${library}>)
+endforeach()
+set_target_properties(softnorm_dispatch PROPERTIES EXPORT_NAME dispatch LINKER_LANGUAGE CXX)
+set(softnorm_libraries softnorm_dispatch)
+
+# softnorm::shared: the same objects, exporting the C interface alone. C++'s options have no fixed layout.
+if(SOFTNORM_SHARED)
+  add_library(softnorm_shared SHARED ${softnorm_objects})
+  add_library(softnorm::shared ALIAS softnorm_shared)
+  target_include_directories(softnorm_shared INTERFACE ${softnorm_includes})
+  target_link_options(softnorm_shared PRIVATE ${softnorm_drop_unused} ${softnorm_export_c_alone})
+  set_target_properties(softnorm_shared PROPERTIES EXPORT_NAME shared OUTPUT_NAME softnorm LINKER_LANGUAGE CXX
+                                                   VERSION ${PROJECT_VERSION} SOVERSION 0)
+  list(APPEND softnorm_libraries softnorm_shared)
+endif()
+
+if(NOT (SOFTNORM_INSTALL AND SOFTNORM_INSTALL_DISPATCH))
+  set_target_properties(${softnorm_libraries} PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -4,7 +4,7 @@ set(softnorm_config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/softnorm)
 
 set(softnorm_installed softnorm)
 if(SOFTNORM_INSTALL_DISPATCH)
-  list(APPEND softnorm_installed softnorm_dispatch)
+  list(APPEND softnorm_installed ${softnorm_libraries})
 endif()
 install(TARGETS ${softnorm_installed} EXPORT softnorm-targets)
 install(EXPORT softnorm-targets NAMESPACE softnorm:: DESTINATION ${softnorm_config_dir})
@@ -18,6 +18,9 @@ install(FILES cmake/softnorm-config.cmake ${PROJECT_BINARY_DIR}/softnorm-config-
 
 file(RELATIVE_PATH softnorm_pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+string(REPLACE "LINKER:" "-Wl," softnorm_pc_options "${softnorm_drop_unused}")
+list(TRANSFORM softnorm_cxx_runtime PREPEND -l OUTPUT_VARIABLE softnorm_pc_runtime)
+list(JOIN softnorm_pc_runtime " " softnorm_pc_runtime)
 foreach(target IN LISTS softnorm_installed)
   string(REPLACE "_" "-" module ${target})
   configure_file(cmake/${module}.pc.in ${module}.pc @ONLY)

@@ -1,9 +1,9 @@
-# Gives softnorm::softnorm and, if it was installed, softnorm::dispatch. Only the first needs xsimd:
-# find_package(softnorm COMPONENTS dispatch) does without it.
+# Gives softnorm::softnorm and, if they were installed, softnorm::dispatch and softnorm::shared. Only
+# the first needs xsimd: find_package(softnorm COMPONENTS dispatch) does without it.
 if(NOT TARGET xsimd)
   find_package(xsimd CONFIG QUIET)
 endif()
-if(NOT softnorm_FIND_COMPONENTS STREQUAL "dispatch")
+if(NOT softnorm_FIND_COMPONENTS OR softnorm_FIND_COMPONENTS MATCHES softnorm)
   # A version in find_package would accept only the same major one.
   if(NOT TARGET xsimd OR (xsimd_VERSION AND xsimd_VERSION VERSION_LESS 8.1))
     set(softnorm_FOUND FALSE)

@@ -3,8 +3,24 @@ foreach(example demo expert_routing flash_attention linear_attention token_sampl
   target_link_libraries(${example} PRIVATE softnorm::dispatch)
   add_test(NAME example_${example} COMMAND ${example})
 endforeach()
-target_compile_definitions(demo PRIVATE SOFTNORM_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-target_compile_options(demo PRIVATE -O2)
+
+# scripts/demo compiles just the kernels that it shows, and does not wait for the dispatch library.
+list(GET softnorm_backends 0 best)
+add_executable(demo_from_headers EXCLUDE_FROM_ALL demo.cpp)
+target_link_libraries(demo_from_headers PRIVATE softnorm::softnorm)
+target_compile_options(demo_from_headers PRIVATE ${softnorm_${best}_flags})
+foreach(demo demo demo_from_headers)
+  target_compile_definitions(${demo} PRIVATE SOFTNORM_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  target_compile_options(${demo} PRIVATE -O2)
+endforeach()
+
+enable_language(C)
+add_executable(decoder_step decoder_step.c)
+target_link_libraries(decoder_step PRIVATE softnorm::dispatch)
+set_target_properties(decoder_step PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+add_test(NAME example_decoder_step COMMAND decoder_step)
+set_tests_properties(example_decoder_step PROPERTIES PASS_REGULAR_EXPRESSION
+                     "1.00 -2.00 3.00 -4.00.*1.00 0.00, 0.50 0.50.*token: 2.*top_p must be in")
 set_tests_properties(example_expert_routing PROPERTIES PASS_REGULAR_EXPRESSION "token 2: expert 1 with weight 0.731")
 set_tests_properties(example_token_sampling PROPERTIES PASS_REGULAR_EXPRESSION "\"the\", drawn with probability 1.000.*top_p must be")
 set_tests_properties(example_variants PROPERTIES PASS_REGULAR_EXPRESSION "sparsemax +0.000 +0.000 +0.650")

@@ -88,6 +88,13 @@ build() {
   cmake --build --preset "$preset" -j "$jobs" --target "$@" >&2
 }
 
+# build_everything [TARGET...]: scripts/test's build, with every backend and the shared library.
+# shellcheck disable=SC2120 # the targets are optional
+build_everything() {
+  cmake --preset release --log-level=WARNING -DSOFTNORM_BACKENDS=all -DSOFTNORM_SHARED=ON >/dev/null
+  cmake --build --preset release -j "$jobs" --target "${@:-all}" >/dev/null
+}
+
 # venv NAME PACKAGE...: prints the prefix of a Python environment with those packages.
 venv() {
   local prefix=${SOFTNORM_ENVS:-$root/build/envs}/$1

@@ -8,18 +8,19 @@ endif()
 # backend. They need little optimisation of their own.
 add_compile_options(-O1)
 
-add_library(oracles STATIC support/array.cpp support/judge.cpp support/run.cpp support/scenario.cpp
-                           specs/linear.cpp specs/norm.cpp specs/routing.cpp specs/sampling.cpp specs/softmax.cpp
-                           specs/weights.cpp)
+file(GLOB specs CONFIGURE_DEPENDS specs/*.cpp)
+add_library(oracles STATIC support/array.cpp support/coded_calls.cpp support/codes.cpp support/judge.cpp support/run.cpp
+                           support/scenario.cpp c/any_call.cpp ${specs})
 target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
 target_compile_options(oracles PRIVATE -ffp-contract=off)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tests support/main.cpp support/stack.cpp c/arguments.cpp c/every_kernel.cpp ${test_sources})
 if(SOFTNORM_TRAINING)
-  file(GLOB training_sources CONFIGURE_DEPENDS training/*.cpp)
-  list(APPEND test_sources ${training_sources})
+  target_sources(oracles PRIVATE training/backward_specs.cpp training/judge.cpp training/loss_specs.cpp training/step.cpp)
+  target_sources(tests PRIVATE training/contract.cpp training/edges.cpp training/recipes.cpp training/statistics.cpp)
+  target_compile_definitions(oracles PUBLIC WITH_TRAINING)
 endif()
-add_executable(tests support/codes.cpp support/main.cpp support/stack.cpp ${test_sources})
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(tests PRIVATE oracles Catch2::Catch2)
 target_compile_definitions(tests PRIVATE SOFTNORM_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
@@ -42,15 +43,19 @@ foreach(name recipes serving-recipes training-recipes)
 endforeach()
 target_include_directories(tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/extracted)
 
-foreach(backend IN LISTS softnorm_backends)
+foreach(backend IN LISTS softnorm_known_backends)
   add_library(math_${backend} OBJECT support/math_backend.cpp)
   target_link_libraries(math_${backend} PRIVATE softnorm::softnorm)
   target_compile_options(math_${backend} PRIVATE ${softnorm_common_flags} ${softnorm_${backend}_flags})
   target_sources(tests PRIVATE $<TARGET_OBJECTS:math_${backend}>)
+endforeach()
 
-  add_test(NAME ${backend} COMMAND tests)
-  set_tests_properties(${backend} PROPERTIES ENVIRONMENT SOFTNORM_BACKEND=${backend} SKIP_RETURN_CODE 77
-                                             LABELS backend)
+# In two halves, for two cores.
+foreach(backend IN LISTS softnorm_backends)
+  add_test(NAME ${backend}_contract COMMAND tests [contract])
+  add_test(NAME ${backend}_others COMMAND tests ~[contract]~[.])
+  set_tests_properties(${backend}_contract ${backend}_others PROPERTIES ENVIRONMENT SOFTNORM_BACKEND=${backend}
+                                                                        SKIP_RETURN_CODE 77 LABELS backend)
 endforeach()
 
 foreach(variant IN ITEMS KNOWN SPECIALIZED)

@@ -32,7 +32,7 @@ integers softmax_formula(const integers& q, double scale, int bits) {
   // 32767 / (c 2^30) is m / 2^(e + 30), with m of 31 bits.
   int e = 0;
   while (32767 * power(e) < c * power(30)) ++e;
-  const big m = (2 * 32767 * power(e) + c) / (2 * c);
+  const big m = (2 * big{32767} * power(e) + c) / (2 * c);
   std::vector<big> u;
   big total = 0;
   const int64_t top = q.empty() ? 0 : *std::max_element(q.begin(), q.end());

@@ -217,3 +217,27 @@ TEST_CASE("empty views are fine") {
   CHECK_CLOSE(out, {-inf, -inf});
   CHECK(sn::sample(floats(), 0.5) == -1);
 }
+
+TEST_CASE_METHOD(fixture, "an array that is needed may not be absent") {
+  const sn::operand_view absent;
+  REFUSES("out is absent", sn::logsumexp(in, {}));
+  REFUSES("out is absent", sn::entropy(in, {}));
+  REFUSES("y is absent", sn::nalaformer_key_features(in, {}));
+  REFUSES("indices is absent", sn::sample_rows(in, {}, r));
+  REFUSES("alpha is absent", sn::ngpt_update(in, in, out, absent));
+  floats wide(65);
+  REFUSES("indices is absent", sn::top_k(ramp(65), wide, {}));
+}
+
+TEST_CASE("the top k have the same values without their indices") {
+  const floats x = ramp(20UL * 300);
+  for (const int k : {2, 64}) {
+    floats got(20UL * 64);
+    floats want(got.size());
+    std::vector<int> indices(got.size());
+    sn::softmax_top_k(sn::rows(x.data(), 20, 300), sn::rows(got.data(), 20, k), {});
+    sn::softmax_top_k(sn::rows(x.data(), 20, 300), sn::rows(want.data(), 20, k),
+                      sn::rows(indices.data(), 20, k));
+    CHECK(got == want);
+  }
+}

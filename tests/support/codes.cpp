@@ -9,7 +9,9 @@ constexpr int64_t q8_0_bytes = 34;
 
 bool is_integer(code kind) { return kind == code::int8 || kind == code::uint8; }
 
-float largest_code(code kind) { return is_integer(kind) ? 127 : kind == code::e4m3 ? 448 : 57344; }
+float largest_code(code kind) {
+  return is_integer(kind) ? 127.0F : kind == code::e4m3 ? 448.0F : 57344.0F;
+}
 
 shape stored_shape(const coding& how, shape size) {
   if (how.scales != scaling::q8_0) return size;

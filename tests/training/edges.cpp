@@ -183,6 +183,7 @@ TEST_CASE("the gradients of no rows are 0", "[training]") {
 }
 
 TEST_CASE_METHOD(fixture, "misused losses", "[training][misuse]") {
+  REFUSES("positives is absent", sn::decoupled_softmax_loss(in, {}));
   const classes targets{0, 1, 2};
   const auto with = [this](const auto& change) {
     sn::loss_options o;

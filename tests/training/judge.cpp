@@ -84,7 +84,7 @@ class comparison {
       dbias_[weight_at(i)].emplace_back(s_.dy.begin()[i]);
     }
     for (int which = 0; which < 2; ++which)
-      dp_[which][s_.totals ? 0 : number].push_back(want.dp[which]);
+      dp_[which][s_.totals ? 0 : number].push_back(want.dp[static_cast<std::size_t>(which)]);
     losses_[number].push_back(want.loss + want.penalty);
     loss_.push_back(want.loss * share_ + want.penalty * penalty_share_);
   }

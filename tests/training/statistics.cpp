@@ -132,6 +132,17 @@ TEST_CASE("batch norm keeps PyTorch's running values", "[training]") {
                b.is_close(b.channel(b.y, static_cast<int64_t>(c))[1],
                           d[1] * factor * b.weight[c] + b.bias[c]);
     }
+    sn::batch_norm_training(b.view(b.x), b.view(b.y), {}, {}, 0.125, eps);
+    for (int64_t c = 0; c < int64_t{channels}; ++c) {
+      const reals x = b.channel(b.x, c);
+      const reals y = b.channel(b.y, c);
+      const reals d = each(x, [mean = mean_of(x)](real v) { return v - mean; });
+      const real root = std::sqrt(mean_product(d, d) + eps);
+      for (std::size_t i = 0; i < d.size(); ++i) {
+        const real unit = format_of<T>.epsilon() * std::max(1.0L, std::abs(d[i] / root));
+        close &= std::abs(y[i] - d[i] / root) <= 4 * unit;
+      }
+    }
     CHECK(close);
   });
 }

@@ -7,8 +7,6 @@
 namespace test::training {
 namespace {
 
-using sn::detail::tensor;
-
 int64_t weight_count(const spec& op, shape size) {
   return op.kind == family::channels ? size.rows : size.cols;
 }
@@ -28,7 +26,7 @@ void choose_scores(const spec& op, step& s, chooser& choose) {
   // What an excluded position or an ignored row holds has no effect.
   for (int64_t i = 0; i < s.size.size(); ++i) {
     if (s.is_live(i)) continue;
-    s.x.begin()[i] = s.dy.begin()[i] = choose.one_in(2) ? nan : inf;
+    s.x.begin()[i] = s.dy.begin()[i] = choose.among<real>({inf, nan});
     if (op.is(soft_targets)) s.other.begin()[i] = 0;
   }
 }

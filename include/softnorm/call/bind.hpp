@@ -20,11 +20,11 @@ const char* active_backend_name();
 
 // A kernel as compiled for one backend. Kernel types differ from file to file with the flags, so
 // the key is a hash of the kernel's name.
-template <std::uint64_t Key, class T, int Backend, class Signature>
-struct compiled;
+template <std::uint64_t Key, class T, int Backend, class Signature, bool = (Backend >= 0)>
+struct compiled {};
 
 template <std::uint64_t Key, class T, int Backend, class... Arguments>
-struct compiled<Key, T, Backend, void(Arguments...)> {
+struct compiled<Key, T, Backend, void(Arguments...), true> {
   static void run(Arguments... arguments);
 };
 
@@ -104,20 +104,34 @@ SOFTNORM_INLINE signature_of<Kernel>* entry_point() {
 #endif
 }
 
-// The kernel for the compute type of `x`. Only that one is compiled, unless x is already erased.
+// An erased array whose compute type is known, as the C interface has them.
+template <class T>
+struct computed_in : output_view {
+  SOFTNORM_INLINE computed_in(const output_view& array) : output_view(array) {}
+};
+
+template <class Array>
+constexpr bool is_in_double() {
+  if constexpr (detected<value_of, const Array>) {
+    return element_of<value_of<const Array>> == element::f64;
+  } else {
+    return std::is_same_v<Array, computed_in<double>>;
+  }
+}
+
+// The kernel for the compute type of `x`. Only that one is compiled, if the type of x tells which.
 template <class Kernel, class Array>
 SOFTNORM_INLINE signature_of<Kernel>* kernel_for([[maybe_unused]] const Array& x) {
-  if constexpr (std::is_same_v<Array, quantized_view>) {
-    return entry_point<Kernel, float>();
-  } else if constexpr (is_erased<const Array&>) {
+  constexpr bool tells = std::is_same_v<Array, quantized_view> ||
+                         std::is_same_v<Array, computed_in<float>> ||
+                         std::is_same_v<Array, computed_in<double>>;
+  if constexpr (is_erased<const Array&> && !tells) {
     return static_cast<element>(x.type) == element::f64 ? entry_point<Kernel, double>()
                                                         : entry_point<Kernel, float>();
-  } else if constexpr (!detected<value_of, const Array>) {
-    return nullptr;  // the call does not compile, and x's conversion says why
-  } else if constexpr (element_of<value_of<const Array>> == element::f64) {
-    return entry_point<Kernel, double>();
+  } else if constexpr (tells || detected<value_of, const Array>) {
+    return entry_point<Kernel, std::conditional_t<is_in_double<Array>(), double, float>>();
   } else {
-    return entry_point<Kernel, float>();
+    return nullptr;  // the call does not compile, and x's conversion says why
   }
 }
 

@@ -64,9 +64,18 @@ class checked_call {
   // An output with `width` values for each row. Returns it as groups x rows x width.
   tensor writes_each_row(const char* name, const tensor& array, index width = 1,
                          contents kind = contents::reals) {
-    if (!array.present()) return array;
     admit(name, array, kind, role::output);
     return shaped(name, array, x_.groups, x_.rows, width);
+  }
+
+  // The same for an output that may be absent.
+  tensor may_write_each_row(const char* name, const tensor& array, index width = 1) {
+    return array.present() ? writes_each_row(name, array, width) : array;
+  }
+
+  // For an input that `broadcasts` would let be absent.
+  SOFTNORM_INLINE void needs(const char* name, const tensor& array) const {
+    if (!array.present()) fail(kernel_, "%s is absent", name);
   }
 
   // The same, for the k best of each row: k is the width of the array.

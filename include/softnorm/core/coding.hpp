@@ -43,8 +43,8 @@ struct array_argument : tensor {
     coding coded;
   };
 
-  SOFTNORM_INLINE constexpr array_argument() {
-  }  // NOLINT(modernize-use-equals-default): it must inline
+  // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
+  SOFTNORM_INLINE constexpr array_argument() {}
   SOFTNORM_INLINE explicit array_argument(const tensor& plain) : tensor(plain) {}
   SOFTNORM_INLINE array_argument(const tensor& codes, const coding& how)
       : tensor(codes), coded(how) {}

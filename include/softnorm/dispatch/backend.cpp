@@ -1,18 +1,23 @@
 // Every kernel, for the backend that this file's flags select. The dispatch library holds one
-// object of it for each backend, or one for each backend and SOFTNORM_COMPUTE_TYPE. With
+// object of it for each backend, or one for each backend, SOFTNORM_COMPUTE_TYPE and part. With
 // SOFTNORM_TRAINING_PART it has the training kernels instead, which others then need not link.
 #undef SOFTNORM_DISPATCH
 #define SOFTNORM_COMPILING_BACKEND
 
-#define SOFTNORM_EXPORT_AS(kernel, T)                                                             \
-  template <>                                                                                     \
-  struct softnorm::detail::kernel_with<softnorm::detail::fnv1a(softnorm::detail::kernel::name),   \
-                                       T> {                                                       \
-    using type = kernel;                                                                          \
-  };                                                                                              \
-  template struct softnorm::detail::compiled<                                                     \
-      softnorm::detail::fnv1a(softnorm::detail::kernel::name), T, softnorm::detail::this_backend, \
+#define SOFTNORM_COMPILE_FOR(kernel, T, backend)                               \
+  template struct softnorm::detail::compiled<                                  \
+      softnorm::detail::fnv1a(softnorm::detail::kernel::name), T,              \
+      softnorm::detail::entry_if_served(backend, SOFTNORM_IS_IN_PART(kernel)), \
       softnorm::detail::signature_of<softnorm::detail::kernel>>;
+
+#define SOFTNORM_EXPORT_AS(kernel, T)                                                           \
+  template <>                                                                                   \
+  struct softnorm::detail::kernel_with<softnorm::detail::fnv1a(softnorm::detail::kernel::name), \
+                                       T> {                                                     \
+    using type = kernel;                                                                        \
+  };                                                                                            \
+  SOFTNORM_COMPILE_FOR(kernel, T, 0)                                                            \
+  SOFTNORM_COMPILE_FOR(kernel, T, 1) SOFTNORM_COMPILE_FOR(kernel, T, 2)
 
 #ifdef SOFTNORM_COMPUTE_TYPE
 #define SOFTNORM_EXPORT_ALL(kernel) SOFTNORM_EXPORT_AS(kernel, SOFTNORM_COMPUTE_TYPE)
@@ -25,15 +30,24 @@
 #define SOFTNORM_EXPORT SOFTNORM_EXPORT_ALL
 #endif
 
+#include <softnorm/dispatch/part.hpp>
 #include <softnorm/simd/backend.hpp>
 
 namespace softnorm::detail {
+
+// A negative number has no entry. Callers refer to every backend's entry. So the oldest one in the
+// library also defines those of any that were left out, which are never chosen.
+constexpr int entry_if_served(int backend, bool is_in_part) {
+  const bool is_oldest = (built_backends & ((1 << this_backend) - 1)) == 0;
+  const bool stands_in = is_oldest && backend < backend_count && !is_built(backend);
+  return is_in_part && (backend == this_backend || stands_in) ? backend : -1 - backend;
+}
 
 template <std::uint64_t Key, class T>
 struct kernel_with;
 
 template <std::uint64_t Key, class T, int Backend, class... Arguments>
-void compiled<Key, T, Backend, void(Arguments...)>::run(Arguments... arguments) {
+void compiled<Key, T, Backend, void(Arguments...), true>::run(Arguments... arguments) {
   guarded<typename kernel_with<Key, T>::type, T>::run(arguments...);
 }
 

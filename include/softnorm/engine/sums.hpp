@@ -195,7 +195,7 @@ class top_and_rest {
 
   static SOFTNORM_INLINE pair<half> widened(const partial& row) {
     const wide<T> top = row.first;
-    const pair<half> low{top.low, sum<T>::value_of(row.second)};
+    pair<half> low{top.low, sum<T>::value_of(row.second)};
     if constexpr (!is_float<T>) return low;
     return {at_least(top.low, top.high), low.second + at_most(top.low, top.high)};
   }

@@ -66,6 +66,7 @@ struct ngpt_update_kernel {
                   const norm_options& o) {
     norm_call<T> call(name, x, y, o);
     call.reads("block", block);
+    call.needs("alpha", alpha);
     call.broadcasts("alpha", alpha);
     call.for_each_tile([&](norm_tile<T>& t) {
       using unit = unit_scaling<T>;

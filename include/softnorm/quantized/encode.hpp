@@ -46,7 +46,7 @@ class encoder {
 
   void write(const tile_part& rows) {
     const index size = view_.cols / blocks_in_row(view_);
-    const index height = greater<index>(capacity / view_.cols, 1);
+    const auto height = greater<index>(capacity / view_.cols, 1);
     const index width = size > capacity ? size : lesser(view_.cols, capacity / size * size);
     tile_part part = rows;
     for (; part.first_row < rows.last_row; part.first_row += height) {

@@ -48,7 +48,7 @@ class drawing_call : public score_call<T> {
       : score_call<T>(name, x, scores), filters_(o) {
     check_filters(*this, o);
     indices_ = this->writes_each_row("indices", indices, 1, contents::indices);
-    logprob_ = this->writes_each_row("logprob", o.logprob);
+    logprob_ = this->may_write_each_row("logprob", o.logprob);
   }
 
   // Draws from each row at uniform(its place), which is asked once. `rests`, if present, gets

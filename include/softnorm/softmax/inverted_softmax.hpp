@@ -29,7 +29,7 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 void check_bank(score_call<T>& call, const bank& stored_queries) {
   call.expect("beta", stored_queries.beta, positive<T>);
-  if (!stored_queries.logsumexp.present()) fail(call.kernel(), "the bank's logsumexp is absent");
+  call.needs("the bank's logsumexp", stored_queries.logsumexp);
   call.broadcasts("the bank's logsumexp", stored_queries.logsumexp);
   call.broadcasts("the bank's active set", stored_queries.active, contents::flags);
 }

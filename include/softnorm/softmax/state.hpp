@@ -85,7 +85,7 @@ struct softmax_update_kernel {
     if (weights.present()) call.writes_rows("weights", weights);
     const tensor maxima = call.writes_each_row("states", states.detail_maxima);
     const tensor sums = call.writes_each_row("states", states.detail_sums, 1, contents::numbers);
-    const tensor scales = call.writes_each_row("factors", factors);
+    const tensor scales = call.may_write_each_row("factors", factors);
     const state_arrays shaped{maxima, sums, scales, call.logsumexp()};
     call.for_each_tile(updating<T>(shaped));
   }

@@ -109,7 +109,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param values Receives the scores, groups x rows x k, with k at most cols. For k = 1 it may be
 ///   one row of them all.
 /// @param indices Receives their columns. It has the shape of `values`, and an integer type that
-///   holds each column and -1.
+///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @special Slots past the live scores get -inf and the index -1. A live NaN makes every index -1,
 ///   and gives NaN to each slot that a live score would have filled. A score that overflows keeps
 ///   its rank, and is written as the nearest finite value.
@@ -126,7 +126,7 @@ void top_k(const Array& x, const output_view& values, const output_view& indices
 /// @param logprobs Receives the log-probabilities, groups x rows x k, with k at most cols. For k =
 ///   1 it may be one row of them all.
 /// @param indices Receives their columns. It has the shape of `logprobs`, and an integer type that
-///   holds each column and -1.
+///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @also sink, logsumexp
 /// @special Slots past the live scores get -inf and the index -1. A live NaN makes every index -1,
 ///   and gives NaN to each slot that a live score would have filled.
@@ -144,7 +144,7 @@ void log_softmax_top_k(const Array& x, const output_view& logprobs, const output
 /// @param probs Receives the probabilities, groups x rows x k, with k at most cols. For k = 1 it
 ///   may be one row of them all.
 /// @param indices Receives their columns. It has the shape of `probs`, and an integer type that
-///   holds each column and -1.
+///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @also sink, logsumexp
 /// @special Slots past the live scores get 0 and the index -1. A live NaN makes every index -1, and
 ///   gives NaN to each slot that a live score would have filled.
@@ -162,7 +162,7 @@ void softmax_top_k(const Array& x, const output_view& probs, const output_view& 
 /// @param weights Receives the weights, groups x rows x k, with k at most cols. For k = 1 it may be
 ///   one row of them all.
 /// @param indices Receives their columns. It has the shape of `weights`, and an integer type that
-///   holds each column and -1.
+///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @also sink, logsumexp
 /// @special Slots past the live scores get 0 and the index -1. A live NaN makes every index -1, and
 ///   gives NaN to each slot that a live score would have filled.

@@ -8,15 +8,19 @@ SOFTNORM_BEGIN_DETAIL
 
 // The two outputs, once they are checked. k is their width.
 struct best_outputs {
+  // Without `indices`, up to this many columns of each row wait on the stack.
+  static constexpr index most_unreported = 64;
+
   tensor values;
   tensor indices;
   double unfilled;  // the value of a slot past the live scores
 
   best_outputs(checked_call& call, const char* name, const tensor& given, const tensor& columns,
                double filler = 0)
-      : values(call.writes_best(name, given, contents::reals)),
-        indices(call.writes_each_row("indices", columns, values.cols, contents::indices)),
-        unfilled(filler) {}
+      : values(call.writes_best(name, given, contents::reals)), unfilled(filler) {
+    if (columns.present() || values.cols > most_unreported || call.x().cols > INT32_MAX)
+      indices = call.writes_each_row("indices", columns, values.cols, contents::indices);
+  }
 };
 
 // The k best scores of a tile's rows. Their columns go to the caller's indices, from which their
@@ -29,7 +33,7 @@ class best_scores {
     shape_.first = z.shape.first;
     shape_.step = z.shape.step;
     weights_ = shape_.memory_of(out.values);
-    indices_ = shape_.memory_of(out.indices);
+    indices_ = out.indices.present() ? shape_.memory_of(out.indices) : memory_at(unreported_, k_);
   }
 
   const tile_memory& weights() const { return weights_; }
@@ -130,6 +134,7 @@ class best_scores {
   tile_memory indices_;
   row_set saturated_ = 0;
   index found_[vec<T>::size] = {};
+  std::int32_t unreported_[vec<T>::size * best_outputs::most_unreported];
 };
 
 SOFTNORM_END

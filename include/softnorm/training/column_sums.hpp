@@ -77,7 +77,7 @@ class column_sums {
   // `which` is 0 for the sums of dy h, and 1 for those of dy.
   SOFTNORM_NOINLINE void write(index which, const line& to, index cols, bool accumulate) const {
     for (index begin = 0; begin < cols; begin += block_size<T>) {
-      const index count = lesser(block_size<T>, cols - begin);
+      const auto count = lesser(block_size<T>, cols - begin);
       T block[block_size<T>] = {};
       if (accumulate) read_line(to.from(begin), count, block);
       for (index at = 0; at < count; at += vec<T>::size) {

@@ -12,6 +12,7 @@ struct decoupled_softmax_loss_kernel {
   template <class T>
   static void run(const input& x, const operand& positives, const loss_options& o, double& result) {
     loss_call<T> call(name, x, o);
+    call.needs("positives", positives);
     call.broadcasts("positives", positives, contents::flags);
     const auto negative = [](vec<T> z, vec<T> flag) {
       return select(flag == T{0}, z, -infinity<T>);

@@ -84,7 +84,7 @@ class row_gradient {
       : out_(out),
         is_total_(out.groups == 1 && out.rows == 1 && out.cols == 1 && call.row_count() != 1),
         accumulate_(accumulate) {
-    is_total_ ? call.uses(name, out, true) : void(out_ = call.writes_each_row(name, out));
+    is_total_ ? call.uses(name, out, true) : void(out_ = call.may_write_each_row(name, out));
   }
 
   bool is_wanted() const { return out_.present(); }

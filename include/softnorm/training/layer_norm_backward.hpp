@@ -73,7 +73,7 @@ template <bool Centred, class T>
 void run_layer_norm_backward(const char* name, const tensor& x, const tensor& dy,
                              const tensor& dsum, const tensor& dx, double eps,
                              const norm_gradient_options& o) {
-  norm_gradient_call<T> call(name, x, dy, dx, o);
+  norm_gradient_call<T> call(name, x, dy, dx, o, 0, dsum.present() ? "sum" : "x");
   call.expect("eps", eps, non_negative<T>);
   if (dsum.present()) call.reads("dsum", dsum);
   call.tallness = summed_tallness;

@@ -8,7 +8,7 @@ SOFTNORM_BEGIN_DETAIL
 // For a temperature, whose reciprocal must be finite too.
 template <class T>
 inline constexpr domain invertible{1 / double{largest<T>}, double{largest<T>},
-                                   positive<T>.description};
+                                   "> 0, and like its reciprocal finite in the compute type"};
 
 // A base of the call, so that these are made before `score_call` looks at them.
 struct loss_scores {

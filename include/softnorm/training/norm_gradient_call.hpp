@@ -124,8 +124,8 @@ class norm_gradient_call : public gradient_call<T> {
   // `parameters` is how many of `dalpha` and `dshift` the kernel has.
   SOFTNORM_NOINLINE norm_gradient_call(const char* name, const tensor& x, const tensor& dy,
                                        const tensor& dx, const norm_gradient_options& o,
-                                       int parameters = 0)
-      : gradient_call<T>(name, "x", x, dy, dx, o.accumulate), options_(o) {
+                                       int parameters = 0, const char* x_name = "x")
+      : gradient_call<T>(name, x_name, x, dy, dx, o.accumulate), options_(o) {
     check_norm_gradient_options<T>(*this, o, parameters);
     this->broadcasts("weight", o.weight);
     if (o.dweight.present() && o.weight.present() && o.weight.groups * o.weight.rows > 1)

@@ -67,7 +67,7 @@ struct online_norm_kernel {
     call.refuse("weight", o.weight.present());
     call.refuse("bias", o.bias.present());
     call.writes("y", y);
-    const tensor inv_std = call.writes_each_row("inv_std", o.inv_std, x.cols);
+    const tensor inv_std = call.may_write_each_row("inv_std", o.inv_std, x.cols);
     const running_state own(call, state, rows::count, x.cols);
     for_each_run_of_features<T>(x, o.executor, [&](interval cols) {
       features<T> mean(cols, own[rows::mean]);

@@ -79,8 +79,9 @@ class score_gradient_call : public gradient_call<T> {
     refuse_unless_offered("dalpha", o.dalpha);
     refuse_unless_offered("ds", o.ds);
     refuse_unless_offered("db", o.db);
-    this->refuse("sink", (is_given(o.sink) || is_given(o.logsumexp)) &&
-                             std::strstr(offered, "dsink") == nullptr);
+    const bool has_sink = std::strstr(offered, "dsink") != nullptr;
+    this->refuse("sink", is_given(o.sink) && !has_sink);
+    this->refuse("logsumexp", is_given(o.logsumexp) && !has_sink);
     this->refuse("x", what == saves::input && o.x.present());
     this->refuse("bias", what == saves::output && o.bias.present());
     this->refuse("keep", what == saves::output && o.keep.present());

@@ -1,0 +1,8 @@
+// Prints the best backend of this CPU, for SOFTNORM_BACKENDS=native.
+#define SOFTNORM_DISPATCH
+#include <softnorm/simd/probe.hpp>
+
+int main() {
+  using namespace softnorm::detail;
+  return std::fputs(backend_names[best_backend()], stdout) < 0 ? 1 : 0;
+}

@@ -1,0 +1,71 @@
+"""The Conan recipe. `conan create .` builds and packages this checkout."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from conan import ConanFile
+from conan.tools.apple import is_apple_os
+from conan.tools.build import check_min_cppstd, stdcpp_library
+from conan.tools.cmake import CMake, CMakeToolchain, cmake_layout
+from conan.tools.files import copy, rmdir
+
+
+class Softnorm(ConanFile):  # type: ignore[misc]
+    name = "softnorm"
+    description = "Softmax variants and normalization kernels for the CPU"
+    license = "MIT"
+    package_type = "static-library"
+    settings = "os", "arch", "compiler", "build_type"
+    options: Any = {"backends": ["ANY"], "training": [True, False]}
+    default_options = {"backends": "all", "training": True}
+    exports_sources = "CMakeLists.txt", "LICENSE", "README.md", "cmake/*", "include/*"
+    generators = "CMakeDeps"
+
+    def set_version(self) -> None:
+        project = Path(self.recipe_folder, "CMakeLists.txt").read_text()
+        self.version = re.findall(r"^  VERSION (\S+)", project, re.M)[0]
+
+    def requirements(self) -> None:
+        self.requires("xsimd/[>=8.1 <15]", transitive_headers=True)
+
+    def validate(self) -> None:
+        check_min_cppstd(self, 17)
+
+    def layout(self) -> None:
+        cmake_layout(self)
+
+    def generate(self) -> None:
+        toolchain = CMakeToolchain(self)
+        toolchain.cache_variables.update(
+            BUILD_TESTING=False,
+            SOFTNORM_FETCH=False,
+            SOFTNORM_BACKENDS=str(self.options.backends),
+            SOFTNORM_TRAINING=bool(self.options.training),
+        )
+        toolchain.generate()
+
+    def build(self) -> None:
+        cmake = CMake(self)
+        cmake.configure()
+        cmake.build()
+
+    def package(self) -> None:
+        CMake(self).install()
+        package = Path(self.package_folder)
+        copy(self, "LICENSE", self.source_folder, package / "licenses")
+        for made_by_conan in ("lib/cmake", "lib/pkgconfig", "share"):
+            rmdir(self, package / made_by_conan)
+
+    def package_info(self) -> None:
+        self.cpp_info.set_property("cmake_target_name", "softnorm::all")
+        headers = self.cpp_info.components["softnorm"]
+        headers.requires = ["xsimd::xsimd"]
+        headers.libdirs = []
+        dispatch = self.cpp_info.components["dispatch"]
+        dispatch.libs = ["softnorm_dispatch"]
+        dispatch.defines = ["SOFTNORM_DISPATCH"]
+        if runtime := stdcpp_library(self):
+            dispatch.system_libs = [runtime, "m"]
+            drop_unused = ["-Wl,-dead_strip" if is_apple_os(self) else "-Wl,--gc-sections"]
+            dispatch.exelinkflags = dispatch.sharedlinkflags = drop_unused

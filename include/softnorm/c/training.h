@@ -1,0 +1,521 @@
+// The C interface's kernels for training. docs/reference has all about each.
+// scripts/generate writes this file from the C++ headers. Do not edit it.
+#pragma once
+
+#include <softnorm/c/kernels.h>
+
+SOFTNORM_BEGIN_C
+// NOLINTBEGIN(modernize-use-using, modernize-redundant-void-arg)
+
+/// How a loss turns the losses of its rows into the number that it returns.
+typedef int32_t softnorm_reduction;
+enum {
+  /// the mean over the rows that are not ignored, and 0 if all are
+  SOFTNORM_REDUCTION_MEAN,
+  /// the sum over the rows
+  SOFTNORM_REDUCTION_SUM,
+};
+
+/// The function f that `psl_loss` applies to d, half of a class's lead over the target.
+typedef int32_t softnorm_psl_activation;
+enum {
+  /// f(d) = 1 + tanh d
+  SOFTNORM_PSL_ACTIVATION_TANH,
+  /// f(d) = 1 + atan d
+  SOFTNORM_PSL_ACTIVATION_ATAN,
+  /// f(d) = max(1 + d, 0)
+  SOFTNORM_PSL_ACTIVATION_RELU,
+};
+
+/// What `unified_norm` does, after the warm-up, with a batch that is far from its window.
+typedef int32_t softnorm_outliers;
+enum {
+  /// Every batch joins the window.
+  SOFTNORM_OUTLIERS_KEPT,
+  /// An outlier is normalized by its own statistics, and the running value takes its place in the
+  /// window. A batch is an outlier if, with it, some channel's arithmetic and geometric means over
+  /// the window differ by more than the window's length times the variance of all the root mean
+  /// squares in the window before it.
+  SOFTNORM_OUTLIERS_FILTERED,
+};
+
+/// For the backward pass of a kernel that takes `score_options`. Give it the values that the
+/// forward pass had. A formula gives dz, the gradient by the scores, and dx is dz times the scale
+/// and the soft cap's slope. Without those two, dx is dz, which is also the gradient of an additive
+/// bias.
+typedef struct softnorm_gradient_options {
+  size_t struct_size;
+  /// The forward pass's scale.
+  softnorm_value scale;
+  /// The forward pass's range; the default is the whole row.
+  softnorm_range range;
+  /// Adds to dx and to every other gradient, in place of writing them.
+  int32_t accumulate;
+  /// The forward pass's soft cap. At least 0, and 0 is off.
+  double softcap;
+  /// The forward pass's input. A soft cap needs it, since y does not show the cap's slope. A kernel
+  /// that takes x as an argument refuses it.
+  softnorm_array x;
+  /// The forward pass's bias, for a kernel that takes x as an argument. For the others, y shows
+  /// what it did.
+  softnorm_array bias;
+  /// The forward pass's factor for the bias. It has no effect without `bias`.
+  softnorm_value bias_scale;
+  /// The forward pass's mask, for a kernel that takes x as an argument. For the others, y shows
+  /// what it did.
+  softnorm_array keep;
+  /// The forward pass's sink, which may be infinite. Only `dsink` needs it.
+  softnorm_value sink;
+  /// `per_row` of the logsumexp that the forward pass reported. Only `dsink` needs it.
+  softnorm_value logsumexp;
+  /// Receives the gradient of the sink: a value for each row or, if it is a single element, their
+  /// sum. It needs `sink` and `logsumexp`.
+  softnorm_array dsink;
+  /// Receives the gradient of entmax's alpha: a value for each row or, if it is a single element,
+  /// their sum.
+  softnorm_array dalpha;
+  /// Receives the gradient of SSMax's s: a value for each row or, if it is a single element, their
+  /// sum.
+  softnorm_array ds;
+  /// Receives the gradient of SSMax's b: a value for each row or, if it is a single element, their
+  /// sum.
+  softnorm_array db;
+  /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`.
+  softnorm_executor executor;
+} softnorm_gradient_options;
+
+SOFTNORM_API void softnorm_gradient_init(softnorm_gradient_options* o, size_t size);
+static inline softnorm_gradient_options softnorm_gradient_defaults(void) {
+  softnorm_gradient_options o;
+  softnorm_gradient_init(&o, sizeof o);
+  return o;
+}
+
+/// For the backward pass of a kernel that takes `norm_options`. Give it the weight that the forward
+/// pass had. In a formula, the weight includes `weight_offset`.
+typedef struct softnorm_norm_gradient_options {
+  size_t struct_size;
+  /// The forward pass's weight; absent means 1.
+  softnorm_array weight;
+  /// The forward pass's offset, such as 1 for Gemma. It needs a weight.
+  double weight_offset;
+  /// Receives the sum over the rows of dy times the normalized x: a value for each column, or each
+  /// channel of a channel norm. All rows must share one weight.
+  softnorm_array dweight;
+  /// Receives the sum of dy over the rows, shaped as `dweight` is.
+  softnorm_array dbias;
+  /// Scratch memory: a contiguous row of at least `work_size(x)` doubles. `dweight` and `dbias`
+  /// need it, except in the norms over a batch. What it holds does not matter, before or after.
+  softnorm_array work;
+  /// Adds to dx and to every other gradient, in place of writing them.
+  int32_t accumulate;
+  /// Receives the gradient of DyT's or Derf's alpha: a value for each row or, if it is a single
+  /// element, their sum.
+  softnorm_array dalpha;
+  /// Receives the gradient of Derf's shift: a value for each row or, if it is a single element,
+  /// their sum.
+  softnorm_array dshift;
+  /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`, except
+  /// in the norms over a batch.
+  softnorm_executor executor;
+} softnorm_norm_gradient_options;
+
+SOFTNORM_API void softnorm_norm_gradient_init(softnorm_norm_gradient_options* o, size_t size);
+static inline softnorm_norm_gradient_options softnorm_norm_gradient_defaults(void) {
+  softnorm_norm_gradient_options o;
+  softnorm_norm_gradient_init(&o, sizeof o);
+  return o;
+}
+
+/// For a loss on the scores z, which `scale`, `softcap` and `keep` make from x as in
+/// `score_options`. A loss returns a `double`, and writes its gradient if `dx` is given.
+typedef struct softnorm_loss_options {
+  size_t struct_size;
+  /// z = scale x
+  softnorm_value scale;
+  /// If above 0, z = softcap tanh(z / softcap).
+  double softcap;
+  /// Integers or `bits`; 0 excludes the class.
+  softnorm_array keep;
+  /// One row with a weight for each class; absent means 1. As in PyTorch, the mean then divides by
+  /// the sum of the targets' weights, or for soft targets by the number of rows.
+  softnorm_array class_weight;
+  /// The share of the target's mass that is spread evenly over the live classes, so that a masked
+  /// class does not make the loss infinite. In [0, 1], and 0 is off.
+  double label_smoothing;
+  /// Adds this times logsumexp^2 to each row's loss. At least 0, and 0 is off. The term takes no
+  /// class weight, and its mean is over the rows that are not ignored.
+  double z_loss;
+  /// A row with this target has the loss 0 and the gradient 0, whatever it holds. The default is
+  /// -100. It has no effect on a loss without targets.
+  int64_t ignore_index;
+  /// Whether to return the mean of the rows' losses or their sum.
+  softnorm_reduction reduction;
+  /// Receives each row's loss, not divided by the number of rows.
+  softnorm_array losses;
+  /// Receives the gradient of the returned number, of x's shape. It may be x.
+  softnorm_array dx;
+  /// Stands in for x at each row's target, as the margins of CosFace and ArcFace need.
+  softnorm_value target_logit;
+  /// Multiplies dx at each row's target: the slope of `target_logit` by x.
+  softnorm_value target_slope;
+  /// The logsumexp of z over the whole row, of which x is then one shard. The result is the share
+  /// of the targets that lie in this shard, so sum it over the shards. It goes with neither
+  /// `class_weight` nor `label_smoothing`.
+  softnorm_value logsumexp;
+  /// The class of the shard's first column. At least 0, and above 0 it needs `logsumexp`.
+  int64_t first_class;
+  /// The threads to use. A loss sums over its rows, so it refuses a `team_member`.
+  softnorm_executor executor;
+} softnorm_loss_options;
+
+SOFTNORM_API void softnorm_loss_init(softnorm_loss_options* o, size_t size);
+static inline softnorm_loss_options softnorm_loss_defaults(void) {
+  softnorm_loss_options o;
+  softnorm_loss_init(&o, sizeof o);
+  return o;
+}
+
+/// Where training stands, for `power_norm` and `unified_norm`. Give a backward pass the schedule
+/// that its forward pass had.
+typedef struct softnorm_norm_schedule {
+  /// counts from 1, and step 1 starts the state anew
+  int64_t step;
+  /// how many steps use the batch's own statistics. At least 0
+  int64_t warm_up;
+  /// how much of itself a running value keeps at each step. In [0, 1]
+  double decay;
+} softnorm_norm_schedule;
+
+/// The parameters of `sphereface2_loss`. Its authors also multiply the loss by 50.
+typedef struct softnorm_sphereface2_parameters {
+  /// the weight of the target's term, in [0, 1]. Its authors take 0.7
+  double balance;
+  /// multiplies the cosines. Above 0, and its authors take 40
+  double radius;
+  /// taken from the target's cosine, added to the others. Its authors take 0.4
+  double margin;
+  /// bends the cosines. Above 0, where 1 is off, and its authors take 3
+  double power;
+  /// added to every logit. Its authors learn it
+  double bias;
+} softnorm_sphereface2_parameters;
+
+/// (x - mean) / sqrt(variance + eps), with each channel's mean and variance over all samples and
+/// positions of this batch. It also updates the running values as PyTorch does: running = (1 -
+/// momentum) running + momentum x the batch's value. Give those to `batch_norm` for inference. The
+/// options `mean` and `inv_std` receive a value for each channel.
+SOFTNORM_API softnorm_status softnorm_batch_norm_training(softnorm_array x, softnorm_array y,
+                                                          softnorm_array running_mean,
+                                                          softnorm_array running_variance,
+                                                          double momentum, double eps,
+                                                          const softnorm_norm_options* o);
+
+/// The backward pass of `batch_norm_training`: dx = (t - mean t - h mean(t h)) / sqrt(variance +
+/// eps), with the means taken over all samples and positions of each channel. h is the normalized
+/// x, and t is dy times its channel's weight. It needs no `work`.
+SOFTNORM_API softnorm_status softnorm_batch_norm_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx, double eps,
+                                                          const softnorm_norm_gradient_options* o);
+
+/// Returns the mean or the sum over the rows of -ln softmax(z) at the target. In full, class j has
+/// the mass a = w ((1 - e) t + e / n), where t is the one-hot or soft target, w is the
+/// `class_weight`, e is the `label_smoothing` and n is the number of live classes. A row's loss is
+/// then sum a (logsumexp - z), and its gradient is dz = softmax(z) sum a - a.
+SOFTNORM_API softnorm_status softnorm_cross_entropy(softnorm_array x, softnorm_array targets,
+                                                    double* result, const softnorm_loss_options* o);
+
+/// Returns the mean or the sum over the rows of the decoupled softmax loss (Gupta et al., 2024). A
+/// row's loss is the mean over its positives of softplus(L - z), where L is the logsumexp of its
+/// negatives, so that the positives do not compete. There are no targets, so no row is ignored.
+SOFTNORM_API softnorm_status softnorm_decoupled_softmax_loss(softnorm_array x,
+                                                             softnorm_array positives,
+                                                             double* result,
+                                                             const softnorm_loss_options* o);
+
+/// Returns the mean or the sum over the rows of a divergence between the student's Q = softmax(z)
+/// and the teacher's P = softmax(scale teacher). It is KL(P | Q) at beta = 0 and KL(Q | P) at beta
+/// = 1. Between them it is the Jensen-Shannon divergence beta KL(P | m) + (1 - beta) KL(Q | m),
+/// with m = beta P + (1 - beta) Q. There is no factor temperature^2. There are no targets, so no
+/// row is ignored.
+SOFTNORM_API softnorm_status softnorm_distillation_loss(softnorm_array x, softnorm_array teacher,
+                                                        double beta, double* result,
+                                                        const softnorm_loss_options* o);
+
+/// Returns the mean or the sum over the rows of u KL(P | Q) + (1 - u) KL(Q | P) (Wu et al., 2024),
+/// with the student's Q = softmax(z) and the teacher's P = softmax(scale teacher). u is the share
+/// of sum |P - Q| that lies in the teacher's head: its likeliest classes while their mass is at
+/// most a half, and at least one. dx holds u constant, as the authors do, so it is not a
+/// derivative. There is no factor temperature^2. There are no targets, so no row is ignored.
+SOFTNORM_API softnorm_status softnorm_adaptive_kl_loss(softnorm_array x, softnorm_array teacher,
+                                                       double* result,
+                                                       const softnorm_loss_options* o);
+
+/// The backward pass of `dyt`: dx = alpha v, where v = t (1 - tanh^2(alpha x)) and t is dy times
+/// the weight. The option `dalpha` receives sum v x.
+SOFTNORM_API softnorm_status softnorm_dyt_backward(softnorm_array x, softnorm_array dy,
+                                                   softnorm_array dx, softnorm_value alpha,
+                                                   const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `derf`: dx = alpha v, where v = t erf'(alpha x + shift) and t is dy times
+/// the weight. The option `dalpha` receives sum v x, and `dshift` receives sum v.
+SOFTNORM_API softnorm_status softnorm_derf_backward(softnorm_array x, softnorm_array dy,
+                                                    softnorm_array dx, softnorm_value alpha,
+                                                    softnorm_value shift,
+                                                    const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `affine`: dx is dy times the weight, and `dweight` is the sum of dy x over
+/// the rows.
+SOFTNORM_API softnorm_status softnorm_affine_backward(softnorm_array x, softnorm_array dy,
+                                                      softnorm_array dx,
+                                                      const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `sparsemax`. On the support, where y > 0, dz is dy less the mean of dy over
+/// the support. Elsewhere it is 0.
+SOFTNORM_API softnorm_status softnorm_sparsemax_backward(softnorm_array y, softnorm_array dy,
+                                                         softnorm_array dx,
+                                                         const softnorm_gradient_options* o);
+
+/// The backward pass of `entmax`: dz = s (dy - sum s dy / sum s), where s = y^(2 - alpha) if y > 0
+/// and 0 otherwise. The option `dalpha` receives the gradient of alpha, which stays accurate down
+/// to alpha = 1.
+SOFTNORM_API softnorm_status softnorm_entmax_backward(softnorm_array y, softnorm_array dy,
+                                                      softnorm_array dx, softnorm_value alpha,
+                                                      const softnorm_gradient_options* o);
+
+/// Returns the mean or the sum over the rows of the sparsemax loss (Martins and Astudillo, 2016):
+/// (1 - sum q^2) / 2 + sum q z - the target's z, with q = sparsemax(z). Its gradient dz is q less
+/// the one-hot target. The loss is 0 once the target leads by 1.
+SOFTNORM_API softnorm_status softnorm_sparsemax_loss(softnorm_array x, softnorm_array targets,
+                                                     double* result,
+                                                     const softnorm_loss_options* o);
+
+/// Returns the mean or the sum over the rows of the entmax loss (Peters et al., 2019): (1 - sum
+/// q^alpha) / (alpha (alpha - 1)) + sum q z - the target's z, with q = entmax(z). Its gradient dz
+/// is q less the one-hot target. The loss is 0 once the target leads by 1 / (alpha - 1).
+SOFTNORM_API softnorm_status softnorm_entmax_loss(softnorm_array x, softnorm_array targets,
+                                                  softnorm_value alpha, double* result,
+                                                  const softnorm_loss_options* o);
+
+/// The backward pass of `group_norm`: dx = (t - mean t - h mean(t h)) / sqrt(variance + eps), with
+/// the means taken over each group of channels in each sample. h is the normalized x, and t is dy
+/// times its channel's weight. With a group for each channel, it is the backward pass of
+/// `instance_norm`.
+SOFTNORM_API softnorm_status softnorm_group_norm_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx, double groups,
+                                                          double eps,
+                                                          const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `layer_norm`: dx = (t - mean t - h mean(t h)) / sqrt(variance + eps). h is
+/// the normalized x, and t is dy times the weight.
+SOFTNORM_API softnorm_status softnorm_layer_norm_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx, double eps,
+                                                          const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `rms_norm`: dx = (t - h mean(t h)) / sqrt(mean x^2 + eps). h is the
+/// normalized x, and t is dy times the weight.
+SOFTNORM_API softnorm_status softnorm_rms_norm_backward(softnorm_array x, softnorm_array dy,
+                                                        softnorm_array dx, double eps,
+                                                        const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `add_layer_norm`: dx = dsum + (t - mean t - h mean(t h)) / sqrt(variance +
+/// eps). The variance is that of `sum`, h is the normalized `sum`, and t is dy times the weight.
+SOFTNORM_API softnorm_status softnorm_add_layer_norm_backward(
+    softnorm_array sum, softnorm_array dy, softnorm_array dsum, softnorm_array dx, double eps,
+    const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `add_rms_norm`: dx = dsum + (t - h mean(t h)) / sqrt(mean `sum`^2 + eps). h
+/// is the normalized `sum`, and t is dy times the weight.
+SOFTNORM_API softnorm_status softnorm_add_rms_norm_backward(
+    softnorm_array sum, softnorm_array dy, softnorm_array dsum, softnorm_array dx, double eps,
+    const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `l2_normalize`: dx = (t - h sum t h) / |x|, or t / eps for a row whose
+/// length |x| is below eps. h is the normalized x, and t is dy times the weight.
+SOFTNORM_API softnorm_status
+softnorm_l2_normalize_backward(softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
+                               const softnorm_norm_gradient_options* o);
+
+/// Returns the mean or the sum over the rows of -ln softmax(z) at the target + lambda (max z - mean
+/// z), with the mean over the live scores (Zhou et al., 2025).
+SOFTNORM_API softnorm_status softnorm_maxsup_loss(softnorm_array x, softnorm_array targets,
+                                                  double lambda, double* result,
+                                                  const softnorm_loss_options* o);
+
+/// Returns the mean or the sum over the rows of the NKD loss (Yang et al., 2023): -P ln Q at the
+/// target, plus gamma temperature^2 times -sum P' ln Q' over the other classes. Q = softmax(z) is
+/// the student's, and P = softmax(scale teacher) is the teacher's. Q' and P' are their softmaxes
+/// without the target, with the scores divided by `temperature`.
+SOFTNORM_API softnorm_status softnorm_nkd_loss(softnorm_array x, softnorm_array teacher,
+                                               softnorm_array targets, double gamma,
+                                               double temperature, double* result,
+                                               const softnorm_loss_options* o);
+
+/// Online Normalization (Chiley et al., 2019): (x - mean) / sqrt(variance + eps), with each
+/// feature's running mean and variance from before the sample. It takes the samples in order, and
+/// updates both after each. The option `inv_std` has x's shape here: save it for the backward pass.
+/// There is no weight, so follow it with `affine`. Its authors then clamp to [-5, 5], which passes
+/// no gradient at the bounds, or call `rms_norm`.
+SOFTNORM_API softnorm_status softnorm_online_norm(softnorm_array x, softnorm_array y,
+                                                  softnorm_array state, double decay, double eps,
+                                                  const softnorm_norm_options* o);
+
+/// The backward pass of `online_norm`: dx = (dy - (1 - decay) a y) inv_std - (1 - decay) b. For
+/// each feature, a and b are running sums over the earlier samples: a of y times the term in the
+/// first brackets, and b of dx. So dx is not a derivative. It takes the samples in the forward
+/// pass's order and changes the state, so call it once after each forward pass.
+SOFTNORM_API softnorm_status softnorm_online_norm_backward(softnorm_array y, softnorm_array inv_std,
+                                                           softnorm_array dy, softnorm_array dx,
+                                                           softnorm_array state, double decay,
+                                                           const softnorm_norm_gradient_options* o);
+
+/// The backward pass of both `sigmoid` and `sigmoid_attention`: dz = y (1 - y) dy.
+SOFTNORM_API softnorm_status softnorm_sigmoid_backward(softnorm_array y, softnorm_array dy,
+                                                       softnorm_array dx,
+                                                       const softnorm_gradient_options* o);
+
+/// The backward pass of `relu_attention`: dz = dy / n where z > 0, and 0 elsewhere. It takes the
+/// forward pass's input, to count the n live scores.
+SOFTNORM_API softnorm_status softnorm_relu_attention_backward(softnorm_array x, softnorm_array dy,
+                                                              softnorm_array dx,
+                                                              const softnorm_gradient_options* o);
+
+/// The backward pass of `reluformer`: dz = dy / (gamma sqrt(n / 2)) where z > 0, and 0 elsewhere.
+/// It takes the forward pass's input, to count the n live scores.
+SOFTNORM_API softnorm_status softnorm_reluformer_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx, softnorm_value gamma,
+                                                          const softnorm_gradient_options* o);
+
+/// PowerNorm (Shen et al., 2020): x / sqrt(R + eps), where R is each channel's running mean of x^2
+/// from before this batch. During the warm-up it divides by the batch's own mean of x^2 instead.
+/// Its authors take a warm-up of 10,000 and a decay of 0.9, and call `rms_norm` on each token
+/// first.
+SOFTNORM_API softnorm_status softnorm_power_norm(softnorm_array x, softnorm_array y,
+                                                 softnorm_array state,
+                                                 softnorm_norm_schedule schedule, double eps,
+                                                 const softnorm_norm_options* o);
+
+/// The backward pass of `power_norm`: dx = (t - (1 - decay) nu h) / sqrt(m + eps). h is the
+/// normalized x, t is dy times the weight, and m is the batch's mean of x^2. nu is a running value
+/// that stands in for the batch's mean(t h), so dx is not a derivative. It changes the state, so
+/// call it once after each forward pass. It needs no `work`.
+SOFTNORM_API softnorm_status softnorm_power_norm_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx, softnorm_array state,
+                                                          softnorm_norm_schedule schedule,
+                                                          double eps,
+                                                          const softnorm_norm_gradient_options* o);
+
+/// Returns the mean or the sum over the rows of the pairwise softmax loss (Yang et al., 2024): ln
+/// sum f(d)^(1 / tau) over the classes other than the target, where d = (z - the target's z) / 2.
+SOFTNORM_API softnorm_status softnorm_psl_loss(softnorm_array x, softnorm_array targets,
+                                               softnorm_psl_activation activation, double tau,
+                                               double* result, const softnorm_loss_options* o);
+
+/// Returns the mean or the sum over the rows of a binary cross-entropy for each class (Zhai et al.,
+/// 2023). With l = z + bias, a row's loss is softplus(-l) at its target plus the sum of softplus(l)
+/// over the other classes. The option `scale` is the learned temperature.
+SOFTNORM_API softnorm_status softnorm_siglip_loss(softnorm_array x, softnorm_array targets,
+                                                  double bias, double* result,
+                                                  const softnorm_loss_options* o);
+
+/// Returns the mean or the sum over the rows of the SphereFace2 loss (Wen et al., 2022). A class's
+/// logit is l = radius (f(z) + margin) + bias, with f(z) = 2 ((z + 1) / 2)^power - 1 and the margin
+/// negated at the target. A row's loss is (balance softplus(-l) at the target + (1 - balance) sum
+/// softplus(l) over the other classes) / radius. dx takes f's slope as 1, as the authors do, so it
+/// is a derivative only at a power of 1. Without a scale or a soft cap, the gradient of the bias is
+/// sum dx / radius.
+SOFTNORM_API softnorm_status softnorm_sphereface2_loss(softnorm_array x, softnorm_array targets,
+                                                       softnorm_sphereface2_parameters p,
+                                                       double* result,
+                                                       const softnorm_loss_options* o);
+
+/// The backward pass of `softmax` by any algorithm, `sparse_softmax` and `top_k_gate`: dz = y (dy -
+/// sum y dy). For `top_k_gate`, pass the k weights as y, and scatter dx by their indices.
+SOFTNORM_API softnorm_status softnorm_softmax_backward(softnorm_array y, softnorm_array dy,
+                                                       softnorm_array dx,
+                                                       const softnorm_gradient_options* o);
+
+/// The backward pass of `log_softmax`: dz = dy - e^y sum dy.
+SOFTNORM_API softnorm_status softnorm_log_softmax_backward(softnorm_array y, softnorm_array dy,
+                                                           softnorm_array dx,
+                                                           const softnorm_gradient_options* o);
+
+/// The backward pass of `gumbel_softmax`: dz = y (dy - sum y dy) / tau. If dy is the gradient by
+/// the hard sample that has the same noise, this is the straight-through estimator, which is not a
+/// derivative.
+SOFTNORM_API softnorm_status softnorm_gumbel_softmax_backward(softnorm_array y, softnorm_array dy,
+                                                              softnorm_array dx, softnorm_value tau,
+                                                              const softnorm_gradient_options* o);
+
+/// One step of power iteration for spectral normalization (Miyato et al., 2018): v = N(w^T u), and
+/// then u = N(w v), where N scales to unit length. Returns sigma = u^T w v, the estimate of w's
+/// largest singular value, by which to divide w. It needs the option `work`, of `work_size(w)`
+/// doubles, and refuses a `team_member` as its executor.
+SOFTNORM_API softnorm_status softnorm_spectral_norm_step(softnorm_array w, softnorm_array u,
+                                                         softnorm_array v, double* result,
+                                                         const softnorm_norm_gradient_options* o);
+
+/// The backward pass of y = w / sigma, where sigma = u^T w v: dx = (dy - k u v^T) / sigma, with k =
+/// sum(dy w) / sigma. u and v count as constants. It needs no `work`, and refuses a `team_member`
+/// as its executor.
+SOFTNORM_API softnorm_status softnorm_spectral_norm_backward(
+    softnorm_array w, softnorm_array u, softnorm_array v, softnorm_array dy, softnorm_array dx,
+    const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `ssmax`: dz = (s ln n) y (dy - sum y dy). It needs x as well as y, to count
+/// the n live scores. The option `ds` receives the gradient of s.
+SOFTNORM_API softnorm_status softnorm_ssmax_backward(softnorm_array x, softnorm_array y,
+                                                     softnorm_array dy, softnorm_array dx,
+                                                     softnorm_value s,
+                                                     const softnorm_gradient_options* o);
+
+/// The backward pass of `ssmax_biased`: dz = (s ln n + b) y (dy - sum y dy). It needs x as well as
+/// y, to count the n live scores. The options `ds` and `db` receive the gradients of s and b.
+SOFTNORM_API softnorm_status softnorm_ssmax_biased_backward(softnorm_array x, softnorm_array y,
+                                                            softnorm_array dy, softnorm_array dx,
+                                                            softnorm_value s, softnorm_value b,
+                                                            const softnorm_gradient_options* o);
+
+/// Unified Normalization (Yang et al., 2022): x / sqrt(v + eps), where v is the geometric mean,
+/// over a window of steps, of each channel's mean of x^2. During the warm-up v is the batch's own
+/// mean of x^2. Its authors take a window of 4, a warm-up of 4,000 and a decay of 0.9. It refuses a
+/// `team_member` as its executor.
+SOFTNORM_API softnorm_status softnorm_unified_norm(softnorm_array x, softnorm_array y,
+                                                   softnorm_array state,
+                                                   softnorm_norm_schedule schedule,
+                                                   softnorm_outliers filter, double eps,
+                                                   const softnorm_norm_options* o);
+
+/// The backward pass of `unified_norm`: dx = (r t - psi h) / sqrt(v + eps). h is the normalized x,
+/// t is dy times the weight, and v is what the forward pass used. psi is a running value that
+/// stands in for the batch's mean(r t h). r corrects for the gap between v and the running v, and
+/// multiplies `dweight` too: it is sqrt((v + eps) / (running v + eps)), clamped to [0.2, 5], but 1
+/// up to step 1000 and during the warm-up. A filtered outlier has r = 1 and its own mean in the
+/// place of psi. Neither dx nor `dweight` is a derivative. It changes the state, so call it once
+/// after each forward pass. It needs no `work`.
+SOFTNORM_API softnorm_status softnorm_unified_norm_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_array state,
+    softnorm_norm_schedule schedule, double eps, const softnorm_norm_gradient_options* o);
+
+/// The logits of WCDAS (Han, 2023), a wrapped Cauchy density for each class: y = (1 - rho^2) / (2
+/// pi (1 + rho^2 - 2 rho x)), with rho = sigmoid(w). The loss is `cross_entropy` of y, with a
+/// scale.
+SOFTNORM_API softnorm_status softnorm_wcdas_logits(softnorm_array x, softnorm_array w,
+                                                   softnorm_array y,
+                                                   const softnorm_norm_options* o);
+
+/// The backward pass of `wcdas_logits`: dx = 2 rho y dy / (1 + rho^2 - 2 rho x), where y is the
+/// forward pass's output and rho = sigmoid(w). The option `dweight` receives the gradient of w.
+SOFTNORM_API softnorm_status
+softnorm_wcdas_logits_backward(softnorm_array x, softnorm_array w, softnorm_array dy,
+                               softnorm_array dx, const softnorm_norm_gradient_options* o);
+
+/// Returns the mean or the sum over the rows of softplus(a (b - h)) / a, where h = (the target's z
+/// - mean) / standard deviation, over the row's live scores (de Brebisson and Vincent, 2016). This
+/// is not the option `z_loss` of `cross_entropy`, which penalizes the logsumexp.
+SOFTNORM_API softnorm_status softnorm_z_loss(softnorm_array x, softnorm_array targets, double a,
+                                             double b, double* result,
+                                             const softnorm_loss_options* o);
+
+// NOLINTEND(modernize-use-using, modernize-redundant-void-arg)
+SOFTNORM_END_C

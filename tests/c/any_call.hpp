@@ -1,0 +1,34 @@
+// Calls any kernel of the C interface with arguments that are mostly right, and now and then wild.
+#pragma once
+
+#include <softnorm/softnorm.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "../support/scenario.hpp"
+
+namespace test::c {
+
+class arguments;
+
+struct kernel {
+  std::string name;
+  std::vector<std::string> parameters;
+  std::vector<std::string> accepted;  // the options, according to the reference
+  softnorm_status (*call)(arguments&);
+};
+
+const std::vector<kernel>& all_kernels();
+
+struct outcome {
+  bool succeeded;
+  bool in_double;
+  std::set<std::string> options;  // those that were not left at their defaults
+  std::string fault;              // empty if the call kept the contract
+};
+
+outcome call_somehow(const kernel& chosen, chooser& choose);
+
+}  // namespace test::c

@@ -1,0 +1,9 @@
+// The names that the docs' short C snippets take for granted.
+#pragma once
+
+#include <math.h>
+#include <softnorm/softnorm.h>
+#include <stdio.h>
+
+extern float *p, *w;
+extern int64_t heads, queries, keys, tokens, dim;
