@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(
   softnorm
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "Softmax variants and normalization kernels for CPU inference"
   LANGUAGES CXX)
 

@@ -23,7 +23,7 @@ SOFTNORM_INLINE void pass(index count, void* partial, const Function& f, float* 
 
 using squares = power_sums<float, false>;
 using sums_and_squares = power_sums<float, true>;
-using log_terms = both<sum<float>, rough_count<float>>;
+using log_terms = both<maximum<float>, top_and_rest<float>>;
 
 PASS(
     softmax_terms, no_reduction, true, [](const auto& v) { return unshifted_exp(v); }, x)
@@ -32,9 +32,7 @@ PASS(softmax_sum, sum<float>, false, unchanged, x)
 PASS(
     softmax_quotients, no_reduction, true,
     [own](const auto& v) { return zero_where(v < own, v) * 1.5F; }, x)
-PASS(log_softmax_max, maximum<float>, false, unchanged, x)
-PASS(log_softmax_sum, log_terms, false, terms_below<float>{}, x, lanes(own),
-     shifted_exp<float>(own))
+PASS(log_softmax_sums, log_terms, false, (scores_and_terms<float>{{}, {own}}), x)
 PASS(
     log_softmax_write, no_reduction, true, [own](const auto& v) { return (v - own) - 1.5F; }, x)
 PASS(

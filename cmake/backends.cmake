@@ -69,6 +69,11 @@ if(MSVC)
 else()
   set(softnorm_common_flags ${SOFTNORM_DISPATCH_OPTIMIZATION} -fno-fast-math -fno-lto -fexceptions
                             -ffunction-sections -fdata-sections)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Each of these copies or pads code outside the loops. Without them it is 7% smaller, and as fast.
+    list(APPEND softnorm_common_flags -fno-thread-jumps -fno-ipa-sra -fno-ipa-cp -freorder-blocks-algorithm=simple
+                                      -fno-align-jumps -falign-functions=1)
+  endif()
   if(NOT SOFTNORM_SANITIZE)
     list(APPEND softnorm_common_flags -g0)
   endif()

@@ -26,7 +26,9 @@ endfunction()
 # A linker takes an object whole, unless it is told to drop unused sections. So training, each compute
 # type and each of the kernels that a decoder calls have objects of their own. An object for every
 # kernel would compile the engine 137 times.
-set(softnorm_apart softmax rms_norm layer_norm sample)
+if(NOT SOFTNORM_SANITIZE) # whose size does not matter
+  set(softnorm_apart softmax rms_norm layer_norm sample)
+endif()
 set(softnorm_parts others ${softnorm_apart})
 foreach(kernel IN LISTS softnorm_apart)
   list(APPEND softnorm_others_definitions SOFTNORM_NAMED_${kernel}_kernel=1)

@@ -213,7 +213,8 @@ def define_options(library: Library, record: Record) -> str:
     return (
         f"SOFTNORM_EXPECT_LAST({name}, {last});\n\n"
         f"void {stem}_init({name}* o, size_t size) {{ {usual}"
-        f"c::copy_defaults({{0, {defaults}}}, o, size); }}\n\n"
+        f"const {name} defaults{{size, {defaults}}};"
+        "c::copy_defaults(&defaults, sizeof defaults, o, size); }\n\n"
         f"sn::{options_signature(record).replace(' options(', ' c::options(')} {{"
         f"if (given == nullptr) return {{}};\n{name} room;"
         f'const {name}& o = completed(name, "{stem}_defaults", given, room, &{stem}_init);'

@@ -56,9 +56,9 @@ class arguments {
       number = std::min<int64_t>(is_wild() ? number : groups_ * rows_, most_rows);
   }
 
-  void make(const std::string& /*name*/, std::int32_t& flag_or_enum) {
+  void make(const std::string& name, std::int32_t& flag_or_enum) {
     flag_or_enum = static_cast<std::int32_t>(is_wild() ? choose_.among<int64_t>({-1, 5, 256})
-                                                       : choose_.below(2));
+                                                       : choose_.below(name == "rule" ? 5 : 2));
   }
 
   void make(const std::string& name, softnorm_value& value) {

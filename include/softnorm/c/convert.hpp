@@ -61,29 +61,19 @@ Enum choice(const char* kernel, const char* name, std::int32_t given, std::int32
 
 // A caller that was compiled with an earlier release has fewer fields, and the rest keep their
 // defaults. A later release's fields cannot be honoured, so they are refused.
+void copy_earlier(const char* kernel, const char* maker, const void* given, std::size_t size,
+                  void* to, std::size_t known);
+
 template <class Options>
 const Options& completed(const char* kernel, const char* maker, const Options* given, Options& room,
                          void (*set_defaults)(Options*, std::size_t)) {
-  const std::size_t size = given->struct_size;
-  if (size == sizeof(Options)) return *given;
-  if (size > sizeof(Options) || size == 0 || size % sizeof size != 0) {
-    fail(kernel,
-         "struct_size is %zu, but must be %zu or that of an earlier release: start from %s(), and "
-         "link a library that is as new as the header",
-         size, sizeof(Options), maker);
-  }
+  if (given->struct_size == sizeof room) return *given;
   set_defaults(&room, sizeof room);
-  std::memcpy(&room, given, size);
+  copy_earlier(kernel, maker, given, given->struct_size, &room, sizeof room);
   return room;
 }
 
 // Writes no more than the caller's `size` bytes.
-template <class Options>
-void copy_defaults(Options defaults, Options* to, std::size_t size) {
-  if (to == nullptr) return;
-  defaults.struct_size = size;
-  std::memset(to, 0, size);
-  std::memcpy(to, &defaults, lesser(size, sizeof defaults));
-}
+void copy_defaults(const void* defaults, std::size_t known, void* to, std::size_t size);
 
 }  // namespace softnorm::detail::c

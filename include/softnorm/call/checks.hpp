@@ -164,7 +164,8 @@ class checked_call {
   }
 
   // Every value of an array whose rows are x's.
-  void expect_each(const char* name, const tensor& array, const domain& allowed) const {
+  SOFTNORM_COLD void expect_each(const char* name, const tensor& array,
+                                 const domain& allowed) const {
     for (index group = 0; group < array.groups; ++group) {
       for (index row = 0; row < array.rows; ++row) {
         const line values = line_of(array, {group, row});
@@ -279,8 +280,7 @@ class checked_call {
     }
   }
 
-  SOFTNORM_NOINLINE void expect_array(const char* name, const row_value& value,
-                                      const domain& allowed) {
+  SOFTNORM_COLD void expect_array(const char* name, const row_value& value, const domain& allowed) {
     expect_count(name, value);
     const index count = value.detail_count;
     const bool by_group = value.detail_spread == spread::per_group;

@@ -107,6 +107,23 @@ states_view states(const char* kernel, const char* name, const softnorm_states& 
   return row(static_cast<softmax_state<double>*>(states.data), states.count);
 }
 
+void copy_earlier(const char* kernel, const char* maker, const void* given, std::size_t size,
+                  void* to, std::size_t known) {
+  if (size > known || size == 0 || size % sizeof size != 0) {
+    fail(kernel,
+         "struct_size is %zu, but must be %zu or that of an earlier release: start from %s(), and "
+         "link a library that is as new as the header",
+         size, known, maker);
+  }
+  std::memcpy(to, given, size);
+}
+
+void copy_defaults(const void* defaults, std::size_t known, void* to, std::size_t size) {
+  if (to == nullptr) return;
+  std::memcpy(to, defaults, lesser(size, known));
+  if (size > known) std::memset(static_cast<char*>(to) + known, 0, size - known);
+}
+
 }  // namespace softnorm::detail::c
 
 const char* softnorm_last_error() { return softnorm::detail::c::last_error; }

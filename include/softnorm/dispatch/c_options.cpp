@@ -6,17 +6,11 @@ SOFTNORM_EXPECT_LAST(softnorm_score_options, executor);
 
 void softnorm_score_init(softnorm_score_options* o, size_t size) {
   const sn::score_options usual;
-  c::copy_defaults({0,
-                    c::in_c(usual.scale),
-                    usual.softcap,
-                    {},
-                    c::in_c(usual.bias_scale),
-                    {},
-                    {},
-                    c::in_c(usual.sink),
-                    {},
-                    {}},
-                   o, size);
+  const softnorm_score_options defaults{size, c::in_c(usual.scale),      usual.softcap,
+                                        {},   c::in_c(usual.bias_scale), {},
+                                        {},   c::in_c(usual.sink),       {},
+                                        {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::score_options c::options(const char* name, const softnorm_score_options* given) {
@@ -35,20 +29,20 @@ SOFTNORM_EXPECT_LAST(softnorm_sampling_options, logprob);
 
 void softnorm_sampling_init(softnorm_sampling_options* o, size_t size) {
   const sn::sampling_options usual;
-  c::copy_defaults({0,
-                    usual.softcap,
-                    {},
-                    {},
-                    c::in_c(usual.temperature),
-                    c::in_c(usual.top_n_sigma),
-                    c::in_c(usual.top_k),
-                    c::in_c(usual.top_p),
-                    c::in_c(usual.min_p),
-                    {},
-                    static_cast<int32_t>(usual.temperature_last),
-                    static_cast<int32_t>(usual.min_p_first),
-                    {}},
-                   o, size);
+  const softnorm_sampling_options defaults{size,
+                                           usual.softcap,
+                                           {},
+                                           {},
+                                           c::in_c(usual.temperature),
+                                           c::in_c(usual.top_n_sigma),
+                                           c::in_c(usual.top_k),
+                                           c::in_c(usual.top_p),
+                                           c::in_c(usual.min_p),
+                                           {},
+                                           static_cast<int32_t>(usual.temperature_last),
+                                           static_cast<int32_t>(usual.min_p_first),
+                                           {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::sampling_options c::options(const char* name, const softnorm_sampling_options* given) {
@@ -74,7 +68,8 @@ SOFTNORM_EXPECT_LAST(softnorm_norm_options, executor);
 
 void softnorm_norm_init(softnorm_norm_options* o, size_t size) {
   const sn::norm_options usual;
-  c::copy_defaults({0, {}, usual.weight_offset, {}, {}, {}, {}}, o, size);
+  const softnorm_norm_options defaults{size, {}, usual.weight_offset, {}, {}, {}, {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::norm_options c::options(const char* name, const softnorm_norm_options* given) {
@@ -91,8 +86,9 @@ SOFTNORM_EXPECT_LAST(softnorm_exp_map, gain);
 
 void softnorm_exp_map_init(softnorm_exp_map* o, size_t size) {
   const sn::exp_map usual;
-  c::copy_defaults({0, c::in_c(usual.top), c::in_c(usual.offset), usual.eps, c::in_c(usual.gain)},
-                   o, size);
+  const softnorm_exp_map defaults{size, c::in_c(usual.top), c::in_c(usual.offset), usual.eps,
+                                  c::in_c(usual.gain)};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::exp_map c::options(const char* name, const softnorm_exp_map* given) {
@@ -108,7 +104,8 @@ SOFTNORM_EXPECT_LAST(softnorm_linear_attention_options, executor);
 
 void softnorm_linear_attention_init(softnorm_linear_attention_options* o, size_t size) {
   const sn::linear_attention_options usual;
-  c::copy_defaults({0, c::in_c(usual.scale), {}, {}}, o, size);
+  const softnorm_linear_attention_options defaults{size, c::in_c(usual.scale), {}, {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::linear_attention_options c::options(const char* name,
@@ -125,7 +122,8 @@ SOFTNORM_EXPECT_LAST(softnorm_integer_norm_options, executor);
 
 void softnorm_integer_norm_init(softnorm_integer_norm_options* o, size_t size) {
   const sn::integer_norm_options usual;
-  c::copy_defaults({0, usual.shift, {}, {}}, o, size);
+  const softnorm_integer_norm_options defaults{size, usual.shift, {}, {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::integer_norm_options c::options(const char* name, const softnorm_integer_norm_options* given) {
@@ -140,7 +138,8 @@ sn::integer_norm_options c::options(const char* name, const softnorm_integer_nor
 SOFTNORM_EXPECT_LAST(softnorm_integer_softmax_options, executor);
 
 void softnorm_integer_softmax_init(softnorm_integer_softmax_options* o, size_t size) {
-  c::copy_defaults({0, {}, {}}, o, size);
+  const softnorm_integer_softmax_options defaults{size, {}, {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::integer_softmax_options c::options(const char* name,
@@ -156,9 +155,9 @@ SOFTNORM_EXPECT_LAST(softnorm_penalty_options, executor);
 
 void softnorm_penalty_init(softnorm_penalty_options* o, size_t size) {
   const sn::penalty_options usual;
-  c::copy_defaults(
-      {0, c::in_c(usual.repetition), c::in_c(usual.frequency), c::in_c(usual.presence), {}}, o,
-      size);
+  const softnorm_penalty_options defaults{
+      size, c::in_c(usual.repetition), c::in_c(usual.frequency), c::in_c(usual.presence), {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::penalty_options c::options(const char* name, const softnorm_penalty_options* given) {
@@ -174,7 +173,8 @@ SOFTNORM_EXPECT_LAST(softnorm_bank, active);
 
 void softnorm_bank_init(softnorm_bank* o, size_t size) {
   const sn::bank usual;
-  c::copy_defaults({0, usual.beta, {}, {}}, o, size);
+  const softnorm_bank defaults{size, usual.beta, {}, {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::bank c::options(const char* name, const softnorm_bank* given) {
@@ -189,15 +189,15 @@ SOFTNORM_EXPECT_LAST(softnorm_routing_options, executor);
 
 void softnorm_routing_init(softnorm_routing_options* o, size_t size) {
   const sn::routing_options usual;
-  c::copy_defaults({0,
-                    static_cast<softnorm_router_score>(usual.score),
-                    {},
-                    usual.groups,
-                    usual.top_groups,
-                    static_cast<int32_t>(usual.normalize),
-                    c::in_c(usual.scale),
-                    {}},
-                   o, size);
+  const softnorm_routing_options defaults{size,
+                                          static_cast<softnorm_router_score>(usual.score),
+                                          {},
+                                          usual.groups,
+                                          usual.top_groups,
+                                          static_cast<int32_t>(usual.normalize),
+                                          c::in_c(usual.scale),
+                                          {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::routing_options c::options(const char* name, const softnorm_routing_options* given) {
@@ -218,23 +218,23 @@ SOFTNORM_EXPECT_LAST(softnorm_gradient_options, executor);
 
 void softnorm_gradient_init(softnorm_gradient_options* o, size_t size) {
   const sn::gradient_options usual;
-  c::copy_defaults({0,
-                    c::in_c(usual.scale),
-                    {},
-                    static_cast<int32_t>(usual.accumulate),
-                    usual.softcap,
-                    {},
-                    {},
-                    c::in_c(usual.bias_scale),
-                    {},
-                    c::in_c(usual.sink),
-                    c::in_c(usual.logsumexp),
-                    {},
-                    {},
-                    {},
-                    {},
-                    {}},
-                   o, size);
+  const softnorm_gradient_options defaults{size,
+                                           c::in_c(usual.scale),
+                                           {},
+                                           static_cast<int32_t>(usual.accumulate),
+                                           usual.softcap,
+                                           {},
+                                           {},
+                                           c::in_c(usual.bias_scale),
+                                           {},
+                                           c::in_c(usual.sink),
+                                           c::in_c(usual.logsumexp),
+                                           {},
+                                           {},
+                                           {},
+                                           {},
+                                           {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::gradient_options c::options(const char* name, const softnorm_gradient_options* given) {
@@ -263,9 +263,10 @@ SOFTNORM_EXPECT_LAST(softnorm_norm_gradient_options, executor);
 
 void softnorm_norm_gradient_init(softnorm_norm_gradient_options* o, size_t size) {
   const sn::norm_gradient_options usual;
-  c::copy_defaults(
-      {0, {}, usual.weight_offset, {}, {}, {}, static_cast<int32_t>(usual.accumulate), {}, {}, {}},
-      o, size);
+  const softnorm_norm_gradient_options defaults{
+      size, {}, usual.weight_offset, {}, {}, {}, static_cast<int32_t>(usual.accumulate), {},
+      {},   {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::norm_gradient_options c::options(const char* name,
@@ -285,23 +286,23 @@ SOFTNORM_EXPECT_LAST(softnorm_loss_options, executor);
 
 void softnorm_loss_init(softnorm_loss_options* o, size_t size) {
   const sn::loss_options usual;
-  c::copy_defaults({0,
-                    c::in_c(usual.scale),
-                    usual.softcap,
-                    {},
-                    {},
-                    usual.label_smoothing,
-                    usual.z_loss,
-                    usual.ignore_index,
-                    static_cast<softnorm_reduction>(usual.reduction),
-                    {},
-                    {},
-                    c::in_c(usual.target_logit),
-                    c::in_c(usual.target_slope),
-                    c::in_c(usual.logsumexp),
-                    usual.first_class,
-                    {}},
-                   o, size);
+  const softnorm_loss_options defaults{size,
+                                       c::in_c(usual.scale),
+                                       usual.softcap,
+                                       {},
+                                       {},
+                                       usual.label_smoothing,
+                                       usual.z_loss,
+                                       usual.ignore_index,
+                                       static_cast<softnorm_reduction>(usual.reduction),
+                                       {},
+                                       {},
+                                       c::in_c(usual.target_logit),
+                                       c::in_c(usual.target_slope),
+                                       c::in_c(usual.logsumexp),
+                                       usual.first_class,
+                                       {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
 sn::loss_options c::options(const char* name, const softnorm_loss_options* given) {

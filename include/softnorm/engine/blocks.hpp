@@ -143,11 +143,10 @@ SOFTNORM_NOINLINE void run_into_codes(const erased_pass<T>& pass, const tile<T>&
 }
 
 // A long tile is reduced segment by segment, and the segments are merged in order, whichever
-// threads ran them.
+// threads ran them. It is cold only to be small: each of its steps covers 16,384 elements or more.
 template <class Reducer, class T>
-SOFTNORM_NOINLINE void run_in_segments(const erased_pass<T>& pass, const tile<T>& shape,
-                                       typename Reducer::partial* totals) {
-  if (!shape.is_segmented()) return block_driver<T>(pass, shape, totals).run();
+SOFTNORM_COLD void run_in_segments(const erased_pass<T>& pass, const tile<T>& shape,
+                                   typename Reducer::partial* totals) {
   const segments cut(shape.span);
   const index at_once = shape.threads != nullptr ? cut.count : 1;
   const index height = shape.height();
@@ -164,6 +163,13 @@ SOFTNORM_NOINLINE void run_in_segments(const erased_pass<T>& pass, const tile<T>
   }
 }
 
+template <class Reducer, class T>
+SOFTNORM_NOINLINE void run_in_blocks(const erased_pass<T>& pass, const tile<T>& shape,
+                                     typename Reducer::partial* totals) {
+  shape.is_segmented() ? run_in_segments<Reducer>(pass, shape, totals)
+                       : block_driver<T>(pass, shape, totals).run();
+}
+
 // A codec may ask for a value twice, and cuts rows in its own way, so a reduction that goes with it
 // has a run to itself, which writes nothing.
 template <class Reducer, bool Writes, class T>
@@ -171,7 +177,7 @@ SOFTNORM_INLINE void run_whole_tile(const erased_pass<T>& pass, const tile<T>& s
                                     typename Reducer::partial* totals) {
   const bool encodes = Writes && is_float<T> && is_quantized(pass.arrays[pass.inputs]->type);
   if (!encodes || !std::is_same_v<Reducer, no_reduction>)
-    run_in_segments<Reducer>(pass, shape, totals);
+    run_in_blocks<Reducer>(pass, shape, totals);
   if (SOFTNORM_UNLIKELY(encodes))
     run_into_codes(pass, shape, partial_results<Reducer, T>(vec<T>::size).rows);
 }
