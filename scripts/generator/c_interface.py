@@ -148,7 +148,9 @@ def declarations(library: Library, training: bool) -> str:
     records = [r for r in library.records.values() if r.header.startswith("training/") == training]
     parts = [declare_record(library, r) for r in sorted(records, key=lambda r: not r.is_enum)]
     for binding in bindings(library, training):
-        parts.append(f"{commented(binding.function.comment.text)}SOFTNORM_API {binding.declaration()}\n")
+        parts.append(
+            f"{commented(binding.function.comment.text)}SOFTNORM_API {binding.declaration()}\n"
+        )
     subject = "training" if training else "inference"
     return (
         f"// The C interface's kernels for {subject}. docs/reference has all about each.\n{NOTICE}"

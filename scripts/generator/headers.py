@@ -78,7 +78,9 @@ class Library:
 
 
 def parse_comment(lines: str) -> Comment:
-    text, *tagged = re.split(r"(?:^| )@", " ".join(re.sub(r"^ *///", "", lines, flags=re.M).split()))
+    text, *tagged = re.split(
+        r"(?:^| )@", " ".join(re.sub(r"^ *///", "", lines, flags=re.M).split())
+    )
     comment = Comment(text)
     for part in tagged:
         tag, _, rest = part.partition(" ")
@@ -150,7 +152,9 @@ def public_part(header: str) -> str:
 
 
 def read_library() -> Library:
-    functions = [f for header in listed_headers() for f in functions_in(header, public_part(header))]
+    functions = [
+        f for header in listed_headers() for f in functions_in(header, public_part(header))
+    ]
     exported = {
         kernel
         for path in INCLUDE.glob("*/*.hpp")

@@ -16,7 +16,11 @@ PAGES = {
     "quantized": ("Eight bits", "quantization.md"),
     "training": ("Training", "training.md"),
 }
-SHARED_OPTIONS = {"score_options": "softmax", "norm_options": "norm", "sampling_options": "sampling"}
+SHARED_OPTIONS = {
+    "score_options": "softmax",
+    "norm_options": "norm",
+    "sampling_options": "sampling",
+}
 
 KINDS = {
     "Array": "array",
@@ -120,7 +124,11 @@ def function_entry(library: Library, function: Function) -> str:
     if stale := set(comment.parameters) - {parameter.name for parameter in function.parameters}:
         raise SystemExit(f"{function.header}: {function.name} has no parameter {', '.join(stale)}")
     rows = [
-        [f"`{p.name}`", kind_of(library, p), needed(described.get(p.name), function, f"@param {p.name}")]
+        [
+            f"`{p.name}`",
+            kind_of(library, p),
+            needed(described.get(p.name), function, f"@param {p.name}"),
+        ]
         for p in function.parameters
         if p.name != "o"
     ]
@@ -168,10 +176,15 @@ def reference_page(library: Library, page: str) -> str:
 
 def index_page(library: Library) -> str:
     """Only the tables are generated. The page's last section is its own."""
-    parts = [f"{NOTICE}# Operators\n\nEach name links to its formula, shapes, options and error bound.\n"]
+    parts = [
+        f"{NOTICE}# Operators\n\nEach name links to its formula, shapes, options and error bound.\n"
+    ]
     for page, (title, _) in PAGES.items():
         rows = [
-            [f"[`{call_of(f)}`](reference/{page}.md#{f.name})", needed(f.comment.tags.get("use"), f, "@use")]
+            [
+                f"[`{call_of(f)}`](reference/{page}.md#{f.name})",
+                needed(f.comment.tags.get("use"), f, "@use"),
+            ]
             for f in functions_on(library, page)
         ]
         parts.append(f"## {title}\n\n{table(['Call', 'Use it for'], rows)}")

@@ -16,7 +16,11 @@ def files(library: Library) -> dict[str, str]:
         for binding in bindings(library, training):
             last = binding.function.parameters[-1]
             has_options = last.name == "o"
-            fields = accepted_options(binding.function, library.records[last.type]) if has_options else []
+            fields = (
+                accepted_options(binding.function, library.records[last.type])
+                if has_options
+                else []
+            )
             lines.append(f'{macro}({binding.name}, "{binding.arguments}", "{", ".join(fields)}")\n')
     head = "// The fields of each options struct. Each kernel's parameters, and the options that its comment accepts.\n"
     return {"tests/c/tables.inc": f"{head}{NOTICE}// clang-format off\n{''.join(lines)}"}

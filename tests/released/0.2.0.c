@@ -6,7 +6,7 @@
 #define KERNEL(name, parameters)                         \
   FUNCTION(softnorm_status, name, parameters)            \
   FUNCTION(softnorm_status, name##_in_float, parameters) \
-      FUNCTION(softnorm_status, name##_in_double, parameters)
+  FUNCTION(softnorm_status, name##_in_double, parameters)
 #define HOLDS(condition) _Static_assert(condition, #condition);
 #define FIELD(type, name, offset, size) \
   HOLDS(offsetof(type, name) == offset && sizeof(((type*)0)->name) == size)
