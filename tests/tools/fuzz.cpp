@@ -54,7 +54,8 @@ std::string fault_through_c(chooser& choose) {
 
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   const char* wanted = std::getenv("SOFTNORM_BACKEND");
-  if (wanted == nullptr || std::strcmp(wanted, softnorm::backend()) == 0) return 0;
+  const char* found = softnorm_backend();
+  if (wanted == nullptr || (found != nullptr && std::strcmp(wanted, found) == 0)) return 0;
   std::fprintf(stderr, "skipped: this CPU has no %s\n", wanted);
   std::exit(0);
 }
