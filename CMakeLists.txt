@@ -8,7 +8,7 @@ project(
 option(SOFTNORM_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SOFTNORM_INSTALL_DISPATCH "Build and install softnorm::dispatch too" ON)
 option(SOFTNORM_TRAINING "Build the training kernels into softnorm::dispatch" ON)
-option(SOFTNORM_SHARED "Build softnorm::shared too, which has the C interface" ${BUILD_SHARED_LIBS})
+option(SOFTNORM_SHARED "Build softnorm::shared too, which has the C interface, as BUILD_SHARED_LIBS does" OFF)
 set(SOFTNORM_BACKENDS all CACHE STRING "The dispatch library's backends: all, native, or a list such as avx2;sse2")
 option(SOFTNORM_FETCH "Fetch a pinned release of a dependency that is not found" ON)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from conan import ConanFile
+from conan.errors import ConanInvalidConfiguration
 from conan.tools.apple import is_apple_os
 from conan.tools.build import check_min_cppstd, stdcpp_library
 from conan.tools.cmake import CMake, CMakeToolchain, cmake_layout
@@ -31,6 +32,8 @@ class Softnorm(ConanFile):  # type: ignore[misc]
 
     def validate(self) -> None:
         check_min_cppstd(self, 17)
+        if self.options.backends == "native":
+            raise ConanInvalidConfiguration("a package serves other CPUs too, so name its backends")
 
     def layout(self) -> None:
         cmake_layout(self)

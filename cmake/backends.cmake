@@ -25,14 +25,12 @@ function(softnorm_find_native result)
     message(FATAL_ERROR "SOFTNORM_BACKENDS cannot be native in a cross build: name the backends.")
   endif()
   if(NOT DEFINED CACHE{SOFTNORM_NATIVE_BACKEND})
-    try_run(status compiled ${CMAKE_CURRENT_BINARY_DIR}/native ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/native.cpp
+    try_run(softnorm_status softnorm_compiled ${CMAKE_CURRENT_BINARY_DIR}/native ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/native.cpp
             CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/include CXX_STANDARD 17
             COMPILE_OUTPUT_VARIABLE log RUN_OUTPUT_VARIABLE name)
-    if(NOT compiled OR NOT status EQUAL 0)
+    if(NOT softnorm_compiled OR NOT softnorm_status EQUAL 0)
       message(FATAL_ERROR "This CPU's backend could not be found, so name one in SOFTNORM_BACKENDS.\n${log}")
     endif()
-    unset(status CACHE)
-    unset(compiled CACHE)
     set(SOFTNORM_NATIVE_BACKEND ${name} CACHE INTERNAL "")
   endif()
   set(${result} ${SOFTNORM_NATIVE_BACKEND} PARENT_SCOPE)

@@ -46,13 +46,18 @@ def pass_value(library: Library, value: Variable, source: str) -> Passed:
         return checked(*TYPES[value.type])
     if value.type in NUMBERS:
         return Passed([(NUMBERS[value.type], value.name)], source)
-    if value.type == "Array":
+    if value.type in ("Array", "Written"):
         return checked(ARRAY, "leading<T>")
     if value.type == "bool":
         return Passed([("int32_t", value.name)], f"{source} != 0")
     if value.type == "Generators":
         declared = [("softnorm_rng*", value.name), ("int64_t", "count")]
         return Passed(declared, f"c::generators({source}, count)")
+    if value.type not in library.records:
+        known = ", ".join([*TYPES, *NUMBERS, "bool"])
+        raise SystemExit(
+            f"{value.name} is {value.type}, but must be a public struct or enum, or {known}"
+        )
     record = library.records[value.type]
     if record.is_enum:
         count = f", {len(record.members)}"
@@ -97,7 +102,7 @@ class Binding:
         if self.function.result == "void":
             body = f"{call};"
         else:
-            body = 'auto& answer = c::pointee(name, "result", result);'
+            body = 'auto& answer = c::target_of(name, "result", result);'
             is_number = self.function.result != "speculation"
             body += f"answer = {call};" if is_number else f"answer = c::in_c({call});"
         return (

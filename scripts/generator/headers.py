@@ -16,7 +16,7 @@ TAGS = {"use", "special", "error", "usual", "also", "refuses"}
 COMMENT = r"((?:^///.*\n)*)"
 FUNCTION = re.compile(
     COMMENT
-    + r"^template <class Array[^\n]*(?:\n +[^\n]*)*>\n"
+    + r"^template <(?:class|typename) Array[^\n]*(?:\n +[^\n]*)*>\n"
     + r"([\w:]+) (\w+)\(([^;]*?)\) \{\n((?:.*\n)*?)^\}",
     re.M,
 )
@@ -79,7 +79,7 @@ class Library:
 
 def parse_comment(lines: str) -> Comment:
     text, *tagged = re.split(
-        r"(?:^| )@", " ".join(re.sub(r"^ *///", "", lines, flags=re.M).split())
+        r"(?:^| )@(?=[a-z]+ )", " ".join(re.sub(r"^ *///", "", lines, flags=re.M).split())
     )
     comment = Comment(text)
     for part in tagged:
@@ -98,8 +98,13 @@ def plain_type(spelled: str) -> str:
 
 
 def parse_parameters(listed: str) -> list[Variable]:
-    parts = re.findall(r"([^,=]+?) (\w+)(?: = (\{\}))?(?:,|$)", " ".join(listed.split()))
-    return [Variable(plain_type(kind), name, default or None) for kind, name, default in parts]
+    parts = re.findall(r"([^,=]+?) (\w+)(?: = ([^,]+))?(?:,|$)", " ".join(listed.split()))
+    return [
+        Variable(
+            "Written" if kind.strip() == "Array&&" else plain_type(kind), name, default or None
+        )
+        for kind, name, default in parts
+    ]
 
 
 def parse_members(body: str, declaration: str) -> list[Variable]:
@@ -135,9 +140,12 @@ def functions_in(header: str, text: str) -> list[Function]:
     for comment, result, name, parameters, body in FUNCTION.findall(text) + MERGE.findall(text):
         kernel = re.search(r"detail::(\w+_kernel)\b", body)
         if kernel or name in HAND_WRITTEN:
-            listed = parse_parameters(parameters)
+            listed = parse_parameters(parameters if kernel else parameters.replace("&&", "&"))
             bound = kernel[1] if kernel else None
             found.append(Function(header, name, parse_comment(comment), result, listed, bound))
+    calls = re.findall(r"^  detail::(?:kernel_for|entry_point)<", text, re.M)
+    if len(calls) != sum(function.kernel is not None for function in found):
+        raise SystemExit(f"{header}: each function that calls a kernel must be a template on Array")
     return found
 
 
@@ -161,7 +169,7 @@ def read_library() -> Library:
         for kernel in re.findall(r"^SOFTNORM_EXPORT\((\w+)\)", path.read_text(), re.M)
     }
     if missing := exported - INNER_KERNELS - {f.kernel for f in functions}:
-        raise SystemExit(f"no public function was found for {', '.join(sorted(missing))}")
+        raise SystemExit(f"no header in softnorm.hpp or training.hpp calls {', '.join(missing)}")
 
     folders = sorted({header.split("/")[0] for header in listed_headers()})
     paths = [path for folder in folders for path in sorted((INCLUDE / folder).glob("*.hpp"))]

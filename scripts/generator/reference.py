@@ -1,6 +1,7 @@
 """Writes the reference: an entry for each operator, and the list of them all."""
 
 import re
+import textwrap
 
 from c_interface import Binding
 from headers import ROOT, Function, Library, Record, Variable
@@ -22,8 +23,11 @@ SHARED_OPTIONS = {
     "sampling_options": "sampling",
 }
 
+BY_HAND = {"by_distance": "softnorm_by_distance", "merge": "softnorm_merge_float_state"}
+
 KINDS = {
     "Array": "array",
+    "Written": "output array",
     "Uniforms": "array",
     "Generators": "array of `rng`",
     "input_view": "array",
@@ -73,7 +77,7 @@ def prose(text: str) -> str:
     """Outside code, Markdown would take these for a tag, emphasis or a table's border."""
     parts = text.split("`")
     parts[::2] = [re.sub(r"([*|]|<(?=\w))", r"\\\1", part) for part in parts[::2]]
-    return "`".join(parts)
+    return re.sub(r"\bdocs/([\w-]+\.md)", r"[\1](../\1)", "`".join(parts))
 
 
 def table(heads: list[str], rows: list[list[str]]) -> str:
@@ -143,7 +147,11 @@ def function_entry(library: Library, function: Function) -> str:
     calls = f"sn::{call_of(function)}  // <softnorm/{function.header}>\n"
     if function.kernel:
         binding = Binding(library, function)
-        calls += f"{binding.name}({binding.arguments})  // in C\n"
+        calls += (
+            "\n".join(textwrap.wrap(binding.declaration(), 110, subsequent_indent="    ")) + "\n"
+        )
+    else:
+        calls += f"// In C: {BY_HAND[function.name]}, of softnorm.h\n"
     return (
         f"```c++\n{calls}```\n\n{needed(comment.text, function, 'its formula')}\n\n"
         f"{table(['Parameter', 'Takes', 'Meaning'], rows)}\n"

@@ -105,6 +105,8 @@ TEST_CASE("C: a pool and a team", "[c][threads]") {
   CHECK((y.front() == 0 && y.back() == want.back()));
   CHECK(run_on(softnorm_team_member(0, 2), y) == SOFTNORM_OK);
   CHECK(y == want);
+  const auto throwing = [](void*, int64_t, softnorm_task, const void*) { throw 1; };  // NOLINT
+  CHECK(run_on(softnorm_pool(2, throwing, nullptr), y) == SOFTNORM_FAILED);
   CHECK(is_refused(run_on(softnorm_team_member(0, 0), y), "ith must be"));
 }
 
@@ -203,7 +205,7 @@ TEST_CASE("C: options from an earlier release keep working, and those of a later
   CHECK(softmaxes_agree(&o, same));
 
   floats y(scores.size());
-  for (const std::size_t size : {std::size_t{0}, sizeof o + 8}) {
+  for (const std::size_t size : {std::size_t{0}, sizeof(void*), sizeof o + 8}) {
     o.struct_size = size;
     CHECK(is_refused(softnorm_softmax(c_x, like_x(y), &o), "start from softnorm_score_defaults()"));
   }
@@ -229,4 +231,19 @@ TEST_CASE("C: a mistake gets a status, and a message that is this thread's own",
   std::string elsewhere = "unset";
   std::thread([&] { elsewhere = softnorm_last_error(); }).join();
   CHECK(elsewhere.empty());
+}
+
+TEST_CASE("C: a field that was set by hand is never ignored", "[c]") {
+  floats y(scores.size());
+  const auto refuses = [&](void (*set)(softnorm_score_options&)) {
+    softnorm_score_options o = softnorm_score_defaults();
+    set(o);
+    return is_refused(softnorm_softmax(c_x, like_x(y), &o), "do not go together: make it with");
+  };
+  CHECK(refuses([](auto& o) { o.sink.number = 2; }));
+  CHECK(refuses([](auto& o) { o.scale.data = scores.data(); }));
+  CHECK(refuses([](auto& o) { o.range.second = softnorm_number(2); }));
+  CHECK(refuses([](auto& o) { o.executor.workers = 2; }));
+  CHECK(refuses(
+      [](auto& o) { o.bias.data = scores.data(), o.bias.type = SOFTNORM_F32, o.bias.cols = 32; }));
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <softnorm/softnorm.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-extern float *p, *w;
+extern float *p, *q, *w, *dw;
 extern int64_t heads, queries, keys, tokens, dim;

@@ -37,7 +37,7 @@ computed_in<T> leading(const char* kernel, const char* name, const softnorm_arra
 }
 
 template <class T>
-T& pointee(const char* kernel, const char* name, T* pointer) {
+T& target_of(const char* kernel, const char* name, T* pointer) {
   if (pointer == nullptr) fail(kernel, "%s is a null pointer", name);
   return *pointer;
 }
@@ -45,7 +45,7 @@ T& pointee(const char* kernel, const char* name, T* pointer) {
 static_assert(sizeof(softnorm_rng) == sizeof(rng));
 
 inline rng& generator(const char* kernel, const char* name, softnorm_rng* given) {
-  return reinterpret_cast<rng&>(pointee(kernel, name, given));
+  return reinterpret_cast<rng&>(target_of(kernel, name, given));
 }
 
 inline view<rng> generators(softnorm_rng* first, index count) {

@@ -29,7 +29,7 @@ inline softnorm_speculation in_c(const speculation& result) {
   SOFTNORM_BY_TYPE(name, x, parameters, arguments)
 
 #ifdef SOFTNORM_COMPUTE_TYPE
-#define SOFTNORM_DEFINE SOFTNORM_JOIN(SOFTNORM_DEFINE_, SOFTNORM_COMPUTE_TYPE, , , , )
+#define SOFTNORM_DEFINE SOFTNORM_JOIN_TWO(SOFTNORM_DEFINE_, SOFTNORM_COMPUTE_TYPE)
 #else
 #define SOFTNORM_DEFINE(name, x, parameters, arguments) \
   SOFTNORM_DEFINE_float(name, x, parameters, arguments) \

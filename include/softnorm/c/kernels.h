@@ -98,7 +98,7 @@ typedef struct softnorm_sampling_options {
   int32_t temperature_last;
   /// min-p acts before top-k and top-p, as in vLLM
   int32_t min_p_first;
-  /// receives each drawn token's, under the distribution drawn from
+  /// receives each drawn token's log-probability, after the filters
   softnorm_array logprob;
 } softnorm_sampling_options;
 

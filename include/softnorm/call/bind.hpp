@@ -19,7 +19,8 @@ int active_backend();
 const char* active_backend_name();
 
 // A kernel as compiled for one backend. Kernel types differ from file to file with the flags, so
-// the key is a hash of the kernel's name.
+// the key is a hash of the kernel's name. With a negative backend it is empty, which is how an
+// object of the library leaves a kernel out.
 template <std::uint64_t Key, class T, int Backend, class Signature, bool = (Backend >= 0)>
 struct compiled {};
 
@@ -41,6 +42,7 @@ constexpr std::uint64_t fnv1a(const char* text) {
 template <class Kernel>
 using signature_of = std::remove_pointer_t<decltype(&Kernel::template run<float>)>;
 
+// On Arm all three numbers name the one backend.
 template <class Kernel, class T, int Backend>
 using compiled_kernel =
     compiled<fnv1a(Kernel::name), T, Backend % backend_count, signature_of<Kernel>>;
@@ -104,7 +106,8 @@ SOFTNORM_INLINE signature_of<Kernel>* entry_point() {
 #endif
 }
 
-// An erased array whose compute type is known, as the C interface has them.
+// An erased array whose compute type is known, as the C interface has them. It is an
+// output_view because that serves as an input too.
 template <class T>
 struct computed_in : output_view {
   SOFTNORM_INLINE computed_in(const output_view& array) : output_view(array) {}

@@ -78,7 +78,7 @@ class checked_call {
     if (!array.present()) fail(kernel_, "%s is absent", name);
   }
 
-  // The same, for the k best of each row: k is the width of the array.
+  // An output for the k best of each row: k is the width of the array.
   tensor writes_best(const char* name, const tensor& array, contents kind) {
     const bool one_each = array.groups == 1 && array.rows == 1 && row_count() != 1;
     const index width = one_each ? 1 : array.cols;
@@ -164,8 +164,8 @@ class checked_call {
   }
 
   // Every value of an array whose rows are x's.
-  SOFTNORM_COLD void expect_each(const char* name, const tensor& array,
-                                 const domain& allowed) const {
+  SOFTNORM_NOINLINE void expect_each(const char* name, const tensor& array,
+                                     const domain& allowed) const {
     for (index group = 0; group < array.groups; ++group) {
       for (index row = 0; row < array.rows; ++row) {
         const line values = line_of(array, {group, row});
@@ -301,19 +301,25 @@ class checked_call {
       std::snprintf(where, sizeof where, group < 0 ? " for %s %lld" : " for %s %lld of group %lld",
                     unit, printable(number), printable(group));
     }
-    fail(kernel_, "%s must be %s, but is %.17g%s", name, allowed.description, value, where);
+    char shown[32];  // 0.9 as it was typed, but a neighbour of 1 with all its digits
+    std::snprintf(shown, sizeof shown, "%.15g", value);
+    if (std::strtod(shown, nullptr) != value) std::snprintf(shown, sizeof shown, "%.17g", value);
+    fail(kernel_, "%s must be %s, but is %s%s", name, allowed.description, shown, where);
   }
 
   [[noreturn]] SOFTNORM_COLD void fail_type(const char* name, const tensor& array,
                                             contents kind) const {
+    needs(name, array);
     if (kind == contents::indices) {
       fail(kernel_, "%s is %s, but must be an integer type that holds -1 and %s's %lld columns",
            name, name_of(array.type), x_name_, printable(x_.cols));
     }
     if (kind == contents::values && size_of(array.type) == 1 && is_number(array.type) &&
         x_.type != element::f64)
-      fail(kernel_, "%s is %s, which needs its scale: write sn::quantized(codes, scale)", name,
-           name_of(array.type));
+      fail(kernel_,
+           "%s is %s, which needs its scale: write sn::quantized(codes, scale), or "
+           "softnorm_quantized in C",
+           name, name_of(array.type));
     if (kind == contents::numbers && is_quantized(array.type))
       fail(kernel_, "%s is %s, but must be a plain array, such as its codes", name,
            name_of(array.type));

@@ -83,6 +83,7 @@
 #define SOFTNORM_BIT(macro) SOFTNORM_BIT_OF(macro)
 #define SOFTNORM_PASTE(a, b, c, d, e, f) a##b##c##d##e##f
 #define SOFTNORM_JOIN(a, b, c, d, e, f) SOFTNORM_PASTE(a, b, c, d, e, f)
+#define SOFTNORM_JOIN_TWO(a, b) SOFTNORM_JOIN(a, b, , , , )
 #define SOFTNORM_BITS(a, b, c, d, e, f)                                             \
   SOFTNORM_JOIN(SOFTNORM_BIT(a), SOFTNORM_BIT(b), SOFTNORM_BIT(c), SOFTNORM_BIT(d), \
                 SOFTNORM_BIT(e), SOFTNORM_BIT(f))

@@ -103,7 +103,7 @@ double load_as_double(const void* address) {
   return static_cast<double>(load_unaligned<T>(address));
 }
 
-SOFTNORM_NOINLINE inline double load_number(const void* address, element type) {
+inline double load_number(const void* address, element type) {
   SOFTNORM_ASSERT(is_number(type));
   // clang-format off
   switch (type) {

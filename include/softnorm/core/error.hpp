@@ -31,6 +31,8 @@ SOFTNORM_BEGIN_DETAIL
 #endif
 }
 
+inline constexpr std::size_t message_size = 384;
+
 [[noreturn]] SOFTNORM_COLD SOFTNORM_PRINTF(2, 3) inline void fail(const char* kernel,
                                                                   const char* format, ...) {
   char reason[256];
@@ -38,7 +40,7 @@ SOFTNORM_BEGIN_DETAIL
   va_start(values, format);
   std::vsnprintf(reason, sizeof reason, format, values);
   va_end(values);
-  char message[384];
+  char message[message_size];
   std::snprintf(message, sizeof message, "softnorm::%s: %s", kernel, reason);
   raise_error(message);
 }

@@ -61,7 +61,8 @@ class executor {
     std::memcpy(stored_, static_cast<const void*>(&run), sizeof run);
   }
 
-  // Not part of the interface: the executor of `team_member`, and the size of its team or 0.
+  // Not part of the interface: the executor of `team_member`, and its place in the team. Any other
+  // executor has a team of 0.
   static SOFTNORM_INLINE executor detail_member(detail::team_place place) {
     executor member;
     member.team_ = place;

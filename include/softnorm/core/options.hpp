@@ -61,7 +61,7 @@ struct sampling_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
   bool temperature_last = false;  ///< the filters see temperature 1, as in llama.cpp
   bool min_p_first = false;       ///< min-p acts before top-k and top-p, as in vLLM
-  output_view logprob{};  ///< receives each drawn token's, under the distribution drawn from
+  output_view logprob{};  ///< receives each drawn token's log-probability, after the filters
 };
 
 /// y = normalized (weight + weight_offset) + bias. A norm's formula gives `normalized`.

@@ -4,13 +4,20 @@
 #define SOFTNORM_DENSE_MAKER
 #include <softnorm/c/dense.h>
 
+#ifdef __GLIBCXX__
+#include <cxxabi.h>
+#endif
+
 namespace softnorm::detail::c {
 namespace {
 
-thread_local char last_error[384];
+thread_local char last_error[message_size];
 
-static_assert(SOFTNORM_F32 == static_cast<int>(dtype::f32) &&
-              SOFTNORM_F8_E5M2 == static_cast<int>(dtype::f8_e5m2));
+constexpr bool names(softnorm_dtype in_c, dtype in_cpp) { return in_c == static_cast<int>(in_cpp); }
+
+static_assert(names(SOFTNORM_F32, dtype::f32) && names(SOFTNORM_BF16, dtype::bf16) &&
+              names(SOFTNORM_U8, dtype::u8) && names(SOFTNORM_I8, dtype::i8) &&
+              names(SOFTNORM_BOOL, dtype::boolean) && names(SOFTNORM_F8_E5M2, dtype::f8_e5m2));
 static_assert(sizeof(softnorm_float_state) == sizeof(softmax_state<float>) &&
               sizeof(softnorm_double_state) == sizeof(softmax_state<double>));
 
@@ -20,8 +27,9 @@ element element_named(const char* kernel, const char* name, softnorm_dtype type)
   return static_cast<element>(type);
 }
 
-[[noreturn]] void fail_kind(const char* kernel, const char* name, std::int32_t kind) {
-  fail(kernel, "the kind of %s is %d, which does not suit it: use one of its makers", name, kind);
+// Fields that were set by hand, and that the `kind` beside them would leave unread.
+[[noreturn]] void fail_to_match(const char* kernel, const char* name, const char* makers) {
+  fail(kernel, "the fields of %s do not go together: make it with %s", name, makers);
 }
 
 output_view view_of_bits(const char* kernel, const char* name, const softnorm_array& words) {
@@ -49,11 +57,19 @@ softnorm_status status_of(function_ref<void()> work) {
     return record_failure(SOFTNORM_INVALID_ARGUMENT, misuse.what());
   } catch (const std::exception& failure) {  // from a C++ host's pool, or no memory for a message
     return record_failure(SOFTNORM_FAILED, failure.what());
+#ifdef __GLIBCXX__
+  } catch (const abi::__forced_unwind&) {  // pthread_cancel, which aborts if it is stopped
+    throw;
+#endif
+  } catch (...) {
+    return record_failure(SOFTNORM_FAILED, "softnorm: the executor threw an exception");
   }
 }
 
 output_view plain_array(const char* kernel, const char* name, const softnorm_array& array) {
   if (array.type == 0 && array.data == nullptr) return {};
+  if (array.groups == 0 && array.cols > 0 && array.col_stride == 0)
+    fail_to_match(kernel, name, "softnorm_row, softnorm_rows or softnorm_view");
   return output_view(tensor(array.data, element_named(kernel, name, array.type), array));
 }
 
@@ -67,10 +83,10 @@ operand_view operand(const char* kernel, const char* name, const softnorm_array&
 }
 
 row_value value(const char* kernel, const char* name, const softnorm_value& value) {
-  if (value.kind == SOFTNORM_NUMBER) return value.number;
+  if (value.kind == SOFTNORM_NUMBER && value.data == nullptr) return value.number;
   if (value.kind == SOFTNORM_ABSENT && value.number == 0 && value.data == nullptr) return {};
-  if (value.kind != SOFTNORM_PER_ROW && value.kind != SOFTNORM_PER_GROUP)
-    fail_kind(kernel, name, value.kind);
+  if ((value.kind != SOFTNORM_PER_ROW && value.kind != SOFTNORM_PER_GROUP) || value.number != 0)
+    fail_to_match(kernel, name, "softnorm_number, softnorm_per_row or softnorm_per_group");
   const tensor values(value.data, element_named(kernel, name, value.type),
                       view<char>(nullptr, {1, 1, value.count}, {0, 0, value.stride}));
   return value.kind == SOFTNORM_PER_ROW ? per_row(values) : per_group(values);
@@ -82,17 +98,21 @@ softnorm_value in_c(const row_value& constant_or_absent) {
 }
 
 softnorm::range range(const char* kernel, const char* name, const softnorm_range& columns) {
-  if (columns.kind == SOFTNORM_WHOLE_ROW) return {};
+  const row_value first = value(kernel, name, columns.first);
+  const row_value second = value(kernel, name, columns.second);
+  if (columns.kind == SOFTNORM_WHOLE_ROW && !is_given(first) && !is_given(second)) return {};
   if (columns.kind != SOFTNORM_CAUSAL && columns.kind != SOFTNORM_BETWEEN)
-    fail_kind(kernel, name, columns.kind);
-  return range_of(columns.kind == SOFTNORM_CAUSAL ? range_kind::causal : range_kind::between,
-                  value(kernel, name, columns.first), value(kernel, name, columns.second));
+    fail_to_match(kernel, name, "softnorm_causal, softnorm_between or their like");
+  return range_of(columns.kind == SOFTNORM_CAUSAL ? range_kind::causal : range_kind::between, first,
+                  second);
 }
 
 softnorm::executor threads(const char* kernel, const char* name, const softnorm_executor& threads) {
-  if (threads.kind == SOFTNORM_THIS_THREAD) return {};
+  if (threads.kind == SOFTNORM_THIS_THREAD && threads.workers == 0 && threads.run == nullptr)
+    return {};
   if (threads.kind == SOFTNORM_TEAM) return team_member(threads.member, threads.workers);
-  if (threads.kind != SOFTNORM_POOL) fail_kind(kernel, name, threads.kind);
+  if (threads.kind != SOFTNORM_POOL)
+    fail_to_match(kernel, name, "softnorm_pool or softnorm_team_member");
   if (threads.run == nullptr) fail(kernel, "the run of %s is a null pointer", name);
   return {threads.workers, [run = threads.run, pool = threads.pool](index count, task work) {
             run(pool, count, &run_task, &work);
@@ -109,7 +129,7 @@ states_view states(const char* kernel, const char* name, const softnorm_states& 
 
 void copy_earlier(const char* kernel, const char* maker, const void* given, std::size_t size,
                   void* to, std::size_t known) {
-  if (size > known || size == 0 || size % sizeof size != 0) {
+  if (size > known || size <= sizeof size || size % sizeof size != 0) {
     fail(kernel,
          "struct_size is %zu, but must be %zu or that of an earlier release: start from %s(), and "
          "link a library that is as new as the header",

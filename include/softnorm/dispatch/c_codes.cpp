@@ -6,7 +6,7 @@ namespace softnorm::detail::c {
 namespace {
 
 output_view scales_of(const char* kernel, const softnorm_array& codes) {
-  const softnorm_array& scales = pointee(kernel, "scales", codes.scales);
+  const softnorm_array& scales = target_of(kernel, "scales", codes.scales);
   if (scales.codec != nullptr) fail(kernel, "scales must be a plain array");
   return plain_array(kernel, "scales", scales);
 }

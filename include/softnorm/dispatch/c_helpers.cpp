@@ -9,7 +9,7 @@ namespace {
 template <class T, class State>
 softnorm_status merge_into(State* state, const State& other, T* factor, T* other_factor) {
   return status_of([&] {
-    State& first = pointee("merge", "state", state);
+    State& first = target_of("merge", "state", state);
     const merged_states<T> both = merge<T>({first.max, first.sum}, {other.max, other.sum});
     first = {both.state.max, both.state.sum};
     if (factor != nullptr) *factor = both.first_factor;
@@ -20,7 +20,7 @@ softnorm_status merge_into(State* state, const State& other, T* factor, T* other
 template <class T, class State>
 softnorm_status logsumexp_of(const State& state, T* result) {
   return status_of([&] {
-    pointee("logsumexp", "result", result) = softmax_state<T>(state.max, state.sum).logsumexp();
+    target_of("logsumexp", "result", result) = softmax_state<T>(state.max, state.sum).logsumexp();
   });
 }
 
@@ -55,15 +55,15 @@ softnorm_status softnorm_by_distance(softnorm_array table, int64_t queries, int6
     if (table.codec != nullptr) softnorm::detail::fail(name, "table must be a plain array");
     const softnorm::any_view laid =
         softnorm::by_distance(c::operand(name, "table", table), queries, keys, offset);
-    c::pointee(name, "bias", bias) = {laid.data,         table.type,      0,
-                                      laid.groups,       laid.rows,       laid.cols,
-                                      laid.group_stride, laid.row_stride, laid.col_stride,
-                                      nullptr,           nullptr,         0};
+    c::target_of(name, "bias", bias) = {laid.data,         table.type,      0,
+                                        laid.groups,       laid.rows,       laid.cols,
+                                        laid.group_stride, laid.row_stride, laid.col_stride,
+                                        nullptr,           nullptr,         0};
   });
 }
 
 softnorm_status softnorm_work_size(softnorm_array x, size_t* size) {
   return c::status_of([&] {
-    c::pointee("work_size", "size", size) = softnorm::work_size(c::array("work_size", "x", x));
+    c::target_of("work_size", "size", size) = softnorm::work_size(c::array("work_size", "x", x));
   });
 }

@@ -703,7 +703,7 @@ static softnorm_status softnorm_sample_in(softnorm_array x, softnorm_rng* r, int
                                           const softnorm_sampling_options* o) {
   static constexpr const char* name = "sample";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer =
         sn::sample(c::leading<T>(name, "x", x), c::generator(name, "r", r), c::options(name, o));
   });
@@ -720,7 +720,7 @@ static softnorm_status softnorm_sample_at_in(softnorm_array x, double u, int64_t
                                              const softnorm_sampling_options* o) {
   static constexpr const char* name = "sample";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::sample(c::leading<T>(name, "x", x), u, c::options(name, o));
   });
 }
@@ -800,7 +800,7 @@ static softnorm_status softnorm_speculative_sample_in(softnorm_array p, softnorm
                                                       softnorm_speculation* result) {
   static constexpr const char* name = "speculative_sample";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer =
         c::in_c(sn::speculative_sample(c::leading<T>(name, "p", p), c::array(name, "q", q),
                                        c::array(name, "draft", draft), c::generator(name, "r", r)));
@@ -1497,7 +1497,7 @@ static softnorm_status softnorm_cross_entropy_in(softnorm_array x, softnorm_arra
                                                  double* result, const softnorm_loss_options* o) {
   static constexpr const char* name = "cross_entropy";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::cross_entropy(c::leading<T>(name, "x", x), c::array(name, "targets", targets),
                                c::options(name, o));
   });
@@ -1515,7 +1515,7 @@ static softnorm_status softnorm_decoupled_softmax_loss_in(softnorm_array x,
                                                           const softnorm_loss_options* o) {
   static constexpr const char* name = "decoupled_softmax_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::decoupled_softmax_loss(
         c::leading<T>(name, "x", x), c::operand(name, "positives", positives), c::options(name, o));
   });
@@ -1533,7 +1533,7 @@ static softnorm_status softnorm_distillation_loss_in(softnorm_array x, softnorm_
                                                      const softnorm_loss_options* o) {
   static constexpr const char* name = "distillation_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::distillation_loss(c::leading<T>(name, "x", x), c::array(name, "teacher", teacher),
                                    beta, c::options(name, o));
   });
@@ -1551,7 +1551,7 @@ static softnorm_status softnorm_adaptive_kl_loss_in(softnorm_array x, softnorm_a
                                                     const softnorm_loss_options* o) {
   static constexpr const char* name = "adaptive_kl_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::adaptive_kl_loss(c::leading<T>(name, "x", x), c::array(name, "teacher", teacher),
                                   c::options(name, o));
   });
@@ -1656,7 +1656,7 @@ static softnorm_status softnorm_sparsemax_loss_in(softnorm_array x, softnorm_arr
                                                   double* result, const softnorm_loss_options* o) {
   static constexpr const char* name = "sparsemax_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::sparsemax_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets),
                                 c::options(name, o));
   });
@@ -1674,7 +1674,7 @@ static softnorm_status softnorm_entmax_loss_in(softnorm_array x, softnorm_array 
                                                const softnorm_loss_options* o) {
   static constexpr const char* name = "entmax_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::entmax_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets),
                              c::value(name, "alpha", alpha), c::options(name, o));
   });
@@ -1797,7 +1797,7 @@ static softnorm_status softnorm_maxsup_loss_in(softnorm_array x, softnorm_array 
                                                const softnorm_loss_options* o) {
   static constexpr const char* name = "maxsup_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::maxsup_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets),
                              lambda, c::options(name, o));
   });
@@ -1816,7 +1816,7 @@ static softnorm_status softnorm_nkd_loss_in(softnorm_array x, softnorm_array tea
                                             const softnorm_loss_options* o) {
   static constexpr const char* name = "nkd_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer =
         sn::nkd_loss(c::leading<T>(name, "x", x), c::array(name, "teacher", teacher),
                      c::array(name, "targets", targets), gamma, temperature, c::options(name, o));
@@ -1963,7 +1963,7 @@ static softnorm_status softnorm_psl_loss_in(softnorm_array x, softnorm_array tar
                                             double* result, const softnorm_loss_options* o) {
   static constexpr const char* name = "psl_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::psl_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets),
                           c::choice<sn::psl_activation>(name, "activation", activation, 3), tau,
                           c::options(name, o));
@@ -1982,7 +1982,7 @@ static softnorm_status softnorm_siglip_loss_in(softnorm_array x, softnorm_array 
                                                const softnorm_loss_options* o) {
   static constexpr const char* name = "siglip_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::siglip_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets), bias,
                              c::options(name, o));
   });
@@ -2001,7 +2001,7 @@ static softnorm_status softnorm_sphereface2_loss_in(softnorm_array x, softnorm_a
                                                     const softnorm_loss_options* o) {
   static constexpr const char* name = "sphereface2_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::sphereface2_loss(
         c::leading<T>(name, "x", x), c::array(name, "targets", targets),
         sn::sphereface2_parameters{p.balance, p.radius, p.margin, p.power, p.bias},
@@ -2073,7 +2073,7 @@ static softnorm_status softnorm_spectral_norm_step_in(softnorm_array w, softnorm
                                                       const softnorm_norm_gradient_options* o) {
   static constexpr const char* name = "spectral_norm_step";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::spectral_norm_step(c::leading<T>(name, "w", w), c::array(name, "u", u),
                                     c::array(name, "v", v), c::options(name, o));
   });
@@ -2226,7 +2226,7 @@ static softnorm_status softnorm_z_loss_in(softnorm_array x, softnorm_array targe
                                           const softnorm_loss_options* o) {
   static constexpr const char* name = "z_loss";
   return c::status_of([&] {
-    auto& answer = c::pointee(name, "result", result);
+    auto& answer = c::target_of(name, "result", result);
     answer = sn::z_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets), a, b,
                         c::options(name, o));
   });

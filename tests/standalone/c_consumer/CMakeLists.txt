@@ -1,8 +1,14 @@
-# A project in C alone that uses an installed softnorm, for scripts/check-footprint and the Conan recipe.
+# A project in C alone that uses softnorm, for scripts/check-footprint and the Conan recipe.
 cmake_minimum_required(VERSION 3.21)
 project(c_consumer LANGUAGES C)
 
-find_package(softnorm REQUIRED COMPONENTS dispatch)
+if(SOFTNORM_SOURCE)
+  set(status "the host's own")
+  add_subdirectory(${SOFTNORM_SOURCE} softnorm)
+else()
+  find_package(softnorm REQUIRED COMPONENTS dispatch)
+endif()
+
 add_executable(with_dispatch main.c)
 target_link_libraries(with_dispatch PRIVATE softnorm::dispatch)
 
