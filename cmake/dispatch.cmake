@@ -52,7 +52,7 @@ foreach(part IN LISTS softnorm_parts)
                          OPTIONS ${softnorm_sse2_flags})
   endforeach()
 endforeach()
-set(softnorm_common_sources choose.cpp c_arguments.cpp c_codes.cpp c_helpers.cpp c_options.cpp)
+set(softnorm_common_sources choose.cpp c_arguments.cpp c_codes.cpp c_helpers.cpp c_options.cpp c_other_options.cpp)
 softnorm_add_objects(softnorm_static softnorm_common SOURCES ${softnorm_common_sources} OPTIONS ${softnorm_sse2_flags})
 
 add_library(softnorm_dispatch STATIC ${softnorm_kernels} ${softnorm_static})

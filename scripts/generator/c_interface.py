@@ -229,11 +229,14 @@ def define_options(library: Library, record: Record) -> str:
     )
 
 
-def options_source(library: Library) -> str:
+def options_source(library: Library, shared: bool) -> str:
+    """Those that whole families share are apart, so that most programs link no others."""
+    records = [r for r in with_defaults(library) if r.header.startswith("core/") == shared]
+    which = "shared" if shared else "other"
     return (
-        f"// The defaults of the C interface's options, and their conversion.\n{NOTICE}"
+        f"// The defaults of the C interface's {which} options, and their conversion.\n{NOTICE}"
         "#include <softnorm/c/define.hpp>\n\n"
-        + "\n".join(define_options(library, record) for record in with_defaults(library))
+        + "\n".join(define_options(library, record) for record in records)
     )
 
 
@@ -244,5 +247,6 @@ def files(library: Library) -> dict[str, str]:
         "include/softnorm/c/list.h": listing(library),
         "include/softnorm/c/options.hpp": options_header(library),
         "include/softnorm/dispatch/c_kernels.cpp": definitions(library),
-        "include/softnorm/dispatch/c_options.cpp": options_source(library),
+        "include/softnorm/dispatch/c_options.cpp": options_source(library, shared=True),
+        "include/softnorm/dispatch/c_other_options.cpp": options_source(library, shared=False),
     }
