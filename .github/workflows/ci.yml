@@ -17,7 +17,7 @@ jobs:
       matrix:
         command:
           - .ci/run
-          - scripts/sanitize && scripts/check-conan
+          - scripts/sanitize && scripts/check-conan && scripts/check-vcpkg
           - scripts/test && scripts/portability systems clang14 clang19 newest xsimd x86_32 neon
     steps:
       - run: apt-get update && apt-get install -y git ca-certificates curl bzip2 python3
