@@ -181,7 +181,7 @@ def definitions(library: Library) -> str:
 
     return (
         f"// The C interface's kernels. It is cut into objects as backend.cpp is.\n{NOTICE}"
-        "#include <softnorm/c/define.hpp>\n\n"
+        "#include <softnorm/dispatch/c_define.hpp>\n\n"
         f"#ifndef SOFTNORM_TRAINING_PART\n\n{of(False)}\n#else\n\n{of(True)}\n#endif\n"
     )
 
@@ -235,7 +235,7 @@ def options_source(library: Library, shared: bool) -> str:
     which = "shared" if shared else "other"
     return (
         f"// The defaults of the C interface's {which} options, and their conversion.\n{NOTICE}"
-        "#include <softnorm/c/define.hpp>\n\n"
+        "#include <softnorm/dispatch/c_define.hpp>\n\n"
         + "\n".join(define_options(library, record) for record in records)
     )
 

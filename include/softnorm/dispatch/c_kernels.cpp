@@ -1,6 +1,6 @@
 // The C interface's kernels. It is cut into objects as backend.cpp is.
 // scripts/generate writes this file from the C++ headers. Do not edit it.
-#include <softnorm/c/define.hpp>
+#include <softnorm/dispatch/c_define.hpp>
 
 #ifndef SOFTNORM_TRAINING_PART
 
