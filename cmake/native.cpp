@@ -1,5 +1,7 @@
 // Prints the best backend of this CPU, for SOFTNORM_BACKENDS=native.
+#ifndef SOFTNORM_DISPATCH
 #define SOFTNORM_DISPATCH
+#endif
 #include <softnorm/simd/probe.hpp>
 
 int main() {

@@ -29,8 +29,9 @@ try_packages() {
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || as_root=(sudo env)
   say "installing ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq >&2 || true
-  "${as_root[@]}" DEBIAN_FRONTEND=noninteractive \
+  # apt refuses to run twice at once, and two scripts may.
+  flock "$root/scripts/lib.sh" "${as_root[@]}" apt-get update -qq >&2 || true
+  flock "$root/scripts/lib.sh" "${as_root[@]}" DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 

@@ -123,11 +123,12 @@ TEST_CASE("C: 8-bit arrays", "[c]") {
       {softnorm_auto_scaled(c_codes, &c_scales), sn::auto_scaled(codes, scales)},
       {softnorm_q8_0(got.data(), 6, 32), sn::q8_0(want.data(), 6, 32)}};
   for (const auto& [in_c, in_cpp] : outputs) {
-    const auto before = got;
+    std::fill(got.begin(), got.end(), 1);
+    want = got;
     CHECK(softnorm_rms_norm(softnorm_rows(scores.data(), SOFTNORM_F32, 6, 32), in_c, 0, nullptr) ==
           SOFTNORM_OK);
     sn::rms_norm(sn::rows(scores.data(), 6, 32), in_cpp, 0);
-    CHECK((got == want && got != before));
+    CHECK((got == want && got[9] != 1));
   }
 }
 

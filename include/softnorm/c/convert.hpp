@@ -18,7 +18,7 @@ namespace softnorm::detail::c {
 
 output_view plain_array(const char* kernel, const char* name, const softnorm_array& array);
 output_view array(const char* kernel, const char* name, const softnorm_array& array);
-operand_view operand(const char* kernel, const char* name, const softnorm_array& array);
+operand_view operand(const char* kernel, const char* name, const softnorm_array& given);
 row_value value(const char* kernel, const char* name, const softnorm_value& value);
 softnorm::range range(const char* kernel, const char* name, const softnorm_range& columns);
 softnorm::executor threads(const char* kernel, const char* name, const softnorm_executor& threads);

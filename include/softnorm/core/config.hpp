@@ -47,6 +47,17 @@
 #define SOFTNORM_PRINTF(text, first)
 #endif
 
+// Under the sanitizers, forced inlining makes the library several times as slow to compile. Without
+// it the backends share functions, so this is only for a CPU that can run them all.
+#ifdef SOFTNORM_UNFORCED
+#undef SOFTNORM_INLINE
+#undef SOFTNORM_FLATTEN
+#undef SOFTNORM_LAMBDA
+#define SOFTNORM_INLINE inline
+#define SOFTNORM_FLATTEN
+#define SOFTNORM_LAMBDA
+#endif
+
 // For the layers of a loop whose function is flattened. GCC would optimize each forced-inline layer
 // with all that is inside it, and Clang flattens only one level.
 #if defined(__GNUC__) && !defined(__clang__)
