@@ -1,6 +1,7 @@
 // The backward passes of the norms that have no statistics.
 #pragma once
 
+#include <softnorm/math/sigmoidal.hpp>
 #include <softnorm/training/norm_gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL

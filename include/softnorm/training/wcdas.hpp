@@ -1,6 +1,7 @@
 // The logits of WCDAS, which has a wrapped Cauchy density for each class.
 #pragma once
 
+#include <softnorm/math/sigmoidal.hpp>
 #include <softnorm/training/norm_gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
