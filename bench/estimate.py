@@ -24,9 +24,11 @@ def loops_for(flags: str) -> dict[str, str]:
     loops = {}
     for name, body in re.findall(r"^([a-z]\w+):\n(.*?)\.cfi_endproc", assembly, re.M | re.S):
         found = re.findall(r"^(?=(\.L\w+):\n(.*?\tj\w+\t\1\n))", body, re.M | re.S)
-        if not found:
+        # A jump back to a shared return is no loop.
+        spans = [text for _, text in found if "\tret" not in text]
+        if not spans:
             sys.exit(f"error: {name} has no loop")
-        loops[name] = max((text for _, text in found), key=len)
+        loops[name] = max(spans, key=len)
     return loops
 
 
