@@ -294,6 +294,32 @@ TEST_CASE("a sink far above the scores leaves their small weights") {
   CHECK_CLOSE(y, {std::exp(-80.0L)});
 }
 
+TEST_CASE("a sink of +inf shares its mass with +inf alone, and not with a score that overflowed") {
+  const std::vector<double> x{1e308, 0};
+  std::vector<double> y(2);
+  sn::score_options o;
+  o.sink = HUGE_VAL;
+  for (const double scale : {1.0, 1e10}) {
+    o.scale = scale;
+    sn::ssmax(x, y, 10, o);
+    CHECK(y == std::vector<double>{0, 0});
+    sn::softmax(x, y, o);
+    CHECK(y == std::vector<double>{0, 0});
+    sn::ssmax(std::vector<double>{HUGE_VAL, 1e308}, y, 10, o);
+    CHECK(y == std::vector<double>{0.5, 0});
+  }
+}
+
+TEST_CASE("a negative ssmax factor undoes a negative scale, at +inf too") {
+  floats y(2);
+  floats logsumexp(1);
+  sn::score_options o = scaled(-1);
+  o.logsumexp = logsumexp;
+  sn::ssmax(floats{std::numeric_limits<float>::max(), infinite}, y, -1, o);
+  CHECK(y == floats{0, 1});
+  CHECK(logsumexp == floats{infinite});
+}
+
 TEST_CASE("hindsight noise makes up for a score that overflowed") {
   floats noise(2);
   sn::rng r(1);

@@ -35,7 +35,9 @@ SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const ti
   const wide<T> origin = z.shrunk_origin();
   const wide<T> top = select(origin == 0.0, wide<T>(max) * factor.power * rest,
                              origin * factor.power * (rest * half_growth) * half_growth);
-  const wide<T> rise = select(sink > -infinity<double>, select(sink == top, 0, sink - top), sink);
+  // A sink of +inf ties with a score of +inf, but not with a top that only overflowed.
+  const wide_mask<T> ties = (sink == infinity<double>)&(origin == infinity<double>);
+  const wide<T> rise = select(abs(sink) < infinity<double>, sink - top, select(ties, 0, sink));
   // A sink far above the scores would overflow the sum while their weights are still normal.
   const tempered_exp<T> term(max, factor, false, select(rise > 30.0, wide<T>(-32), 32).rounded());
   const wide<T> unit = term(max);
