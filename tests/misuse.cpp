@@ -225,6 +225,11 @@ TEST_CASE_METHOD(fixture, "an array that is needed may not be absent") {
   REFUSES("y is absent", sn::nalaformer_key_features(in, {}));
   REFUSES("indices is absent", sn::sample_rows(in, {}, r));
   REFUSES("alpha is absent", sn::ngpt_update(in, in, out, absent));
+  const floats one{1};
+  REFUSES("mean is absent", sn::batch_norm(in, out, absent, one, 1e-5));
+  REFUSES("variance is absent", sn::batch_norm(in, out, one, absent, 1e-5));
+  REFUSES("v is absent", sn::evonorm_s0(in, out, 1, absent, 1e-5));
+  REFUSES("v is absent", sn::evonorm_b0(in, out, one, absent, 1e-5));
   floats wide(65);
   REFUSES("indices is absent", sn::top_k(ramp(65), wide, {}));
 }

@@ -31,6 +31,7 @@ class arguments {
   const kernel& chosen;
   softnorm_dtype real_type;
   std::set<std::string> options;
+  std::vector<std::string> absent;  // the arrays among the parameters
 
   arguments(const kernel& called, chooser& choose)
       : chosen(called),
@@ -274,12 +275,22 @@ namespace {
 
 std::deque<std::vector<char>> memory_before;
 
+template <class Value>
+bool is_absent(const Value& value) {
+  if constexpr (std::is_same_v<Value, softnorm_array>) return value.type == 0;
+  return false;
+}
+
 template <class... Parameters>
 softnorm_status call_with(softnorm_status (*function)(Parameters...), arguments& from) {
   std::tuple<Parameters...> values;
   std::size_t nth = 0;
-  std::apply([&](auto&... value) { (from.make(from.chosen.parameters[nth++], value), ...); },
-             values);
+  const auto make = [&](auto& value) {
+    const std::string& name = from.chosen.parameters[nth++];
+    from.make(name, value);
+    if (is_absent(value)) from.absent.push_back(name);
+  };
+  std::apply([&](auto&... value) { (make(value), ...); }, values);
   memory_before = from.memory;
   return std::apply(function, values);
 }
@@ -312,6 +323,10 @@ outcome call_somehow(const kernel& chosen, chooser& choose) {
       result.fault = "unclear: " + message;
     if (made.memory != memory_before) result.fault = "something was written before: " + message;
     return result;
+  }
+  for (const std::string& name : made.absent) {
+    if (!is_among(name, "dsum factors indices running_mean running_variance weights"))
+      result.fault = name + " was absent, and the call went ahead";
   }
   for (const std::string& option : result.options) {
     if (std::count(chosen.accepted.begin(), chosen.accepted.end(), option) == 0)

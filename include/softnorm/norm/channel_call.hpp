@@ -69,12 +69,13 @@ class channel_call : public checked_call {
       : checked_call(name, "x", input), options_(o), y_(output), eps_(eps) {
     check_norm_options<T>(*this, o, offered);
     expect("eps", eps, non_negative<T>);
-    weight_ = per_channel("weight", o.weight);
-    bias_ = per_channel("bias", o.bias);
+    weight_ = channel_line(*this, "weight", o.weight, false);
+    bias_ = channel_line(*this, "bias", o.bias, false);
     writes("y", output);
   }
 
   line per_channel(const char* name, const tensor& array) {
+    needs(name, array);
     return channel_line(*this, name, array, false);
   }
 
