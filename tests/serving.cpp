@@ -140,6 +140,12 @@ TEST_CASE("packed flags from a pointer, an array or a container, and as a bank's
   CHECK_CLOSE(x, {std::exp(-1.0L), 1, 1, 0});
 }
 
+TEST_CASE("MALA's last term is left out where its divisor is 0") {
+  floats y(2);
+  sn::mala_weights(floats{1, -2}, y, 1);
+  CHECK(y == floats{1.5F, -1.5F});
+}
+
 TEST_CASE("the finishing step may overwrite the features, and shows a Z that overflows") {
   const floats products{6, -3};
   floats features{1, 2};

@@ -96,8 +96,9 @@ real sum_of_sizes(const reals& terms) {
 expected mala_weights(const row& r) {
   const spread all(r.z);
   const real divisor = sum(r.z) + 0x1p-20L;
-  const real cancelled = sum_of_sizes(r.z) - std::abs(sum(r.z));
+  const real cancelled = sum_of_sizes(r.z) + 0x1p-20L - std::abs(divisor);
   expected want;
+  want.too_close = divisor == 0;  // the kernel's sum is rounded, and may not be 0
   for (std::size_t i = 0; i < r.z.size(); ++i) {
     const real term = std::isnan(all.variance) ? nan : r.z[i] / divisor;
     const real y = all.centred[i] + term;

@@ -96,17 +96,20 @@ expected ngpt_update(const row& r) {
     moved.push_back(a[i] + std::abs(r.third[i]) * (b[i] - a[i]));
   const real norm = norm_of(moved);
   expected want = within(spread(moved, false).divided_by(norm), 0);
-  reals terms;
-  for (std::size_t i = 0; i < a.size(); ++i)
-    terms.push_back(at_least(std::abs(r.third[i]), 1) * (std::abs(a[i]) + std::abs(b[i])) / norm);
-  // What this oracle's own digits, or the 40 bits that a step may cancel, leave in doubt.
-  const real doubt = std::max(4 * std::numeric_limits<real>::epsilon(), 0x1p-94L);
-  const real cancelled = norm_of(terms);
+  // What is left in doubt by this oracle's own digits, the 40 bits that a step may cancel, and an
+  // element of a or b that underflows a double.
+  const real share = std::max(4 * std::numeric_limits<real>::epsilon(), 0x1p-94L);
+  reals doubts;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const real doubt = share * (std::abs(a[i]) + std::abs(b[i])) + f64.least_normal();
+    doubts.push_back(at_least(std::abs(r.third[i]), 1) * doubt / norm);
+  }
+  const real doubt_of_norm = norm_of(doubts);
   for (std::size_t i = 0; i < a.size(); ++i) {
     bounded& y = want.y[i];
     const real bound = 16 * r.compute.epsilon() * (std::abs(a[i]) + std::abs(b[i])) / norm;
-    y.absolute = std::max(bound, r.compute.ulp(y.value)) +
-                 doubt * (terms[i] + cancelled * std::abs(y.value));
+    y.absolute =
+        std::max(bound, r.compute.ulp(y.value)) + doubts[i] + doubt_of_norm * std::abs(y.value);
   }
   return want;
 }
@@ -118,8 +121,6 @@ bounded silu(real g, format type) {
   const real flushed = gate < type.least_normal() ? std::abs(g * gate) : 0;
   return {g * gate, 7, flushed + type.ulp(0)};
 }
-
-real error_of(const bounded& y, format type) { return y.ulps * type.ulp(y.value) + y.absolute; }
 
 expected gated_before(const row& r) {
   const format type = r.compute;
@@ -147,6 +148,8 @@ expected gated_before(const row& r) {
 bounded gated_after(const row& r, std::size_t col, bounded y) {
   const bounded gate = silu(r.other[col], r.compute);
   if (std::abs(y.value) > r.compute.largest()) y.value = std::copysign(inf, y.value);
+  const bool is_shut = gate.absolute >= std::abs(gate.value);
+  if (std::isinf(y.value) && is_shut) return {nan};
   const real own = std::abs(y.value) < r.compute.least_normal() ? r.compute.least_normal() : 0;
   return {y.value * gate.value, 1,
           (error_of(y, r.compute) + own) * std::abs(gate.value) +

@@ -107,7 +107,8 @@ row_oracle ssmax(double s, real b) {
     const real factor = r.parameter(s) * std::log(std::max(r.n(), 1.0L)) + b;
     // +inf times a negative factor is still live.
     const auto turn = [&](real v) { return v == inf ? -r.compute.largest() : -v; };
-    const reals z = factor < 0 ? each(r.z, turn) : r.z;
+    reals z = r.z;
+    for (std::size_t i = 0; i < z.size() && factor < 0; ++i) z[i] = r.floored[i] ? inf : turn(z[i]);
     const real top = largest_of(z);
     if (!std::isfinite(top)) {
       row turned = r;

@@ -63,15 +63,23 @@ struct format {
     return std::abs(rounded) > largest() ? std::copysign(inf, rounded) : rounded;
   }
 
-  // One rounded step whose exponent cannot overflow. Doubles are not rounded twice on the way.
+  // One rounded step whose exponent cannot overflow. A double would be rounded twice by way of a
+  // long double, so its step is made in double, on smaller operands if need be.
   real times(real a, real b) const {
+    if (bytes != 8 || !std::isfinite(a * b)) return round_unbounded(a * b);
     const double plain = static_cast<double>(a) * static_cast<double>(b);
-    return bytes == 8 && std::isfinite(plain) ? plain : round_unbounded(a * b);
+    if (std::isfinite(plain)) return plain;
+    const real a_unit = ulp(a);
+    const real b_unit = ulp(b);
+    return static_cast<double>(a / a_unit) * static_cast<double>(b / b_unit) * a_unit * b_unit;
   }
 
   real plus(real a, real b) const {
+    if (bytes != 8 || !std::isfinite(a + b)) return round_unbounded(a + b);
     const double plain = static_cast<double>(a) + static_cast<double>(b);
-    return bytes == 8 && std::isfinite(plain) ? plain : round_unbounded(a + b);
+    if (std::isfinite(plain)) return plain;
+    const real unit = std::max(ulp(a), ulp(b));
+    return (static_cast<double>(a / unit) + static_cast<double>(b / unit)) * unit;
   }
 
   real decode_half(std::uint16_t bits) const {

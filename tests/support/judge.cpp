@@ -54,8 +54,7 @@ std::optional<real> score_at(const spec& op, const scenario& s, const reals& cap
   if (s.keep.present() && operand_at(s, s.keep, number, col) == 0) return {};
   real z = s.softcap > 0 ? at(capped, element) : scaled_at(s, number, col);
   if (s.bias.present()) z = type.plus(z, type.times(bias, type.round(s.bias_scale)));
-  if (op.is(saturates) && std::isfinite(z)) z = std::clamp(z, -type.largest(), type.largest());
-  return z == -inf ? -type.largest() : z;  // +inf times a negative scale is still live
+  return op.is(saturates) && std::isfinite(z) ? std::clamp(z, -type.largest(), type.largest()) : z;
 }
 
 row row_at(const spec& op, const scenario& s, const reals& capped, int64_t number) {
@@ -74,7 +73,9 @@ row row_at(const spec& op, const scenario& s, const reals& capped, int64_t numbe
     const std::optional<real> z = op.kind == family::scores ? score_at(op, s, capped, number, col)
                                                             : at(s.x, number * r.cols + col);
     if (!z && !op.is(writes_excluded)) continue;
-    r.z.push_back(z.value_or(-inf));
+    // +inf times a negative scale is still live.
+    r.floored.push_back(op.kind == family::scores && z == -inf);
+    r.z.push_back(r.floored.back() ? -r.compute.largest() : z.value_or(-inf));
     r.columns.push_back(col);
     if (!op.is(reads_more)) continue;
     r.other.push_back(operand_at(s, s.other, number, col));
@@ -166,7 +167,7 @@ class comparison {
     const format type = s_.compute();
     // A value beyond the type's range is infinite or 0, even if its weight would bring it back.
     const bool limited = !op_.is(folds_weight);
-    if (limited && std::abs(y.value) > 1.001L * type.largest() && std::isinf(got))
+    if (limited && std::abs(y.value) + error_of(y, type) > type.largest() && !std::isfinite(got))
       y.value = std::copysign(inf, y.value);
     if (s_.weight.present()) {
       if (limited && std::abs(y.value) < type.least_normal()) y.absolute += type.least_normal();
@@ -187,7 +188,7 @@ class comparison {
         fail(name, col, got, want.value);
       return;
     }
-    real allowed = want.ulps * type.ulp(want.value) + want.absolute;
+    real allowed = error_of(want, type);
     if (std::abs(want.value) < type.least_normal())
       allowed = std::max(allowed, type.least_normal());
     if (stored != type) allowed += stored.ulp(want.value) / 2 + stored.ulp(got) / 64;

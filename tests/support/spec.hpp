@@ -67,6 +67,7 @@ struct row {
   reals third;
   reals active[2];
   std::vector<int64_t> columns;  // of each z
+  std::vector<bool> floored;     // each z that is the lowest finite value in place of a live -inf
   real sink = -inf;
   real earlier_top = -inf;
   int64_t number = 0;  // counting through the groups
@@ -88,6 +89,10 @@ struct bounded {
   real ulps = 0;
   real absolute = 0;
 };
+
+inline real error_of(const bounded& y, format type) {
+  return y.ulps * type.ulp(y.value) + y.absolute;
+}
 
 struct expected {
   std::vector<bounded> y;  // for each z, or each slot of a narrower output

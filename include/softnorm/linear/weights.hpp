@@ -71,8 +71,8 @@ void inline_weights(const Array& x, const output_view& y, const score_options& o
 /// @param eps At least 0.
 /// @special The last term is left out if its divisor is 0. A score of +inf makes the live outputs
 ///   NaN. A score that overflows counts as the largest finite one.
-/// @error For scores of one sign, within 8 epsilon x max(|result|, the standard deviation of z, the
-///   last term).
+/// @error For scores of at least 0, within 8 epsilon x max(|result|, the standard deviation of z,
+///   the last term).
 template <class Array>
 void mala_weights(const Array& x, const output_view& y, any_real eps, const score_options& o = {}) {
   detail::kernel_for<detail::mala_weights_kernel>(x)(x, y, eps, o);

@@ -80,7 +80,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param order Whether the gate acts before the norm, or after its weight and bias.
 /// @also inv_std
 /// @special silu(g) is 0 where sigmoid(g) is below the smallest normal number. With `before_norm`,
-///   x silu(gate) may underflow, or overflow and make the row NaN.
+///   x silu(gate) may underflow, or overflow and make the row NaN. With `after_norm`, a value that
+///   its weight made infinite is NaN where silu(gate) is 0.
 /// @error Within 24 ULP before the weight and bias.
 template <class Array>
 void gated_rms_norm(const Array& x, const input_view& gate, const output_view& y, gating order,

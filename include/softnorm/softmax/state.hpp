@@ -206,7 +206,7 @@ SOFTNORM_BEGIN_PUBLIC
 ///   alone.
 /// @param states One `softmax_state` of the compute type for each row, updated in place.
 /// @param factors Receives e^(old max - new max), one value a row. Multiply whatever was made from
-///   the row's earlier weights by it.
+///   the row's earlier weights by it. It may be `{}`.
 /// @also logsumexp
 /// @special A factor is exactly 1 if `max` is unchanged. A block with nothing live gets zeros, and
 ///   leaves its state as it was. Once `max` is +inf, scores of +inf get 1 and the others 0. A live
