@@ -308,6 +308,10 @@ TEST_CASE("a sink of +inf shares its mass with +inf alone, and not with a score 
     sn::ssmax(std::vector<double>{HUGE_VAL, 1e308}, y, 10, o);
     CHECK(y == std::vector<double>{0.5, 0});
   }
+  std::vector<double> logsumexp(1);
+  o.logsumexp = logsumexp;
+  sn::ssmax(std::vector<double>{std::nan(""), 1}, y, 10, o);
+  CHECK(std::isnan(logsumexp[0]));
 }
 
 TEST_CASE("a negative ssmax factor undoes a negative scale, at +inf too") {

@@ -36,8 +36,9 @@ SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const ti
   const wide<T> top = select(origin == 0.0, wide<T>(max) * factor.power * rest,
                              origin * factor.power * (rest * half_growth) * half_growth);
   // A sink of +inf ties with a score of +inf, but not with a top that only overflowed.
-  const wide_mask<T> ties = (sink == infinity<double>)&(origin == infinity<double>);
-  const wide<T> rise = select(abs(sink) < infinity<double>, sink - top, select(ties, 0, sink));
+  const wide_mask<T> sink_is_top = (sink == top) & (top == infinity<double>);
+  const wide<T> rise = select(sink_is_top, select(origin == infinity<double>, 0, sink),
+                              select(sink > -infinity<double>, sink - top, sink));
   // A sink far above the scores would overflow the sum while their weights are still normal.
   const tempered_exp<T> term(max, factor, false, select(rise > 30.0, wide<T>(-32), 32).rounded());
   const wide<T> unit = term(max);
