@@ -93,8 +93,22 @@ TEST_CASE("evonorm_s0 where the sigmoid or the weight brings a value back") {
     check_evonorm_s0<T>({-big, -big}, 1, 1e-5);  // 0, not inf x 0
     check_evonorm_s0<T>({-big, -big}, 50 / big, 1e-20);
     check_evonorm_s0<T>({least<T>, -3 * least<T>}, 1, 0, std::sqrt(most<T>));
+    const T speck = std::numeric_limits<T>::denorm_min();
+    check_evonorm_s0<T>({4 * speck, -12 * speck}, 1, 0, big / 4);
     check_evonorm_s0<T>({big, -big / 3}, 1 / big * 8, 0, std::sqrt(least<T>));
     check_evonorm_s0<T>({big, big}, 1, 1e-20, T(1e-20));
+  });
+}
+
+TEST_CASE("min-p drops a score that is out of reach by less than its own last place") {
+  for_each_type([](auto zero) {
+    using T = decltype(zero);
+    const T top = 2 / std::numeric_limits<T>::epsilon();
+    std::vector<T> y(2);
+    sn::sampling_options o;
+    o.min_p = 0.5;  // the second has 1 / e of the first's weight
+    sn::sampling_probs(std::vector<T>{top, top - 1}, y, o);
+    CHECK(y == std::vector<T>{1, 0});
   });
 }
 

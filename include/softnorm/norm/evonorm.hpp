@@ -6,32 +6,45 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// weight / root as two factors, for x and for the sigmoid. A large factor meets the sigmoid first
-// and a small one x, so neither product leaves the range before the result does. What a T cannot
-// hold of it goes to the other.
+// weight / root as factors for x and for the sigmoid. A large factor meets the sigmoid first and a
+// small one x, so neither product leaves the range before the result does. What a T cannot hold of
+// it goes to the other.
 template <class T>
-pair<vec<T>> evonorm_s0_factors(const channel_lanes<T>& c, double eps) {
-  // The numerator is not centred, so a constant group is divided by the root of eps alone.
-  moments<T> m = c.group;
-  if (!m.about.is_identity) m.unscale(m.variance == 0.0);
-  const wide<T> root = m.root(eps);
-  const wide<T> usual = c.weight / root;
-  const mask<T> shrinks = abs(usual.rounded()) < T{1};
-  pair<vec<T>> factors{select(shrinks, usual.rounded(), 1), select(shrinks, 1, usual.rounded())};
-  c.shape.each_row(c.shape.rows_where(~is_usual(usual)) | ~(m.about.scale == T{1}).bits(),
-                   [&](index row) {
-                     extended_float factor =
-                         root[row] == 0 ? extended_float{0} : quotient(c.weight[row], root[row]);
-                     factor.exponent += std::ilogb(double{m.about.scale.lane(row)});
-                     const int size = factor.log2();
-                     const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
-                     const auto power = static_cast<T>(std::ldexp(1.0, shift));
-                     const auto rest = static_cast<T>(factor.over<T>(shift));
-                     factors.first.set_lane(row, size < 0 ? rest : power);
-                     factors.second.set_lane(row, size < 0 ? power : rest);
-                   });
-  return factors;
-}
+struct evonorm_s0_factors {
+  vec<T> of_x;
+  vec<T> of_sigmoid;
+  vec<T> lift = T{1};  // for x again, where a subnormal root needs more than two T's can hold
+
+  evonorm_s0_factors(const channel_lanes<T>& c, double eps) {
+    // The numerator is not centred, so a constant group is divided by the root of eps alone.
+    moments<T> m = c.group;
+    if (!m.about.is_identity) m.unscale(m.variance == 0.0);
+    const wide<T> root = m.root(eps);
+    const wide<T> usual = c.weight / root;
+    const mask<T> shrinks = abs(usual.rounded()) < T{1};
+    of_x = select(shrinks, usual.rounded(), 1);
+    of_sigmoid = select(shrinks, 1, usual.rounded());
+    const row_set extreme = c.shape.rows_where(~is_usual(usual)) | ~(m.about.scale == T{1}).bits();
+    c.shape.each_row(extreme, [&](index row) {
+      extended_float factor =
+          root[row] == 0 ? extended_float{0} : quotient(c.weight[row], root[row]);
+      factor.exponent += std::ilogb(double{m.about.scale.lane(row)});
+      set(row, factor);
+    });
+  }
+
+ private:
+  void set(index row, const extended_float& factor) {
+    const int size = factor.log2();
+    const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
+    const int lifted = clamp(size - normal_exponent<T>(size) - shift, 0, 100);
+    const auto power = static_cast<T>(std::ldexp(1.0, shift));
+    const auto rest = static_cast<T>(factor.over<T>(shift + lifted));
+    of_x.set_lane(row, size < 0 ? rest : power);
+    of_sigmoid.set_lane(row, size < 0 ? power : rest);
+    lift.set_lane(row, static_cast<T>(std::ldexp(1.0, lifted)));
+  }
+};
 
 struct evonorm_s0_kernel {
   static constexpr const char* name = "evonorm_s0";
@@ -43,13 +56,12 @@ struct evonorm_s0_kernel {
     call.measure_groups(groups);
     const line gates = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
-      const pair<vec<T>> factors = evonorm_s0_factors(c, eps);
-      return channel_terms<T>{
-          {c.values_in(gates), factors.first, factors.second, c.bias.rounded()}};
+      const evonorm_s0_factors<T> f(c, eps);
+      return channel_terms<T>{{c.values_in(gates), f.of_x, f.lift, f.of_sigmoid, c.bias.rounded()}};
     };
     call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
       const auto gate = logistic(value * terms[0]);
-      return fma(zero_where(gate == T{0}, value * terms[1]), gate * terms[2], terms[3]);
+      return fma(zero_where(gate == T{0}, value * terms[1] * terms[2]), gate * terms[3], terms[4]);
     });
   }
 };

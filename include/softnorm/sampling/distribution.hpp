@@ -81,10 +81,12 @@ class distribution {
 
   // The distance is count x unit, which may overflow though the edge does not.
   void keep_within(index row, double count, double unit) {
-    const double edge = std::fma(-count, unit, double{max_.lane(row)});
+    const double max = max_.lane(row);
+    const double edge = std::fma(-count, unit, max);
     if (!(edge > -double{largest<T>})) return;
     const auto rounded = static_cast<T>(edge);
-    kept_.raise(row, {double{rounded} < edge ? -next_below(-rounded) : rounded});
+    const bool is_out_of_reach = std::fma(-count, unit, max - double{rounded}) > 0;
+    kept_.raise(row, {is_out_of_reach ? -next_below(-rounded) : rounded});
   }
 
   // The mass of each run of `length` columns.
