@@ -28,9 +28,9 @@ expected gumbel_best(const row& r, std::size_t k) {
   const std::vector<std::size_t> order = ranking(all);
   const real top = largest_of(r.z);
   const real largest = r.compute.largest();
-  // Such a score counts as the lowest finite one.
+  // Such a score counts as the lowest finite one, or is within a rounding of that.
   const auto too_low = [&](std::size_t i) {
-    return (std::abs(top) >= largest ? all[i] : r.z[i]) <= -largest;
+    return (std::abs(top) >= largest ? all[i] : r.z[i]) <= -largest * (1 - 8 * r.compute.epsilon());
   };
   expected want;
   for (std::size_t slot = 0; slot < order.size() && !std::isnan(top); ++slot) {
@@ -234,7 +234,8 @@ expected speculation(const row& r) {
   want.indices = {-1};
   const real whole = sum(masses);
   if (!std::isfinite(whole)) return want;
-  want.too_close = whole > r.compute.largest();  // which no probabilities are
+  // No probabilities add up to these.
+  want.too_close = whole > r.compute.largest() || (whole > 0 && whole < f64.least_normal());
   real left = uniform_for(r.number + 1) * whole;
   for (std::size_t i = 0; i < masses.size() && whole > 0 && left >= 0; ++i) {
     want.indices = {r.columns[i]};

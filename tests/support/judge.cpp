@@ -192,8 +192,7 @@ class comparison {
     if (std::abs(want.value) < type.least_normal())
       allowed = std::max(allowed, type.least_normal());
     if (stored != type) allowed += stored.ulp(want.value) / 2 + stored.ulp(got) / 64;
-    if (std::isinf(got) && got * want.value > 0 &&
-        std::abs(want.value) + allowed >= stored.largest())
+    if (std::isinf(got) && (got > 0 ? want.value : -want.value) + allowed >= stored.largest())
       return;
     const real error = std::abs(got - want.value);
     if (error > allowed) return fail(name, col, got, want.value, allowed);
