@@ -112,6 +112,14 @@ TEST_CASE("min-p drops a score that is out of reach by less than its own last pl
   });
 }
 
+TEST_CASE("top-n-sigma keeps a score on its edge, where the distance to it overflows") {
+  std::vector<double> y(2);
+  sn::sampling_options o = at_temperature(0x1p1023);
+  o.top_n_sigma = 2;
+  sn::sampling_probs(std::vector<double>{0x1p1023, -0x1p1023}, y, o);
+  CHECK_CLOSE(y, {1 / (1 + std::exp(-2.0L)), 1 / (1 + std::exp(2.0L))});
+}
+
 TEST_CASE("evonorm_b0 where v x overflows") {
   for_each_type([](auto zero) {
     using T = decltype(zero);

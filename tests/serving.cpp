@@ -144,6 +144,8 @@ TEST_CASE("MALA's last term is left out where its divisor is 0") {
   floats y(2);
   sn::mala_weights(floats{1, -2}, y, 1);
   CHECK(y == floats{1.5F, -1.5F});
+  sn::mala_weights(floats{0, 0}, y, 0);
+  CHECK(y == floats{0, 0});
 }
 
 TEST_CASE("the finishing step may overwrite the features, and shows a Z that overflows") {

@@ -325,8 +325,12 @@ outcome call_somehow(const kernel& chosen, chooser& choose) {
     return result;
   }
   for (const std::string& name : made.absent) {
-    if (!is_among(name, "dsum factors indices running_mean running_variance weights"))
-      result.fault = name + " was absent, and the call went ahead";
+    // Indices come third where they go with values.
+    const bool is_optional =
+        is_among(name, "dsum running_mean running_variance") ||
+        (name == "indices" && chosen.parameters[2] == name) ||
+        (is_among(name, "weights factors") && chosen.name == "softnorm_softmax_update");
+    if (!is_optional) result.fault = name + " was absent, and the call went ahead";
   }
   for (const std::string& option : result.options) {
     if (std::count(chosen.accepted.begin(), chosen.accepted.end(), option) == 0)

@@ -101,7 +101,8 @@ expected ngpt_update(const row& r) {
   const real share = std::max(4 * std::numeric_limits<real>::epsilon(), 0x1p-94L);
   reals doubts;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    const real doubt = share * (std::abs(a[i]) + std::abs(b[i])) + f64.least_normal();
+    const real size = std::abs(a[i]) + std::abs(b[i]);
+    const real doubt = share * size + std::min(size, f64.least_normal());
     doubts.push_back(at_least(std::abs(r.third[i]), 1) * doubt / norm);
   }
   const real doubt_of_norm = norm_of(doubts);
@@ -110,6 +111,8 @@ expected ngpt_update(const row& r) {
     const real bound = 16 * r.compute.epsilon() * (std::abs(a[i]) + std::abs(b[i])) / norm;
     y.absolute =
         std::max(bound, r.compute.ulp(y.value)) + doubts[i] + doubt_of_norm * std::abs(y.value);
+    if (doubt_of_norm >= 0.5L)
+      y.absolute = std::max<real>(bound, 2);  // any unit vector may be right
   }
   return want;
 }
@@ -148,7 +151,8 @@ expected gated_before(const row& r) {
 bounded gated_after(const row& r, std::size_t col, bounded y) {
   const bounded gate = silu(r.other[col], r.compute);
   if (std::abs(y.value) > r.compute.largest()) y.value = std::copysign(inf, y.value);
-  const bool is_shut = gate.absolute >= std::abs(gate.value);
+  const bool is_shut =
+      r.compute.round(gate.value) == 0 || r.other[col] < std::log(r.compute.least_normal());
   if (std::isinf(y.value) && is_shut) return {nan};
   const real own = std::abs(y.value) < r.compute.least_normal() ? r.compute.least_normal() : 0;
   return {y.value * gate.value, 1,

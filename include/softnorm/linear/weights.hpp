@@ -69,8 +69,9 @@ void inline_weights(const Array& x, const output_view& y, const score_options& o
 /// y = z - mean + z / (sum z + eps), over the live scores (Fan et al., 2025).
 /// @use MALA in its quadratic form
 /// @param eps At least 0.
-/// @special The last term is left out if its divisor is 0. A score of +inf makes the live outputs
-///   NaN. A score that overflows counts as the largest finite one.
+/// @special The last term is left out if its divisor comes to 0, as for scores of 0 at eps = 0.
+///   Where negative scores cancel the divisor, only its rounding error may be left. A score of +inf
+///   makes the live outputs NaN. A score that overflows counts as the largest finite one.
 /// @error For scores of at least 0, within 8 epsilon x max(|result|, the standard deviation of z,
 ///   the last term).
 template <class Array>

@@ -99,7 +99,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param x The hidden state, groups x rows x cols.
 /// @param block The output of the attention or MLP block, of x's shape.
 /// @param alpha The learned rates, usually one for each column. A dimension of size 1 broadcasts.
-/// @special N of a row of zeros is zeros. An element of the step that cancels wholly is 0.
+/// @special N of a row of zeros is zeros. An element of the step that cancels wholly is 0. In
+///   `double`, an element of a or b may underflow before a large alpha would have brought it back.
 /// @error Before the weight and bias, within 16 epsilon x (|a| + |b|) / L, where L is the length
 ///   that the last N divides by, or 1 ULP if a large alpha makes that less. This holds until an
 ///   element of the step cancels 40 bits.

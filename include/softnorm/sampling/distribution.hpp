@@ -85,7 +85,8 @@ class distribution {
     const double edge = std::fma(-count, unit, max);
     if (!(edge > -double{largest<T>})) return;
     const auto rounded = static_cast<T>(edge);
-    const bool is_out_of_reach = std::fma(-count, unit, max - double{rounded}) > 0;
+    const double distance = max - double{rounded};
+    const bool is_out_of_reach = is_finite(distance) && std::fma(-count, unit, distance) > 0;
     kept_.raise(row, {is_out_of_reach ? -next_below(-rounded) : rounded});
   }
 

@@ -203,7 +203,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param weights Receives the weights, groups x rows x k. k is at most the number of experts in
 ///   `top_groups` groups. For k = 1 it may be one row of them all.
 /// @param indices Receives the experts. It has the shape of `weights`, and an integer type that
-///   holds each expert and -1.
+///   holds each expert and -1. Up to k = 64 it may be `{}`.
 /// @special Ties go to the lower expert or group. Without a bias the logits themselves are ranked,
 ///   so sigmoids that all round to 1 keep their order. An expert whose logit or bias is -inf is
 ///   never chosen, but one that only the bias bars still counts in a softmax. Slots that are left

@@ -175,7 +175,7 @@ void rms_norm_backward(const Array& x, const input_view& dy, const output_view& 
 /// @use Training a residual block with LayerNorm
 /// @param sum The sum that the forward pass wrote, groups x rows x cols.
 /// @param dsum The gradient that reaches the sum along the residual stream, of the sum's shape, or
-///   `{}` for none.
+///   `operand_view{}` for none.
 /// @param dx Receives the gradient of both x and the residual, of the sum's shape. It may be `dy`
 ///   or `dsum`.
 /// @special A constant row at eps = 0 has dx = dsum.
@@ -192,7 +192,7 @@ void add_layer_norm_backward(const Array& sum, const input_view& dy, const input
 /// @use Training a residual block with RMSNorm
 /// @param sum The sum that the forward pass wrote, groups x rows x cols.
 /// @param dsum The gradient that reaches the sum along the residual stream, of the sum's shape, or
-///   `{}` for none.
+///   `operand_view{}` for none.
 /// @param dx Receives the gradient of both x and the residual, of the sum's shape. It may be `dy`
 ///   or `dsum`.
 /// @special A row of zeros at eps = 0 has dx = dsum.

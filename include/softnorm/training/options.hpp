@@ -46,7 +46,8 @@ struct gradient_options {
   /// `per_row` of the logsumexp that the forward pass reported. Only `dsink` needs it.
   row_value logsumexp = detail::absent;
   /// Receives the gradient of the sink: a value for each row or, if it is a single element, their
-  /// sum. It needs `sink` and `logsumexp`.
+  /// sum. It needs `sink` and `logsumexp`. A sink of +inf counts as having all the mass, even
+  /// beside a score of +inf.
   output_view dsink{};
   /// Receives the gradient of entmax's alpha: a value for each row or, if it is a single element,
   /// their sum.
