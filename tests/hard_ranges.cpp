@@ -120,6 +120,18 @@ TEST_CASE("top-n-sigma keeps a score on its edge, where the distance to it overf
   CHECK_CLOSE(y, {1 / (1 + std::exp(-2.0L)), 1 / (1 + std::exp(2.0L))});
 }
 
+TEST_CASE("top-n-sigma where the deviation is subnormal") {
+  for_each_type([](auto zero) {
+    using T = decltype(zero);
+    const T speck = std::numeric_limits<T>::denorm_min();
+    std::vector<T> y(2);
+    sn::sampling_options o;
+    o.top_n_sigma = 1.9;  // the second is 2 deviations below
+    sn::sampling_probs(std::vector<T>{speck, -2 * speck}, y, o);
+    CHECK(y == std::vector<T>{1, 0});
+  });
+}
+
 TEST_CASE("evonorm_b0 where v x overflows") {
   for_each_type([](auto zero) {
     using T = decltype(zero);

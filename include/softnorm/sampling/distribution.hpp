@@ -55,8 +55,10 @@ class distribution {
       shape_.each_row(on.bits() & ~greedy_, apply);
     };
     if (const wide<T> sigmas = z.values_of(o.top_n_sigma); shape_.rows_where(sigmas > 0.0) != 0) {
-      const wide<T> deviation = live_moments_of<T>(z, z.count_live()).deviation();
-      where_on(sigmas > 0.0, [&](index row) { keep_within(row, sigmas[row], deviation[row]); });
+      const moments<T> m = live_moments_of<T>(z, z.count_live());
+      where_on(sigmas > 0.0, [&](index row) {
+        keep_within(row, sigmas[row], std::sqrt(m.variance[row]), double{m.about.scale.lane(row)});
+      });
     }
     const wide<T> least = z.values_of(o.min_p);
     const auto apply_min_p = [&] {
@@ -79,13 +81,14 @@ class distribution {
     if (!o.min_p_first) apply_min_p();
   }
 
-  // The distance is count x unit, which may overflow though the edge does not.
-  void keep_within(index row, double count, double unit) {
-    const double max = max_.lane(row);
-    const double edge = std::fma(-count, unit, max);
+  // The reach is count x unit / scale, which may overflow though the edge does not. The scale is a
+  // power of two, which saves the digits of a unit that would be subnormal.
+  void keep_within(index row, double count, double unit, double scale = 1) {
+    const double max = double{max_.lane(row)} * scale;
+    const double edge = std::fma(-count, unit, max) / scale;
     if (!(edge > -double{largest<T>})) return;
     const auto rounded = static_cast<T>(edge);
-    const double distance = max - double{rounded};
+    const double distance = max - double{rounded} * scale;
     const bool is_out_of_reach = is_finite(distance) && std::fma(-count, unit, distance) > 0;
     kept_.raise(row, {is_out_of_reach ? -next_below(-rounded) : rounded});
   }
