@@ -112,6 +112,19 @@ TEST_CASE("min-p drops a score that is out of reach by less than its own last pl
   });
 }
 
+TEST_CASE("min-p at a subnormal temperature") {
+  const double speck = std::numeric_limits<double>::denorm_min();
+  const std::vector<double> x{0, -speck, -2 * speck};
+  std::vector<double> y(3);
+  sn::sampling_options o = at_temperature(speck);
+  o.min_p = 0.5;  // the second has 1 / e of the first's weight
+  sn::sampling_probs(x, y, o);
+  CHECK(y == std::vector<double>{1, 0, 0});
+  o.min_p = 0.15;  // and the third 0.135
+  sn::sampling_probs(x, y, o);
+  CHECK_CLOSE(y, {1 / (1 + std::exp(-1.0L)), 1 / (1 + std::exp(1.0L)), 0});
+}
+
 TEST_CASE("top-n-sigma keeps a score on its edge, where the distance to it overflows") {
   std::vector<double> y(2);
   sn::sampling_options o = at_temperature(0x1p1023);

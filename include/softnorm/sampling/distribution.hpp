@@ -63,7 +63,10 @@ class distribution {
     const wide<T> least = z.values_of(o.min_p);
     const auto apply_min_p = [&] {
       where_on(least > 0.0, [&](index row) {
-        keep_within(row, -std::log(least[row]), o.temperature_last ? 1 : temperature_[row]);
+        const double unit = o.temperature_last ? 1 : temperature_[row];
+        // 2^256 keeps every digit of a subnormal reach, which cannot move a max of 1 or more.
+        const double scale = unit < 1 && magnitude(double{max_.lane(row)}) < 1 ? 0x1p256 : 1;
+        keep_within(row, -std::log(least[row]), unit * scale, scale);
       });
     };
     if (o.min_p_first) apply_min_p();
