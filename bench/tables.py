@@ -16,7 +16,7 @@ COSTS = {
     "xsimd": "Of which xsimd's headers",
     "dispatch": "The same file with dispatch",
     "library": "Seconds to build the dispatch library on 2 cores",
-    "added": "Nanoseconds that dispatch adds to `rms_norm` of 16 elements",
+    "added": "Nanoseconds for `rms_norm` of 16 elements: dispatched, less header-only",
     "threads": "Speed of 2 threads against 1, `gumbel_softmax` 256 x 4096",
 }
 
