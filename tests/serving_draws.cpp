@@ -156,6 +156,19 @@ TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the last st
   }
 }
 
+TEMPLATE_TEST_CASE("speculative sampling draws the same token from a subnormal mass", "", float,
+                   double) {
+  for (const std::size_t cols : {2U, 3U, 100U}) {
+    const std::vector<TestType> usual(cols, 1);
+    const std::vector<TestType> tiny(cols, std::numeric_limits<TestType>::denorm_min());
+    const auto token = [](const std::vector<TestType>& p, std::uint64_t seed) {
+      sn::rng r(seed);
+      return sn::speculative_sample(p, std::vector<TestType>(), std::vector<int>(), r).token;
+    };
+    for (std::uint64_t seed = 0; seed < 50; ++seed) CHECK(token(tiny, seed) == token(usual, seed));
+  }
+}
+
 TEST_CASE("speculative sampling's special rows") {
   const auto judge = [](const floats& p, const floats& q, const std::vector<int>& draft) {
     sn::rng r(1);

@@ -234,8 +234,7 @@ expected speculation(const row& r) {
   want.indices = {-1};
   const real whole = sum(masses);
   if (!std::isfinite(whole)) return want;
-  want.too_close = whole > r.compute.largest();               // which no probabilities are
-  want.too_close |= whole > 0 && whole < f64.least_normal();  // which the bound leaves out
+  want.too_close = whole > r.compute.largest();  // which no probabilities are
   real left = uniform_for(r.number + 1) * whole;
   for (std::size_t i = 0; i < masses.size() && whole > 0 && left >= 0; ++i) {
     want.indices = {r.columns[i]};

@@ -94,8 +94,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param r The random number generator, which takes m + 1 steps however many tokens are accepted.
 /// @special A token is rejected if q(d) is 0, or if p(d) or q(d) is NaN. If max(p - q, 0) is all 0,
 ///   the draw is from p. The token is -1 if the row to draw from has no mass, a NaN or +inf.
-/// @error Each cumulative probability of the draw is within 4 epsilon of the exact one, if the mass
-///   to draw from is at least the smallest normal `double`.
+/// @error Each cumulative probability of the draw is within 4 epsilon of the exact one.
 template <class Array>
 speculation speculative_sample(const Array& p, const input_view& q, const input_view& draft,
                                rng& r) {
