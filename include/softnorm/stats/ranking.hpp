@@ -13,15 +13,7 @@ class column_sorter {
   column_sorter(const source<T>& values, index row, const line& indices)
       : values_(values), row_(row), indices_(indices) {}
 
-  void sort(index begin, index end) {
-    while (end - begin > capacity) {
-      const index middle = partition(*this, begin, end);
-      const bool left_first = middle - begin < end - middle;  // so that the stack stays shallow
-      sort(left_first ? begin : middle, left_first ? middle : end);
-      (left_first ? begin : end) = middle;
-    }
-    sort_on_stack(begin, end);
-  }
+  void sort(index begin, index end) { quicksort(*this, begin, end); }
 
   struct entry {
     T value;
@@ -41,13 +33,24 @@ class column_sorter {
   }
 
  private:
-  static constexpr index capacity = 256;
+  static constexpr index few = 256;
 
   struct on_stack {
-    entry entries[capacity];
+    static constexpr index few = 12;
+    entry entries[column_sorter::few];
 
     entry get(index slot) const { return entries[slot]; }
     void set(index slot, const entry& moved) { entries[slot] = moved; }
+
+    void sort_few(index begin, index end) {
+      for (index next = begin + 1; next < end; ++next) {
+        const entry moved = entries[next];
+        index hole = next;
+        for (; hole > begin && moved.beats(entries[hole - 1]); --hole)
+          entries[hole] = entries[hole - 1];
+        entries[hole] = moved;
+      }
+    }
   };
 
   // Hoare's partition round the median of three, from places that a hash of the ends picks, so that
@@ -75,27 +78,23 @@ class column_sorter {
     }
   }
 
-  static void sort(on_stack& few, index begin, index end) {
-    while (end - begin > 12) {
-      const index middle = partition(few, begin, end);
-      const bool left_first = middle - begin < end - middle;
-      sort(few, left_first ? begin : middle, left_first ? middle : end);
+  // Partitions until a part has at most Slots::few entries, which the slots sort themselves.
+  template <class Slots>
+  static void quicksort(Slots& entries, index begin, index end) {
+    while (end - begin > Slots::few) {
+      const index middle = partition(entries, begin, end);
+      const bool left_first = middle - begin < end - middle;  // so that the stack stays shallow
+      quicksort(entries, left_first ? begin : middle, left_first ? middle : end);
       (left_first ? begin : end) = middle;
     }
-    for (index next = begin + 1; next < end; ++next) {
-      const entry moved = few.entries[next];
-      index hole = next;
-      for (; hole > begin && moved.beats(few.entries[hole - 1]); --hole)
-        few.entries[hole] = few.entries[hole - 1];
-      few.entries[hole] = moved;
-    }
+    entries.sort_few(begin, end);
   }
 
-  SOFTNORM_NOINLINE void sort_on_stack(index begin, index end) const {
-    on_stack few;
-    for (index slot = begin; slot < end; ++slot) few.set(slot - begin, get(slot));
-    sort(few, 0, end - begin);
-    for (index slot = begin; slot < end; ++slot) set(slot, few.get(slot - begin));
+  SOFTNORM_NOINLINE void sort_few(index begin, index end) const {
+    on_stack part;
+    for (index slot = begin; slot < end; ++slot) part.set(slot - begin, get(slot));
+    quicksort(part, 0, end - begin);
+    for (index slot = begin; slot < end; ++slot) set(slot, part.get(slot - begin));
   }
 
   const source<T>& values_;
