@@ -2,12 +2,11 @@
 #include <map>
 #include <sstream>
 
+#include "bounds.hpp"
 #include "step.hpp"
 
 namespace test::training {
 namespace {
-
-constexpr real epsilons = 8;  // of a result's size
 
 class comparison {
  public:
@@ -110,11 +109,7 @@ class comparison {
   }
 
   void compare(const char* name, std::size_t position, real got, tracked want, format stored) {
-    const format type = s_.compute();
-    // A term may underflow. A gradient of exactly 0 has no size, and is allowed nothing.
-    real allowed =
-        epsilons * type.epsilon() * want.size + (want.size > 0 ? type.least_normal() * 0x1p10L : 0);
-    if (stored.digits < type.digits && want.size > 0) allowed += stored.ulp(want.value) * 0.51L;
+    const real allowed = allowed_error(want, s_.compute(), stored);
     if (got == want.value || std::abs(got - want.value) <= allowed || !fault.empty()) return;
     std::ostringstream text;
     text.precision(12);

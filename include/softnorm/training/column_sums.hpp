@@ -74,7 +74,7 @@ class column_sums {
     });
   }
 
-  // `which` is 0 for the sums of dy h, and 1 for those of dy.
+  // `which` is 0 for the sums of dy h, and 1 for those of dy. `to` may be the start of `work`.
   SOFTNORM_NOINLINE void write(index which, const line& to, index cols, bool accumulate) const {
     for (index begin = 0; begin < cols; begin += block_size<T>) {
       const auto count = lesser(block_size<T>, cols - begin);

@@ -51,17 +51,25 @@ struct spectral_norm_step_kernel {
     call.refuse("accumulate", o.accumulate);
     refuse_team(call, o.executor);
     const tensor column = left_vector(call, u, v, true);
-    const column_sums<T> sums(w, expect_work(call, o.work), false);
+    double* const work = expect_work(call, o.work);
+    const column_sums<T> sums(w, work, false);
     for_each_tile_in<T>(column_chunks(w), {w}, o.executor, false, [&](tile<T>& shape, index chunk) {
       sums.add(chunk, source<T>(shape, column), source<T>(shape, w));
     });
-    sums.write(0, line_of(v, {}), w.cols, false);
-    to_unit_length<T>(v);
-    for_each_dot_product<T>(w, v, o.executor,
+    // The vectors are made in `work`, so that a u or v of a narrower type is rounded only once.
+    T* const right = reinterpret_cast<T*>(work);
+    T* const left = right + w.cols;
+    const tensor next_v(softnorm::row(right, w.cols));
+    const tensor next_column(softnorm::rows(left, w.rows, 1));
+    sums.write(0, line_of(next_v, {}), w.cols, false);
+    to_unit_length<T>(next_v);
+    for_each_dot_product<T>(w, next_v, o.executor,
                             [&](const tile<T>& shape, index /*chunk*/, const wide<T>& products) {
-                              report(column, shape, products.rounded());
+                              report(next_column, shape, products.rounded());
                             });
-    result = to_unit_length<T>(u);
+    result = to_unit_length<T>(tensor(softnorm::row(left, w.rows)));
+    write_line(right, w.cols, line_of(v, {}));
+    write_line(left, w.rows, line_of(u, {}));
   }
 };
 
