@@ -9,6 +9,11 @@ SOFTNORM_INLINE index blocks_in_row(const array_argument& view) {
   return view.coded.scales.present() ? view.coded.scales.cols : 1;
 }
 
+// From a row of a part to the next, in codes.
+SOFTNORM_INLINE index row_stride_in(const array_argument& view, const tile_part& part) {
+  return part.group_step * view.group_stride + part.row_step * view.row_stride;
+}
+
 class block_cursor {
  public:
   // At the block of a part's first row that has its first column.

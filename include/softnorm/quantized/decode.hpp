@@ -23,6 +23,20 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_part(const Code code, const array
   }
 }
 
+// The same for a view with one scale, without the cursor, which is 5% of a softmax of 200.
+template <class T, class Code>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_alike(const Code code, const array_argument& view,
+                                                     const tile_part& part, T* to, index pitch) {
+  const block_cursor first(view, part);
+  const T scale = first.scale();
+  const line codes = first.codes().from(part.begin);
+  const index stride = row_stride_in(view, part);
+  const index count = part.end - part.begin;
+  for (index row = 0, height = part.last_row - part.first_row; row < height; ++row)
+    decode_run(code, {codes.data + row * stride, codes.stride, codes.type}, count, scale,
+               to + row * pitch);
+}
+
 struct decode_kernel {
   static constexpr const char* name = "decode";
 
@@ -30,7 +44,8 @@ struct decode_kernel {
   static void run(const array_argument& view, const tile_part& part, float* to, index pitch) {
     if (part.begin == part.end) return;
     with_code<float_for<T>>(view.coded, [&](const auto& code) {
-      decode_part<float_for<T>>(code, view, part, to, pitch);
+      view.coded.scales.present() ? decode_part<float_for<T>>(code, view, part, to, pitch)
+                                  : decode_alike<float_for<T>>(code, view, part, to, pitch);
     });
   }
 };

@@ -63,14 +63,20 @@ class encoder {
 
   bool computes() const { return view_.coded.computes_scales; }
 
+  // Rows that share their scale and have no gaps, which spares each a tail.
+  bool is_one_block(const tile_part& part) const {
+    return !view_.coded.scales.present() && view_.col_stride == 1 &&
+           row_stride_in(view_, part) == view_.cols;
+  }
+
   // A register's worth of blocks share one division.
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_blocks(const tile_part& part) {
     maker_.make(maker_.context, part, room_.values);
     block_cursor block(view_, part);
-    const index size = block.size();
+    const index all = (part.last_row - part.first_row) * (part.end - part.begin);
+    const index size = is_one_block(part) ? all : block.size();
     T* values = room_.values;
-    for (index left = (part.last_row - part.first_row) * (part.end - part.begin) / size; left > 0;
-         left -= vec<T>::size) {
+    for (index left = all / size; left > 0; left -= vec<T>::size) {
       const index count = lesser(left, vec<T>::size);
       if (view_.type == element::q8_0 && count == vec<T>::size && try_q8_0(values, block)) {
         values += count * size;
@@ -97,11 +103,12 @@ class encoder {
       block.advance();
       return start + sizeof(f16);
     };
-    for (index nth = 0; nth < vec<T>::size; nth += 2) {
+    unroll<vec<T>::size / 2>([&](index step) SOFTNORM_LAMBDA {
+      const index nth = 2 * step;
       encode_two_q8_0<T>(values + nth * q8_0_values,
                          {scales.reciprocals.lane(nth), scales.reciprocals.lane(nth + 1)},
                          {next_codes(nth), next_codes(nth + 1)});
-    }
+    });
     return true;
   }
 
