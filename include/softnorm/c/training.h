@@ -450,8 +450,9 @@ SOFTNORM_API softnorm_status softnorm_gumbel_softmax_backward(softnorm_array y, 
 
 /// One step of power iteration for spectral normalization (Miyato et al., 2018): v = N(w^T u), and
 /// then u = N(w v), where N scales to unit length. Returns sigma = u^T w v, the estimate of w's
-/// largest singular value, by which to divide w. It needs the option `work`, of `work_size(w)`
-/// doubles, and refuses a `team_member` as its executor.
+/// largest singular value, by which to divide w. It is taken before u and v are rounded to a half
+/// type. The call needs the option `work`, of `work_size(w)` doubles, and refuses a `team_member`
+/// as its executor.
 SOFTNORM_API softnorm_status softnorm_spectral_norm_step(softnorm_array w, softnorm_array u,
                                                          softnorm_array v, double* result,
                                                          const softnorm_norm_gradient_options* o);

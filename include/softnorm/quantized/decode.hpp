@@ -23,10 +23,12 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_part(const Code code, const array
   }
 }
 
-// The same for a view with one scale, without the cursor, which is 5% of a softmax of 200.
+// With one scale the cursor need not advance, which saves 5% of a softmax over 200 columns.
 template <class T, class Code>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_alike(const Code code, const array_argument& view,
-                                                     const tile_part& part, T* to, index pitch) {
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_one_scale(const Code code,
+                                                         const array_argument& view,
+                                                         const tile_part& part, T* to,
+                                                         index pitch) {
   const block_cursor first(view, part);
   const T scale = first.scale();
   const line codes = first.codes().from(part.begin);
@@ -45,7 +47,7 @@ struct decode_kernel {
     if (part.begin == part.end) return;
     with_code<float_for<T>>(view.coded, [&](const auto& code) {
       view.coded.scales.present() ? decode_part<float_for<T>>(code, view, part, to, pitch)
-                                  : decode_alike<float_for<T>>(code, view, part, to, pitch);
+                                  : decode_one_scale<float_for<T>>(code, view, part, to, pitch);
     });
   }
 };

@@ -63,7 +63,7 @@ class encoder {
 
   bool computes() const { return view_.coded.computes_scales; }
 
-  // Rows that share their scale and have no gaps, which spares each a tail.
+  // Rows that share their scale and have no gaps, so that only the last ends in a partial register.
   bool is_one_block(const tile_part& part) const {
     return !view_.coded.scales.present() && view_.col_stride == 1 &&
            row_stride_in(view_, part) == view_.cols;

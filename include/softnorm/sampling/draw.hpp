@@ -49,7 +49,7 @@ SOFTNORM_INLINE draw draw_by_parts(interval span, double uniform, const Weigh& w
       whole = before[count];
       if (whole == 0 || !is_finite(whole)) return {-1, 0, whole == 0 ? 0 : not_a_number<double>};
       passed = uniform * whole;
-      // A subnormal product has lost digits. The sums are exact there, so rounding down is too.
+      // A subnormal product may round up to a sum. Those are exact there, so its floor is right.
       if (!is_float<T> && whole < smallest_normal<double> && passed / whole > uniform)
         passed -= std::numeric_limits<double>::denorm_min();
     }

@@ -33,16 +33,16 @@ class column_sorter {
   }
 
  private:
-  static constexpr index few = 256;
+  static constexpr index short_part = 256;
 
   struct on_stack {
-    static constexpr index few = 12;
-    entry entries[column_sorter::few];
+    static constexpr index short_part = 12;
+    entry entries[column_sorter::short_part];
 
     entry get(index slot) const { return entries[slot]; }
     void set(index slot, const entry& moved) { entries[slot] = moved; }
 
-    void sort_few(index begin, index end) {
+    void sort_short_part(index begin, index end) {
       for (index next = begin + 1; next < end; ++next) {
         const entry moved = entries[next];
         index hole = next;
@@ -78,19 +78,19 @@ class column_sorter {
     }
   }
 
-  // Partitions until a part has at most Slots::few entries, which the slots sort themselves.
+  // Partitions until a part has at most Slots::short_part entries, which the slots sort themselves.
   template <class Slots>
   static void quicksort(Slots& entries, index begin, index end) {
-    while (end - begin > Slots::few) {
+    while (end - begin > Slots::short_part) {
       const index middle = partition(entries, begin, end);
       const bool left_first = middle - begin < end - middle;  // so that the stack stays shallow
       quicksort(entries, left_first ? begin : middle, left_first ? middle : end);
       (left_first ? begin : end) = middle;
     }
-    entries.sort_few(begin, end);
+    entries.sort_short_part(begin, end);
   }
 
-  SOFTNORM_NOINLINE void sort_few(index begin, index end) const {
+  SOFTNORM_NOINLINE void sort_short_part(index begin, index end) const {
     on_stack part;
     for (index slot = begin; slot < end; ++slot) part.set(slot - begin, get(slot));
     quicksort(part, 0, end - begin);

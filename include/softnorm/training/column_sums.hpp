@@ -12,7 +12,8 @@ inline row_chunks column_chunks(const tensor& x) { return {x, least_summed_rows}
 inline index column_pitch(const tensor& x) { return round_up(x.cols, 16); }
 
 // Two sums for each column of each chunk, and a low part for each if they are of doubles. A channel
-// norm keeps two for each channel of each sample. Eight more let them start at a cache line.
+// norm keeps two for each channel of each sample. The larger also holds a spectral norm's rows +
+// cols. Eight more let them start at a cache line.
 inline index work_needed(const tensor& x) {
   if (!is_addressable(x)) fail("work_size", "x has a negative size or overflows");
   const index parts = x.type == element::f64 ? 4 : 2;
@@ -74,7 +75,8 @@ class column_sums {
     });
   }
 
-  // `which` is 0 for the sums of dy h, and 1 for those of dy. `to` may be the start of `work`.
+  // `which` is 0 for the sums of dy h, and 1 for those of dy. Unless it accumulates, `to` may be an
+  // array of T at the start of `work`.
   SOFTNORM_NOINLINE void write(index which, const line& to, index cols, bool accumulate) const {
     for (index begin = 0; begin < cols; begin += block_size<T>) {
       const auto count = lesser(block_size<T>, cols - begin);

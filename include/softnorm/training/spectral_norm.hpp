@@ -115,8 +115,9 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// One step of power iteration for spectral normalization (Miyato et al., 2018): v = N(w^T u), and
 /// then u = N(w v), where N scales to unit length. Returns sigma = u^T w v, the estimate of w's
-/// largest singular value, by which to divide w. It needs the option `work`, of `work_size(w)`
-/// doubles, and refuses a `team_member` as its executor.
+/// largest singular value, by which to divide w. It is taken before u and v are rounded to a half
+/// type. The call needs the option `work`, of `work_size(w)` doubles, and refuses a `team_member`
+/// as its executor.
 /// @use Spectral normalization of a weight matrix, or sigma-Reparam
 /// @param w The matrix, rows x cols, in one group.
 /// @param u A vector with a value for each row of w, updated in place. Start it at random.
