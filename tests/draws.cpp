@@ -94,6 +94,24 @@ TEST_CASE("sample inverts the distribution function in index order") {
   CHECK(sn::sample(flat, 0.99, o) == 5);
 }
 
+TEST_CASE("sample finds each token's share in a whole vocabulary") {
+  for (const std::size_t cols : {1023U, 1024U, 50257U, 128256U}) {
+    floats x(cols);
+    reals before(cols + 1, 0);
+    for (std::size_t i = 0; i < cols; ++i) {
+      x[i] = static_cast<float>(i * i % 7) / 8;
+      before[i + 1] = before[i] + std::exp(real{x[i]});
+    }
+    // Both sides of a multiple of 256. Half a share is over 20 epsilon, and the bound is 8.
+    for (std::size_t edge = 256; edge < cols; edge += 256 * (1 + edge / 1024)) {
+      for (const std::size_t token : {edge - 1, edge}) {
+        const real middle = (before[token] + before[token + 1]) / 2 / before[cols];
+        CHECK(sn::sample(x, static_cast<double>(middle)) == static_cast<int64_t>(token));
+      }
+    }
+  }
+}
+
 TEST_CASE("Gumbel top-k draws without replacement") {
   std::vector<int64_t> pairs(2 * draws);
   sn::rng r(2);

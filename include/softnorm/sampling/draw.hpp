@@ -15,6 +15,13 @@ struct draw {
 
 inline constexpr index draw_parts = 64;
 
+// Each run ends in a reduction, so from 1,024 columns it is cheaper to weigh multiples of 256 and
+// read one run again.
+inline index run_length(index columns) {
+  if (columns <= draw_parts) return 1;
+  return round_up(divide_up(columns, draw_parts), columns < 1024 ? draw_parts : 256);
+}
+
 // Puts the mass before each part in `before`, followed by the total. Masses made from floats need
 // no compensation, since the sum is a double.
 template <class T>
@@ -40,8 +47,7 @@ SOFTNORM_INLINE draw draw_by_parts(interval span, double uniform, const Weigh& w
   double before[draw_parts + 1];
   double whole = 0;
   for (double passed = 0;;) {
-    const index length =
-        span.size() <= draw_parts ? 1 : round_up(divide_up(span.size(), draw_parts), draw_parts);
+    const index length = run_length(span.size());
     const index count = length == 1 ? span.size() : divide_up(span.size(), length);
     weigh(span, length, masses);
     accumulate<T>(masses, count, before);
