@@ -17,20 +17,24 @@ SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
   };
   support_candidates<T> near_max(z, max);
   wide<T> width = 2.0;
+  // Of each row's last step: its margins' sum, their squares' sum less 4, and their number.
+  wide<T> total = 2.0;
+  wide<T> excess = 0.0;
+  wide<T> support = 1.0;
   for (wide_mask<T> solving = width > 0.0; near_max.rows() != 0; near_max.finish(~solving.bits())) {
     near_max.narrow(width);
-    const auto [sums, support] =
+    const auto [sums, number] =
         near_max.template fold<both<both<sum<T>>, count<T>>>(powers, margins(width));
     const wide<T> norm = sqrt(sums.second);
     const wide<T> newton = (norm - 2.0) * norm / sums.first;
-    const wide<T> excess = sums.second - 4.0;
-    const wide<T> exact =
-        excess / (sums.first + sqrt(at_least(sums.first * sums.first - support * excess, 0)));
     const wide_mask<T> unsettled = newton > width * (std::sqrt(double{epsilon<T>}) / 16);
-    width = select(solving, width - select(unsettled, newton, exact), width);
+    total = select(solving, sums.first, total);
+    excess = select(solving, sums.second - 4.0, excess);
+    support = select(solving, number, support);
     solving = solving & unsettled;
+    width = select(solving, width - newton, width);
   }
-  return width;
+  return width - excess / (total + sqrt(at_least(total * total - support * excess, 0)));
 }
 
 // For each row, a guess at the largest y, e^log_top, and the row that it implies:
@@ -112,6 +116,18 @@ SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T
   }
 }
 
+// Long, but not compact: most of a long row is zeros, which an unrolled loop can stream.
+template <class T>
+struct entmax_blend : coded_loop {
+  SOFTNORM_CALLS_BACK vec<T> operator()(vec<T> v, vec<T> top, vec<T> power, vec<T> low_slope,
+                                        vec<T> low_weight, vec<T> high_slope,
+                                        vec<T> high_weight) const {
+    if (!any((v - top) * at_most(low_slope, high_slope) > T{-1})) return T{0};
+    return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight,
+               entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
+  }
+};
+
 // Blends the two ends so that the row sums to 1. Above alpha = 2 the last score to enter the
 // support jumps between neighbouring guesses, and this gives it just the mass that is left.
 template <class T, class Output>
@@ -122,13 +138,7 @@ void write_entmax(const source<T>& z, const Output& y, vec<T> max, const wide<T>
   // If the low end will do, the high one may be far off, and its support too wide.
   const wide<T> share = select(lacking > double{epsilon<T>},
                                lacking / (lacking + at_least(high.log_mass.through(expm1), 0)), 0);
-  const auto blend = [](vec<T> v, vec<T> top, vec<T> power, vec<T> low_slope, vec<T> low_weight,
-                        vec<T> high_slope, vec<T> high_weight) {
-    if (!any((v - top) * at_most(low_slope, high_slope) > T{-1})) return vec<T>(0);
-    return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight,
-               entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
-  };
-  map(y, compact(blend), z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(),
+  map(y, entmax_blend<T>{}, z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(),
       ((wide<T>(1) - share) * exp(low.log_top)).rounded(), high.slope(),
       (share * exp(high.log_top)).rounded());
 }

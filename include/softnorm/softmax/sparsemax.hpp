@@ -7,22 +7,23 @@
 SOFTNORM_BEGIN_DETAIL
 
 // Michelot's algorithm. It is Newton's method on a convex, piecewise linear function, so the width
-// only shrinks, and is exact once the support stops changing.
+// only shrinks, and is exact once the farthest score of the support stays within it.
 template <class T>
 SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
+  using reducer = both<count<T>, both<sum<T>, maximum<T>>>;
   const auto in_support = [](vec<T> v, vec<T> top, vec<T> edge) {
-    return pair<vec<T>>{indicator(v - top > edge), zero_unless(v - top > edge, v - top)};
+    return pair<vec<T>>{indicator(v - top > edge), zero_unless(v - top > edge, top - v)};
   };
   support_candidates<T> near_max(z, max);
   wide<T> width = 1.0;
   for (wide<T> support = infinity<double>; near_max.rows() != 0;) {
     near_max.narrow(width);
-    const auto [number, distances] =
-        near_max.template fold<both<count<T>, sum<T>>>(in_support, -width.rounded());
+    const auto [number, distances] = near_max.template fold<reducer>(in_support, -width.rounded());
+    const auto& [total, farthest] = distances;
     const wide_mask<T> shrinks = (number < support) & (number > 0.0);
-    near_max.finish(~shrinks.bits());
     support = select(shrinks, number, 0);
-    width = select(shrinks, at_most(width, (wide<T>(1) - distances) / number), width);
+    width = select(shrinks, at_most(width, (total + 1.0) / number), width);
+    near_max.finish(~shrinks.bits() | (farthest < width.rounded()).bits());
   }
   return width;
 }

@@ -23,26 +23,9 @@ class support_candidates {
   row_set rows() const { return shape_.active; }
   void finish(row_set solved) { shape_.drop(solved); }
 
-  // Forgets scores that are more than `width` below the max.
-  SOFTNORM_NOINLINE void narrow(const wide<T>& width) {
-    const vec<T> edge = (wide<T>(max_) - width * (1 + 0x1p-20)).rounded();
-    const vec<T> low =
-        at_least(edge - at_least(abs(edge) * (2 * epsilon<T>), smallest_normal<T>), -infinity<T>);
-    const bool was_packed = packed_;
-    packed_ = true;
-    shape_.each_row([&](index row) {
-      T* own = pool_.values + row * pitch_;
-      index& size = shape_.cols[row].end;
-      if (was_packed) {
-        if (size > 4 * vec<T>::size) size = pack(own, size, low.lane(row), infinity<T>, own);
-        return;
-      }
-      size = 0;
-      each_block(z_, row, z_.shape.cols[row], [&](index /*begin*/, const T* values, index count) {
-        size += pack(values, count, low.lane(row), infinity<T>, own + size);
-        return packed_ = size <= scratch_size<T>;
-      });
-    });
+  // May forget the scores that are more than `width` below the max.
+  SOFTNORM_INLINE void narrow(const wide<T>& width) {
+    if (are_many_) repack(width);
   }
 
   // The fold of f(z, max, arguments...), which must give zeros for any score that was forgotten.
@@ -53,10 +36,37 @@ class support_candidates {
   }
 
  private:
+  // Up to one step of the loop, packing costs more than it saves.
+  static constexpr index few = 4 * vec<T>::size;
+
+  SOFTNORM_NOINLINE void repack(const wide<T>& width) {
+    const vec<T> edge = (wide<T>(max_) - width * (1 + 0x1p-20)).rounded();
+    const vec<T> low =
+        at_least(edge - at_least(abs(edge) * (2 * epsilon<T>), smallest_normal<T>), -infinity<T>);
+    const bool was_packed = packed_;
+    packed_ = true;
+    shape_.each_row([&](index row) {
+      T* own = pool_.values + row * pitch_;
+      index& size = shape_.cols[row].end;
+      if (was_packed) {
+        if (size > few) size = pack(own, size, low.lane(row), infinity<T>, own);
+        return;
+      }
+      size = 0;
+      each_block(z_, row, z_.shape.cols[row], [&](index /*begin*/, const T* values, index count) {
+        size += pack(values, count, low.lane(row), infinity<T>, own + size);
+        return packed_ = size <= scratch_size<T>;
+      });
+    });
+    are_many_ = false;
+    shape_.each_row([&](index row) { are_many_ |= shape_.size(row) > few; });
+  }
+
   const source<T>& z_;
   vec<T> max_;
   index pitch_;
   bool packed_ = false;
+  bool are_many_ = true;  // in some row
   tile<T> shape_;
   buffer<T, scratch_size<T> + block_size<T>> pool_;
 };
