@@ -45,23 +45,38 @@ SOFTNORM_INLINE vec<T> power_of_two(vec<T> k) {
   return vec<T>::from_bits(tagged.bits() << format<T>::mantissa_bits);
 }
 
+// Where there are tables, scaling overflows by itself and only x above 400 needs a clamp.
+template <class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V exp_by_table(const V& x) {
+  const tabled_exp<V, sixteenths<0>> parts(x);
+  return scaled_from(format<T>::least_exp, x, parts.mantissa, parts.k);
+}
+
 // e^x for x <= 88 (709), within 1.3 ULP; +0 where it is not a normal number.
 template <class V, class T = scalar_of<V>>
 SOFTNORM_INLINE V exp_bounded(const V& x) {
   SOFTNORM_ASSERT(!any(x > T{is_float<T> ? 88 : 709}));
-  const reduced_argument<V> parts(at_least(x, format<T>::least_exp), unshifted<T>);
-  return zero_where(x < format<T>::least_exp, parts.mantissa() * parts.power());
+  if constexpr (vec<T>::has_tables) {
+    return exp_by_table(x);
+  } else {
+    const reduced_argument<V> parts(at_least(x, format<T>::least_exp), unshifted<T>);
+    return zero_where(x < format<T>::least_exp, parts.mantissa() * parts.power());
+  }
 }
 
 // The same for any x.
 template <class V, class T = scalar_of<V>>
 SOFTNORM_INLINE V exp(const V& x) {
-  // The largest results need 2^128 (2^1024), so positive arguments leave a factor of 2 for last.
-  const V held_back = zero_where(x < T{1}, vec<T>(1));
-  const V clamped = at_most(at_least(x, format<T>::least_exp), T{is_float<T> ? 89 : 710});
-  const reduced_argument<V> parts(clamped, unshifted<T> - held_back);
-  return zero_where(x < format<T>::least_exp,
-                    parts.mantissa() * parts.power() * (held_back + T{1}));
+  if constexpr (vec<T>::has_tables) {
+    return exp_by_table(at_most(x, T{89}));
+  } else {
+    // The largest results need 2^128 (2^1024), so positive arguments leave a factor of 2 for last.
+    const V held_back = zero_where(x < T{1}, vec<T>(1));
+    const V clamped = at_most(at_least(x, format<T>::least_exp), T{is_float<T> ? 89 : 710});
+    const reduced_argument<V> parts(clamped, unshifted<T> - held_back);
+    return zero_where(x < format<T>::least_exp,
+                      parts.mantissa() * parts.power() * (held_back + T{1}));
+  }
 }
 
 // e^x - 1 for |x| <= 80, within 2 ULP.

@@ -30,18 +30,34 @@ struct scaled_sixteenths {
 // the mantissa means nothing, but no float makes it 0, so the result is infinite or NaN.
 template <class V, class Table>
 struct tabled_exp {
+  using T = scalar_of<V>;
+
   V k;
   V mantissa;  // times the table's first entry
 
   SOFTNORM_INLINE explicit tabled_exp(const V& x) {
-    using T = scalar_of<V>;
-    constexpr T rounder = format<T>::rounder / 16;
     const V tagged = fma(x, format<T>::log2_e, rounder);
     k = tagged - rounder;
-    const V r = fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x));
+    mantissa =
+        entry_times_exp(tagged, fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x)), 1);
+  }
+
+  // 2^(x (high + low)) instead. The product is never rounded.
+  SOFTNORM_INLINE tabled_exp(const V& x, vec<T> high, vec<T> low) {
+    const V tagged = fma(x, high, rounder);
+    k = tagged - rounder;
+    mantissa =
+        entry_times_exp(tagged, fma(x, low, fma(x, high, rounder - tagged)), format<double>::ln2);
+  }
+
+ private:
+  static constexpr T rounder = format<T>::rounder / 16;
+
+  // Taylor's series for |unit r| <= ln(2) / 32, with the term in r^4 spread over that in r^2.
+  static SOFTNORM_INLINE V entry_times_exp(const V& tagged, const V& r, double unit) {
     const V entry = look_up_sixteen(tagged, vec<T>::load(Table::of));
-    // Taylor's series for |r| <= ln(2) / 32, with the term in r^4 spread over that in r^2.
-    mantissa = fma(entry * r, fma(fma(r, T{1} / 6, T(0.5000162)), r, T{1}), entry);
+    const V slope = fma(fma(r, T(unit * unit * unit / 6), T(unit * unit * 0.5000162)), r, T(unit));
+    return fma(entry * r, slope, entry);
   }
 };
 

@@ -49,14 +49,17 @@ struct inverted_weight : stepwise, converting_loop {
     if (!first.present()) return zero_where(is_excluded(z), raw == 1 ? z : z * z);
     const V logsumexp = second.present() ? first.load(step) + second.load(step) : first.load(step);
     const V exponent = fma(z * beta.power, beta.high, -logsumexp);
-    const V lost = z * beta.power * beta.low;
-    const V correction = zero_unless(abs(lost) < T(0.5), lost) + T{1};
-    if (raw == 0) return zero_where(is_excluded(z), exp(exponent) * correction);
+    const auto corrected = [&](const V& weight) SOFTNORM_LAMBDA {
+      if (beta.low == 0) return weight;
+      const V lost = z * beta.power * beta.low;
+      return weight * (zero_unless(abs(lost) < T(0.5), lost) + T{1});
+    };
+    if (raw == 0) return zero_where(is_excluded(z), corrected(exp(exponent)));
     // Far out, z may bring the exponential back into range, so it comes in two halves.
     const auto extreme = abs(exponent) > T{80};
     const V part = exp(select(extreme, exponent * T(0.5), exponent));
     return zero_where(is_excluded(z) | (z == T{0}),
-                      part * correction * z * select(extreme, part, vec<T>(1)));
+                      corrected(part) * z * select(extreme, part, vec<T>(1)));
   }
 };
 

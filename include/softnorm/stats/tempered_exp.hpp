@@ -33,8 +33,14 @@ class tempered_exp {
     const T exact_from = from_max ? 0 : is_float<T> ? 256 : 2048;
     offset_ = zero_where(abs(top * high) < exact_from, -top);
     const vec<T> k = fma(top + offset_, to_exponent_, format<T>::rounder) - format<T>::rounder;
-    rounder_ = (top_exponent + (unshifted<T> - 1)) - k;
-    floor_ = (k - (top_exponent + (format<T>::exponent_bias - 1))) * format<T>::ln2 / high;
+    rounder_ = (top_exponent + (has_tables ? 0 : unshifted<T> - 1)) - k;
+    constexpr T least_exponent = format<T>::exponent_bias - T(has_tables ? 1.5 : 1);
+    floor_ = (k - (top_exponent + least_exponent)) * format<T>::ln2 / high;
+    if constexpr (has_tables) {
+      constexpr auto log2_e_low = static_cast<T>(format<double>::log2_e - format<T>::log2_e);
+      low_ = fma(low_, format<T>::log2_e,
+                 fma(high, log2_e_low, fma(high, format<T>::log2_e, -to_exponent_)));
+    }
   }
 
   SOFTNORM_INLINE tempered_exp for_row(index row) const {
@@ -45,7 +51,21 @@ class tempered_exp {
   // Never subnormal: +0 far below the max, and for -inf.
   template <class V>
   SOFTNORM_INLINE V operator()(const V& z) const {
-    const V d = at_least(fma(z, power_, offset_), floor_);
+    const V d = fma(z, power_, offset_);
+    if constexpr (has_tables) {
+      const tabled_exp<V, sixteenths<0>> parts(d, to_exponent_, low_);
+      return scaled_from(floor_, d, parts.mantissa, parts.k + rounder_);
+    } else {
+      return by_polynomial(at_least(d, floor_));
+    }
+  }
+
+ private:
+  static constexpr bool isa_fuses = vec<T>::has_fma;
+  static constexpr bool has_tables = vec<T>::has_tables;
+
+  template <class V>
+  SOFTNORM_INLINE V by_polynomial(const V& d) const {
     const V tagged = fma(d, to_exponent_, rounder_);
     const V k = tagged - rounder_;
     const V head = isa_fuses ? d : leading_half(d);
@@ -54,9 +74,6 @@ class tempered_exp {
     const reduced_argument<V> parts(tagged, k, rest);
     return parts.mantissa(2) * parts.power();
   }
-
- private:
-  static constexpr bool isa_fuses = vec<T>::has_fma;
 
   SOFTNORM_INLINE tempered_exp(T power, T offset, T high, T low, T to_exponent, T rounder, T floor)
       : power_(power),
@@ -76,9 +93,9 @@ class tempered_exp {
   vec<T> power_;
   vec<T> offset_;
   vec<T> high_;
-  vec<T> low_;
+  vec<T> low_;  // what `high_` leaves over, or with tables what `to_exponent_` does
   vec<T> to_exponent_;
-  vec<T> rounder_;
+  vec<T> rounder_;  // with tables, only the shift of the exponent
   vec<T> floor_;
 };
 
