@@ -19,11 +19,12 @@ struct inline_weights_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
-      const wide<T> n = z.count_live();
+      z.materialize();
+      const auto [m, n] = live_moments_of<T>(z);
       const auto weight = [](const auto& v, const standardizer<T>& centred) {
         return zero_where(is_excluded(v), centred(v));
       };
-      map(out, weight, z, centring(live_moments_of<T>(z, n), wide<T>(1) / n));
+      map(out, weight, z, centring(m, wide<T>(1) / n));
     });
   }
 };
@@ -40,8 +41,8 @@ struct mala_weights_kernel {
       return zero_where(is_excluded(v), centred(v) + v * shrink / by);
     };
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
-      const wide<T> n = z.count_live();
-      const moments<T> m = live_moments_of<T>(z, n);
+      z.materialize();
+      const auto [m, n] = live_moments_of<T>(z);
       const standardizer<T> centred = centring<T>(m, 0.0);
       // So that the sum of the scores cannot overflow.
       const vec<T> shrink = select(abs(m.mean()) * n < 0x1p64, wide<T>(1), 0x1p-64).rounded();

@@ -55,7 +55,7 @@ class distribution {
       shape_.each_row(on.bits() & ~greedy_, apply);
     };
     if (const wide<T> sigmas = z.values_of(o.top_n_sigma); shape_.rows_where(sigmas > 0.0) != 0) {
-      const moments<T> m = live_moments_of<T>(z, z.count_live());
+      const moments<T> m = live_moments_of<T>(z).first;
       where_on(sigmas > 0.0, [&](index row) {
         keep_within(row, sigmas[row], std::sqrt(m.variance[row]), double{m.about.scale.lane(row)});
       });

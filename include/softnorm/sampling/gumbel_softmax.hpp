@@ -8,9 +8,9 @@
 SOFTNORM_BEGIN_DETAIL
 
 // Calls use(source of half of z - max + noise), which cannot overflow. Taking the max first stops
-// large scores from rounding the noise away.
+// large scores from rounding the noise away. The values wait in `room`, if it is present.
 template <class T>
-void with_perturbed(score_tile<T>& z, const row_steps& steps,
+void with_perturbed(score_tile<T>& z, const row_steps& steps, const tile_memory& room,
                     function_ref<void(const source<T>&)> use) {
   const vec<T> max = z.centre();
   const auto noise = gumbel_noise_for(z.shape, steps);
@@ -18,7 +18,7 @@ void with_perturbed(score_tile<T>& z, const row_steps& steps,
     return fma(g, T(0.5), fma(v, T(0.5), minus));
   };
   auto perturbed = derive(half, z, noise, max * T(-0.5));
-  perturbed.materialize(z.room());
+  perturbed.materialize(room);
   use(perturbed);
 }
 
@@ -32,7 +32,7 @@ struct gumbel_softmax_kernel {
     call.expect("tau", tau, positive<T>);
     const row_steps steps = steps_for(call, r);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
-      with_perturbed<T>(z, steps, [&](const source<T>& halves) {
+      with_perturbed<T>(z, steps, z.room(), [&](const source<T>& halves) {
         // Beside +inf the other scores read as the lowest T, which must keep no weight.
         const wide<T> given = z.values_of(tau);
         const wide<T> divisor =
@@ -52,7 +52,9 @@ struct gumbel_softmax_hard_kernel {
     const score_call<T> call(name, x, y, o);
     const row_steps steps = steps_for(call, r);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
-      with_perturbed<T>(z, steps, [&](const source<T>& halves) {
+      // Waiting in y costs a long row a quarter more, but lets threads share its noise.
+      const tile_memory room = z.shape.threads != nullptr ? z.room() : z.shape.scratch;
+      with_perturbed<T>(z, steps, room, [&](const source<T>& halves) {
         index drawn[vec<T>::size];
         find_maxima(halves, drawn);
         T zero = 0;
@@ -74,7 +76,7 @@ struct gumbel_top_k_kernel {
     const tensor best = call.writes_best("indices", indices, contents::indices);
     const row_steps steps = steps_for(call, r);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
-      with_perturbed<T>(z, steps, [&](const source<T>& halves) {
+      with_perturbed<T>(z, steps, z.room(), [&](const source<T>& halves) {
         for (index row = 0; row < z.shape.height(); ++row) {
           const line columns = line_of(best, z.shape.at(row));
           clear_indices(columns, rank_row(halves, row, best.cols, columns), best.cols);

@@ -16,7 +16,8 @@ struct normalized_attention_kernel {
     call.expect("gain", gain, any_finite<T>);
     call.expect("shift", shift, any_finite<T>);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
-      const moments<T> m = live_moments_of<T>(z, z.count_live());
+      z.materialize();
+      const moments<T> m = live_moments_of<T>(z).first;
       const standardizer<T> s = m.dividing_by(sqrt(m.variance) + wide<T>(m.about.scale) * 1e-3);
       const auto weight = [](const auto& v, const standardizer<T>& standard, vec<T> by, vec<T> on) {
         return zero_where(is_excluded(v), fma(standard(v), by, on));

@@ -299,16 +299,23 @@ SOFTNORM_NOINLINE moments<T> moments_of(const source<T>& x, double eps) {
   return found;
 }
 
-// The moments of the `count` scores that are not -inf.
+// The moments of the scores that are not -inf, and their number.
 template <class T>
-SOFTNORM_NOINLINE moments<T> live_moments_of(const source<T>& z, const wide<T>& count) {
-  return moments_by(z.shape, count, 0, [&](const scale_and_pivot<T>& about) {
+SOFTNORM_NOINLINE pair<moments<T>, wide<T>> live_moments_of(const source<T>& z) {
+  const auto excluded_and_sums = [&](const scale_and_pivot<T>& about) SOFTNORM_NOINLINE {
     const auto live = [](vec<T> v, vec<T> scale, vec<T> minus_pivot) {
-      return zero_where(v == -infinity<T>, fma(v, scale, minus_pivot));
+      const mask<T> excluded = v == -infinity<T>;
+      return pair<vec<T>>{indicator(excluded), zero_where(excluded, fma(v, scale, minus_pivot))};
     };
-    return sweep<both<sum<T>, sum<T, 1, true>>, false, forms::plain>(nullptr, live, z, about.scale,
-                                                                     -about.pivot);
-  });
+    return sweep<both<count<T>, power_sums<T, true>>, false, forms::plain>(
+        nullptr, live, z, about.scale, -about.pivot);
+  };
+  const auto first = excluded_and_sums({});
+  const wide<T> number = z.shape.sizes() - first.first;
+  const auto sums = [&](const scale_and_pivot<T>& about) {
+    return about.is_identity ? first.second : excluded_and_sums(about).second;
+  };
+  return {moments_by(z.shape, number, 0, sums), number};
 }
 
 SOFTNORM_END

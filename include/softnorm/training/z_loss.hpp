@@ -20,8 +20,8 @@ struct z_loss_kernel {
       return fma(s(v), slope, level);
     };
     result = call.run([&](loss_tile<T>& t) {
-      const wide<T> n = t.z.count_live();
-      const moments<T> m = live_moments_of<T>(t.z, n);
+      t.z.materialize();
+      const auto [m, n] = live_moments_of<T>(t.z);
       const standardizer<T> s = m.dividing_by(m.root(0));
       const wide<T> own = s(t.target);
       const vec<T> margin = ((wide<T>(b) - own) * a.value).rounded();
