@@ -266,8 +266,13 @@ class score_tile : public source<T> {
   SOFTNORM_COLD void centre_rows(row_set special) {
     // Without arithmetic nothing has overflowed, and only +inf needs a shift.
     vec<T> shrunk_max = zero_where(abs(max_) <= largest<T>, max_);
-    if (recipe_.has_arithmetic)
-      shape.with_only(special, [&] { shrunk_max = max_of<T>(shrunk_scores()); });
+    if (recipe_.has_arithmetic) {
+      // A huge max that neither overflowed nor saturated is the true one.
+      const mask<T> is_true =
+          (abs(max_) >= overflow_safe_limit<T>)&(abs(max_) < limit_) & (origin_ == T{0});
+      shape.with_only(special & ~is_true.bits(), [&] { shrunk_max = max_of<T>(shrunk_scores()); });
+      shrunk_max = select(is_true, shrunk(zero_unless(is_true, max_)), shrunk_max);
+    }
     const vec<T> origin = at_least(shrunk_max, shrunk(sink));
     const mask<T> overflowed =
         (origin >= shrunk<T>(largest<T>)) |
