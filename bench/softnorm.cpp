@@ -122,6 +122,7 @@ table<float> for_one_shape() {
       KERNEL("softmax/f16_mask", sn::softmax(a.x, a.y, {0.125, 0, a.causal_mask()})),
       KERNEL("softmax/keep", sn::softmax(a.x, a.y, {0.125, 0, {}, 1, a.keep()})),
       KERNEL("softmax/bias_alone", sn::softmax(a.x, a.y, {1, 0, a.other})),
+      KERNEL("log_softmax/channels", sn::log_softmax(a.across(a.x), a.across(a.y))),
       KERNEL("layer_norm/channels", sn::layer_norm(a.across(a.x), a.across(a.y), 1e-5,
                                                    {a.channels, 0, sn::row(a.p.bias, a.p.rows)})),
       KERNEL("top_k_gate/8", sn::top_k_gate(a.x, a.first(8), a.best(8))),

@@ -274,6 +274,32 @@ TEST_CASE("along another axis, the bits do not depend on where the tiles fall", 
   });
 }
 
+TEST_CASE("softmax and log_softmax have the same bits in every layout", "[repeatable]") {
+  expect_of_each([](const spec& op) {
+    if (op.name != "softmax" && op.name != "log_softmax") return true;
+    chooser choose(op.name.size());
+    // Every remainder of a step of four registers, and then both sides of the longest direct row.
+    for (int64_t cols = 2; cols <= 257; cols += cols < 132 || cols > 253 ? 1 : 41) {
+      // After the special rows, the direct form is offered whole tiles again.
+      const shape size{1, cols < 8 ? 341 : 37, cols};
+      scenario s = plain(op, size, f32, values::normal, static_cast<std::uint64_t>(cols));
+      s.scales = {cols % 3 == 0 ? 0.3 : 1};
+      s.x[0] = s.x[1] = 20;
+      s.x[static_cast<std::size_t>(3 * cols)] = -inf;
+      if (cols % 2 == 1) add_special_rows(s, 20, choose);
+      const outcome dense = run(op, s);
+      for (const layout order : {layout::across, layout::strided, layout::reversed}) {
+        s.x_layout = s.y_layout = order;
+        s.in_place = choose.one_in(2);
+        if (same_bits(run(op, s), dense)) continue;
+        UNSCOPED_INFO(s.describe());
+        return false;
+      }
+    }
+    return true;
+  });
+}
+
 TEST_CASE("a row with a range has the bits of a call on that slice", "[repeatable]") {
   expect_of_each(
       [](const spec& op) {

@@ -49,8 +49,8 @@ class block_driver {
     stage* next;
   };
 
-  // Rows that lie side by side are read together, however long they are. Each gets whole steps of
-  // four registers, so that its sums are grouped as they are anywhere else.
+  // Rows that lie side by side share a block, however long they are. Each gets a multiple of this:
+  // whole steps of four registers, so that its sums are grouped as they are anywhere else.
   static constexpr index across_pitch = greater(block_size<T> / vec<T>::size, 4 * vec<T>::size);
   static constexpr index across_block_size = across_pitch * vec<T>::size;
 
@@ -75,7 +75,8 @@ class block_driver {
     if (stages_ == nullptr && !streams) return run_block(window_, 0);
     const bool together = pass_.across && !streams;
     const index pitch =
-        together ? across_pitch : clamp(round_up(window_.span.size(), width), width, block_size<T>);
+        together ? block_elements() / (window_.last_row - window_.first_row) & -across_pitch
+                 : clamp(round_up(window_.span.size(), width), width, block_size<T>);
     const index height = streams || (together && is_staggered()) ? 1 : block_elements() / pitch;
     for (index first = window_.first_row; first < window_.last_row; first += height) {
       const interval cols = height == 1 ? window_.cols[first] : window_.span;

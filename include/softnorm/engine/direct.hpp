@@ -54,12 +54,13 @@ struct direct_tile : tile_place {
   }
 };
 
-template <class T>
-struct direct_source : direct_rows<T> {
+// across.hpp has the other kind of `Rows`.
+template <class T, class Rows = direct_rows<T>>
+struct direct_source : Rows {
   direct_tile<T>& shape;
 
-  SOFTNORM_INLINE direct_source(direct_tile<T>& rows, const direct_rows<T>& memory)
-      : direct_rows<T>(memory), shape(rows) {}
+  SOFTNORM_INLINE direct_source(direct_tile<T>& rows, const Rows& memory)
+      : Rows(memory), shape(rows) {}
   SOFTNORM_INLINE direct_source(direct_tile<T>& rows, const tensor& array)
       : direct_source(rows, rows_of<T>(array, rows)) {}
 };

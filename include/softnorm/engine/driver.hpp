@@ -2,8 +2,8 @@
 #pragma once
 
 #include <softnorm/core/row_value.hpp>
+#include <softnorm/engine/panels.hpp>
 #include <softnorm/engine/small_call.hpp>
-#include <softnorm/engine/transpose.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -32,12 +32,17 @@ SOFTNORM_NOINLINE void with_scratch(function_ref<void(T*)> use) {
   use(scratch.values);
 }
 
-// An operator's two forms. `direct` is null if it has none, or if the call's options need the
-// other.
+// Each is null if the operator has no such form, or if the call's options need the general one.
+template <class T>
+struct direct_forms {
+  const direct_work<T>* along = nullptr;
+  const direct_work<T>* across = nullptr;
+};
+
 template <class T>
 struct tile_runner {
   tile_work<T> work;
-  const direct_work<T>* direct;
+  direct_forms<T> direct;
 };
 
 // Runs `count` rows from `rows` on, in tiles of up to `height`. It prefetches `ahead` bytes on,
@@ -45,12 +50,13 @@ struct tile_runner {
 template <class T>
 SOFTNORM_INLINE void run_tiles(tile<T>& rows, index count, index height, std::uintptr_t ahead,
                                bool reopens, const tile_runner<T>& runner) {
-  const bool is_direct = runner.direct != nullptr && (rows.x.needs | rows.y.needs) == in_place;
+  const bool is_direct =
+      runner.direct.along != nullptr && (rows.x.needs | rows.y.needs) == in_place;
   for (index waits = 0; count > 0; count -= rows.height(), rows.advance(rows.height())) {
     if (is_direct && --waits < 0) {
       const index done =
-          (*runner.direct)({rows, count, rows.width, direct_rows_of<T>(rows.x),
-                            direct_rows_of<T>(rows.y), rows.x.padded && rows.y.padded});
+          (*runner.direct.along)({rows, count, rows.width, direct_rows_of<T>(rows.x),
+                                  direct_rows_of<T>(rows.y), rows.x.padded && rows.y.padded});
       rows.advance(done);
       if ((count -= done) == 0) return;
       rows.detoured = true;
@@ -112,6 +118,9 @@ class tiling {
     if (scratch != nullptr) rows.scratch = memory_at(scratch, pitch_);
     const auto ahead = static_cast<std::uintptr_t>(prefetch_distance()) * sizeof(T);
     rows.upcoming.row_bytes = ahead == 0 ? 0 : row_stride() * index{sizeof(T)};
+    rows.upcoming.is_near = x_.cols > prefetched_row;
+    const bool is_worth_copying = across_ || (x_.col_stride != 1 && work.direct.along != nullptr);
+    const bool in_panels = is_worth_copying && !plan_.ragged && scratch != nullptr;
     const index most = split != nullptr ? 1 : height_;
     const index line_length = by_groups_ ? plan_.groups.size() : x_.rows;
     for (place at = place_of(first, line_length); first < last; at = {at.group + 1, 0}) {
@@ -124,9 +133,12 @@ class tiling {
       const auto run_rows = [&](index count) SOFTNORM_NOINLINE {
         run_tiles(rows, count, most, ahead, plan_.ragged, work);
       };
-      if (across_ && !plan_.ragged && scratch != nullptr)
-        left -= run_panels<T>(rows, left, run_rows);
-      run_rows(left);
+      const auto run_any = [&](index count) {
+        run_rows(in_panels ? count - run_panels<T>(rows, count, run_rows) : count);
+      };
+      if (across_ && work.direct.across != nullptr)
+        left -= offer_across<T>(rows, left, *work.direct.across, run_any);
+      run_any(left);
     }
   }
 
@@ -164,18 +176,18 @@ SOFTNORM_INLINE bool outgrows(const tensor& array, index bytes) {
          array.groups * array.rows * array.cols >= bytes / index{sizeof(T)};
 }
 
-// Calls work(tile) for each tile of x, on the executor's threads. `direct`, if there is one, is
+// Calls work(tile) for each tile of x, on the executor's threads. The direct forms are
 // offered the rows first, unless there is only one, which `is_small_call` has had.
 template <class T>
 SOFTNORM_INLINE void for_each_tile(const row_plan& plan, const executor& threads, tile_work<T> work,
-                                   const direct_work<T>* direct = nullptr) {
+                                   const direct_forms<T>& direct = {}) {
   const tensor& x = plan.x;
   if (x.groups == 1 && x.rows == 1 && x.cols <= scratch_size<T> && !is_team_member(threads))
     return for_one_row<T>(plan, work);
   const bool is_short = x.cols >= 1 && x.cols <= scratch_size<T>;
   const bool suits_direct =
       is_short && plan.y != nullptr && !plan.ragged && !outgrows<T>(x, direct_bytes);
-  for_many_tiles<T>(plan, threads, {work, suits_direct ? direct : nullptr});
+  for_many_tiles<T>(plan, threads, {work, suits_direct ? direct : direct_forms<T>{}});
 }
 
 // The kind of store follows the size of the whole call, and never changes a value.

@@ -20,11 +20,14 @@ SOFTNORM_INLINE vec<T> indicator(mask<T> chosen) {
   return zero_unless(chosen, vec<T>(1));
 }
 
+template <class Bits>
+inline constexpr Bits lane_bits[] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                     256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+
 template <class T>
 mask<T> lanes_of(row_set rows) {
-  vec<T> chosen = T{0};
-  for (index row = 0; row < vec<T>::size; ++row) chosen.set_lane(row, T(has_row(rows, row)));
-  return chosen > T{0};
+  using integers = typename vec<T>::integers;
+  return vec<T>::from_counts(integers::load(lane_bits<bits_of<T>>) & rows) > T{0};
 }
 
 template <class T>

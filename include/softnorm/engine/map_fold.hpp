@@ -62,21 +62,22 @@ struct pass_of {
                                    bool coded, const Function& f, const Arguments&... arguments) {
     constexpr auto each_slot = std::index_sequence_for<Arguments...>{};
     constexpr bool always = forms_of<Function> == forms::coded;
+    using reducer = std::conditional_t<Writes, once_stored<Reducer>, Reducer>;
     SOFTNORM_ASSERT(w.first_row < w.last_row);
-    if constexpr (Writes && !std::is_same_v<Reducer, once_stored<Reducer>>) {
+    if constexpr (Writes && !adds_while_storing<T> && !std::is_same_v<Reducer, reducer>) {
       // Terms that are stored anyway are added up by a loop of their own, which operators share.
       const tile_memory* const terms[] = {arrays[sizeof...(Arguments)], nullptr};
       no_reduction::partial none[vec<T>::size];
       each_cached_part<T>(w, [&](const window<T>& part) SOFTNORM_LAMBDA {
         pass_of<T, no_reduction, true, Forms>::loop(part, arrays, none, coded, f, arguments...);
-        pass_of<T, once_stored<Reducer>, false, forms::plain>::loop(
-            part, terms, partials, false, unchanged, row_argument<false>{});
+        pass_of<T, reducer, false, forms::plain>::loop(part, terms, partials, false, unchanged,
+                                                       row_argument<false>{});
       });
     } else if (converts<Function> && coded) {
-      loop_over_rows<T, Reducer, Writes, converts<Function>>(w, arrays, partials, each_slot, f,
+      loop_over_rows<T, reducer, Writes, converts<Function>>(w, arrays, partials, each_slot, f,
                                                              arguments...);
     } else {
-      loop_over_rows<T, Reducer, Writes, always>(w, arrays, partials, each_slot, f, arguments...);
+      loop_over_rows<T, reducer, Writes, always>(w, arrays, partials, each_slot, f, arguments...);
     }
   }
 

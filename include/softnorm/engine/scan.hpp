@@ -55,7 +55,7 @@ SOFTNORM_INLINE void reduce_array(Reducer& reducer, const Function& f, const T* 
               [&, in = plain_row_codec<T>(const_cast<T*>(values))](auto step) SOFTNORM_LAMBDA {
                 reducer.add(step, each(f, in.load(step)));
                 if constexpr (std::is_same_v<decltype(step), four_registers>) {
-                  if (upcoming != 0) lookahead{upcoming, 0, 0}.fetch<T>(0, step.at);
+                  if (upcoming != 0) lookahead{upcoming, 0, 0, true}.fetch<T>(0, step.at);
                 }
               });
 }
@@ -94,9 +94,14 @@ SOFTNORM_INLINE void each_wanted(const T* values, index count, const Wanted& wan
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN index pack(const T* values, index count, T low, T high, T* to) {
   index used = 0;
-  each_wanted(
-      values, count, [=](vec<T> v) { return (v > low) & (v <= high); },
-      [&](index /*at*/, vec<T> v, mask<T> chosen) { used += compress(to + used, v, chosen); });
+  const auto keep = [&](index /*at*/, vec<T> v, mask<T> chosen) {
+    used += compress(to + used, v, chosen);
+  };
+  const auto above = [=](vec<T> v) { return v > low; };
+  const auto between = [=](vec<T> v) { return (v > low) & (v <= high); };
+  // The comparisons are all that most registers cost, and the upper one is often not needed.
+  high == infinity<T> ? each_wanted(values, count, above, keep)
+                      : each_wanted(values, count, between, keep);
   return used;
 }
 

@@ -75,22 +75,27 @@ SOFTNORM_INLINE tile_memory memory_at(T* buffer, index pitch, index row = 0, ind
           pitch != 0};
 }
 
-// The rows of the next tile, which one pass over this one prefetches.
+// The rows of the next tile, or the next block of a long row, which one pass prefetches.
 struct lookahead {
   std::uintptr_t rows;  // 0 for none
   index row_bytes;
   std::uintptr_t to_second;  // from there to the rows of a second array, or 0
+  bool is_near;              // a block on: then the L1 cache gets it, which saves up to a fifth
 
   // The lines that a step of four registers will read.
   template <class T>
   SOFTNORM_INLINE void fetch(index row, index col) const {
     const std::uintptr_t first =
         rows + static_cast<std::uintptr_t>(row * row_bytes + col * index{sizeof(T)});
+    if (is_near) return fetch_step<T, 1>(first);
+    fetch_step<T, 2>(first);
+    if (to_second != 0) fetch_step<T, 2>(first + to_second);
+  }
+
+  template <class T, int Level>
+  static SOFTNORM_INLINE void fetch_step(std::uintptr_t first) {
     for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64)
-      vec<T>::prefetch(first + byte);
-    if (to_second == 0) return;
-    for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64)
-      vec<T>::prefetch(first + to_second + byte);
+      vec<T>::template prefetch<Level>(first + byte);
   }
 
   // Has `fetch` ask for the rows of `second` too, if they are laid out as those of x are.

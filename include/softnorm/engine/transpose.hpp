@@ -11,7 +11,12 @@ template <class T>
 struct square {  // NOLINT(bugprone-reserved-identifier)
   static constexpr index side = vec<T>::size;
 
+  static constexpr index apart = sizeof(vec<T>);
+
   vec<T> lines[side];
+
+  SOFTNORM_INLINE T* first() { return reinterpret_cast<T*>(lines); }
+  SOFTNORM_INLINE tile_memory memory() { return memory_at(first(), side); }
 
   template <index Run = side / 2>
   SOFTNORM_INLINE void transpose() {
@@ -22,6 +27,22 @@ struct square {  // NOLINT(bugprone-reserved-identifier)
     if constexpr (Run > 1) transpose<Run / 2>();
   }
 };
+
+// Copies a square whose lines are so many bytes apart; `to` may be `from`. In a function of its own
+// the square stays in registers, which saves a quarter of a norm along the channels.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void copy_transposed(const T* from, index from_apart, T* to,
+                                                        index to_apart) {
+  square<T> part;
+  unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
+    part.lines[i] = vec<T>::load(
+        reinterpret_cast<const T*>(reinterpret_cast<const char*>(from) + i * from_apart));
+  });
+  part.transpose();
+  unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
+    part.lines[i].store(reinterpret_cast<T*>(reinterpret_cast<char*>(to) + i * to_apart));
+  });
+}
 
 template <class T>
 SOFTNORM_INLINE bool lies_across(const tile_memory& memory) {
@@ -57,78 +78,39 @@ SOFTNORM_INLINE void each_square(const tile_memory& array, index height, interva
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_across(const tile_memory& from, index height,
                                                     interval cols, const tile_memory to) {
-  each_square<T>(
-      from, height, cols,
-      [&](const tile_memory& columns, index count, index row, index col) SOFTNORM_LAMBDA {
-        square<T> part;
-        if (count == vec<T>::size && columns.type == element_of<T>) {
-          unroll<vec<T>::size>(
-              [&](index i) SOFTNORM_LAMBDA { part.lines[i] = vec<T>::load(columns.row_as<T>(i)); });
-        } else {
-          square<T> read;
-          for (index i = 0; i < vec<T>::size; ++i)
-            read.lines[i] = i < count ? row_codec<T, true>(columns, i).load(one_register{0}) : T{0};
-          part = read;
-        }
-        part.transpose();
-        unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
-          T* place = to.row_as<T>(row + i) + col;
-          count == vec<T>::size || to.padded ? part.lines[i].store(place)
-                                             : part.lines[i].store_first(place, count);
-        });
-      });
+  each_square<T>(from, height, cols,
+                 [&](tile_memory columns, index count, index row, index col) SOFTNORM_LAMBDA {
+                   square<T> spare;
+                   if (count != vec<T>::size || columns.type != element_of<T>) {
+                     for (index i = 0; i < vec<T>::size; ++i)
+                       spare.lines[i] =
+                           i < count ? row_codec<T, true>(columns, i).load(one_register{0}) : T{0};
+                     columns = spare.memory();
+                   }
+                   if (count == vec<T>::size || to.padded)
+                     return copy_transposed(columns.row_as<T>(0), columns.row_bytes,
+                                            to.row_as<T>(row) + col, to.row_bytes);
+                   copy_transposed(spare.first(), spare.apart, spare.first(), spare.apart);
+                   for (index i = 0; i < vec<T>::size; ++i)
+                     spare.lines[i].store_first(to.row_as<T>(row + i) + col, count);
+                 });
 }
 
 // The rows of `from` are whole registers.
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_across(const tile_memory from, index height,
                                                      interval cols, const tile_memory& to) {
-  each_square<T>(to, height, cols,
-                 [&](const tile_memory& columns, index count, index row, index col)
-                     SOFTNORM_LAMBDA {
-                       square<T> part;
-                       unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
-                         part.lines[i] = vec<T>::load(from.row_as<T>(row + i) + col);
-                       });
-                       part.transpose();
-                       if (columns.type == element_of<T>) {
-                         unroll<vec<T>::size>([&](index i) SOFTNORM_LAMBDA {
-                           if (i < count) part.lines[i].store(columns.row_as<T>(i));
-                         });
-                       } else {
-                         square<T> halves = part;
-                         for (index i = 0; i < count; ++i)
-                           row_codec<T, true>(columns, i).store(one_register{0}, halves.lines[i]);
-                       }
-                     });
-}
-
-// Calls run_rows(how many) for full tiles from `rows` on, of `count` rows that lie across, and
-// returns how many rows those were. A panel of several tiles is transposed at once, in the scratch
-// that one tile leaves over: a tile alone takes half a cache line of each column, and loses the
-// other half if they share a set.
-template <class T>
-SOFTNORM_NOINLINE index run_panels(tile<T>& rows, index count, function_ref<void(index)> run_rows) {
-  constexpr index full = vec<T>::size;
-  const index pitch = round_up(rows.width, full);
-  const index most = lesser(most_panel_rows, (scratch_size<T> / pitch - full) / 2) & -full;
-  if (most < full || count < full || !lies_across<T>(rows.x)) return 0;
-  const tile_memory x_panel = memory_at(rows.scratch.template row_as<T>(full), pitch);
-  const tile_memory y_panel = memory_at(x_panel.row_as<T>(most), pitch);
-  const bool stages_y = lies_across<T>(rows.y);
-  index done = 0;
-  for (index height = 0; (height = lesser(most, (count - done) & -full)) > 0; done += height) {
-    const tile_memory x = rows.x;
-    const tile_memory y = rows.y;
-    read_across<T>(x, height, {0, rows.width}, x_panel);
-    rows.x = x_panel;
-    if (stages_y) rows.y = y_panel;
-    run_rows(height);
-    if (stages_y) write_across<T>(y_panel, height, {0, rows.width}, y);
-    rows.x = x.from_row(height);
-    rows.y = y.from_row(height);
-  }
-  return done;
+  each_square<T>(
+      to, height, cols,
+      [&](const tile_memory& columns, index count, index row, index col) SOFTNORM_LAMBDA {
+        const T* rows = from.row_as<T>(row) + col;
+        if (count == vec<T>::size && columns.type == element_of<T>)
+          return copy_transposed(rows, from.row_bytes, columns.row_as<T>(0), columns.row_bytes);
+        square<T> spare;
+        copy_transposed(rows, from.row_bytes, spare.first(), spare.apart);
+        for (index i = 0; i < count; ++i)
+          row_codec<T, true>(columns, i).store(one_register{0}, spare.lines[i]);
+      });
 }
 
 SOFTNORM_END

@@ -20,6 +20,11 @@ inline constexpr index scratch_size = 16384 / sizeof(T);
 template <class T>
 inline constexpr index tile_size = 16384 / sizeof(T);
 
+// With the table's short exponential and 32 registers, a loop that stores its terms has room to add
+// them too, which on a Zen 4 saves an eighth on long rows. On a Zen 3 a second loop is quicker.
+template <class T>
+inline constexpr bool adds_while_storing = vec<T>::has_tables;
+
 // After a direct run has declined its first tile, so many tiles go by before the next try.
 inline constexpr index declined_tiles = 16;
 
@@ -50,6 +55,10 @@ inline constexpr index direct_bytes = index{8} << 20U;
 // and up to this many rows are transposed together.
 inline constexpr index across_prefetch_bytes = 128;
 inline constexpr index most_panel_rows = 64;
+
+// `softmax` takes rows of up to this length as they lie, with a register of the stack for each
+// column. That is 1.4 to 8 times as fast as transposing them.
+inline constexpr index most_across_cols = 256;
 
 // `softmax` looks at the first score of a row that is longer than this, before it tries the row
 // without its max. That is about 1% of the row's time here.
@@ -91,6 +100,10 @@ inline constexpr index most_panel_segments = 16;
 // The backward pass of a norm widens its sums down the columns once a tile. Tiles this many times
 // the usual size save it a sixth, though they outgrow the L1 cache.
 inline constexpr index summed_tallness = 3;
+
+// A channel norm's roots and quotients take as long as 500 elements, for a tile of any height.
+// Tiles this many times the usual size save it a tenth, though they outgrow the L1 cache.
+inline constexpr index channel_tallness = 4;
 
 // A chunk of a sum over rows has at least this many, since its own sums must be cleared and merged.
 inline constexpr index least_summed_rows = 32;

@@ -150,7 +150,9 @@ class channel_call : public checked_call {
       if (streams) y.needs = streamed;
       write(y, source<T>(channels, x()), terms_of(channels, m, describe));
     };
-    for_each_tile<T>({grouped.rows}, options_.executor, [&](tile<T>& groups) {
+    row_plan plan{grouped.rows};
+    plan.tallness = measures_ ? channel_tallness : vec<T>::size;
+    for_each_tile<T>(plan, options_.executor, [&](tile<T>& groups) {
       const moments<T> m = measures_ ? grouped.measure(groups, eps_) : moments<T>{{}, 0.0, 0.0};
       report_groups(groups, m);
       if (group_size_ == 1) return write_channels(groups, m);

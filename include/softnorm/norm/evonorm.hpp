@@ -84,10 +84,10 @@ struct evonorm_b0_kernel {
                                at_least(stored_root.rounded(), smallest_normal<T>),
                                c.weight.rounded(), c.bias.rounded()}};
     };
-    call.run(describe, [](vec<T> value, const channel_terms<T>& terms) {
-      const vec<T> divisor = at_least(fma(value, terms[0], terms[1]), terms[2]);
-      vec<T> quotient = value / divisor;
-      const mask<T> overflowed = divisor == infinity<T>;
+    call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
+      const auto divisor = at_least(fma(value, terms[0], terms[1]), terms[2]);
+      auto quotient = value / divisor;
+      const auto overflowed = divisor == infinity<T>;
       if (SOFTNORM_UNLIKELY(any(overflowed)))
         quotient = select(overflowed, T{1} / (terms[0] + terms[1] / value), quotient);
       return fma(quotient, terms[3], terms[4]);

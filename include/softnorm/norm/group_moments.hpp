@@ -53,6 +53,7 @@ class groups_as_rows {
         if (groups.upcoming.rows != 0) {
           channels.upcoming.rows =
               reinterpret_cast<std::uintptr_t>(line_of(x_, channels.first).data) + ahead;
+          channels.upcoming.is_near = groups.upcoming.is_near;
           channels.upcoming.row_bytes = x_.row_stride * index{sizeof(T)};
         }
         work(channels);

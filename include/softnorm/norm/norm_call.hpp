@@ -84,7 +84,7 @@ class norm_call : public checked_call {
       const auto usual = [&](const direct_tile<T>& rows) { return run_direct(rows, o, work); };
       const direct_work<T> direct = usual;
       const bool plain = !reporting && is_plain(o.weight) && is_plain(o.bias);
-      detail::for_each_tile<T>(plan, o.executor, general, plain ? &direct : nullptr);
+      detail::for_each_tile<T>(plan, o.executor, general, {plain ? &direct : nullptr});
     } else {
       detail::for_each_tile<T>(plan, o.executor, general);
     }

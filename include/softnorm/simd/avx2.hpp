@@ -52,7 +52,10 @@ SOFTNORM_INLINE void store_first(double* to, __m256d v, index count) {
 SOFTNORM_INLINE void stream(float* to, __m256 v) { _mm256_stream_ps(to, v); }
 SOFTNORM_INLINE void stream(double* to, __m256d v) { _mm256_stream_pd(to, v); }
 SOFTNORM_INLINE void fence() { _mm_sfence(); }
-SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_HINT_T1); }
+template <int Level>
+SOFTNORM_INLINE void prefetch(const char* address) {
+  Level == 1 ? _mm_prefetch(address, _MM_HINT_T0) : _mm_prefetch(address, _MM_HINT_T1);
+}
 
 template <int Bytes>
 SOFTNORM_INLINE __m256 exchange(__m256 v) {

@@ -61,9 +61,10 @@ SOFTNORM_INLINE void stream(float* to, float32x4_t v) { vst1q_f32(to, v); }
 SOFTNORM_INLINE void stream(double* to, float64x2_t v) { vst1q_f64(to, v); }
 SOFTNORM_INLINE void fence() {}
 
+template <int Level>
 SOFTNORM_INLINE void prefetch(const char* address) {
 #ifdef SOFTNORM_GNU
-  __builtin_prefetch(address);
+  __builtin_prefetch(address);  // into the first cache, whatever the level
 #else
   __prefetch(address);
 #endif

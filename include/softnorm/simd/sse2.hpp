@@ -40,8 +40,12 @@ SOFTNORM_INLINE void stream(float* to, __m128 v) { _mm_stream_ps(to, v); }
 SOFTNORM_INLINE void stream(double* to, __m128d v) { _mm_stream_pd(to, v); }
 SOFTNORM_INLINE void fence() { _mm_sfence(); }
 
-// Into the L2 cache, since the L1 is full of the tile at hand. That saves a quarter out of cache.
-SOFTNORM_INLINE void prefetch(const char* address) { _mm_prefetch(address, _MM_HINT_T1); }
+// Into the cache of level 1 or 2. The next tile goes to the second, since the first is full of the
+// tile at hand. That saves a quarter out of cache.
+template <int Level>
+SOFTNORM_INLINE void prefetch(const char* address) {
+  Level == 1 ? _mm_prefetch(address, _MM_HINT_T0) : _mm_prefetch(address, _MM_HINT_T1);
+}
 
 // Swaps each run of `Bytes` bytes with its neighbour.
 template <int Bytes>

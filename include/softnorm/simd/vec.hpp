@@ -102,8 +102,10 @@ struct vec {
   // Bypasses the cache. `to` is aligned to the register, and a fence follows the last of these.
   SOFTNORM_INLINE void stream(T* to) const { isa::stream(to, raw); }
   static SOFTNORM_INLINE void fence() { isa::fence(); }
+  // Into the cache of that level.
+  template <int Level = 2>
   static SOFTNORM_INLINE void prefetch(std::uintptr_t address) {
-    isa::prefetch(bit_cast<const char*>(address));
+    isa::prefetch<Level>(bit_cast<const char*>(address));
   }
 
   template <class Register>

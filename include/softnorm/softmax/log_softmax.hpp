@@ -38,8 +38,9 @@ SOFTNORM_NOINLINE void write_infinite_logs(score_tile<T>& z, const tile_memory& 
   z.shape.drop(rows);
 }
 
-template <class T>
-SOFTNORM_INLINE void write_log_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
+template <class T, class Rows>
+SOFTNORM_INLINE void write_log_softmax(direct_scores<T, Rows>& z, const Rows& y) {
+  if constexpr (direct_scores<T, Rows>::lies_across) z.gather();
   if (!try_in_one_pass<T>(z, y)) z.shape.decline();
 }
 
@@ -68,7 +69,7 @@ struct log_softmax_kernel {
                                  SOFTNORM_LAMBDA { write_log_softmax(z, out); };
     if (run_small_call<T>(x, y, o, log_softmax)) return;
     score_call<T>(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>)
-        .for_each_tile(log_softmax);
+        .template for_each_tile<true>(log_softmax);
   }
 };
 

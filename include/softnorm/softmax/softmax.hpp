@@ -65,10 +65,10 @@ SOFTNORM_NOINLINE void write_infinite_rows(score_tile<T>& z, const tile_memory& 
   share_among_equals(z, y, rows, vec<T>(infinity<T>));
 }
 
-template <class T>
-SOFTNORM_INLINE void write_softmax(direct_scores<T>& z, const direct_rows<T>& y) {
+template <class T, class Rows>
+SOFTNORM_INLINE void write_softmax(direct_scores<T, Rows>& z, const Rows& y) {
   // A masked load waits for a masked store that it overlaps, which doubles the time of short rows.
-  const bool terms_fit_y = y.data != z.data && z.shape.width >= vec<T>::size;
+  const bool terms_fit_y = !z.lies_across && y.data != z.data && z.shape.width >= vec<T>::size;
   if (!try_scaled<T>(z, y, terms_fit_y ? y : z.scratch())) z.shape.decline();
 }
 
@@ -96,7 +96,7 @@ struct softmax_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     const auto softmax = [](auto& z, const auto& out) SOFTNORM_LAMBDA { write_softmax(z, out); };
     if (run_small_call<T>(x, y, o, softmax)) return;
-    score_call<T>(name, x, y, o, accepts::sink_and_logsumexp).for_each_tile(softmax);
+    score_call<T>(name, x, y, o, accepts::sink_and_logsumexp).template for_each_tile<true>(softmax);
   }
 };
 

@@ -25,17 +25,27 @@ struct scaling {
   }
 };
 
-template <class T>
-class direct_scores : public direct_source<T> {
+template <class T, class Rows = direct_rows<T>>
+class direct_scores : public direct_source<T, Rows> {
  public:
-  using direct_source<T>::shape;
+  using direct_source<T, Rows>::shape;
+
+  static constexpr bool lies_across = std::is_same_v<Rows, across_rows<T>>;
 
   SOFTNORM_INLINE direct_scores(direct_tile<T>& rows, T scale, T* scratch)
-      : direct_source<T>(rows, rows.x), scale_(scale), scratch_(scratch) {}
+      : direct_source<T, Rows>(rows, Rows(rows.x)), scale_(scale), scratch_(scratch) {}
 
   SOFTNORM_INLINE T common_scale() const { return scale_; }
-  SOFTNORM_INLINE direct_source<T> unscaled() const { return {shape, shape.x}; }
-  SOFTNORM_INLINE direct_rows<T> scratch() const { return shape.rows_in(scratch_); }
+  SOFTNORM_INLINE direct_source<T, Rows> unscaled() const { return {shape, Rows(shape.x)}; }
+  SOFTNORM_INLINE Rows scratch() const {
+    return lies_across ? direct_rows<T>{scratch_, vec<T>::size} : shape.rows_in(scratch_);
+  }
+
+  // For an x that lies across and is read twice. Its columns may share a set of the cache.
+  SOFTNORM_INLINE void gather() {
+    map(scratch(), unchanged, unscaled());
+    shape.x = {scratch_, vec<T>::size};
+  }
 
   // Call it once, before any pass reads the scores.
   SOFTNORM_INLINE vec<T> row_max() {
@@ -65,6 +75,18 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_direct(const direct_tile<T>& run,
   buffer<T, scratch_size<T>> scratch;
   return each_direct_tile(run, [&](direct_tile<T>& rows) SOFTNORM_LAMBDA {
     run_on_scores(rows, o, scratch.values, work);
+  });
+}
+
+// The same for rows that lie side by side.
+template <class T, class Work>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN index run_across(const direct_tile<T>& run,
+                                                    const score_options& o, const Work& work) {
+  across_room<T> scratch;
+  return each_across_tile(run, [&](direct_tile<T>& rows) SOFTNORM_LAMBDA {
+    direct_scores<T, across_rows<T>> z(rows, static_cast<T>(o.scale.detail_constant),
+                                       scratch.values);
+    work(z, across_rows<T>(rows.y));
   });
 }
 

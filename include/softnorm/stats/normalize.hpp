@@ -35,6 +35,14 @@ class normalizer {
     return is_float<T> && divided_rows_ == 0 ? normal * sum_ : normal / sum_;
   }
 
+  // The same for a register with a term of each row.
+  SOFTNORM_INLINE auto for_lanes() const {
+    return [*this, divides = lanes_of<T>(divided_rows_)](vec<T> terms) SOFTNORM_LAMBDA {
+      const vec<T> normal = zero_where(terms < least_, terms);
+      return select(divides, normal / sum_, normal * sum_);
+    };
+  }
+
  private:
   SOFTNORM_INLINE normalizer(bool divides, T by, T least)
       : sum_(by), least_(least), divided_rows_(divides) {}
@@ -65,6 +73,12 @@ SOFTNORM_INLINE void write_quotients(const direct_rows<T>& y, const direct_sourc
   map(y, normalizer<T>(sum), terms);
 }
 
+template <class T>
+SOFTNORM_INLINE void write_quotients(const across_rows<T>& y, const across_source<T>& terms,
+                                     const wide<T>& sum) {
+  map(y, normalizer<T>(sum).for_lanes(), terms);
+}
+
 // Returns use(terms, their sum) for the terms f(arguments...), which wait in `room`. If that is
 // absent they are computed again when they are read.
 template <class T, class Use, class Function, class... More>
@@ -77,10 +91,10 @@ SOFTNORM_INLINE auto with_terms(const tile_memory& room, const Use& use, const F
   return use(terms, fold<once_stored<reducer>>(unchanged, terms));
 }
 
-template <class T, class Use, class Function>
-SOFTNORM_INLINE auto with_terms(const direct_rows<T>& room, const Use& use, const Function& f,
-                                const direct_source<T>& z) {
-  return use(direct_source<T>(z.shape, room), map_fold<sum<T>>(room, f, z));
+template <class T, class Rows, class Use, class Function>
+SOFTNORM_INLINE auto with_terms(const Rows& room, const Use& use, const Function& f,
+                                const direct_source<T, Rows>& z) {
+  return use(direct_source<T, Rows>(z.shape, room), map_fold<sum<T>>(room, f, z));
 }
 
 // Writes f / (sum f + extra) of the arguments, and returns that sum. A sum of 0 gives zeros.

@@ -70,8 +70,8 @@ class score_call : public checked_call {
   const tensor& logsumexp() const { return recipe_.logsumexp; }
 
   // Calls work(z, y) for each tile. y is absent if the call has no full-row output. A `work` that
-  // takes any kind of z is given direct tiles too.
-  template <class Work>
+  // takes any kind of z is given direct tiles too, and with `Across` those of across.hpp.
+  template <bool Across = false, class Work>
   SOFTNORM_INLINE void for_each_tile(const Work& work) const {
     if (only_rows_ && x().cols == 0) return;
     const auto general = [&](tile<T>& shape) {
@@ -83,7 +83,15 @@ class score_call : public checked_call {
         return run_direct(rows, options(), work);
       };
       const direct_work<T> direct = usual;
-      run({x(), y_}, general, recipe_.only_scales ? &direct : nullptr);
+      if constexpr (Across && is_float<T>) {
+        const auto side_by_side = [&](const direct_tile<T>& rows) {
+          return run_across(rows, options(), work);
+        };
+        const direct_work<T> across = side_by_side;
+        run({x(), y_}, general, {&direct, &across});
+      } else {
+        run({x(), y_}, general, {&direct});
+      }
     } else {
       run({x(), y_}, general);
     }
@@ -102,12 +110,13 @@ class score_call : public checked_call {
 
  private:
   SOFTNORM_INLINE void run(row_plan plan, tile_work<T> work,
-                           const direct_work<T>* direct = nullptr) const {
+                           const direct_forms<T>& direct = {}) const {
     plan.streams = plan.y != nullptr && should_stream<T>(*plan.y, overwrites_input());
     plan.ragged = is_given(options().range);
     const auto within_range = [&](tile<T>& shape) { run_within_range(shape, work); };
     detail::for_each_tile<T>(plan, options().executor,
-                             plan.ragged ? tile_work<T>(within_range) : work, direct);
+                             plan.ragged ? tile_work<T>(within_range) : work,
+                             recipe_.only_scales ? direct : direct_forms<T>{});
   }
 
   SOFTNORM_NOINLINE void run_within_range(tile<T>& shape, tile_work<T> work) const {
