@@ -164,6 +164,26 @@ TEST_CASE("many rows along another axis", "[contract]") {
   });
 }
 
+TEST_CASE("many groups side by side", "[contract]") {
+  for_each_operator([](const spec& op, const auto& check) {
+    std::uint64_t seed = 0;
+    for (const layout order : {layout::column_major, layout::groups_last}) {
+      for (const shape size : {shape{16, 2, 3}, shape{37, 4, 21}, shape{17, 18, 5}}) {
+        for (const format type : {f32, f64, bf16}) {
+          ++seed;
+          check([&] {
+            scenario s = plain(op, size, type, values::normal, seed);
+            s.x_layout = order;
+            s.y_layout = seed % 4 == 0 ? layout::dense : order;
+            s.statistics = seed % 2 == 0;
+            return s;
+          });
+        }
+      }
+    }
+  });
+}
+
 TEST_CASE("one special row among ordinary ones, in each register", "[contract]") {
   for_each_operator([](const spec& op, const auto& check) {
     for (const layout order : {layout::across, layout::dense}) {

@@ -44,6 +44,10 @@ shape strides_of(shape size, layout order) {
       return {size.rows * size.cols, 1, size.rows};
     case layout::reversed:
       return {-size.rows * size.cols, -size.cols, -1};
+    case layout::column_major:
+      return {1, size.groups, size.groups * size.rows};
+    case layout::groups_last:
+      return {1, size.groups * size.cols, size.groups};
     default:
       return {size.rows * size.cols, size.cols, 1};
   }

@@ -15,7 +15,8 @@ struct shape {
   int64_t size() const { return groups * rows * cols; }
 };
 
-enum class layout { dense, padded, strided, across, reversed };
+// In `across` the rows lie side by side, and in the last two the groups do.
+enum class layout { dense, padded, strided, across, reversed, column_major, groups_last };
 
 // Bytes from the page before the array to its start, or `at_end` to touch the page after.
 inline constexpr int at_end = -1;

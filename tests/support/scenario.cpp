@@ -258,6 +258,14 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
                                                                     : 20) +
                 (choose.one_in(40) ? 0 : 1);
   s.size.groups = 1 + choose.below(2);
+  // Many groups of a few rows are tiled through the groups.
+  if (s.size.cols < 71 && s.size.rows < 9 && choose.one_in(6)) {
+    s.size.groups += choose.below(40);
+    for (layout* order : {&s.x_layout, &s.y_layout}) {
+      if (choose.one_in(3)) continue;
+      *order = choose.one_in(2) ? layout::column_major : layout::groups_last;
+    }
+  }
   if (op.kind == family::channels) s.size.rows += s.size.rows % 2;
 
   const bool mixed = choose.one_in(2);

@@ -64,6 +64,17 @@ TEST_CASE("gradients of long rows", "[training]") {
   });
 }
 
+TEST_CASE("gradients of many groups side by side", "[training]") {
+  expect_no_fault(12, [](const spec& op, chooser& choose, int turn) {
+    const format types[] = {f32, f32, f64, bf16};
+    const shape sizes[] = {{16, 2, 3}, {37, 4, 21}, {17, 18, 5}};
+    step s = any_step(op, sizes[turn % 3], choose.among(types), choose);
+    s.order = turn % 2 == 0 ? layout::column_major : layout::groups_last;
+    if (s.in_place || turn < 6) s.dx_order = s.order;
+    return fault_in_any_mode(op, s);
+  });
+}
+
 TEST_CASE("true derivatives agree with central differences, and the others do not", "[training]") {
   expect_no_fault(6, [](const spec& op, chooser& choose, int /*turn*/) -> std::string {
     step s = any_step(op, {2, 4, 7}, f64, choose);

@@ -162,7 +162,7 @@ struct tile : window<T>, tile_place {
   index width;            // of the call's arrays
   row_set active;         // the rows that have not been dropped
   bool across = false;    // its rows lie side by side in x, as along an axis that is not the last
-  tile_memory x{};        // the call's main input
+  tile_memory x{};        // the call's main input, or a copy of these rows of it
   tile_memory y{};        // and its output of that shape, which may be absent
   tile_memory scratch{};  // absent if the tile does not fit the stack
   T outside = 0;          // what y has beyond a row's columns

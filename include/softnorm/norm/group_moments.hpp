@@ -24,12 +24,12 @@ class groups_as_rows {
   SOFTNORM_NOINLINE moments<T> measure(tile<T>& groups, double eps) const {
     const wide<T> count = static_cast<double>(group_size_ * x_.cols);
     return moments_by(groups, count, eps, [&](const scale_and_pivot<T>& about) {
-      tile_memory piece = groups.x;
-      if (pieces_ == 1) return sums_in<true>(about, source<T>(groups, piece));
+      if (pieces_ == 1) return sums_in<true>(about, source<T>(groups, groups.x));
+      tile_memory piece = groups.memory_of(rows);  // `groups.x` may be a copy of the first alone
       compensated_sum<wide<T>> values{0.0, 0.0};
       compensated_sum<wide<T>> squares{0.0, 0.0};
       for (index nth = 0; nth < pieces_; ++nth) {
-        piece.data = groups.x.data + nth * x_.row_stride * size_of(x_.type);
+        if (nth > 0) piece.data += x_.row_stride * size_of(x_.type);
         const pair<wide<T>> own = sums_in<true>(about, source<T>(groups, piece));
         add_exactly(values.high, values.low, own.first);
         add_exactly(squares.high, squares.low, own.second);
