@@ -56,8 +56,9 @@ inline constexpr index direct_bytes = index{8} << 20U;
 inline constexpr index across_prefetch_bytes = 128;
 inline constexpr index most_panel_rows = 64;
 
-// `softmax` takes rows of up to this length as they lie, with a register of the stack for each
-// column. That is 1.4 to 8 times as fast as transposing them.
+// Along another axis, `softmax` and `log_softmax` take rows of up to this length as they lie, with
+// a register of the stack for each column. For `softmax` that is 1.4 to 8 times as fast as
+// transposing them.
 inline constexpr index most_across_cols = 256;
 
 // `softmax` looks at the first score of a row that is longer than this, before it tries the row
