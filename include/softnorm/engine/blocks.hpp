@@ -156,7 +156,9 @@ SOFTNORM_COLD void run_in_segments(const erased_pass<T>& pass, const tile<T>& sh
   for (index first = 0; first < cut.count; first += at_once) {
     for (index i = 0; i < at_once * height; ++i) partials[i] = Reducer::empty();
     each_task(shape.threads, at_once, [&](index nth) {
-      block_driver<T>(pass, shape.part(0, height, cut[first + nth]), partials + nth).run();
+      window<T> segment = shape.part(0, height, cut[first + nth]);
+      segment.upcoming.follow(*pass.arrays[0]);
+      block_driver<T>(pass, segment, partials + nth).run();
       if (shape.threads != nullptr) vec<T>::fence();
     });
     for (index i = 0; i < at_once * height; ++i)

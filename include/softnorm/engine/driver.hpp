@@ -105,7 +105,8 @@ class tiling {
   // To the next tile, or a little way along a row that is too long to wait in the cache.
   index prefetch_distance() const {
     if (elements() < prefetch_bytes / index{sizeof(T)} || !has_plain_rows<T>(x_, x_.cols)) return 0;
-    return x_.cols > prefetched_row ? block_size<T> : height_ * row_stride();
+    return x_.cols > prefetched_row ? near_prefetch_bytes / index{sizeof(T)}
+                                    : height_ * row_stride();
   }
 
   // A line is the rows of one group, or one row of all the groups.
@@ -118,7 +119,7 @@ class tiling {
     if (scratch != nullptr) rows.scratch = memory_at(scratch, pitch_);
     const auto ahead = static_cast<std::uintptr_t>(prefetch_distance()) * sizeof(T);
     rows.upcoming.row_bytes = ahead == 0 ? 0 : row_stride() * index{sizeof(T)};
-    rows.upcoming.is_near = x_.cols > prefetched_row;
+    rows.upcoming.is_near = ahead != 0 && x_.cols > prefetched_row;
     const bool is_worth_copying = across_ || (x_.col_stride != 1 && work.direct.along != nullptr);
     const bool in_panels = is_worth_copying && !plan_.ragged && scratch != nullptr;
     const index most = split != nullptr ? 1 : height_;

@@ -75,12 +75,12 @@ SOFTNORM_INLINE tile_memory memory_at(T* buffer, index pitch, index row = 0, ind
           pitch != 0};
 }
 
-// The rows of the next tile, or the next block of a long row, which one pass prefetches.
+// What a pass prefetches: the rows of the next tile, or a later part of a long row.
 struct lookahead {
   std::uintptr_t rows;  // 0 for none
   index row_bytes;
   std::uintptr_t to_second;  // from there to the rows of a second array, or 0
-  bool is_near;              // a block on: then the L1 cache gets it, which saves up to a fifth
+  bool is_near;              // the latter: then the L1 cache gets it, which saves up to a fifth
 
   // The lines that a step of four registers will read.
   template <class T>
@@ -96,6 +96,13 @@ struct lookahead {
   static SOFTNORM_INLINE void fetch_step(std::uintptr_t first) {
     for (std::uintptr_t byte = 0; byte < 4 * sizeof(vec<T>); byte += 64)
       vec<T>::template prefetch<Level>(first + byte);
+  }
+
+  // A long row comes from memory in every pass, so each follows its own input. On a Zen 5 that
+  // saves up to a fifth.
+  SOFTNORM_INLINE void follow(const tile_memory& input) {
+    if (is_near && input.present() && input.needs == in_place)
+      rows = reinterpret_cast<std::uintptr_t>(input.data) + near_prefetch_bytes;
   }
 
   // Has `fetch` ask for the rows of `second` too, if they are laid out as those of x are.

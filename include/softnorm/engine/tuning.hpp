@@ -48,6 +48,10 @@ inline constexpr index prefetch_bytes = index{2} << 20U;
 // The next row waits in the L2 cache beside this one, if they have at most this many elements.
 inline constexpr index prefetched_row = 65536;
 
+// A longer row is fetched this far ahead. With 2 KiB log_softmax takes up to an eighth longer on a
+// Zen 5.
+inline constexpr index near_prefetch_bytes = 4096;
+
 // Direct tiles do not prefetch, which on a Zen 4 costs softmax a quarter from 8 MiB of x on.
 inline constexpr index direct_bytes = index{8} << 20U;
 
