@@ -57,6 +57,20 @@ struct pass_of {
   template <class Function>
   static constexpr bool converts = forms_of<Function> != forms::plain;
 
+  // Terms that are stored anyway are added up by a loop of their own, which operators share.
+  template <class Function, class... Arguments>
+  static SOFTNORM_NOINLINE void store_then_add(const window<T>& w, pass_arrays arrays,
+                                               partial* partials, bool coded, const Function& f,
+                                               const Arguments&... arguments) {
+    const tile_memory* const terms[] = {arrays[sizeof...(Arguments)], nullptr};
+    no_reduction::partial none[vec<T>::size];
+    each_cached_part<T>(w, [&](const window<T>& part) SOFTNORM_LAMBDA {
+      pass_of<T, no_reduction, true, Forms>::loop(part, arrays, none, coded, f, arguments...);
+      pass_of<T, once_stored<Reducer>, false, forms::plain>::loop(part, terms, partials, false,
+                                                                  unchanged, row_argument<false>{});
+    });
+  }
+
   template <class Function, class... Arguments>
   static SOFTNORM_INLINE void loop(const window<T>& w, pass_arrays arrays, partial* partials,
                                    bool coded, const Function& f, const Arguments&... arguments) {
@@ -65,14 +79,7 @@ struct pass_of {
     using reducer = std::conditional_t<Writes, once_stored<Reducer>, Reducer>;
     SOFTNORM_ASSERT(w.first_row < w.last_row);
     if constexpr (Writes && !adds_while_storing<T> && !std::is_same_v<Reducer, reducer>) {
-      // Terms that are stored anyway are added up by a loop of their own, which operators share.
-      const tile_memory* const terms[] = {arrays[sizeof...(Arguments)], nullptr};
-      no_reduction::partial none[vec<T>::size];
-      each_cached_part<T>(w, [&](const window<T>& part) SOFTNORM_LAMBDA {
-        pass_of<T, no_reduction, true, Forms>::loop(part, arrays, none, coded, f, arguments...);
-        pass_of<T, reducer, false, forms::plain>::loop(part, terms, partials, false, unchanged,
-                                                       row_argument<false>{});
-      });
+      store_then_add(w, arrays, partials, coded, f, arguments...);
     } else if (converts<Function> && coded) {
       loop_over_rows<T, reducer, Writes, converts<Function>>(w, arrays, partials, each_slot, f,
                                                              arguments...);

@@ -80,7 +80,7 @@ struct lookahead {
   std::uintptr_t rows;  // 0 for none
   index row_bytes;
   std::uintptr_t to_second;  // from there to the rows of a second array, or 0
-  bool is_near;              // the latter: then the L1 cache gets it, which saves up to a fifth
+  bool is_near;              // along a long row: then the L1 cache gets it, saving up to a fifth
 
   // The lines that a step of four registers will read.
   template <class T>
@@ -98,8 +98,8 @@ struct lookahead {
       vec<T>::template prefetch<Level>(first + byte);
   }
 
-  // A long row comes from memory in every pass, so each follows its own input. On a Zen 5 that
-  // saves up to a fifth.
+  // A long row may have left the cache since the last pass, so a pass that prefetches follows its
+  // first input. On a Zen 5 that saves up to a fifth.
   SOFTNORM_INLINE void follow(const tile_memory& input) {
     if (is_near && input.present() && input.needs == in_place)
       rows = reinterpret_cast<std::uintptr_t>(input.data) + near_prefetch_bytes;
@@ -123,7 +123,7 @@ struct window {
   lookahead upcoming;
   interval cols[vec<T>::size];
 
-  window part(index first, index last, interval limit) const {
+  SOFTNORM_NOINLINE window part(index first, index last, interval limit) const {
     window result;
     result.first_row = first;
     result.last_row = last;

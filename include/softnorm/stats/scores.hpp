@@ -255,8 +255,7 @@ class score_tile : public source<T> {
                                                       row_argument<false>{});
   }
 
-  SOFTNORM_NOINLINE void load_exact(const window<T>& w, const tile_memory& to,
-                                    bool stay_shrunk) const {
+  SOFTNORM_COLD void load_exact(const window<T>& w, const tile_memory& to, bool stay_shrunk) const {
     const score_inputs<T> in = inputs();
     const exact_score_steps<T> steps{{}, {}, in.cap, limit_, stay_shrunk};
     derive(steps, in.x, in.bias, in.keep, in.scale * sign_, in.bias_scale * sign_, origin_)
