@@ -45,15 +45,15 @@ SOFTNORM_INLINE wide<T> map_fold(const across_rows<T>& room, const Function& f,
 template <class Reducer, class T, class Function>
 SOFTNORM_INLINE pair<vec<T>, pair<wide<T>>> fold(const Function& f, const across_source<T>& x) {
   static_assert(std::is_same_v<Reducer, both<maximum<T>, top_and_rest<T>>>);
-  maximum<T> max(maximum<T>::empty());
+  maximum<T> highest(maximum<T>::empty());
   const auto term = [&](vec<T> v) SOFTNORM_LAMBDA {
     const pair<vec<T>> values = f(v);
-    max.add(one_register{}, values.first);
+    highest.add(one_register{}, values.first);
     return values.second;
   };
   across_room<T> terms;
   map(across_rows<T>({terms.values, vec<T>::size}), term, x);
-  return {max.result(), across_sums<T>(terms.values, x.shape.width).top_and_rest()};
+  return {highest.result(), across_sums<T>(terms.values, x.shape.width).top_and_rest()};
 }
 
 // `each_direct_tile` for a run of whole tiles, whose strides are those of the columns.

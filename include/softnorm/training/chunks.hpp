@@ -78,7 +78,7 @@ SOFTNORM_NOINLINE void for_each_tile_in(const row_chunks& chunks, const row_plan
   const auto run = [&](index first, index last, const executor* split = nullptr) {
     for (; first < last; ++first) {
       const auto in_chunk = [&](tile<T>& shape) { work(shape, first); };
-      tiles.run(chunks[first].begin, chunks[first].end, split, {in_chunk, nullptr});
+      tiles.run(chunks[first].begin, chunks[first].end, split, {in_chunk, {}});
     }
   };
   const index cost = chunks[0].size() * plan.x.cols;
