@@ -14,7 +14,7 @@ SOFTNORM_INLINE auto merge_first(index count, const OfLane& of_lane, const Merge
   if constexpr (Run == Lanes) {
     return of_lane(lane);
   } else {
-    const auto own = merge_first<Lanes, 2 * Run>(count, of_lane, merge, lane);
+    auto own = merge_first<Lanes, 2 * Run>(count, of_lane, merge, lane);
     if (lane + Run >= count) return own;
     return merge(own, merge_first<Lanes, 2 * Run>(count, of_lane, merge, lane + Run));
   }
