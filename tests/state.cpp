@@ -68,3 +68,48 @@ TEST_CASE("a tile updates each row's state, within its range") {
   CHECK_CLOSE(floats{states[1].max, static_cast<float>(states[1].sum)},
               {2, 4 / (e * e) + 1 / e + 1});
 }
+
+TEMPLATE_TEST_CASE("a state whose sum is 0 has seen nothing, whatever its max", "", float, double) {
+  using state = sn::softmax_state<TestType>;
+  using values = std::vector<TestType>;
+  const real e = std::exp(1.0L);
+  const real whole = -1100 + std::log1p(1 / e);
+  for (const float stale : {0.0F, 7.0F, infinite}) {
+    const state zeroed(stale, 0);
+    CHECK(zeroed.logsumexp() == -inf);
+
+    state alone = zeroed;
+    alone.observe(values{-infinite});
+    values weights(2);
+    CHECK(alone.update(values{-1100, -1101}, weights) == 0);
+    CHECK_CLOSE(weights, {1, 1 / e});
+    CHECK_CLOSE(values{alone.max, alone.logsumexp()}, {-1100, whole});
+
+    state watched = zeroed;
+    watched.observe(values{-1100, -1101});
+    state sunk = zeroed;
+    sunk.add_sink(-1100);
+    sunk.add_sink(-1101);
+    const auto first = sn::merge(zeroed, alone);
+    const auto second = sn::merge(alone, zeroed);
+    for (const state& same : {watched, sunk, first.state, second.state})
+      CHECK_CLOSE(values{same.max, same.logsumexp()}, {-1100, whole});
+    CHECK((first.second_factor == 1 && second.first_factor == 1));
+    CHECK(sn::merge(zeroed, zeroed).state.logsumexp() == -inf);
+
+    // Every third row has seen a score already.
+    std::vector<state> states(19, zeroed);
+    reals want(19, whole);
+    for (std::size_t row = 1; row < 19; row += 3) {
+      states[row] = {-1100, 1};
+      want[row] = -1100 + std::log(2 + 1 / e);
+    }
+    const values block{-1100, -1101};
+    weights.resize(2 * states.size());
+    sn::softmax_update(sn::rows(block.data(), 19, 2, 0), sn::rows(weights.data(), 19, 2), states,
+                       {});
+    values got;
+    for (const state& each_row : states) got.push_back(each_row.logsumexp());
+    CHECK_CLOSE(got, want);
+  }
+}

@@ -99,7 +99,8 @@ struct merge_kernel {
   template <class T>
   static void run(state_numbers a, state_numbers b, void* merged) {
     auto& result = *static_cast<merged_states<T>*>(merged);
-    b.max = static_cast<T>(b.max);  // a sink may be any double
+    a.max = max_seen(a.max, a.sum);
+    b.max = static_cast<T>(max_seen(b.max, b.sum));  // a sink may be any double
     result.first_factor = static_cast<T>(raise_state(a, b.max));
     result.second_factor = static_cast<T>(raise_state(b, a.max));
     result.state.max = static_cast<T>(a.max);
@@ -112,6 +113,7 @@ struct state_logsumexp_kernel {
 
   template <class T>
   static void run(state_numbers state, void* result) {
+    state.max = max_seen(state.max, state.sum);
     *static_cast<T*>(result) = static_cast<T>(log_of(state));
   }
 };
@@ -136,7 +138,7 @@ namespace softnorm {
 /// `float` or `double`. Columns count from each block's start, so `update` and `observe` refuse a
 /// sink, and a causal range or a window without its offset. They refuse a `team_member` too.
 /// Weights are within 8 ULP. A score that overflows T counts as the largest finite one, since `max`
-/// must hold it.
+/// must hold it. A state whose `sum` is 0 has seen nothing, so zeroed memory is a fresh state.
 template <class T>
 struct softmax_state {
   static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>,

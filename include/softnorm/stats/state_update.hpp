@@ -24,6 +24,13 @@ inline double rescaling(double from, double to) {
   return is_finite(from) ? std::fma(factor, lost, factor) : factor;
 }
 
+// A live score adds at least 1 to the sum. So a state whose sum is 0, as in zeroed memory, has seen
+// nothing, and its max must not hold later scores down.
+template <class T>
+SOFTNORM_INLINE T max_seen(T max, double sum) {
+  return sum == 0 && !is_nan(max) ? -infinity<T> : max;
+}
+
 inline double log_of(const state_numbers& state) { return state.max + std::log(state.sum); }
 
 // Moves `state` to a max of at least `top`, and returns the factor for what it has summed so far.
@@ -93,9 +100,11 @@ template <class T, class Scores, class Rows>
 SOFTNORM_INLINE void update_states(Scores& z, const Rows& y, const state_arrays& states) {
   const direct_rows<T> maxima = rows_of<T>(states.maxima, z.shape);
   const direct_rows<double> sums = rows_of<double>(states.sums, z.shape);
-  vec<T> before = load_unaligned<T>(maxima.data);
-  for (index row = 1; row < z.shape.height(); ++row)
-    before.set_lane(row, load_unaligned<T>(maxima.row(row)));
+  const auto earlier_max = [&](index row) SOFTNORM_LAMBDA {
+    return max_seen(load_unaligned<T>(maxima.row(row)), load_unaligned<double>(sums.row(row)));
+  };
+  vec<T> before = earlier_max(0);
+  for (index row = 1; row < z.shape.height(); ++row) before.set_lane(row, earlier_max(row));
   const vec<T> block_max = z.row_max();
   const vec<T> max = nan_where(either_nan(before, block_max), at_least(before, block_max));
   const row_set raised = ~(before == max).bits();
