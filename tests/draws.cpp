@@ -172,3 +172,53 @@ TEST_CASE("arithmetic sampling spreads its sequences evenly") {
   for (std::size_t i = 0; i < 49; ++i)
     CHECK(std::abs(counts[i] - draws * p[i / 7] * p[i % 7]) <= 2);
 }
+
+TEST_CASE("hindsight noise is fair on the seed that made the draw") {
+  const float coin[] = {0, 0};
+  const auto x = sn::rows(coin, draws, 2, 0);
+  for (const bool by_gumbel : {false, true}) {
+    std::vector<int64_t> drawn(draws);
+    sn::rng drawing(6);
+    sn::rng explaining(6);
+    by_gumbel ? sn::gumbel_top_k(x, drawn, drawing) : sn::sample_rows(x, drawn, drawing);
+    floats noise(2 * draws);
+    sn::hindsight_gumbel_noise(x, drawn, sn::rows(noise.data(), draws, 2), explaining);
+    std::vector<int64_t> quartiles;
+    for (std::size_t row = 0; row < drawn.size(); ++row) {
+      const real below = std::exp(-std::exp(-real{noise[2 * row + 1]}));
+      quartiles.push_back(static_cast<int64_t>(4 * below));
+    }
+    CHECK(fits(quartiles, reals(4, 0.25L)));
+  }
+}
+
+TEMPLATE_TEST_CASE("an arithmetic code never runs out", "", float, double) {
+  // Powers of two use up a code's digits exactly, and leave no rounding error to stand in for them.
+  for (const std::size_t cols : {2U, 1000U, 1024U}) {
+    const std::vector<TestType> equal(cols);
+    for (const double start : {0.0, 0.3, 1 - 0x1p-53}) {
+      double code[] = {start};
+      int64_t token[1];
+      std::vector<int64_t> drawn;
+      for (int step = 0; step < 1260; ++step) {
+        sn::arithmetic_sample(equal, token, code);
+        if (step >= 60) drawn.push_back(token[0] % 2);  // by then no digit of `start` is left
+      }
+      std::vector<int64_t> triples;
+      for (std::size_t i = 0; i < drawn.size(); i += 3)
+        triples.push_back(4 * drawn[i] + 2 * drawn[i + 1] + drawn[i + 2]);
+      CHECK(fits(triples, reals(8, 0.125L)));
+    }
+  }
+}
+
+TEST_CASE("each step of many arithmetic sequences is a fair draw") {
+  std::vector<double> codes(500);
+  sn::rng r(8);
+  sn::arithmetic_codes(codes, r);
+  std::vector<int64_t> drawn(codes.size());
+  for (int step = 0; step < 60; ++step) {
+    sn::arithmetic_sample(sn::rows(logits, codes.size(), 7, 0), drawn, codes);
+    CHECK(fits(drawn, at_temperature(1)));
+  }
+}

@@ -33,8 +33,6 @@ TEST_CASE_METHOD(fixture, "shapes, types and pointers") {
           sn::softmax(in, out, scores));
   REFUSES("sink has 4 values per_group", scores.sink = sn::per_group(doubles);
           sn::softmax(in, out, scores));
-  REFUSES("probs is 12 wide, but x has only 3 columns",
-          sn::softmax_top_k(sn::row(x.data(), 3), y, indices));
   REFUSES("indices is 1 x 1 x 12, but must be 1 x 1 x 3", sn::top_k_gate(x, few, indices));
   REFUSES("indices is float", sn::gumbel_top_k(x, few, r));
   REFUSES("x must be one row", sn::sample(in, r));
@@ -70,14 +68,15 @@ TEST_CASE_METHOD(fixture, "parameters out of their domain") {
   REFUSES("gamma must be > 0", sn::reluformer(in, out, -1));
   REFUSES("power must be an even integer", sn::power_softmax(in, out, 3, 0));
   REFUSES("count must be an integer from 1", sn::partial_rms_norm(in, out, 5, 0));
-  REFUSES("targets must be integers in [0, 4), but is 4",
+  REFUSES("targets must be integers in [-1, 4), but is 4",
           sn::log_softmax_at(in, std::vector<int>{0, 1, 4}, few));
-  REFUSES("temperature must be >= 0", sampling.temperature = -0.1; sn::sample(x, r, sampling));
-  REFUSES("top_k must be an integer >= 0, but is -1", sampling.top_k = -1;
+  REFUSES("temperature must be finite", sampling.temperature = not_a_number;
+          sn::sample(x, r, sampling));
+  REFUSES("top_k must be an integer, but is -1.5", sampling.top_k = -1.5;
           sn::sampling_probs(in, out, sampling));
   REFUSES("top_p must be in [0, 1], but is 1.5", sampling.top_p = 1.5;
           sn::sample_rows(in, sn::row(indices.data(), 3), r, sampling));
-  REFUSES("min_p must be in [0, 1]", sampling.min_p = not_a_number; sn::sample(x, 0.5, sampling));
+  REFUSES("min_p must be at most 1", sampling.min_p = not_a_number; sn::sample(x, 0.5, sampling));
   REFUSES("u must be in [0, 1), but is 1", sn::sample(x, 1.0));
   REFUSES("variance must be >= 0 and finite in the compute type, but is -1 for channel 2",
           sn::batch_norm(in, out, few, floats{1, 1, -1}, 0));
@@ -88,11 +87,11 @@ TEST_CASE_METHOD(fixture, "an error about one row's parameter names the row") {
   const auto cube = sn::view(x.data(), {2, 3, 2});
   const floats three{1, 1, -1};
   const floats six{1, 1, 1, 1, -2, 1};
-  REFUSES("but is -1 for row 2", sampling.top_k = sn::per_row(three);
+  REFUSES("but is -1 for row 2", sampling.top_p = sn::per_row(three);
           sn::sampling_probs(cube, cube, sampling));
-  REFUSES("but is -2 for row 1 of group 1", sampling.top_k = sn::per_row(six);
+  REFUSES("but is -2 for row 1 of group 1", sampling.top_p = sn::per_row(six);
           sn::sampling_probs(cube, cube, sampling));
-  REFUSES("but is -1 for group 1", sampling.top_k = sn::per_group(sn::row(&three[1], 2));
+  REFUSES("but is -1 for group 1", sampling.top_p = sn::per_group(sn::row(&three[1], 2));
           sn::sampling_probs(cube, cube, sampling));
   REFUSES("but is 4 for row 1", sn::log_softmax_at(in, std::vector<int>{0, 4, 1}, few));
   REFUSES("but is 2 for row 0 of group 1",

@@ -64,6 +64,7 @@ TEST_CASE("a router's ties, masks and saturated scores") {
   CHECK_CLOSE(weights, softmax_of({0, -1}));
 
   o.groups = 3;
+  o.top_groups = 1;
   sn::route(floats{0, 1, 3, 2, 3, 2.5}, weights, experts, o);
   CHECK(experts == std::vector<int>{2, 3});
   floats bias{0, 0, 0.25, -infinite, 0, 0};

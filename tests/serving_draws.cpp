@@ -130,7 +130,7 @@ TEST_CASE("speculative sampling gives the target's distribution at each position
   }
 }
 
-TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the last step's uniform", "",
+TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the documented uniform", "",
                    float, double, sn::f16, sn::bf16) {
   for (int64_t cols = 3; cols < 20000; cols += cols < 70 ? 1 : cols) {
     // Sixteenths are exact in every type. The rows lie along the other axis, and token 0 always
@@ -149,7 +149,8 @@ TEMPLATE_TEST_CASE("speculative sampling draws from the remainder at the last st
     sn::rng r(noise_seed, first_step);
     const sn::speculation got =
         sn::speculative_sample(sn::along(p.data(), {cols, 2}, 0), q, draft, r);
-    real passed = (random_word(1, 1) + random_word(1, 0) * 0x1p-32L) * 0x1p-32L * sum(remainder);
+    const auto word = [](int64_t nth) { return random_word(0, nth, stream::after_draft); };
+    real passed = (word(1) + word(0) * 0x1p-32L) * 0x1p-32L * sum(remainder);
     int64_t token = 0;
     while ((passed -= remainder.begin()[token]) >= 0) ++token;
     CHECK((got.accepted == 0 && got.token == token));

@@ -5,11 +5,6 @@ using namespace test;
 
 TEST_CASE_METHOD(fixture, "bad requests to a server's kernels") {
   const std::vector<int> history{0, 1, 2, 3, -1, 4};
-  const auto lists = sn::rows(history.data(), 3, 2);
-  REFUSES("penalize: history has the token 4 at position 1 of row 2, but x has 4 columns",
-          sn::penalize(out, lists, {2}));
-  REFUSES("add_at: indices has the token 4", sn::add_at(out, lists, floats{1, 2}));
-  REFUSES("history has the token 254", sn::penalize(out, std::vector<std::uint8_t>{0, 254}, {2}));
   REFUSES("history is float, but must be an integer type", sn::penalize(out, floats{0}));
   REFUSES("history is 1 x 2 x 1, but must be 1 x 3 x 1",
           sn::penalize(out, sn::rows(history.data(), 2, 1)));
@@ -23,11 +18,12 @@ TEST_CASE_METHOD(fixture, "bad requests to a server's kernels") {
   const auto by = sn::router_score::sigmoid;
   REFUSES("route: groups is 3, which does not divide the 4 experts",
           sn::route(in, weights, experts, {by, {}, 3}));
-  REFUSES("groups is 0", sn::route(in, weights, experts, {by, {}, 0}));
+  REFUSES("groups is -2", sn::route(in, weights, experts, {by, {}, -2, 1}));
   REFUSES("top_groups must be from 1 to the 2 groups, but is 3",
           sn::route(in, weights, experts, {by, {}, 2, 3}));
-  REFUSES("weights is 3 wide, but the 1 top_groups have only 2 experts",
-          sn::route(in, weights, experts, {by, {}, 2}));
+  REFUSES("groups is 2, so it needs top_groups", sn::route(in, weights, experts, {by, {}, 2}));
+  REFUSES("from 1 to the 1 groups, but is 2", sn::route(in, weights, experts, {by, {}, 0, 2}));
+  REFUSES("from 1 to the 2 groups, but is -1", sn::route(in, weights, experts, {by, {}, 2, -1}));
   REFUSES("selection_bias is 1 x 1 x 3", sn::route(in, weights, experts, {by, few}));
 
   const auto drawn = sn::row(indices.data(), 3);
@@ -39,10 +35,10 @@ TEST_CASE_METHOD(fixture, "bad requests to a server's kernels") {
   REFUSES("the option logprob has no meaning", sn::sampling_probs(in, out, sampling));
 
   const auto q = sn::rows(x.data(), 2, 4);
-  REFUSES("draft must be integers in [0, 4), but is 4 for row 1",
-          sn::speculative_sample(in, q, std::vector<int>{0, 4}, r));
-  REFUSES("draft must be integers in [0, 4), but is -1",
-          sn::speculative_sample(in, q, std::vector<int>{-1, 0}, r));
+  REFUSES("draft must be integers, but is 0.5 for row 1",
+          sn::speculative_sample(in, q, floats{0, 0.5}, r));
+  REFUSES("draft must be integers", sn::speculative_sample(in, q, floats{not_a_number, 0}, r));
+  REFUSES("draft is absent", sn::speculative_sample(in, q, {}, r));
   REFUSES("q is 1 x 3 x 4, but must be 1 x 2 x 4",
           sn::speculative_sample(in, in, std::vector<int>{0, 0}, r));
   REFUSES("draft is 1 x 1 x 1, but must be 1 x 2 x 1",

@@ -132,6 +132,36 @@ TEST_CASE_METHOD(routed, "the routers of Qwen3, gpt-oss and Llama 4") {
   CHECK_CLOSE(weights, softmax_of(of_best(z, z)));
 }
 
+TEST_CASE_METHOD(routed, "llama.cpp's w_scale multiplies the weights, unless it is 0") {
+  for (std::size_t i = 0; i < 256; ++i) z[i] = logits[i] + bias[i];
+  serving::softmax_weight(one_row(logits), one_row(bias), 0, one_row(weights), chosen);
+  const reals unscaled = softmax_of(of_best(z, z));
+  CHECK_CLOSE(weights, unscaled);
+  serving::softmax_weight(one_row(logits), one_row(bias), 4, one_row(weights), chosen);
+  CHECK_CLOSE(weights, each(unscaled, [](real w) { return 4 * w; }));
+}
+
+TEST_CASE_METHOD(routed, "spare slots are made safe to gather") {
+  logits = {-infinite, 1, -infinite, 1};
+  serving::qwen3(one_row(logits), true, one_row(weights), chosen);
+  serving::fill_spare_slots(experts);
+  CHECK(experts == std::vector<int>{1, 3, 0, 0, 0, 0, 0, 0});
+  CHECK(weights == floats{0.5, 0.5, 0, 0, 0, 0, 0, 0});
+}
+
+TEST_CASE_METHOD(sampled, "vLLM and transformers keep top-k's ties, and llama.cpp does not") {
+  logits = {1, 2, 0, 1, 1};
+  r = {{}, 0, {}, {}, 1, 0, 0, 1, 2, 1, 0};
+  want.z = {1, 2, -inf, 1, 1};
+  CHECK(follows(serving::vllm));
+  CHECK(follows(serving::transformers));
+  want.z = {1, 2, -inf, -inf, -inf};
+  CHECK(follows(serving::llama_cpp));
+  r.top_k = -1;
+  want.z = {1, 2, 0, 1, 1};
+  CHECK(follows(serving::vllm));
+}
+
 TEST_CASE_METHOD(sampled, "the sampler chain of llama.cpp") {
   want.penalize(last(64), 1.3L, 0.2L, 0.4L);
   want.top_k(12);

@@ -103,12 +103,15 @@ inline std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> c,
   return c;
 }
 
-inline std::uint32_t random_word(int64_t row_number, int64_t word,
-                                 std::uint64_t seed = noise_seed) {
+// The streams of docs/serving.md.
+enum class stream : std::uint32_t { draws, draft_tests, after_draft, hindsight };
+
+inline std::uint32_t random_word(int64_t row_number, int64_t word, stream from = stream::draws) {
   const std::uint64_t step = first_step + static_cast<std::uint64_t>(row_number);
   const auto low = [](std::uint64_t v) { return static_cast<std::uint32_t>(v); };
-  return philox({low(static_cast<std::uint64_t>(word / 4)), 0, low(step), low(step >> 32U)},
-                {low(seed), low(seed >> 32U)})[static_cast<std::size_t>(word % 4)];
+  return philox({low(static_cast<std::uint64_t>(word / 4)), static_cast<std::uint32_t>(from) << 29U,
+                 low(step), low(step >> 32U)},
+                {low(noise_seed), low(noise_seed >> 32U)})[static_cast<std::size_t>(word % 4)];
 }
 
 inline real gumbel_of(std::uint32_t word) { return -std::log(-std::log((word + 0.5L) / 0x1p32L)); }

@@ -6,8 +6,8 @@
 namespace test {
 namespace {
 
-real noise_at(const row& r, std::size_t i) {
-  return gumbel_of(random_word(r.number, r.columns[i] - r.first_col));
+real noise_at(const row& r, std::size_t i, stream from = stream::draws) {
+  return gumbel_of(random_word(r.number, r.columns[i] - r.first_col, from));
 }
 
 reals perturbed(const row& r) {
@@ -56,12 +56,12 @@ expected hindsight(const row& r) {
   const denominator whole(r.z);
   if (!(whole.top > -inf)) return within(each(r.z, [](real z) { return z == -inf ? 0 : nan; }), 0);
   const auto drawn = static_cast<std::size_t>(target_for(r.number, r.cols));
+  const auto fresh = [&](std::size_t i) { return noise_at(r, i, stream::hindsight); };
   reals noise;
   for (std::size_t i = 0; i < r.z.size(); ++i) {
     const real log_p = whole.log_probability(r.z[i]);
-    noise.push_back(
-        i == drawn ? noise_at(r, i) - log_p
-                   : -std::log(std::exp(-noise_at(r, i)) + std::exp(log_p - noise_at(r, drawn))));
+    noise.push_back(i == drawn ? fresh(i) - log_p
+                               : -std::log(std::exp(-fresh(i)) + std::exp(log_p - fresh(drawn))));
   }
   return within_epsilons(noise, 64, r.compute);
 }
@@ -162,9 +162,10 @@ spec probs(const char* name, filters f) {
           by_row([=](const row& r) { return f.distribution(r); })};
 }
 
-real uniform_for(int64_t step) {
-  return static_cast<real>((std::uint64_t{random_word(step, 1)} << 32U | random_word(step, 0)) >>
-                           11U) *
+real uniform_for(int64_t step, stream from = stream::draws) {
+  return static_cast<real>(
+             (std::uint64_t{random_word(step, 1, from)} << 32U | random_word(step, 0, from)) >>
+             11U) *
          0x1p-53L;
 }
 
@@ -222,7 +223,8 @@ void speculate(arguments& a) {
 
 expected speculation(const row& r) {
   const auto token = static_cast<std::size_t>(target_for(r.number, r.cols));
-  const bool stands = r.other[token] > 0 && uniform_for(r.number) < r.z[token] / r.other[token];
+  const bool stands = r.other[token] > 0 &&
+                      uniform_for(r.number, stream::draft_tests) < r.z[token] / r.other[token];
   const auto positive = [](real v) { return v < 0 ? 0 : v; };
   reals masses;
   for (std::size_t i = 0; i < r.z.size() && !stands; ++i)
@@ -235,7 +237,7 @@ expected speculation(const row& r) {
   const real whole = sum(masses);
   if (!std::isfinite(whole)) return want;
   want.too_close = whole > r.compute.largest();  // which no probabilities are
-  real left = uniform_for(r.number + 1) * whole;
+  real left = uniform_for(r.number + (stands ? 1 : 0), stream::after_draft) * whole;
   for (std::size_t i = 0; i < masses.size() && whole > 0 && left >= 0; ++i) {
     want.indices = {r.columns[i]};
     left -= masses[i];

@@ -46,8 +46,10 @@ SOFTNORM_END
 
 namespace softnorm {
 
-/// Any array, as an argument that is read during the call. So a temporary will do.
+/// Any array, as an argument that is read during the call. So a temporary will do. `{}` is absent.
 struct input_view : detail::array_argument {
+  SOFTNORM_INLINE input_view() : array_argument(tensor()) {}
+
   SOFTNORM_WHEN(const Array&, false, fine)
   SOFTNORM_INLINE input_view(const Array& array) : array_argument(tensor(detail::view_of(array))) {}
   SOFTNORM_INLINE input_view(const any_view& array) : array_argument(detail::tensor_of(array)) {}

@@ -50,13 +50,13 @@ struct sampling_options {
   any_real softcap = detail::off;       ///< if above 0, z = softcap tanh(x / softcap)
   operand_view bias{};                  ///< added to z; -inf bans a token
   operand_view keep{};                  ///< integers or `bits`; 0 bans a token
-  row_value temperature = detail::one;  ///< divides z. At least 0, and 0 is greedy
-  /// Keeps the scores within this many standard deviations of the largest. 0 is off.
+  row_value temperature = detail::one;  ///< divides z. 0 or less is greedy
+  /// Keeps the scores within this many standard deviations of the largest. 0 or less is off.
   row_value top_n_sigma = detail::zero;
-  row_value top_k = detail::zero;  ///< keeps the k largest. A whole number, and 0 is off
+  row_value top_k = detail::zero;  ///< keeps the k largest. An integer, and 0 or less is off
   /// Keeps the fewest largest whose mass reaches p. In [0, 1], where 1 is off and 0 is greedy.
   row_value top_p = detail::one;
-  /// Keeps the probabilities of at least min_p times the largest. In [0, 1], and 0 is off.
+  /// Keeps the probabilities of at least min_p times the largest. At most 1, and 0 or less is off.
   row_value min_p = detail::zero;
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
   bool temperature_last = false;  ///< the filters see temperature 1, as in llama.cpp

@@ -39,8 +39,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use A logit bias, banned tokens
 /// @param x The logits, groups x rows x cols, changed in place. It cannot be an 8-bit view.
 /// @param indices Token numbers of any integer type but `bool`: a list for each row of x, or one
-///   for all. A negative number is padding, and so is an unsigned type's largest value if the
-///   vocabulary lacks it. Any other number past the vocabulary is an error.
+///   for all. A number that is negative or past the logits is skipped.
 /// @param values A number of any type for each index. A dimension of size 1 broadcasts.
 /// @special If the logit or the value is -inf, so is the sum, even if the other is +inf or NaN.
 /// @error Each addition is done in the compute type, and then rounded to x's type.

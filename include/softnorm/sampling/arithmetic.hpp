@@ -32,6 +32,18 @@ struct arithmetic_codes_kernel {
   }
 };
 
+// A token of probability p stretches the code by 1 / p, which leaves gaps of about 2^-53 / p
+// between the values that the new code can have. Noise that spans several gaps, seeded by the old
+// code, fills them, so the code never runs out of digits. Reflecting it at 0 and 1 keeps it
+// uniform.
+inline double next_code(double code, const draw& drawn) {
+  if (drawn.probability >= 1) return drawn.rest;
+  const double width = 0x1p-50 / greater(drawn.probability, 0x1p-51);
+  const double noise = uniform_of(rng(bit_cast<std::int64_t>(code)), stream::code_digits) - 0.5;
+  const double moved = magnitude(std::fma(noise, width, drawn.rest));
+  return lesser(lesser(moved, 2 - moved), uniform_draw.high);
+}
+
 struct arithmetic_sample_kernel {
   static constexpr const char* name = "arithmetic_sample";
 
@@ -44,7 +56,12 @@ struct arithmetic_sample_kernel {
     expect_doubles(name, codes);
     const tensor uniforms = call.writes_each_row("codes", codes, 1, contents::numbers);
     call.expect_each("codes", uniforms, uniform_draw);
-    call.each_row([&](place at) { return line_of(uniforms, at).get(0); }, uniforms);
+    const auto code_at = [&](place at) { return line_of(uniforms, at).get(0); };
+    const auto advance = [&](place at, const draw& drawn) {
+      report(uniforms, at, next_code(code_at(at), drawn));
+    };
+    const typename drawing_call<T>::recorder after_each = advance;
+    call.each_row(code_at, &after_each);
   }
 };
 
@@ -67,8 +84,9 @@ void arithmetic_codes(Array&& codes, rng& r) {
 
 /// One step of arithmetic sampling (Vilnis et al., 2023). Each row draws a token as `sample` does,
 /// with its code as the uniform. The code is then replaced by its position within that token's
-/// share of [0, 1), ready for the next step. A token of probability p uses up -log2(p) of the
-/// code's 53 bits. The executor cannot be a `team_member`.
+/// share of [0, 1), ready for the next step. The digits that a token of probability p uses up are
+/// replaced by pseudorandom ones, made from the old code, so the draws stay fair for any number of
+/// steps. The executor cannot be a `team_member`.
 /// @use Several diverse sequences, each a fair draw
 /// @param indices The output, one token for each row, of an integer type.
 /// @param codes One `double` in [0, 1) for each row, read and then overwritten. `arithmetic_codes`

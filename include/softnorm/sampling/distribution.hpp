@@ -16,7 +16,7 @@ class distribution {
       : shape_(z.shape),
         max_(z.centre()),
         kept_(z),
-        greedy_((z.values_of(o.temperature) == 0.0).bits()),
+        greedy_((z.values_of(o.temperature) <= 0.0).bits()),
         temperature_(effective_temperature(z, z.values_of(o.temperature))),
         inverse_(split_quotient<T>(shape_, 1.0, temperature_)),
         weight_(max_, inverse_, true) {
@@ -45,7 +45,7 @@ class distribution {
  private:
   // Scores of +inf tie at any temperature.
   static wide<T> effective_temperature(const score_tile<T>& z, const wide<T>& given) {
-    return select((given == 0.0) | (wide<T>(z.shrunk_origin()) == infinity<double>), 1, given);
+    return select((given <= 0.0) | (wide<T>(z.shrunk_origin()) == infinity<double>), 1, given);
   }
 
   // Each filter only raises the threshold, and compares the scores as they are: dividing them by

@@ -11,11 +11,11 @@ inline score_options scores_for(const sampling_options& o) {
 
 template <class T>
 void check_filters(score_call<T>& call, const sampling_options& o) {
-  call.expect("temperature", o.temperature, non_negative<T>);
-  call.expect("top_n_sigma", o.top_n_sigma, {0, infinity<double>, ">= 0"});
-  call.expect("top_k", o.top_k, natural);
+  call.expect("temperature", o.temperature, any_finite<T>);
+  call.expect("top_n_sigma", o.top_n_sigma, any_number);
+  call.expect("top_k", o.top_k, whole_number);
   call.expect("top_p", o.top_p, probability);
-  call.expect("min_p", o.min_p, probability);
+  call.expect("min_p", o.min_p, {-infinity<double>, 1, "at most 1"});
 }
 
 // The k best scores of a row, in the order of their columns. After top-k they stand for the row, so
@@ -41,6 +41,7 @@ template <class T>
 class drawing_call : public score_call<T> {
  public:
   using uniforms = function_ref<double(place)>;
+  using recorder = function_ref<void(place, const draw&)>;
 
   // `scores` are the scores_for(o).
   drawing_call(const char* name, const tensor& x, const tensor& indices, const sampling_options& o,
@@ -51,13 +52,13 @@ class drawing_call : public score_call<T> {
     logprob_ = this->may_write_each_row("logprob", o.logprob);
   }
 
-  // Draws from each row at uniform(its place), which is asked once. `rests`, if present, gets
-  // where in the drawn token's share each uniform fell.
-  SOFTNORM_NOINLINE void each_row(uniforms uniform, const tensor& rests = {}) const {
+  // Draws from each row at uniform(its place), which is asked once. `also`, if not null, gets each
+  // draw that found a token.
+  SOFTNORM_NOINLINE void each_row(uniforms uniform, const recorder* also = nullptr) const {
     const auto record = [&](place at, const draw& drawn) {
       report(indices_, at, static_cast<double>(drawn.column));
       if (logprob_.present()) report(logprob_, at, std::log(drawn.probability));
-      if (drawn.column >= 0) report(rests, at, drawn.rest);
+      if (also != nullptr && drawn.column >= 0) (*also)(at, drawn);
     };
     this->for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       if (z.shape.width >= shortlisted_row) draw_from_shortlists(z, uniform, record);
@@ -73,11 +74,11 @@ class drawing_call : public score_call<T> {
  private:
   // It drops the rows that it has drawn from.
   SOFTNORM_NOINLINE void draw_from_shortlists(score_tile<T>& z, uniforms uniform,
-                                              function_ref<void(place, const draw&)> record) const {
-    const wide_mask<T> greedy = z.values_of(filters_.temperature) == 0.0;
+                                              recorder record) const {
+    const wide_mask<T> greedy = z.values_of(filters_.temperature) <= 0.0;
     const wide<T> k = select(greedy, 1, z.values_of(filters_.top_k));
     const wide_mask<T> suits = (k > 0.0) & (k <= static_cast<double>(buffered_k<T>)) &
-                               (greedy | (z.values_of(filters_.top_n_sigma) == 0.0));
+                               (greedy | (z.values_of(filters_.top_n_sigma) <= 0.0));
     z.shape.each_row(suits.bits(), [&](index row) {
       shortlist<T> best;
       if (!best.take(z, row, static_cast<index>(k[row]))) return;

@@ -20,7 +20,7 @@ SOFTNORM_INLINE V gumbel_from(const V& word) {
 // All the words come first, so that the long chain of the logarithms overlaps from row to row.
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
-                                                          const row_steps& steps,
+                                                          const row_steps& steps, stream from,
                                                           const window<T>& w,
                                                           const tile_memory& to) {
   random_words<T> block;
@@ -29,7 +29,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
     for (index begin = w.cols[row].begin; begin < w.cols[row].end; begin += block_size<T>) {
       const interval cols{begin, lesser(w.cols[row].end, begin + block_size<T>)};
       const std::int32_t* words =
-          block.make(steps.at(shape.at(row)), begin - shape.cols[row].begin, cols.size());
+          block.make(steps.at(shape.at(row)), from, begin - shape.cols[row].begin, cols.size());
       run_loop<T, false>(cols, [&](auto step) {
         out.store(step, vec<T>::load_integers(words + (step.at - begin)));
       });
@@ -47,9 +47,9 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
 }
 
 template <class T>
-auto gumbel_noise_for(tile<T>& shape, const row_steps& steps) {
-  return generate(shape, [&shape, &steps](const window<T>& w, const tile_memory& to) {
-    make_gumbel_noise(shape, steps, w, to);
+auto gumbel_noise_for(tile<T>& shape, const row_steps& steps, stream from = stream::draws) {
+  return generate(shape, [&shape, &steps, from](const window<T>& w, const tile_memory& to) {
+    make_gumbel_noise(shape, steps, from, w, to);
   });
 }
 

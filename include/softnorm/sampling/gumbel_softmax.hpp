@@ -120,8 +120,7 @@ void gumbel_softmax_hard(const Array& x, const output_view& y, rng& r,
 /// (Kool et al., 2019). These are k draws from softmax(z) without replacement. The executor cannot
 /// be a `team_member`.
 /// @use Draws without replacement
-/// @param indices The output, groups x rows x k, of an integer type. Its width sets k, which is at
-///   most the row's length.
+/// @param indices The output, groups x rows x k, of an integer type. Its width sets k.
 /// @special Slots past the live scores get -1, and so does every slot of a row with a live NaN.
 ///   Scores of +inf count as equal, and the noise decides among them.
 /// @error Two columns may change places if their values of v = z - max z + g are within 4 epsilon x

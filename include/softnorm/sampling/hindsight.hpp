@@ -20,7 +20,7 @@ struct hindsight_gumbel_noise_kernel {
       tile<T>& shape = z.shape;
       const log_sum<T> log_probability = log_sum_of(z);
       buffer<T> room;
-      auto fresh = gumbel_noise_for(shape, steps);
+      auto fresh = gumbel_noise_for(shape, steps, stream::hindsight);
       fresh.materialize(room.for_rows(shape));
       // The winner's perturbed log-probability is itself standard Gumbel; the others stay below it.
       index drawn[vec<T>::size];
@@ -47,7 +47,8 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// Draws Gumbel noise y on the condition that z + y is largest at each row's target
 /// (Ravfogel et al., 2025). Adding y to other scores shows what the same random draw would have
-/// chosen from those. The executor cannot be a `team_member`.
+/// chosen from those. `r` may have the seed that drew the targets. The executor cannot be a
+/// `team_member`.
 /// @use Counterfactual text
 /// @param targets The column that was drawn, one for each row. Each is a whole number from 0 to
 ///   cols - 1.

@@ -120,9 +120,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use Discouraging repeated tokens
 /// @param x The logits, groups x rows x cols, changed in place. It cannot be an 8-bit view.
 /// @param history Token numbers of any integer type but `bool`: a list for each row of x, or one
-///   for all. A negative number is padding, and so is an unsigned type's largest value if the
-///   vocabulary lacks it. Any other number past the vocabulary is an error. A list has fewer than
-///   2^32 entries.
+///   for all. A number that is negative or past the logits, such as padding or an image's token,
+///   is skipped. A list has fewer than 2^32 entries.
 /// @special An infinite or NaN logit stays as it is. A result that overflows x's type becomes
 ///   infinite.
 /// @error Within 2 epsilon x the larger in size of the scaled logit and the amount subtracted.

@@ -8,7 +8,8 @@ namespace softnorm {
 /// The random number generator, Philox4x32-10 (Salmon et al., 2011). Make one with `rng(seed)` or
 /// `rng(seed, step)`. Each row of a call uses one step, so a batch equals its rows called in turn.
 /// Word j of a row, counted from the start of its range, is word j % 4 of the block whose key is
-/// `seed` and whose counter has j / 4 in its low half and `step` in its high half.
+/// `seed` and whose counter has j / 4 in its low half and `step` in its high half. A kernel that is
+/// given a draw reads other blocks, so it may have the seed that made the draw.
 struct rng {
   std::uint64_t seed;  ///< the key, which no call changes. Any value, and 0 by default
   std::uint64_t step;  ///< the step that the next row will use. Any value, and 0 by default
@@ -51,6 +52,15 @@ SOFTNORM_INLINE pair<Word> philox(Word low, const rng& r) {
   return {(c0 & low_half) | (c1 << 32), (c2 & low_half) | (c3 << 32)};
 }
 
+// The independent runs of words that each step has. A kernel that is given a draw must not read the
+// words that made it, or its result would be biased whenever the two share a seed.
+enum class stream : std::uint8_t { draws, draft_tests, after_draft, hindsight, code_digits };
+
+// No row has 2^63 words, so the streams never meet.
+SOFTNORM_INLINE std::uint64_t first_block_of(stream words) {
+  return static_cast<std::uint64_t>(words) << 61U;
+}
+
 // Takes a step for each row of a call, and gives each row its own.
 class row_steps {
  public:
@@ -76,8 +86,8 @@ row_steps steps_for(const Call& call, rng& r) {
 }
 
 // The top 53 bits of words 1 and 0, as a number in [0, 1).
-inline double uniform_of(const rng& r) {
-  return static_cast<double>(philox(std::uint64_t{0}, r).first >> 11U) * 0x1p-53;
+inline double uniform_of(const rng& r, stream from = stream::draws) {
+  return static_cast<double>(philox(first_block_of(from), r).first >> 11U) * 0x1p-53;
 }
 
 // Room for a block of words, with the few before and after that whole registers bring along.
@@ -85,14 +95,15 @@ template <class T>
 class random_words {
  public:
   // Words [begin, begin + count) of a row, followed by a register's worth of others.
-  SOFTNORM_INLINE const std::int32_t* make(const rng& r, index begin, index count) {
+  SOFTNORM_INLINE const std::int32_t* make(const rng& r, stream from, index begin, index count) {
     using words = typename vec<T>::words;
     constexpr index blocks = words::size;
     // Crossing two registers takes the even lanes first, so those get the lower counters.
     std::uint64_t order[blocks];
     for (index lane = 0; lane < blocks; ++lane)
       order[lane] = static_cast<std::uint64_t>(lane / 2 + lane % 2 * blocks / 2);
-    words counters = words::load(order) + static_cast<std::uint64_t>(begin / 4);
+    words counters =
+        words::load(order) + (first_block_of(from) + static_cast<std::uint64_t>(begin / 4));
     const auto keep = [](words first, words second, std::int32_t* to) SOFTNORM_LAMBDA {
       words::template cross<1>(first, second);
       first.store_bytes(to);

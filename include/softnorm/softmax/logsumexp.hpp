@@ -25,7 +25,11 @@ struct log_softmax_at_kernel {
   template <class T>
   static void run(const input& x, const input& targets, const output& out, const score_options& o) {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
-    const tensor columns = call.expect_targets(targets);
+    call.uses("targets", targets, false, contents::numbers);
+    const tensor columns = call.shaped("targets", targets, x.groups, x.rows, 1);
+    char allowed[64];
+    std::snprintf(allowed, sizeof allowed, "integers in [-1, %lld)", printable(x.cols));
+    call.expect_each("targets", columns, {-1, static_cast<double>(x.cols - 1), allowed, true});
     const tensor results = call.writes_each_row("out", out);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       const window<T> live = z.shape.part(0, z.shape.height(), z.shape.span);
@@ -61,10 +65,10 @@ void logsumexp(const Array& x, const output_view& out, const score_options& o = 
 /// out = z[target] - ln sum e^z, which is `log_softmax` at one column of each row. Its negation is
 /// the cross-entropy.
 /// @use Cross-entropy, perplexity
-/// @param targets One column for each row: a whole number in [0, cols), of any arithmetic type.
+/// @param targets One column for each row: a whole number in [-1, cols), of any arithmetic type.
 /// @param out The output, with one value a row.
 /// @also sink, logsumexp
-/// @special An excluded target gives -inf.
+/// @special An excluded target gives -inf, and so does -1, which is the token of a failed draw.
 /// @error Within 8 ULP, near 0 too, and 1 ULP for a half type.
 template <class Array>
 void log_softmax_at(const Array& x, const input_view& targets, const output_view& out,

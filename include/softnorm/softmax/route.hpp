@@ -14,7 +14,9 @@ enum class router_score : std::uint8_t {
 };
 
 namespace detail {
-inline constexpr any_integer one_group = 1;  // a constant for the reason in core/options.hpp
+// Constants, for the reason in core/options.hpp.
+inline constexpr any_integer one_group = 1;
+inline constexpr any_integer no_groups = 0;
 }  // namespace detail
 
 /// How `route` chooses and weighs experts. The fields act in the order shown.
@@ -23,11 +25,12 @@ struct routing_options {
   router_score score = router_score::softmax;
   /// Added to s for the choice, and not for the weights. It broadcasts to x; absent means none.
   operand_view selection_bias{};
-  /// Splits the experts into this many equal runs, so it must divide their number; 1 is off. A
+  /// Splits the experts into this many equal runs, so it must divide their number; 0 or 1 is off. A
   /// group scores the sum of its best two experts if there is a bias, and otherwise its best.
   any_integer groups = detail::one_group;
-  /// The experts are chosen from this many of the best groups. From 1 to `groups`.
-  any_integer top_groups = detail::one_group;
+  /// The experts are chosen from this many of the best groups. With several `groups` it is
+  /// required, and from 1 to their number.
+  any_integer top_groups = detail::no_groups;
   /// If true, the weights are the chosen s over their sum. If false, they are s itself.
   bool normalize = true;
   row_value scale = detail::one;                      ///< multiplies the weights
@@ -153,22 +156,22 @@ class router {
   tile_memory room_;
 };
 
-inline expert_groups check_groups(const checked_call& call, index k, const routing_options& o) {
+inline expert_groups check_groups(const checked_call& call, const routing_options& o) {
   const index experts = call.x().cols;
-  if (o.groups < 1 || experts % o.groups != 0) {
-    fail(call.kernel(), "groups is %lld, which does not divide the %lld experts",
-         printable(o.groups), printable(experts));
+  const index count = o.groups == 0 ? 1 : index{o.groups};
+  if (count < 1 || experts % count != 0) {
+    fail(call.kernel(), "groups is %lld, which does not divide the %lld experts", printable(count),
+         printable(experts));
   }
-  if (o.top_groups < 1 || o.top_groups > o.groups) {
+  if (count > 1 && o.top_groups == 0) {
+    fail(call.kernel(), "groups is %lld, so it needs top_groups: how many of them to choose from",
+         printable(count));
+  }
+  if (o.top_groups < 0 || o.top_groups > count) {
     fail(call.kernel(), "top_groups must be from 1 to the %lld groups, but is %lld",
-         printable(o.groups), printable(o.top_groups));
+         printable(count), printable(o.top_groups));
   }
-  const index size = experts / o.groups;
-  if (k > o.top_groups * size && call.row_count() > 0) {
-    fail(call.kernel(), "weights is %lld wide, but the %lld top_groups have only %lld experts",
-         printable(k), printable(o.top_groups), printable(o.top_groups * size));
-  }
-  return {o.groups, size, o.top_groups, o.selection_bias.present()};
+  return {count, experts / count, greater<index>(o.top_groups, 1), o.selection_bias.present()};
 }
 
 struct route_kernel {
@@ -184,7 +187,7 @@ struct route_kernel {
     call.broadcasts("selection_bias", o.selection_bias);
     call.expect("scale", o.scale, any_finite<T>);
     const best_outputs out(call, "weights", weights, indices);
-    const expert_groups groups = check_groups(call, out.values.cols, o);
+    const expert_groups groups = check_groups(call, o);
     call.for_each_tile(
         [&](score_tile<T>& z, const tile_memory& /*none*/) { router<T>(z, out, groups, o).run(); });
   }
@@ -200,8 +203,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// alone.
 /// @use Routers with sigmoid scores, a bias or groups
 /// @param x The logits, groups x rows x experts.
-/// @param weights Receives the weights, groups x rows x k. k is at most the number of experts in
-///   `top_groups` groups. For k = 1 it may be one row of them all.
+/// @param weights Receives the weights, groups x rows x k. For k = 1 it may be one row of them all.
 /// @param indices Receives the experts. It has the shape of `weights`, and an integer type that
 ///   holds each expert and -1. Up to k = 64 it may be `{}`.
 /// @special Ties go to the lower expert or group. Without a bias the logits themselves are ranked,

@@ -106,8 +106,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// The k largest scores of each row and their columns, in descending order. k is the width of
 /// `values`. It takes n + k log k steps.
 /// @use Beam search, retrieval
-/// @param values Receives the scores, groups x rows x k, with k at most cols. For k = 1 it may be
-///   one row of them all.
+/// @param values Receives the scores, groups x rows x k. For k = 1 it may be one row of them all.
 /// @param indices Receives their columns. It has the shape of `values`, and an integer type that
 ///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @special Slots past the live scores get -inf and the index -1. A live NaN makes every index -1,
@@ -123,8 +122,8 @@ void top_k(const Array& x, const output_view& values, const output_view& indices
 /// The k largest log-probabilities z - ln sum e^z of each row and their columns, in descending
 /// order. The sum is over the whole row, and k is the width of `logprobs`.
 /// @use A server's top log-probabilities
-/// @param logprobs Receives the log-probabilities, groups x rows x k, with k at most cols. For k =
-///   1 it may be one row of them all.
+/// @param logprobs Receives the log-probabilities, groups x rows x k. For k = 1 it may be one row
+///   of them all.
 /// @param indices Receives their columns. It has the shape of `logprobs`, and an integer type that
 ///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @also sink, logsumexp
@@ -141,8 +140,8 @@ void log_softmax_top_k(const Array& x, const output_view& logprobs, const output
 /// (Milakov and Gimelshein, 2018). The sum is over the whole row, and k is the width of `probs`. Up
 /// to k = 256 (128 in double) it reads a long row once.
 /// @use Top classes or tokens
-/// @param probs Receives the probabilities, groups x rows x k, with k at most cols. For k = 1 it
-///   may be one row of them all.
+/// @param probs Receives the probabilities, groups x rows x k. For k = 1 it may be one row of them
+///   all.
 /// @param indices Receives their columns. It has the shape of `probs`, and an integer type that
 ///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @also sink, logsumexp
@@ -159,8 +158,7 @@ void softmax_top_k(const Array& x, const output_view& probs, const output_view& 
 /// is over those k alone, as in the gate of a mixture of experts (Shazeer et al., 2017). k is the
 /// width of `weights`.
 /// @use Expert routing
-/// @param weights Receives the weights, groups x rows x k, with k at most cols. For k = 1 it may be
-///   one row of them all.
+/// @param weights Receives the weights, groups x rows x k. For k = 1 it may be one row of them all.
 /// @param indices Receives their columns. It has the shape of `weights`, and an integer type that
 ///   holds each column and -1. Up to k = 64 it may be `{}`.
 /// @also sink, logsumexp
