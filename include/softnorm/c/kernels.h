@@ -82,15 +82,15 @@ typedef struct softnorm_sampling_options {
   softnorm_array bias;
   /// integers or `bits`; 0 bans a token
   softnorm_array keep;
-  /// divides z. At least 0, and 0 is greedy
+  /// divides z. 0 or less is greedy
   softnorm_value temperature;
-  /// Keeps the scores within this many standard deviations of the largest. 0 is off.
+  /// Keeps the scores within this many standard deviations of the largest. 0 or less is off.
   softnorm_value top_n_sigma;
-  /// keeps the k largest. A whole number, and 0 is off
+  /// keeps the k largest. An integer, and 0 or less is off
   softnorm_value top_k;
   /// Keeps the fewest largest whose mass reaches p. In [0, 1], where 1 is off and 0 is greedy.
   softnorm_value top_p;
-  /// Keeps the probabilities of at least min_p times the largest. In [0, 1], and 0 is off.
+  /// Keeps the probabilities of at least min_p times the largest. At most 1, and 0 or less is off.
   softnorm_value min_p;
   /// the threads to use
   softnorm_executor executor;
@@ -264,10 +264,11 @@ typedef struct softnorm_routing_options {
   softnorm_router_score score;
   /// Added to s for the choice, and not for the weights. It broadcasts to x; absent means none.
   softnorm_array selection_bias;
-  /// Splits the experts into this many equal runs, so it must divide their number; 1 is off. A
+  /// Splits the experts into this many equal runs, so it must divide their number; 0 or 1 is off. A
   /// group scores the sum of its best two experts if there is a bias, and otherwise its best.
   int64_t groups;
-  /// The experts are chosen from this many of the best groups. From 1 to `groups`.
+  /// The experts are chosen from this many of the best groups. With several `groups` it is
+  /// required, and from 1 to their number.
   int64_t top_groups;
   /// If true, the weights are the chosen s over their sum. If false, they are s itself.
   int32_t normalize;
@@ -499,8 +500,9 @@ SOFTNORM_API softnorm_status softnorm_arithmetic_codes(softnorm_array codes, sof
 
 /// One step of arithmetic sampling (Vilnis et al., 2023). Each row draws a token as `sample` does,
 /// with its code as the uniform. The code is then replaced by its position within that token's
-/// share of [0, 1), ready for the next step. A token of probability p uses up -log2(p) of the
-/// code's 53 bits. The executor cannot be a `team_member`.
+/// share of [0, 1), ready for the next step. The digits that a token of probability p uses up are
+/// replaced by pseudorandom ones, made from the old code, so the draws stay fair for any number of
+/// steps. The executor cannot be a `team_member`.
 SOFTNORM_API softnorm_status softnorm_arithmetic_sample(softnorm_array x, softnorm_array indices,
                                                         softnorm_array codes,
                                                         const softnorm_sampling_options* o);
@@ -532,7 +534,7 @@ SOFTNORM_API softnorm_status softnorm_gumbel_top_k(softnorm_array x, softnorm_ar
 
 /// Draws Gumbel noise y on the condition that z + y is largest at each row's target (Ravfogel et
 /// al., 2025). Adding y to other scores shows what the same random draw would have chosen from
-/// those. The executor cannot be a `team_member`.
+/// those. `r` may have the seed that drew the targets. The executor cannot be a `team_member`.
 SOFTNORM_API softnorm_status softnorm_hindsight_gumbel_noise(softnorm_array x,
                                                              softnorm_array targets,
                                                              softnorm_array y, softnorm_rng* r,
@@ -584,7 +586,7 @@ SOFTNORM_API softnorm_status softnorm_sampling_probs(softnorm_array x, softnorm_
 /// Verifies m draft tokens, and returns how many are accepted and the token that follows them
 /// (Leviathan et al., 2023; Chen et al., 2023). Draft token d is accepted if a uniform is below
 /// p(d) / q(d). The first that is rejected is replaced by a draw in proportion to max(p - q, 0). If
-/// all are accepted, the last row of p gives one more token.
+/// all are accepted, the next row of p gives one more token.
 SOFTNORM_API softnorm_status softnorm_speculative_sample(softnorm_array p, softnorm_array q,
                                                          softnorm_array draft, softnorm_rng* r,
                                                          softnorm_speculation* result);
