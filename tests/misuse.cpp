@@ -190,18 +190,19 @@ TEST_CASE("overlap agrees with a count of each byte") {
     ++outcomes[0][folded];
     if (folded) continue;
 
-    // The same strides in bytes, or any others, of which only a false alarm is a fault.
-    const bool equal = trial % 4 != 0;
+    // The same strides in bytes, or any others.
+    const bool equal = trial % 2 != 0;
     const int scale = pick(1, 2);
     sn::any_view x(memory + 1024 + pick(-40, 40) * 4 / scale,
                    scale == 1 ? sn::dtype::f32 : sn::dtype::bf16, shape,
                    {y.group_stride * scale, y.row_stride * scale, y.col_stride * scale});
-    if (!equal) x.row_stride = pick(-12, 12);
+    if (!equal)
+      x = sn::any_view(x.data, x.type, shape, {pick(-40, 40), pick(-12, 12), pick(-4, 4)});
     if (x.data == y.data) continue;
     const std::vector<int> read = uses_of(x);
     const bool shared = std::inner_product(read.begin(), read.end(), written.begin(), 0) != 0;
     const bool caught = refused([&] { sn::affine(x, y); });
-    if (caught ? !shared : shared && equal) FAIL("trial " << trial);
+    if (caught != shared) FAIL("trial " << trial);
     ++outcomes[1][shared];
   }
   CHECK(std::min({outcomes[0][0], outcomes[0][1], outcomes[1][0], outcomes[1][1]}) > 1000);

@@ -59,7 +59,7 @@ struct input_view : detail::array_argument {
   SOFTNORM_WHEN(const Array&, false, a_pointer)
   SOFTNORM_MISTAKE(input_view(const Array&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");
   SOFTNORM_WHEN(const Array&, false, a_matrix)
-  SOFTNORM_MISTAKE(input_view(const Array&), "for the rows of this matrix, write sn::rows(m)");
+  SOFTNORM_MISTAKE(input_view(const Array&), "for the rows of this matrix, write sn::rows(m); for one row of it all, sn::row(m.data(), m.size())");
   SOFTNORM_WHEN(const Array&, false, no_array)
   SOFTNORM_MISTAKE(input_view(const Array&), "pass a view, or an object with data() and size(): not a vector<bool> or a lazy expression");
 };
@@ -76,7 +76,7 @@ struct operand_view : detail::tensor {
   SOFTNORM_WHEN(Array, false, a_pointer)
   SOFTNORM_MISTAKE(operand_view(Array&&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");
   SOFTNORM_WHEN(Array, false, a_matrix)
-  SOFTNORM_MISTAKE(operand_view(Array&&), "for the rows of this matrix, write sn::rows(m)");
+  SOFTNORM_MISTAKE(operand_view(Array&&), "for the rows of this matrix, write sn::rows(m); for one row of it all, sn::row(m.data(), m.size())");
   SOFTNORM_WHEN(Array, false, no_array)
   SOFTNORM_MISTAKE(operand_view(Array&&), "pass a view, or an object with data() and size(): not a vector<bool> or a lazy expression");
   SOFTNORM_WHEN(Array, false, temporary)
@@ -100,7 +100,7 @@ struct output_view : detail::array_argument {
   SOFTNORM_WHEN(Array, false, a_pointer)
   SOFTNORM_MISTAKE(output_view(Array&&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");
   SOFTNORM_WHEN(Array, false, a_matrix)
-  SOFTNORM_MISTAKE(output_view(Array&&), "for the rows of this matrix, write sn::rows(m)");
+  SOFTNORM_MISTAKE(output_view(Array&&), "for the rows of this matrix, write sn::rows(m); for one row of it all, sn::row(m.data(), m.size())");
   SOFTNORM_WHEN(Array, false, no_array)
   SOFTNORM_MISTAKE(output_view(Array&&), "pass a view, or an object with data() and size(): not a vector<bool> or a lazy expression");
   SOFTNORM_WHEN(Array, true, temporary)

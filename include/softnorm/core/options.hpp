@@ -73,7 +73,7 @@ struct sampling_options {
 ///   infinity makes NaN of all that shares its statistics.
 struct norm_options {
   operand_view weight{};  ///< for each column, or each channel of a channel norm; absent means 1
-  any_real weight_offset = detail::off;  ///< 1 for Gemma; it needs a weight
+  any_real weight_offset = detail::off;  ///< 1 for a weight stored minus 1; it needs a weight
   operand_view bias{};                   ///< shaped as the weight is; absent means 0
   output_view mean{};                    ///< receives the mean of each row or group of channels
   output_view inv_std{};                 ///< receives the factor by which each was multiplied

@@ -158,11 +158,9 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param q The probabilities that the draft was drawn from, m rows of any width. `{}` or an empty
 ///   array means that each token was certain, as from n-grams. It cannot be an 8-bit view.
 /// @param draft The m draft tokens, each a whole number. A negative one ends the draft early, and
-/// so
-///   does an unsigned type's largest value if the vocabulary lacks it.
+///   so does an unsigned type's largest value if the vocabulary lacks it.
 /// @param r The random number generator, which may have the drafter's seed. It takes a step for
-/// each
-///   token before the draft's end, and one more, however many are accepted.
+///   each token before the draft's end, and one more, however many are accepted.
 /// @special A probability past the width of p or q is 0. A token is rejected if q(d) is 0, or if
 ///   p(d) or q(d) is NaN. If max(p - q, 0) is all 0, the draw is from p. The token is -1 if the row
 ///   to draw from has no mass, a NaN or +inf.
