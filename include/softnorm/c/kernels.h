@@ -114,7 +114,7 @@ typedef struct softnorm_norm_options {
   size_t struct_size;
   /// for each column, or each channel of a channel norm; absent means 1
   softnorm_array weight;
-  /// 1 for Gemma; it needs a weight
+  /// 1 for a weight stored minus 1; it needs a weight
   double weight_offset;
   /// shaped as the weight is; absent means 0
   softnorm_array bias;
