@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import snapshot_download
-from tokenizers import Tokenizer
+from tokenizers import ByteLevelBPETokenizer, Tokenizer
 
 ENGINE = Path(__file__).resolve().parent.parent / "build" / "gpt2" / "gpt2"
 FILES = ["config.json", "model.safetensors", "tokenizer.json"]
+END = "<|endoftext|>"
 CHECKED_TOKENS = 64
 # Logits reach a few hundred, and twelve layers of products are summed in another order.
 LOGIT_TOLERANCE = 5e-3
@@ -31,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("prompt", nargs="?")
-    add("--model", type=Path, help=f"a folder with {', '.join(FILES)} (default: download GPT-2)")
+    add("--model", type=Path, help="a folder that transformers saved (default: download GPT-2)")
     add("--tokens", type=count, default=64, help="how many to generate")
     add("--temperature", type=float, default=0.8, help="0 is greedy")
     add("--top-n-sigma", type=float, default=0)
@@ -57,10 +58,42 @@ def find_model(given: Path | None) -> tuple[Path, Any]:
         folder = given or Path(snapshot_download("openai-community/gpt2", allow_patterns=FILES))
     except OSError as error:
         sys.exit(f"error: GPT-2 cannot be downloaded ({error}); name a folder with --model")
+    tokenizer = read_tokenizer(folder)
+    # One that was saved after training still cuts and pads each text to the training length.
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return folder, tokenizer
+
+
+def read_tokenizer(folder: Path) -> Any:
+    """From tokenizer.json, or from the files that transformers' GPT2Tokenizer saves instead."""
+    whole, vocabulary, merges, added = (
+        folder / name
+        for name in ("tokenizer.json", "vocab.json", "merges.txt", "added_tokens.json")
+    )
+    if whole.exists() or not vocabulary.exists():
+        text = json.dumps(read_json(whole))
+        try:
+            return Tokenizer.from_str(text)
+        except Exception as error:  # the library raises nothing narrower
+            sys.exit(f"error: {whole} is not a tokenizer: {error}")
     try:
-        return folder, Tokenizer.from_file(str(folder / "tokenizer.json"))
-    except Exception as error:  # the library raises nothing narrower
-        sys.exit(f"error: {folder / 'tokenizer.json'} cannot be read: {error}")
+        tokenizer = ByteLevelBPETokenizer.from_file(str(vocabulary), str(merges))
+    except Exception as error:
+        sys.exit(f"error: {vocabulary} and {merges} cannot be read: {error}")
+    numbers = read_json(added) if added.exists() else {}
+    tokenizer.add_tokens(sorted(numbers, key=numbers.__getitem__))
+    tokenizer.add_special_tokens([END])
+    return tokenizer
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        sys.exit(f"error: {path} cannot be read: {error.strerror}")
+    except ValueError as error:
+        sys.exit(f"error: {path} is not JSON: {error}")
 
 
 def read_text(path: Path) -> str:
@@ -93,7 +126,7 @@ def ask(request: dict[str, Any]) -> Iterator[str]:
 def stream(request: dict[str, Any], tokenizer: Any) -> None:
     tokens = list(request["tokens"])
     shown = 0
-    end = tokenizer.token_to_id("<|endoftext|>")
+    end = tokenizer.token_to_id(END)
     for line in ask(request | {"stop": -1 if end is None else end}):
         tokens.append(int(line))
         # A token may end within a character, which then decodes as U+FFFD until the next one.
@@ -112,7 +145,9 @@ def check(request: dict[str, Any], tokenizer: Any) -> bool:
         ours = [int(line) for line in ask(request | greedy)]
         logits = torch.frombuffer(bytearray(dump.read()), dtype=torch.float32).view(len(ours), -1)
 
-    model: Any = AutoModelForCausalLM.from_pretrained(request["model"])
+    model: Any = AutoModelForCausalLM.from_pretrained(
+        request["model"], dtype=torch.float32, key_mapping={r"(?:(?:_orig_mod|module)\.)+": ""}
+    )
     theirs: list[int] = []
     expected = []
     cache = None

@@ -6,7 +6,7 @@ add_subdirectory(../.. softnorm)
 find_package(Eigen3 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
 
-add_executable(gpt2 main.cpp model.cpp weights.cpp)
+add_executable(gpt2 checkpoint.cpp main.cpp model.cpp weights.cpp)
 target_link_libraries(gpt2 PRIVATE softnorm::dispatch Eigen3::Eigen nlohmann_json::nlohmann_json)
 # For Eigen's products; softnorm needs no flags.
 include(CheckCXXCompilerFlag)

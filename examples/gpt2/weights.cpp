@@ -1,137 +1,124 @@
 #include "weights.hpp"
 
+#include <algorithm>
 #include <cmath>
-#include <fstream>
-#include <nlohmann/json.hpp>
+
+#include "checkpoint.hpp"
 
 namespace gpt2 {
 namespace {
 
-using nlohmann::json;
-
-std::ifstream open(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error(path + " is missing or cannot be read");
-  return file;
-}
-
-// Eight bytes of length, a JSON table of that length, and then the tensors.
-class safetensors {
+// config.json, read as transformers reads it: a field that is left out has GPT-2's own value.
+class config {
  public:
-  explicit safetensors(const std::string& path) : path_(path), file_(open(path)) {
-    size_ = file_.seekg(0, std::ios::end).tellg();
-    long length = 0;
-    file_.seekg(0).read(reinterpret_cast<char*>(&length), sizeof length);
-    if (!file_ || length < 2 || length > 100'000'000 || file_.peek() != '{')
-      fail("is not a safetensors file");
-    start_ = 8 + length;
-    if (start_ > size_) fail("is cut short, within its header");
-    std::string header(static_cast<std::size_t>(length), ' ');
-    file_.read(header.data(), length);
-    table_ = json::parse(header, nullptr, false);
-    if (!table_.is_object()) fail("is not a safetensors file");
+  explicit config(const std::string& folder) : path_(folder + "/config.json") {
+    json given = read_json_object(path_);
+    if (!given.contains("model_type")) fail(path_, "has no model_type");
+    for (const auto& [alias, key] : {std::pair{"hidden_size", "n_embd"},
+                                     {"max_position_embeddings", "n_positions"},
+                                     {"num_attention_heads", "n_head"},
+                                     {"num_hidden_layers", "n_layer"}}) {
+      if (given.contains(alias)) given[key] = given[alias];
+    }
+    states_layers_ = given.contains("n_layer");
+    fields_.update(given);
+
+    expect_one_of("model_type", {"gpt2"});
+    // All three name the tanh form of GELU.
+    expect_one_of("activation_function", {"gelu_new", "gelu_fast", "gelu_pytorch_tanh"});
+    if (size("n_embd") % size("n_head") != 0) refuse("n_head", "a divisor of n_embd");
   }
 
-  bool has(const std::string& name) const { return table_.contains(name); }
-
-  // With `rows` of 0, a vector of `cols`.
-  matrix read(const std::string& name, long rows, long cols) {
-    const auto found = has(name) ? table_.find(name) : table_.find("transformer." + name);
-    if (found == table_.end() || !found->is_object())
-      fail("does not hold GPT-2: it has no " + name);
-    json entry = *found;
-    const json shape = rows == 0 ? json::array({cols}) : json::array({rows, cols});
-    if (entry["dtype"] != "F32" || entry["shape"] != shape) {
-      fail("has " + name + " as " + entry["dtype"].dump() + entry["shape"].dump() +
-           ", not \"F32\"" + shape.dump());
-    }
-    const long bytes = 4 * std::max(rows, 1L) * cols;
-    const json& ends = entry["data_offsets"];
-    if (!ends.is_array() || ends.size() != 2 || !ends[0].is_number_unsigned() ||
-        !ends[1].is_number_unsigned() || ends[0] > ends[1] ||
-        ends[1].get<unsigned long>() - ends[0].get<unsigned long>() !=
-            static_cast<unsigned long>(bytes)) {
-      fail("has damaged offsets for " + name);
-    }
-    if (ends[1].get<unsigned long>() > static_cast<unsigned long>(size_ - start_))
-      fail("is cut short, before the end of " + name);
-    matrix values(std::max(rows, 1L), cols);
-    if (!file_.seekg(start_ + ends[0].get<long>())
-             .read(reinterpret_cast<char*>(values.data()), bytes))
-      fail("cannot be read");
-    return values;
+  long size(const char* key) const {
+    const json& value = fields_.at(key);
+    if (!value.is_number() || value < 1 || value > 1'000'000 || value != value.get<long>())
+      refuse(key, "a whole number from 1 to 1000000");
+    return value.get<long>();
   }
 
-  layer read_layer(const std::string& name, long inputs, long outputs) {
-    return {read(name + ".weight", inputs, outputs), read(name + ".bias", 0, outputs)};
+  bool flag(const char* key) const {
+    if (!fields_.at(key).is_boolean()) refuse(key, "true or false");
+    return fields_.at(key).get<bool>();
+  }
+
+  long inner_size() const {
+    return fields_.at("n_inner").is_null() ? 4 * size("n_embd") : size("n_inner");
+  }
+
+  double eps() const {
+    const json& value = fields_.at("layer_norm_epsilon");
+    if (!value.is_number() || value < 0) refuse("layer_norm_epsilon", "a number >= 0");
+    return value.get<double>();
+  }
+
+  // Without this, the default would drop the later layers of a deeper model in silence.
+  void expect_no_further_layer(const checkpoint& tensors) const {
+    const std::string layers = std::to_string(size("n_layer"));
+    if (!states_layers_ && tensors.has("h." + layers + ".ln_1.weight"))
+      fail(path_, "has no n_layer, and the weights have more layers than the default of " + layers);
   }
 
  private:
-  [[noreturn]] void fail(const std::string& fault) const {
-    throw std::runtime_error(path_ + " " + fault);
+  [[noreturn]] void refuse(const std::string& key, const std::string& wanted) const {
+    fail(path_, "has the " + key + " " + fields_.at(key).dump() + ", but it must be " + wanted);
+  }
+
+  void expect_one_of(const char* key, const std::vector<json>& known) const {
+    if (std::find(known.begin(), known.end(), fields_.at(key)) == known.end())
+      refuse(key, known.front().dump());
   }
 
   std::string path_;
-  std::ifstream file_;
-  long size_ = 0;
-  long start_ = 0;
-  json table_;
+  bool states_layers_ = false;
+  json fields_{{"vocab_size", 50257},
+               {"n_positions", 1024},
+               {"n_embd", 768},
+               {"n_layer", 12},
+               {"n_head", 12},
+               {"n_inner", nullptr},
+               {"activation_function", "gelu_new"},
+               {"layer_norm_epsilon", 1e-5},
+               {"scale_attn_weights", true},
+               {"scale_attn_by_inverse_layer_idx", false},
+               {"tie_word_embeddings", true}};
 };
 
 }  // namespace
 
 weights load_weights(const std::string& folder) {
-  const std::string path = folder + "/config.json";
-  json config = json::parse(open(path), nullptr, false);
-  if (!config.is_object() || config["model_type"] != "gpt2" ||
-      !config["layer_norm_epsilon"].is_number()) {
-    throw std::runtime_error(path + " does not describe a GPT-2 model");
-  }
-  const auto size = [&](const char* key) {
-    if (!config[key].is_number_unsigned() || config[key] < 1 || config[key] > 1'000'000) {
-      throw std::runtime_error(path + " has no usable " + key);
-    }
-    return config[key].get<long>();
-  };
-  const auto flag = [&](const char* key, bool usual) {
-    if (!config.contains(key)) return usual;
-    if (!config[key].is_boolean()) throw std::runtime_error(path + " has no usable " + key);
-    return config[key].get<bool>();
-  };
-  // All three name the tanh form of GELU.
-  const json activation = config.value("activation_function", json("gelu_new"));
-  if (activation != "gelu_new" && activation != "gelu_fast" && activation != "gelu_pytorch_tanh") {
-    throw std::runtime_error(path + " has the activation_function " + activation.dump() +
-                             ", but only \"gelu_new\" is supported");
-  }
-  const long dim = size("n_embd");
-  const long inner = config["n_inner"].is_null() ? 4 * dim : size("n_inner");
-  if (dim % size("n_head") != 0)
-    throw std::runtime_error(path + " has an n_head that does not divide n_embd");
+  const config settings(folder);
+  const checkpoint tensors(folder);
+  settings.expect_no_further_layer(tensors);
+  const long dim = settings.size("n_embd");
+  const long inner = settings.inner_size();
+  const long vocabulary = settings.size("vocab_size");
 
-  safetensors file(folder + "/model.safetensors");
-  weights all{size("n_head"),
-              config["layer_norm_epsilon"].get<double>(),
-              file.read("wte.weight", size("vocab_size"), dim),
-              file.read("wpe.weight", size("n_positions"), dim),
+  // Of a tied pair, a file may keep either name.
+  const bool tied = settings.flag("tie_word_embeddings");
+  const bool has_head = tensors.has("lm_head.weight");
+  const bool head_alone = tied && has_head && !tensors.has("wte.weight");
+  weights all{settings.size("n_head"),
+              settings.eps(),
+              tensors.read(head_alone ? "lm_head.weight" : "wte.weight", vocabulary, dim),
+              tensors.read("wpe.weight", settings.size("n_positions"), dim),
               {},
-              file.read_layer("ln_f", 0, dim),
+              tensors.read_layer("ln_f", 0, dim),
               {}};
-  if (!flag("tie_word_embeddings", true) || file.has("lm_head.weight"))
-    all.head = file.read("lm_head.weight", size("vocab_size"), dim);
+  if (!tied || (has_head && !head_alone))
+    all.head = tensors.read("lm_head.weight", vocabulary, dim);
 
   const long head_size = dim / all.heads;
   const float scale =
-      flag("scale_attn_weights", true) ? 1 / std::sqrt(static_cast<float>(head_size)) : 1;
-  const bool by_layer = flag("scale_attn_by_inverse_layer_idx", false);
-  for (long number = 0; number < size("n_layer"); ++number) {
+      settings.flag("scale_attn_weights") ? 1 / std::sqrt(static_cast<float>(head_size)) : 1;
+  const bool by_layer = settings.flag("scale_attn_by_inverse_layer_idx");
+  for (long number = 0; number < settings.size("n_layer"); ++number) {
     const std::string name = "h." + std::to_string(number) + ".";
-    all.blocks.push_back({file.read_layer(name + "ln_1", 0, dim),
-                          file.read_layer(name + "attn.c_attn", dim, 3 * dim),
-                          file.read_layer(name + "attn.c_proj", dim, dim),
-                          file.read_layer(name + "ln_2", 0, dim),
-                          file.read_layer(name + "mlp.c_fc", dim, inner),
-                          file.read_layer(name + "mlp.c_proj", inner, dim),
+    all.blocks.push_back({tensors.read_layer(name + "ln_1", 0, dim),
+                          tensors.read_layer(name + "attn.c_attn", dim, 3 * dim),
+                          tensors.read_layer(name + "attn.c_proj", dim, dim),
+                          tensors.read_layer(name + "ln_2", 0, dim),
+                          tensors.read_layer(name + "mlp.c_fc", dim, inner),
+                          tensors.read_layer(name + "mlp.c_proj", inner, dim),
                           by_layer ? scale / static_cast<float>(number + 1) : scale});
   }
   return all;

@@ -1,4 +1,4 @@
-// GPT-2's weights, from a folder with config.json and model.safetensors.
+// GPT-2's weights, from a folder with config.json and safetensors.
 #pragma once
 
 #include <Eigen/Core>
