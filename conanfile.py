@@ -15,12 +15,12 @@ from conan.tools.files import copy, rmdir
 class Softnorm(ConanFile):  # type: ignore[misc]
     name = "softnorm"
     description = "Softmax variants and normalization kernels for the CPU"
-    license = "MIT"
+    license = "MIT", "BSD-3-Clause"  # the library holds code from xsimd
     package_type = "static-library"
     settings = "os", "arch", "compiler", "build_type"
     options: Any = {"backends": ["ANY"], "training": [True, False]}
     default_options = {"backends": "all", "training": True}
-    exports_sources = "CMakeLists.txt", "LICENSE", "README.md", "cmake/*", "include/*"
+    exports_sources = "CMakeLists.txt", "LICENSE*", "README.md", "cmake/*", "include/*"
     generators = "CMakeDeps"
 
     def set_version(self) -> None:
@@ -56,7 +56,7 @@ class Softnorm(ConanFile):  # type: ignore[misc]
     def package(self) -> None:
         CMake(self).install()
         package = Path(self.package_folder)
-        copy(self, "LICENSE", self.source_folder, package / "licenses")
+        copy(self, "LICENSE*", self.source_folder, package / "licenses")
         for made_by_conan in ("lib/cmake", "lib/pkgconfig", "share"):
             rmdir(self, package / made_by_conan)
 

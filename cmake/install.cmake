@@ -1,30 +1,36 @@
 # A relocatable install for find_package and pkg-config, and the CPack packages of it.
 include(CMakePackageConfigHelpers)
-set(softnorm_config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/softnorm)
 
 set(softnorm_installed softnorm)
 if(SOFTNORM_INSTALL_DISPATCH)
   list(APPEND softnorm_installed ${softnorm_libraries})
+  set(softnorm_home LIBDIR)
+  set(softnorm_any_processor "")
+else()
+  # Headers serve every processor. A 32-bit target would not look in a 64-bit library folder.
+  set(softnorm_home DATAROOTDIR)
+  set(softnorm_any_processor ARCH_INDEPENDENT)
 endif()
+set(softnorm_config_dir ${CMAKE_INSTALL_${softnorm_home}}/cmake/softnorm)
+
 install(TARGETS ${softnorm_installed} EXPORT softnorm-targets)
 install(EXPORT softnorm-targets NAMESPACE softnorm:: DESTINATION ${softnorm_config_dir})
 install(DIRECTORY include/softnorm TYPE INCLUDE)
-install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/softnorm)
+install(FILES LICENSE LICENSE-xsimd README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/softnorm)
 
-# Every release keeps the programs of all earlier ones working.
-write_basic_package_version_file(softnorm-config-version.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(softnorm-config-version.cmake COMPATIBILITY AnyNewerVersion ${softnorm_any_processor})
 install(FILES cmake/softnorm-config.cmake ${PROJECT_BINARY_DIR}/softnorm-config-version.cmake
         DESTINATION ${softnorm_config_dir})
 
-file(RELATIVE_PATH softnorm_pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+# The pkg-config files hold no linker option, such as --gc-sections, because cgo refuses those.
+file(RELATIVE_PATH softnorm_pc_to_include ${CMAKE_INSTALL_FULL_${softnorm_home}}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-string(REPLACE "LINKER:" "-Wl," softnorm_pc_options "${softnorm_drop_unused}")
 list(TRANSFORM softnorm_cxx_runtime PREPEND -l OUTPUT_VARIABLE softnorm_pc_runtime)
 list(JOIN softnorm_pc_runtime " " softnorm_pc_runtime)
 foreach(target IN LISTS softnorm_installed)
   string(REPLACE "_" "-" module ${target})
   configure_file(cmake/${module}.pc.in ${module}.pc @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  install(FILES ${PROJECT_BINARY_DIR}/${module}.pc DESTINATION ${CMAKE_INSTALL_${softnorm_home}}/pkgconfig)
 endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -34,6 +40,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_NAME libsoftnorm-dev)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libxsimd-dev (>= 8.1)")
+  if(softnorm_any_processor)
+    set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE all)
+  endif()
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_SOURCE_IGNORE_FILES "/\\\\.git/" "/build/")
   include(CPack)

@@ -19,6 +19,14 @@ fails_with() {
   [[ $(tr -s '\n ' ' ' <<<"$output") == *"$wanted"* ]] || die "expected \"$wanted\" from $*, but got: $output"
 }
 
+# has_licences FOLDER: an install or package has softnorm's notice, and xsimd's, whose code it holds.
+has_licences() {
+  local text
+  for text in "$(grep -m 1 Copyright LICENSE)" "Redistributions in binary form must reproduce" "Serge Guelton"; do
+    grep -rqF --include='LICENSE*' --include=copyright "$text" "$1" || die "no licence in $1 says \"$text\""
+  done
+}
+
 # Installs those of the Debian packages that are absent; returns 1 where that cannot be done.
 try_packages() {
   local package missing=() as_root=(env)
@@ -116,13 +124,25 @@ build_gpt2() {
     want_library Eigen3 libeigen3-dev
     want_library nlohmann_json nlohmann-json3-dev
     say "building the GPT-2 example"
-    cmake -S examples/gpt2 -B build/gpt2 -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
+    cmake -S examples/gpt2 -B build/gpt2 -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+      -DSOFTNORM_BACKENDS=native -DSOFTNORM_TRAINING=OFF >/dev/null
   fi
   cmake --build build/gpt2 -j "$jobs" >/dev/null
 }
 
 # Runs each line of standard input as a command, on all cores; fails if any does.
 in_parallel() { xargs -d '\n' -n 1 -P "$jobs" bash -c; }
+
+# Prints the backends that this CPU can run, as a list for SOFTNORM_BACKENDS. Linux only.
+runnable_backends() {
+  if grep -qw avx512vl /proc/cpuinfo || [[ $(uname -m) != x86_64 ]]; then
+    echo all
+  elif grep -qw avx2 /proc/cpuinfo; then
+    echo avx2,sse2
+  else
+    echo sse2
+  fi
+}
 
 # Prints the flags of a header-only backend. "avx" is the SSE2 backend in another encoding.
 backend_flags() {

@@ -9,7 +9,7 @@ elseif(SOFTNORM_URL)
   FetchContent_Declare(softnorm GIT_REPOSITORY ${SOFTNORM_URL} GIT_TAG main)
   FetchContent_MakeAvailable(softnorm)
 else()
-  find_package(softnorm 0.1 REQUIRED)
+  find_package(softnorm 0.2 REQUIRED)
 endif()
 
 add_executable(with_headers main.cpp)
