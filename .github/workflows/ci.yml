@@ -17,8 +17,9 @@ jobs:
       matrix:
         command:
           - .ci/run
-          - scripts/sanitize && scripts/check-conan && scripts/check-vcpkg
-          - scripts/test && scripts/portability systems clang14 clang19 newest xsimd x86_32 neon
+          - scripts/slow-checks each_header footprint isolation flags nvcc systems xsimd x86_32 avx512_slice packaging
+          - scripts/slow-checks sanitizers conan vcpkg
+          - scripts/slow-checks neon clang14 clang19 newest
     steps:
       - run: apt-get update && apt-get install -y git ca-certificates curl bzip2 python3
       - uses: actions/checkout@v4
