@@ -143,8 +143,10 @@ def declare_record(library: Library, record: Record) -> str:
         stem = stem_of(record)
         text += (
             f"\nSOFTNORM_API void {stem}_init({name}* o, size_t size);\n"
+            "#ifdef SOFTNORM_DEFAULTS\n"
+            f"#define {stem}_defaults() SOFTNORM_DEFAULTS({name}, {stem}_init)\n#else\n"
             f"static inline {name} {stem}_defaults(void) {{"
-            f"{name} o; {stem}_init(&o, sizeof o); return o; }}\n"
+            f"{name} o; {stem}_init(&o, sizeof o); return o; }}\n#endif\n"
         )
     return text
 

@@ -248,3 +248,12 @@ TEST_CASE("C: a field that was set by hand is never ignored", "[c]") {
   CHECK(refuses(
       [](auto& o) { o.bias.data = scores.data(), o.bias.type = SOFTNORM_F32, o.bias.cols = 32; }));
 }
+
+TEST_CASE("C: an empty array may have strides of 0", "[c]") {
+  for (softnorm_array empty : {softnorm_view(scores.data(), SOFTNORM_F32, 0, 3, 32),
+                               softnorm_view(scores.data(), SOFTNORM_F32, 2, 0, 32),
+                               softnorm_view(scores.data(), SOFTNORM_F32, 2, 3, 0)}) {
+    empty.group_stride = empty.row_stride = empty.col_stride = 0;
+    CHECK(softnorm_softmax(empty, empty, nullptr) == SOFTNORM_OK);
+  }
+}

@@ -131,8 +131,8 @@ typedef struct softnorm_rng {
   uint64_t step;
 } softnorm_rng;
 
-#ifdef __GNUC__
-#define SOFTNORM_ALIGNED_AS_IN_CPP __attribute__((aligned(8)))  // 32-bit x86 would give a double 4
+#if defined(__GNUC__) && defined(__i386__)
+#define SOFTNORM_ALIGNED_AS_IN_CPP __attribute__((aligned(8)))  // where a double would get 4
 #else
 #define SOFTNORM_ALIGNED_AS_IN_CPP
 #endif
