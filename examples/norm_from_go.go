@@ -1,7 +1,7 @@
 // go run norm_from_go.go, with Go 1.21 or later, where pkg-config finds softnorm-dispatch.
 package main
 
-// #cgo pkg-config: --static softnorm-dispatch
+// #cgo pkg-config: softnorm-dispatch
 // #include <softnorm/softnorm.h>
 import "C"
 

@@ -47,12 +47,12 @@ def by_onnx_runtime(operator: str, x: np.ndarray, *constants: Any, **attributes:
 
 
 def integer_codes() -> Iterator[Comparison]:
-    # It divides where we multiply by the reciprocal, which is the same for a power of two.
-    for scale, share in ((0.0625, 0.0), (0.07, 1e-4)):
-        x = np.round(32 * X) / 32 if share == 0 else X  # half of these are ties
+    for scale in (0.0625, 0.07, 7.0):
+        near_ties = np.round(32 * X) / 2 * np.float32(scale)
+        x = np.concatenate([X, near_ties])
         theirs = by_onnx_runtime("QuantizeLinear", x, np.float32(scale), np.uint8(101))
         codes = ours("to_uint8", x, np.zeros(x.shape, np.uint8), scale, 101)
-        yield f"QuantizeLinear by {scale}", codes, theirs, 1, share
+        yield f"QuantizeLinear by {scale}", codes, theirs, 0, 0
 
     for cols, scale in ((8, 0.05), (197, 0.2), (4096, 0.1)):
         x = random.integers(0, 256, (ROWS, cols), np.uint8)
@@ -66,7 +66,7 @@ def q8_0() -> Iterator[Comparison]:
     kind = gguf.GGMLQuantizationType.Q8_0
     theirs = gguf.quantize(X, kind)
     blocks = ours("to_q8_0", X, np.zeros_like(theirs))
-    # It rounds ties away from zero, as ggml's reference does. ggml's vector code rounds to even.
+    # It has the factor and the ties of ggml's reference code, and we have those of its x86 code.
     yield "Q8_0 blocks", blocks.view(np.int8), theirs.view(np.int8), 1, 1e-4
     yield "Q8_0 scales", blocks.view(np.uint16)[:, ::17], theirs.view(np.uint16)[:, ::17], 0, 0
     values = ours("from_q8_0", theirs, np.zeros_like(X))

@@ -70,7 +70,7 @@ TEST_CASE("a computed scale shows zeros, NaN and infinity", "[quantized]") {
   const floats x{254, -100, 0, -0.0F, 1, not_a_number, infinite, 1, 127 * 0x1p-149F, 0x1p-149F};
   signed_bytes codes(x.size(), 42);
   floats scales(5);
-  sn::affine(x, sn::auto_scaled(codes, scales));
+  sn::affine(x, sn::auto_scaled(codes, scales, 2));
   CHECK(codes == signed_bytes{127, -50, 0, 0, 0, 0, 0, 0, 127, 1});
   CHECK_CLOSE(scales, {2, 0, test::nan, inf, 0x1p-149L}, 0);
 }

@@ -114,13 +114,17 @@ TEST_CASE("C: 8-bit arrays", "[c]") {
   std::vector<std::int8_t> got(2UL * 3 * 34);
   std::vector<std::int8_t> want(got.size());
   floats scales(6, 0.125F);
+  floats pairs(12, 0.25F);
   const softnorm_array c_scales = row_of(scales);
+  const softnorm_array c_pairs = row_of(pairs);
   const softnorm_array c_codes = softnorm_rows(got.data(), SOFTNORM_I8, 6, 32);
   const auto codes = sn::rows(want.data(), 6, 32);
   const std::pair<softnorm_array, sn::quantized_view> outputs[] = {
       {softnorm_quantized(c_codes, 0.05, 3), sn::quantized(codes, 0.05, 3)},
       {softnorm_quantized_blocks(c_codes, &c_scales, -2), sn::quantized(codes, scales, -2)},
       {softnorm_auto_scaled(c_codes, &c_scales), sn::auto_scaled(codes, scales)},
+      {softnorm_quantized_blocks_of(c_codes, &c_pairs, 5, 20), sn::quantized(codes, pairs, 5, 20)},
+      {softnorm_auto_scaled_blocks_of(c_codes, &c_pairs, 20), sn::auto_scaled(codes, pairs, 20)},
       {softnorm_q8_0(got.data(), 6, 32), sn::q8_0(want.data(), 6, 32)}};
   for (const auto& [in_c, in_cpp] : outputs) {
     std::fill(got.begin(), got.end(), 1);
@@ -130,6 +134,26 @@ TEST_CASE("C: 8-bit arrays", "[c]") {
     sn::rms_norm(sn::rows(scores.data(), 6, 32), in_cpp, 0);
     CHECK((got == want && got[9] != 1));
   }
+  floats y(scores.size());
+  for (const int64_t block : {int64_t{0}, INT64_MIN}) {
+    const softnorm_array x_of_block = softnorm_quantized_blocks_of(c_codes, &c_pairs, 0, block);
+    CHECK(is_refused(softnorm_softmax(x_of_block, like_x(y), nullptr), "must be at least 1"));
+  }
+}
+
+TEST_CASE("C: Q8_0 with several groups", "[c]") {
+  std::vector<std::int8_t> got(2UL * 3 * 34);
+  std::vector<std::int8_t> want(got.size());
+  softnorm_array blocks = softnorm_q8_0(got.data(), 3, 32);
+  blocks.groups = 2;
+  CHECK(softnorm_rms_norm(c_x, blocks, 0, nullptr) == SOFTNORM_OK);
+  sn::rms_norm(x, sn::q8_0(want.data(), {2, 3, 32}), 0);
+  CHECK(got == want);
+  blocks.group_stride = 34, blocks.row_stride = 68;
+  CHECK(softnorm_rms_norm(c_x, blocks, 0, nullptr) == SOFTNORM_OK);
+  CHECK(got != want);
+  sn::rms_norm(x, sn::q8_0(want.data(), {2, 3, 32}, 34, 68), 0);
+  CHECK(got == want);
 }
 
 TEST_CASE("C: draws", "[c]") {

@@ -42,8 +42,7 @@ scenario any_in_float(const spec& op, chooser& choose) {
 
 static coded_array any_codes(const scenario& s, layout order, real reach, chooser& choose,
                              std::string& description) {
-  const coding how =
-      any_coding(s.size.groups == 1 || s.size.cols % 32 != 0 ? s.size.cols : 0, choose);
+  const coding how = any_coding(s.size.cols, choose);
   description = how.describe() + "; " + s.describe();
   return {how, s.size, order, reach, choose};
 }

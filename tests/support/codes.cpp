@@ -1,5 +1,6 @@
 #include "codes.hpp"
 
+#include <functional>
 #include <sstream>
 
 namespace test {
@@ -15,7 +16,7 @@ float largest_code(code kind) {
 
 shape stored_shape(const coding& how, shape size) {
   if (how.scales != scaling::q8_0) return size;
-  return {1, size.groups * size.rows, how.blocks * q8_0_bytes};
+  return {size.groups, size.rows, how.blocks * q8_0_bytes};
 }
 
 template <class Element>
@@ -24,6 +25,40 @@ sn::view<Element> view_as(const array& stored) {
   return {reinterpret_cast<Element*>(t.data),
           {t.groups, t.rows, t.cols},
           {t.group_stride, t.row_stride, t.col_stride}};
+}
+
+// How a block is written: its stored scale, and what each value is in steps of a code.
+struct block_rule {
+  real scale;
+  std::function<float(float)> in_steps;
+};
+
+float largest_live(const reals& block) {
+  return static_cast<float>(
+      largest_of(each(block, [](real v) { return v == -inf ? 0 : std::abs(v); })));
+}
+
+bool has_excluded(const reals& block) { return std::count(block.begin(), block.end(), -inf) > 0; }
+
+block_rule given_rule(float scale) {
+  return {scale, [scale](float value) { return scale == 0 ? 0 : value / scale; }};
+}
+
+block_rule computed_rule(code kind, const reals& block) {
+  const float top = largest_code(kind);
+  float scale = largest_live(block) / top;
+  if (std::isfinite(scale) && std::isinf(scale * top)) scale = std::nextafter(scale, 0.0F);
+  return given_rule(scale == 0 && has_excluded(block) ? 0x1p126F / top : scale);
+}
+
+block_rule q8_0_rule(const reals& block) {
+  float top = largest_live(block);
+  if (f16.round(top / 127) == 0 && has_excluded(block)) top = 127 * 65504;
+  if (std::isfinite(top)) top = std::min<float>(top, 127 * 65504);
+  real scale = f16.round(top / 127);
+  if (top <= 65504 && std::isinf(f16.round(127 * scale))) scale -= 0.5;
+  const float factor = top < 0x1p-121F ? 0 : 127 / top;
+  return {scale, [factor](float value) { return value * factor; }};
 }
 
 }  // namespace
@@ -59,7 +94,8 @@ std::string coding::describe() const {
   const char* kinds[] = {"int8", "uint8", "e4m3", "e5m2"};
   const char* ways[] = {"one scale", "given scales", "computed scales", "q8_0"};
   return std::string(kinds[static_cast<int>(kind)]) + " with " + ways[static_cast<int>(scales)] +
-         ", " + std::to_string(blocks) + " blocks, zero point " + std::to_string(zero_point);
+         ", " + std::to_string(blocks) + " blocks, stated size " + std::to_string(stated_block) +
+         ", zero point " + std::to_string(zero_point);
 }
 
 coding any_coding(int64_t cols, chooser& choose) {
@@ -69,6 +105,10 @@ coding any_coding(int64_t cols, chooser& choose) {
   if (how.scales != scaling::one_number && cols > 0 && choose.one_in(2)) {
     how.blocks = 1 + choose.below(choose.one_in(2) ? cols : 4);
     while (cols % how.blocks != 0) --how.blocks;
+  }
+  if (how.scales != scaling::one_number && cols > 0 && choose.one_in(3)) {
+    how.stated_block = 1 + choose.below(choose.one_in(2) ? cols + 2 : 40);
+    how.blocks = (cols + how.stated_block - 1) / how.stated_block;
   }
   if (how.scales != scaling::computed && is_integer(how.kind) && choose.one_in(2))
     how.zero_point = static_cast<int>(choose.below(256)) - (how.kind == code::int8 ? 128 : 0);
@@ -101,8 +141,14 @@ coded_array::coded_array(coding how, shape size, layout order, real reach, choos
 
 sn::quantized_view coded_array::view() const {
   const sn::detail::tensor& stored = codes_.erased();
-  if (how_.scales == scaling::q8_0) return sn::q8_0(stored.data, stored.rows, size_.cols);
+  if (how_.scales == scaling::q8_0)
+    return sn::q8_0(stored.data, {size_.groups, size_.rows, size_.cols});
   const auto with_scales = [this](auto codes) {
+    if (how_.stated_block > 0 && how_.scales == scaling::computed)
+      return sn::auto_scaled(codes, view_as<float>(scales_), how_.stated_block);
+    if (how_.stated_block > 0)
+      return sn::quantized(codes, view_as<const float>(scales_), how_.zero_point,
+                           how_.stated_block);
     if (how_.scales == scaling::computed) return sn::auto_scaled(codes, view_as<float>(scales_));
     if (how_.scales == scaling::given)
       return sn::quantized(codes, view_as<const float>(scales_), how_.zero_point);
@@ -112,6 +158,14 @@ sn::quantized_view coded_array::view() const {
   if (how_.kind == code::uint8) return with_scales(view_as<std::uint8_t>(codes_));
   return how_.kind == code::e4m3 ? with_scales(view_as<sn::f8_e4m3>(codes_))
                                  : with_scales(view_as<sn::f8_e5m2>(codes_));
+}
+
+int64_t coded_array::block_size() const {
+  return how_.stated_block > 0 ? how_.stated_block : size_.cols / how_.blocks;
+}
+
+int64_t coded_array::block_of(int64_t element) const {
+  return element / size_.cols * how_.blocks + element % size_.cols / block_size();
 }
 
 std::vector<int> coded_array::bytes() const {
@@ -137,16 +191,10 @@ reals coded_array::values() const {
   const reals factors = scales();
   reals all;
   for (const int byte : bytes()) {
-    const real scale = factors.begin()[static_cast<int64_t>(all.size()) / block_size()];
+    const real scale = factors.begin()[block_of(static_cast<int64_t>(all.size()))];
     all.push_back(f32.round(scale * (value_of(how_.kind, byte) - how_.zero_point)));
   }
   return all;
-}
-
-float coded_array::scale_wanted(const real* block, real stored) const {
-  if (how_.scales < scaling::computed) return static_cast<float>(stored);
-  const reals sizes = each(reals(block, block + block_size()), [](real v) { return std::abs(v); });
-  return static_cast<float>(largest_of(sizes)) / largest_code(how_.kind);
 }
 
 std::string coded_array::fault_as_output(const reals& values) const {
@@ -155,27 +203,28 @@ std::string coded_array::fault_as_output(const reals& values) const {
   const reals stored = scales();
   std::ostringstream text;
   text.precision(9);
-  float scale = 0;
+  block_rule rule;
   for (int64_t i = 0; i < size_.size(); ++i) {
-    if (i % block_size() == 0) {
-      const real own = stored.begin()[i / block_size()];
-      scale = scale_wanted(&values.begin()[i], own);
-      if (!same_bits({own}, {how_.scales == scaling::q8_0 ? f16.round(scale) : scale})) {
-        text << "the scale at " << i << " is " << own << ", not " << scale;
+    if (const int64_t col = i % size_.cols; col % block_size() == 0) {
+      const real own = stored.begin()[block_of(i)];
+      const reals block(values.begin() + i,
+                        values.begin() + i + std::min(block_size(), size_.cols - col));
+      rule = how_.scales == scaling::q8_0       ? q8_0_rule(block)
+             : how_.scales == scaling::computed ? computed_rule(how_.kind, block)
+                                                : given_rule(static_cast<float>(own));
+      if (!same_bits({own}, {rule.scale})) {
+        text << "the scale at " << i << " is " << own << ", not " << rule.scale;
         break;
       }
     }
     const auto value = static_cast<float>(values.begin()[i]);
-    const auto is_code_of = [&](real ratio) {
-      if (how_.scales >= scaling::computed && is_integer(how_.kind))
-        ratio = std::max<real>(ratio, -127);
-      const int byte = nearest_byte(how_.kind, ratio, how_.zero_point);
-      return got.begin()[i] == byte || (byte == 127 && std::isnan(ratio) && got.begin()[i] == 255);
-    };
-    const float reciprocal = 1 / scale;
-    if (is_code_of(scale == 0 ? 0 : value / scale)) continue;
-    if (std::isnormal(reciprocal) && is_code_of(value * reciprocal)) continue;
-    text << "element " << i << ", " << value << " over " << scale << ", has the byte "
+    real steps = rule.in_steps(value);
+    if (how_.scales >= scaling::computed && is_integer(how_.kind))
+      steps = std::max<real>(steps, -127);
+    const int byte = nearest_byte(how_.kind, steps, how_.zero_point);
+    if (got.begin()[i] == byte || (byte == 127 && std::isnan(steps) && got.begin()[i] == 255))
+      continue;
+    text << "element " << i << ", " << value << " over " << rule.scale << ", has the byte "
          << got.begin()[i];
     break;
   }

@@ -20,6 +20,7 @@ struct coding {
   scaling scales = scaling::one_number;
   int64_t blocks = 1;  // in a row
   int zero_point = 0;
+  int64_t stated_block = 0;  // 0 if the blocks divide the row evenly, and the scales' shape says so
 
   std::string describe() const;
 };
@@ -41,10 +42,10 @@ class coded_array {
   std::string fault_as_output(const reals& values) const;
 
  private:
-  int64_t block_size() const { return size_.cols / how_.blocks; }
+  int64_t block_size() const;
+  int64_t block_of(int64_t element) const;
   std::vector<int> bytes() const;
   reals scales() const;
-  float scale_wanted(const real* block, real stored) const;
 
   coding how_;
   shape size_;

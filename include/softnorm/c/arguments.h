@@ -32,7 +32,7 @@ typedef struct softnorm_array {
   /// NULL for a plain array. These three are set by the makers of packed and 8-bit arrays.
   const struct softnorm_codec* codec;
   const struct softnorm_array* scales;
-  double scale;
+  double scale;  ///< or, where there are `scales`, the size of a block if it was stated
 } softnorm_array;
 
 /// Dense arrays. For any other layout, set the strides afterwards.
@@ -52,7 +52,8 @@ SOFTNORM_API softnorm_array softnorm_channels_last(const void* data, softnorm_dt
 SOFTNORM_API softnorm_array softnorm_bits(const uint32_t* words, int64_t rows, int64_t cols);
 
 /// Values that are scale x (code - zero_point), for codes of SOFTNORM_I8, SOFTNORM_U8 or an 8-bit
-/// float. `scales` is rows x blocks, and must outlive the result.
+/// float. `scales` is rows x blocks, where the blocks divide the row evenly. It must outlive the
+/// result.
 SOFTNORM_API softnorm_array softnorm_quantized(softnorm_array codes, double scale,
                                                int32_t zero_point);
 SOFTNORM_API softnorm_array softnorm_quantized_blocks(softnorm_array codes,
@@ -63,7 +64,16 @@ SOFTNORM_API softnorm_array softnorm_quantized_blocks(softnorm_array codes,
 SOFTNORM_API softnorm_array softnorm_auto_scaled(softnorm_array codes,
                                                  const softnorm_array* scales);
 
-/// Rows of ggml's Q8_0 blocks. `row_stride` counts bytes.
+/// The same two with a scale for each `block` columns, of which a row's last may have fewer.
+SOFTNORM_API softnorm_array softnorm_quantized_blocks_of(softnorm_array codes,
+                                                         const softnorm_array* scales,
+                                                         int32_t zero_point, int64_t block);
+SOFTNORM_API softnorm_array softnorm_auto_scaled_blocks_of(softnorm_array codes,
+                                                           const softnorm_array* scales,
+                                                           int64_t block);
+
+/// Rows of ggml's Q8_0 blocks. Set `groups` for more than one. `group_stride` and `row_stride`
+/// count bytes.
 SOFTNORM_API softnorm_array softnorm_q8_0(const void* blocks, int64_t rows, int64_t cols);
 
 /// A parameter that is one number, or has one for each row or group.
@@ -137,7 +147,8 @@ typedef struct softnorm_rng {
 #define SOFTNORM_ALIGNED_AS_IN_CPP
 #endif
 
-/// The largest score of a row so far, and the sum of e^(z - max). Start it at {-INFINITY, 0}.
+/// The largest score of a row so far, and the sum of e^(z - max). A sum of 0 means that it has seen
+/// nothing, so zeroed memory is a fresh state.
 typedef struct softnorm_float_state {
   float max;
   double sum SOFTNORM_ALIGNED_AS_IN_CPP;

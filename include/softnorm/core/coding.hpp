@@ -26,6 +26,7 @@ struct value_maker {
 struct coding {
   tensor scales;  // groups x rows x blocks, or absent for `scale`
   double scale;
+  index block;  // how many columns share a scale, from 1 to all. A row's last block may be short
   // Rows of `to` are `pitch` values apart.
   void (*decode)(const array_argument& view, const tile_part& part, float* to, index pitch);
   // Writes whole rows. It asks for each value before it writes that code, and may ask twice.

@@ -33,7 +33,7 @@ element element_named(const char* kernel, const char* name, softnorm_dtype type)
 }
 
 output_view view_of_bits(const char* kernel, const char* name, const softnorm_array& words) {
-  if (words.groups != 1 || words.col_stride != 1)
+  if (words.groups != 1 || (words.col_stride != 1 && words.rows != 0 && words.cols != 0))
     fail(kernel, "%s is packed bits, which have one group and adjacent words", name);
   return output_view(packed_rows(words.data, words.rows, words.cols, words.row_stride));
 }

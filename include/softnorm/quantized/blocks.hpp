@@ -5,10 +5,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-SOFTNORM_INLINE index blocks_in_row(const array_argument& view) {
-  return view.coded.scales.present() ? view.coded.scales.cols : 1;
-}
-
 // From a row of a part to the next, in codes.
 SOFTNORM_INLINE index row_stride_in(const array_argument& view, const tile_part& part) {
   return part.group_step * view.group_stride + part.row_step * view.row_stride;
@@ -20,10 +16,10 @@ class block_cursor {
   SOFTNORM_INLINE block_cursor(const array_argument& view, const tile_part& part)
       : view_(view),
         part_(part),
-        blocks_(blocks_in_row(view)),
-        size_(blocks_ == 1 ? view.cols : view.cols / blocks_),
-        apart_(view.type == element::q8_0 ? q8_0_bytes : size_ * view.col_stride) {
-    start_row(part.first_row, part.begin < size_ ? 0 : part.begin / size_);
+        size_(view.coded.block),
+        apart_(view.type == element::q8_0 ? q8_0_bytes : size_ * view.col_stride),
+        first_block_(part.begin < size_ ? 0 : part.begin / size_) {
+    start_row(part.first_row);
   }
 
   SOFTNORM_INLINE index size() const { return size_; }
@@ -40,26 +36,26 @@ class block_cursor {
   }
   SOFTNORM_INLINE char* scale_address() const { return scales_.data + block_ * scale_bytes_; }
 
-  // After a row's last block comes the next row's first.
+  // After the part's last block in a row comes its first in the next.
   SOFTNORM_INLINE void advance() {
-    if (++block_ == blocks_ && row_ + 1 < part_.last_row) start_row(row_ + 1, 0);
+    if (++block_ * size_ >= part_.end && row_ + 1 < part_.last_row) start_row(row_ + 1);
   }
 
-  SOFTNORM_INLINE void start_row(index row, index block) {
+ private:
+  SOFTNORM_INLINE void start_row(index row) {
     const place at{part_.group + row * part_.group_step, part_.row + row * part_.row_step};
     row_ = row;
-    block_ = block;
+    block_ = first_block_;
     codes_ = line_of(view_, at).data + (view_.type == element::q8_0 ? q8_0_bytes - q8_0_values : 0);
     scales_ = line_of(view_.coded.scales, at);
     scale_bytes_ = scales_.stride * size_of(scales_.type);
   }
 
- private:
   const array_argument& view_;
   const tile_part& part_;
-  index blocks_;
   index size_;
   index apart_;  // in bytes
+  index first_block_;
   index row_;
   index block_;
   char* codes_;  // of the row

@@ -37,6 +37,9 @@ class integer_code {
     return nearest_integers(v) + static_cast<std::uint32_t>(zero_);
   }
 
+  // The most steps from zero that a code can be, up to `size`, which is from 1 to 2^22.
+  static SOFTNORM_INLINE T round_down(T size) { return static_cast<T>(static_cast<int>(size)); }
+
  private:
   int zero_;
   T lowest_;
@@ -74,6 +77,11 @@ class float8_code {
       code = select(either_nan(v, v), vec<T>::from_bits(integers(0x7FU)), vec<T>::from_bits(code))
                  .bits();
     return code + ((v.bits() >> 24) & 0x80U) - 128U;
+  }
+
+  // The same as for an integer code.
+  static SOFTNORM_INLINE T round_down(T size) {
+    return bit_cast<T>(bit_cast<bits_of<T>>(size) >> dropped << dropped);
   }
 
  private:
@@ -117,9 +125,19 @@ SOFTNORM_INLINE void decode_adjacent(const Code& code, const char* from, index c
   });
 }
 
-template <class T, class Code>
-SOFTNORM_INLINE void encode_adjacent(const Code& code, T* from, index count, T factor, char* to) {
-  const auto encode = [&](vec<T> v) SOFTNORM_LAMBDA { return code.encode(v * factor); };
+// Measures values in steps of a scale. A product with its reciprocal would round twice, and so
+// break ties either way.
+template <class T>
+struct divided_by {
+  T scale;
+
+  SOFTNORM_INLINE vec<T> operator()(vec<T> v) const { return v / scale; }
+};
+
+template <class T, class Code, class InSteps>
+SOFTNORM_INLINE void encode_adjacent(const Code& code, T* from, index count, InSteps in_steps,
+                                     char* to) {
+  const auto encode = [&](vec<T> v) SOFTNORM_LAMBDA { return code.encode(in_steps(v)); };
   cover<T>(count, [&](auto step) SOFTNORM_LAMBDA {
     const four<typename vec<T>::integers> lanes = each(encode, plain_row_codec<T>(from).load(step));
     const auto bytes = pack_bytes(lanes.a, lanes.b, lanes.c, lanes.d) ^ code.flip;
@@ -151,12 +169,13 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_staged(const Code& code, const li
 
 template <class T, class Code>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void encode_staged(const Code& code, T* from, index count,
-                                                      T factor, const line& to) {
+                                                      T scale, const line& to) {
   code_stage<T> stage;
   for (index done = 0; done < count; done += stage.capacity) {
     const index some = lesser(stage.capacity, count - done);
     gather<T>(reinterpret_cast<const char*>(from + done), 1, some, stage.values);
-    encode_adjacent(code, stage.values, round_up(some, vec<T>::size), factor, stage.codes);
+    encode_adjacent(code, stage.values, round_up(some, vec<T>::size), divided_by<T>{scale},
+                    stage.codes);
     scatter<char>(stage.codes, some, to.at(done), to.stride);
   }
 }
@@ -168,11 +187,12 @@ SOFTNORM_INLINE void decode_run(const Code& code, const line& from, index count,
                                             : decode_staged(code, from, count, scale, to);
 }
 
-// to = the codes of factor x the values
+// to = the codes of the values / scale
 template <class T, class Code>
-SOFTNORM_INLINE void encode_run(const Code& code, T* from, index count, T factor, const line& to) {
-  to.stride == 1 && count >= vec<T>::size ? encode_adjacent(code, from, count, factor, to.data)
-                                          : encode_staged(code, from, count, factor, to);
+SOFTNORM_INLINE void encode_run(const Code& code, T* from, index count, T scale, const line& to) {
+  to.stride == 1 && count >= vec<T>::size
+      ? encode_adjacent(code, from, count, divided_by<T>{scale}, to.data)
+      : encode_staged(code, from, count, scale, to);
 }
 
 SOFTNORM_END

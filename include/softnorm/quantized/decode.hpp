@@ -11,10 +11,8 @@ template <class T, class Code>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_part(const Code code, const array_argument& view,
                                                     const tile_part& part, T* to, index pitch) {
   block_cursor block(view, part);
-  const index first_block = block.first_column() == 0 ? 0 : part.begin / block.size();
   for (index row = part.first_row; row < part.last_row; ++row) {
     T* values = to + (row - part.first_row) * pitch;
-    block.start_row(row, first_block);
     for (index begin = part.begin, end = 0; begin < part.end; begin = end, block.advance()) {
       end = lesser(part.end, block.first_column() + block.size());
       decode_run(code, block.codes().from(begin - block.first_column()), end - begin, block.scale(),

@@ -2,40 +2,9 @@
 #pragma once
 
 #include <softnorm/call/bind.hpp>
-#include <softnorm/quantized/blocks.hpp>
-#include <softnorm/quantized/codes.hpp>
-#include <softnorm/quantized/magnitudes.hpp>
+#include <softnorm/quantized/q8_0.hpp>
 
 SOFTNORM_BEGIN_DETAIL
-
-// The codes of two Q8_0 blocks, whose values the factors bring within them.
-template <class T>
-SOFTNORM_INLINE void encode_two_q8_0(const T* values, pair<T> factors, pair<char*> codes) {
-  constexpr index width = vec<T>::size;
-  const auto codes_at = [&](index col) SOFTNORM_LAMBDA {
-    return nearest_integers(vec<T>::load(values + col) *
-                            (col < q8_0_values ? factors.first : factors.second));
-  };
-  unroll<2 * q8_0_values / (4 * width)>([&](index step) SOFTNORM_LAMBDA {
-    const index at = 4 * width * step;
-    const auto bytes = pack_bytes(codes_at(at), codes_at(at + width), codes_at(at + 2 * width),
-                                  codes_at(at + 3 * width));
-    if constexpr (4 * width > q8_0_values) {
-      store_halves(codes.first, codes.second, bytes);
-    } else {
-      bytes.store_bytes((at < q8_0_values ? codes.first : codes.second) + at % q8_0_values);
-    }
-  });
-}
-
-// For a scale whose reciprocal is not normal.
-template <class T>
-SOFTNORM_NOINLINE void divide_in_place(T* values, index count, T scale) {
-  if (scale == 0) return fill_array(values, count, T{0});
-  run_loop<T, false>({0, count}, [scale, row = plain_row_codec<T>(values)](auto step) {
-    row.store(step, row.load(step) / scale);
-  });
-}
 
 // Values wait on the stack until their scale is known. A longer block is made twice.
 template <class T, class Code>
@@ -44,16 +13,19 @@ class encoder {
   encoder(const Code& code, const array_argument& view, const value_maker& maker)
       : code_(code), view_(view), maker_(maker) {}
 
+  // Each part has blocks of one size, so a row's short last block is in a part of its own.
   void write(const tile_part& rows) {
-    const index size = view_.cols / blocks_in_row(view_);
+    const index block = view_.coded.block;
+    const index in_whole_blocks = view_.cols / block * block;
     const auto height = greater<index>(capacity / view_.cols, 1);
-    const index width = size > capacity ? size : lesser(view_.cols, capacity / size * size);
+    const index width = greater<index>(capacity / block, 1) * block;
     tile_part part = rows;
     for (; part.first_row < rows.last_row; part.first_row += height) {
       part.last_row = lesser(rows.last_row, part.first_row + height);
-      for (part.begin = 0; part.begin < view_.cols; part.begin += width) {
-        part.end = lesser(view_.cols, part.begin + width);
-        size > capacity ? write_long_block(part) : write_blocks(part);
+      for (part.begin = 0; part.begin < view_.cols; part.begin = part.end) {
+        const bool is_short = part.begin == in_whole_blocks;
+        part.end = is_short ? view_.cols : lesser(in_whole_blocks, part.begin + width);
+        part.end - part.begin > capacity ? write_long_block(part) : write_blocks(part);
       }
     }
   }
@@ -69,47 +41,30 @@ class encoder {
            row_stride_in(view_, part) == view_.cols;
   }
 
-  // A register's worth of blocks share one division.
+  // A register's worth of blocks find their scales together.
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_blocks(const tile_part& part) {
     maker_.make(maker_.context, part, room_.values);
     block_cursor block(view_, part);
     const index all = (part.last_row - part.first_row) * (part.end - part.begin);
-    const index size = is_one_block(part) ? all : block.size();
-    T* values = room_.values;
-    for (index left = all / size; left > 0; left -= vec<T>::size) {
-      const index count = lesser(left, vec<T>::size);
-      if (view_.type == element::q8_0 && count == vec<T>::size && try_q8_0(values, block)) {
-        values += count * size;
-        continue;
-      }
-      const block_scales scales(computes()
-                                    ? largest_magnitudes(values, count, size) / Code::largest_code
-                                    : given_scales(block, count));
-      for (index nth = 0; nth < count; ++nth, values += size, block.advance()) {
-        write_codes(values, size, scales, nth, block.codes());
-        write_scale(scales, nth, block);
-      }
-    }
+    const index size = is_one_block(part) ? all : lesser(block.size(), part.end - part.begin);
+    for (index done = 0, count = all / size; done < count; done += vec<T>::size)
+      write_some(room_.values + done * size, lesser(count - done, vec<T>::size), size, block);
   }
 
-  // Short blocks would spend most of their time on loops and tests. False if a scale is unusual.
-  static SOFTNORM_INLINE bool try_q8_0(const T* values, block_cursor& block) {
-    if constexpr (!std::is_same_v<Code, integer_code<T>>) return false;
-    const block_scales scales(largest_in_q8_0(values) / Code::largest_code);
-    if (scales.usual != row_bit(vec<T>::size) - 1) return false;
-    const auto next_codes = [&](index nth) SOFTNORM_LAMBDA {
-      char* const start = block.scale_address();
-      store_unaligned(start, scales.halves[nth]);
-      block.advance();
-      return start + sizeof(f16);
-    };
-    unroll<vec<T>::size / 2>([&](index step) SOFTNORM_LAMBDA {
-      const index nth = 2 * step;
-      encode_two_q8_0<T>(values + nth * q8_0_values,
-                         {scales.reciprocals.lane(nth), scales.reciprocals.lane(nth + 1)},
-                         {next_codes(nth), next_codes(nth + 1)});
-    });
-    return true;
+  SOFTNORM_INLINE void write_some(T* values, index count, index size, block_cursor& block) const {
+    if constexpr (std::is_same_v<Code, integer_code<T>>) {
+      if (view_.type == element::q8_0) {
+        if (count == vec<T>::size && try_q8_0_blocks(values, block)) return;
+        return write_q8_0_blocks(code_, values, count, block);
+      }
+    }
+    const block_scales<T> scales =
+        computes() ? computed_scales(reach_of(values, count, size), Code::largest_code)
+                   : given_scales<T>(block, count);
+    for (index nth = 0; nth < count; ++nth, block.advance()) {
+      write_codes(values + nth * size, size, scales, nth, block.codes());
+      if (computes()) store_unaligned(block.scale_address(), scales.values.lane(nth));
+    }
   }
 
   SOFTNORM_NOINLINE void write_long_block(const tile_part& whole) {
@@ -122,56 +77,33 @@ class encoder {
       }
     };
     const block_cursor block(view_, whole);
-    vec<T> largest = T{0};
-    if (computes()) {
-      each_piece([&](index /*offset*/, index count) {
-        largest = largest_magnitude<T>::merge(largest, largest_magnitudes(room_.values, 1, count));
-      });
-    }
-    const block_scales scales(computes() ? largest / Code::largest_code : block.scale());
+    block_reach<T> reach{T{0}, T{0}};
+    if (computes())
+      each_piece(
+          [&](index /*offset*/, index count) { reach.merge(reach_of(room_.values, 1, count)); });
+    const block_scales<T> scales =
+        computes() ? computed_scales(reach, Code::largest_code) : given_scales<T>(block, 1);
     each_piece([&](index offset, index count) {
       write_codes(room_.values, count, scales, 0, block.codes().from(offset));
     });
-    write_scale(scales, 0, block);  // last, since it may be the input's too
+    // Last, since it may be the input's too.
+    if (computes()) store_unaligned(block.scale_address(), scales.values.front());
   }
 
-  struct block_scales {
-    vec<T> values;
-    vec<T> reciprocals;
-    row_set usual;
-    f16 halves[vec<T>::size];
-
-    SOFTNORM_INLINE explicit block_scales(vec<T> scales)
-        : values(scales),
-          reciprocals(T{1} / scales),
-          usual(((scales >= smallest_normal<T>)&(reciprocals >= smallest_normal<T>)).bits()) {
-      store_as(f16{}, halves, scales);
-    }
-  };
-
-  static SOFTNORM_INLINE vec<T> given_scales(block_cursor block, index count) {
-    vec<T> scales = block.scale();
-    for (index nth = 1; nth < count; ++nth) {
-      block.advance();
-      scales.set_lane(nth, block.scale());
-    }
-    return scales;
-  }
-
-  SOFTNORM_INLINE void write_codes(T* values, index count, const block_scales& scales, index nth,
+  SOFTNORM_INLINE void write_codes(T* values, index count, const block_scales<T>& scales, index nth,
                                    const line& to) const {
     const bool is_usual = has_row(scales.usual, nth);
-    if (SOFTNORM_UNLIKELY(!is_usual)) divide_in_place(values, count, scales.values.lane(nth));
+    T scale = scales.values.lane(nth);
+    if (SOFTNORM_UNLIKELY(!is_usual)) {
+      if (!computes()) keep_finite<Code>(values, count, scale);
+      if (scale == 0) {
+        fill_array(values, count, T{0});
+        scale = 1;
+      }
+    }
     Code code = code_;
     code.clamps = !is_usual || !computes();
-    encode_run(code, values, count, is_usual ? scales.reciprocals.lane(nth) : 1, to);
-  }
-
-  SOFTNORM_INLINE void write_scale(const block_scales& scales, index nth,
-                                   const block_cursor& block) const {
-    if (view_.type == element::q8_0)
-      return store_unaligned(block.scale_address(), scales.halves[nth]);
-    if (computes()) store_unaligned(block.scale_address(), scales.values.lane(nth));
+    encode_run(code, values, count, scale, to);
   }
 
   Code code_;

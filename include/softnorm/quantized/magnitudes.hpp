@@ -42,6 +42,33 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> largest_magnitudes(T* values, index co
   return fold<largest_magnitude<T>>(unchanged, direct_source<T>(blocks, blocks.x));
 }
 
+// The largest magnitudes of some blocks, a lane for each.
+template <class T>
+struct block_reach {
+  vec<T> of_all;
+  vec<T> of_live;  // without -inf, which stands for an excluded position
+
+  SOFTNORM_INLINE void merge(const block_reach& other) {
+    of_all = largest_magnitude<T>::merge(of_all, other.of_all);
+    of_live = largest_magnitude<T>::merge(of_live, other.of_live);
+  }
+};
+
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> largest_live_magnitudes(T* values, index count,
+                                                                  index size) {
+  direct_tile<T> blocks{{}, count, size, {values, size}, {}};
+  return fold<largest_magnitude<T>>([](vec<T> v) { return zero_where(v == -infinity<T>, v); },
+                                    direct_source<T>(blocks, blocks.x));
+}
+
+template <class T>
+SOFTNORM_INLINE block_reach<T> reach_of(T* values, index count, index size) {
+  const vec<T> all = largest_magnitudes(values, count, size);
+  const bool has_infinity = any((all == infinity<T>)&vec<T>::first(count));
+  return {all, has_infinity ? largest_live_magnitudes(values, count, size) : all};
+}
+
 // largest_magnitudes() for a register's worth of Q8_0 blocks, unrolled.
 template <class T>
 SOFTNORM_INLINE vec<T> largest_in_q8_0(const T* values) {

@@ -4,6 +4,7 @@
 #include <softnorm/core/row_value.hpp>
 #include <softnorm/quantized/decode.hpp>
 #include <softnorm/quantized/encode.hpp>
+#include <softnorm/quantized/scale_layout.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -16,38 +17,6 @@ SOFTNORM_INLINE bool is_writable([[maybe_unused]] const bare<Array>& array) {
   }
 }
 
-// The scales as groups x rows x blocks. Those that are only read may broadcast.
-inline tensor scales_for(const char* name, const tensor& codes, tensor scales, bool broadcasts) {
-  const index row_count = wrapping_product(codes.groups, codes.rows);
-  const bool is_one_row = scales.groups == 1 && scales.rows == 1 && row_count != 1;
-  const tensor given = scales;
-  if (is_one_row && scales.cols == row_count) {
-    scales.rows = row_count;
-    scales.row_stride = scales.col_stride;
-    scales.cols = 1;
-    scales.col_stride = 0;
-  }
-  if (scales.groups == 1 && scales.rows == row_count) {
-    scales.groups = codes.groups;
-    scales.rows = codes.rows;
-    scales.group_stride = codes.groups > 1 ? wrapping_product(codes.rows, scales.row_stride) : 0;
-    if (codes.rows == 1) scales.row_stride = 0;
-  }
-  // One row of several could be meant for every row, or be all the rows' in turn.
-  const auto fits = [&](index size, index wanted) {
-    return size == wanted || (size == 1 && broadcasts && !(is_one_row && scales.cols > 1));
-  };
-  if (!fits(scales.groups, codes.groups) || !fits(scales.rows, codes.rows) ||
-      (codes.cols > 0 && (scales.cols < 1 || codes.cols % scales.cols != 0))) {
-    fail(name,
-         "the scales are %lld x %lld x %lld, but must be %lld x %lld x blocks, where the blocks "
-         "divide the %lld columns; to share one row of them, give it a row stride of 0",
-         printable(given.groups), printable(given.rows), printable(given.cols),
-         printable(codes.groups), printable(codes.rows), printable(codes.cols));
-  }
-  return scales;
-}
-
 inline void check_codes(const char* name, element type, index zero_point) {
   if (type != element::i8 && type != element::u8 && type != element::f8_e4m3 &&
       type != element::f8_e5m2)
@@ -58,6 +27,40 @@ inline void check_codes(const char* name, element type, index zero_point) {
     fail(name, "zero_point must be from %lld to %lld for %s, but is %lld", printable(lowest),
          printable(highest), name_of(type), printable(zero_point));
   }
+}
+
+inline void check_q8_0_stride(const char* name, index bytes, index blocks) {
+  if (blocks > 0 && (bytes / q8_0_bytes < blocks || bytes % 2 != 0)) {
+    fail("q8_0", "%s must be even and hold %lld blocks of 34, but is %lld", name, printable(blocks),
+         printable(bytes));
+  }
+}
+
+// Only a view says how many rows it has. Any other array may be a list that was sized for more.
+template <class Scales>
+inline constexpr bool states_rows = std::is_same_v<Scales, any_view>;
+template <class T>
+inline constexpr bool states_rows<view<T>> = true;
+
+inline coding given_coding(const tensor& codes, index zero_point, bool writable) {
+  check_codes("quantized", codes.type, zero_point);
+  coding coded{};
+  coded.block = greater<index>(codes.cols, 1);
+  coded.zero_point = static_cast<int>(zero_point);
+  coded.writable = writable;
+  return coded;
+}
+
+inline coding computed_coding(const tensor& codes, const tensor& scales) {
+  check_codes("auto_scaled", codes.type, 0);
+  if (codes.type == element::u8)
+    fail("auto_scaled",
+         "the codes are uint8_t, which has no sign: use int8_t, or give a scale and a zero point");
+  if (scales.type != element::f32)
+    fail("auto_scaled", "the scales are %s, but must be float", name_of(scales.type));
+  coding coded{};
+  coded.computes_scales = coded.writable = true;
+  return coded;
 }
 
 // A template, so that only a file that makes a view compiles its codec.
@@ -75,68 +78,97 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// Values that are scale x (code - zero_point), for codes of `int8_t`, `uint8_t` or an 8-bit float.
-/// `scale` is a number, or an array of rows x blocks, where the blocks divide the row evenly.
+/// `scale` is a number, a list with one for each row, or a view of rows x blocks, where the blocks
+/// divide the row evenly.
 template <class Codes, class Scale>
 quantized_view quantized(Codes&& codes, Scale&& scale, any_integer zero_point = 0) {
+  using namespace detail;
   const operand_view array = static_cast<Codes&&>(codes);
-  detail::check_codes("quantized", array.type, zero_point);
-  detail::coding coded{};
-  coded.zero_point = static_cast<int>(zero_point);
-  coded.writable = detail::is_writable<Codes>(codes);
+  coding coded = given_coding(array, zero_point, is_writable<Codes>(codes));
   if constexpr (std::is_convertible_v<Scale, any_real>) {
     coded.scale = any_real(scale);
   } else {
-    coded.scales =
-        detail::scales_for("quantized", array, operand_view(static_cast<Scale&&>(scale)), true);
+    lay_out_even_blocks(coded, array, operand_view(static_cast<Scale&&>(scale)),
+                        states_rows<bare<Scale>>);
   }
-  return detail::view_of_codes<Codes>(array, detail::element::quantized, coded);
+  return view_of_codes<Codes>(array, element::quantized, coded);
 }
 
-/// An output that also writes `scales`, which are `float`s of rows x blocks: a block's largest
-/// magnitude over 127, 448 or 57344. As an input it reads them.
+/// The same with a scale for each `block` columns, of which a row's last may have fewer. `scales`
+/// is a view of rows x blocks, or a list of them all, row after row.
 template <class Codes>
-quantized_view auto_scaled(Codes&& codes, const output_view& scales) {
-  const output_view array = static_cast<Codes&&>(codes);
-  detail::check_codes("auto_scaled", array.type, 0);
-  if (array.type == detail::element::u8)
-    detail::fail(
-        "auto_scaled",
-        "the codes are uint8_t, which has no sign: use int8_t, or give a scale and a zero point");
-  if (scales.type != detail::element::f32)
-    detail::fail("auto_scaled", "the scales are %s, but must be float",
-                 detail::name_of(scales.type));
-  detail::coding coded{};
-  coded.scales = detail::scales_for("auto_scaled", array, scales, false);
-  coded.computes_scales = coded.writable = true;
-  return detail::view_of_codes<Codes>(array, detail::element::quantized, coded);
+quantized_view quantized(Codes&& codes, const operand_view& scales, any_integer zero_point,
+                         any_integer block) {
+  using namespace detail;
+  const operand_view array = static_cast<Codes&&>(codes);
+  coding coded = given_coding(array, zero_point, is_writable<Codes>(codes));
+  lay_out_blocks_of(coded, array, scales, block);
+  return view_of_codes<Codes>(array, element::quantized, coded);
 }
 
-/// Rows of ggml's Q8_0 blocks, each an `f16` scale and 32 `int8_t` codes, that start `row_bytes`
-/// apart. The pointer may be of any type. `cols` is a multiple of 32, and `row_bytes` is even.
-template <class Block>
-quantized_view q8_0(Block* blocks, any_integer rows, any_integer cols, any_integer row_bytes) {
+/// An output that also writes `scales`, which are `float`s, shaped as those of `quantized` are: a
+/// block's largest magnitude, apart from -inf, over 127, 448 or 57344. As an input it reads them.
+template <class Codes, class Scales>
+quantized_view auto_scaled(Codes&& codes, Scales&& scales) {
   using namespace detail;
-  if (cols < 0 || cols % q8_0_values != 0)
-    fail("q8_0", "cols must be a multiple of 32, but is %lld", printable(cols));
-  const detail::index count = cols / q8_0_values;
-  if (rows > 1 && (row_bytes / q8_0_bytes < count || row_bytes % 2 != 0))
-    fail("q8_0", "row_bytes must be even and hold %lld blocks of 34, but is %lld", printable(count),
-         printable(row_bytes));
+  const output_view array = static_cast<Codes&&>(codes);
+  const output_view written = static_cast<Scales&&>(scales);
+  coding coded = computed_coding(array, written);
+  lay_out_even_blocks(coded, array, written, states_rows<bare<Scales>>);
+  return view_of_codes<Codes>(array, element::quantized, coded);
+}
+
+/// The same with a scale for each `block` columns, of which a row's last may have fewer.
+template <class Codes>
+quantized_view auto_scaled(Codes&& codes, const output_view& scales, any_integer block) {
+  using namespace detail;
+  const output_view array = static_cast<Codes&&>(codes);
+  coding coded = computed_coding(array, scales);
+  lay_out_blocks_of(coded, array, scales, block);
+  return view_of_codes<Codes>(array, element::quantized, coded);
+}
+
+/// Groups x rows x cols in ggml's Q8_0 blocks, each an `f16` scale and 32 `int8_t` codes. The
+/// pointer may be of any type. `cols` is a multiple of 32. The strides are even numbers of bytes,
+/// and either may be the larger.
+template <class Block>
+quantized_view q8_0(Block* blocks, index_triple shape, any_integer group_bytes,
+                    any_integer row_bytes) {
+  using namespace detail;
+  if (shape.col < 0 || shape.col % q8_0_values != 0)
+    fail("q8_0", "cols must be a multiple of 32, but is %lld", printable(shape.col));
+  const detail::index count = shape.col / q8_0_values;
+  if (shape.group > 1 && shape.row > 0) check_q8_0_stride("group_bytes", group_bytes, count);
+  if (shape.row > 1 && shape.group > 0) check_q8_0_stride("row_bytes", row_bytes, count);
   coding coded{};
   coded.scales = {blocks, element::f16,
-                  view<char>(nullptr, {1, rows, count}, {0, row_bytes / 2, q8_0_bytes / 2})};
+                  view<char>(nullptr, {shape.group, shape.row, count},
+                             {group_bytes / 2, row_bytes / 2, q8_0_bytes / 2})};
+  coded.block = q8_0_values;
   coded.computes_scales = true;
   coded.writable = !std::is_const_v<Block>;
-  const tensor codes(blocks, element::i8, view<char>(nullptr, {1, rows, cols}, {0, row_bytes, 1}));
+  const tensor codes(blocks, element::i8, view<char>(nullptr, shape, {group_bytes, row_bytes, 1}));
   return view_of_codes<Block*>(codes, element::q8_0, coded);
 }
 
-/// Rows of ggml's Q8_0 blocks, each an `f16` scale and 32 `int8_t` codes, with no gap between the
-/// rows. `cols` is a multiple of 32.
+/// The same with no gaps.
+template <class Block>
+quantized_view q8_0(Block* blocks, index_triple shape) {
+  using namespace detail;
+  const detail::index row_bytes = wrapping_product(shape.col / q8_0_values, q8_0_bytes);
+  return softnorm::q8_0(blocks, shape, wrapping_product(shape.row, row_bytes), row_bytes);
+}
+
+/// One group, whose rows start `row_bytes` apart.
+template <class Block>
+quantized_view q8_0(Block* blocks, any_integer rows, any_integer cols, any_integer row_bytes) {
+  return softnorm::q8_0(blocks, {1, rows, cols}, 0, row_bytes);
+}
+
+/// One group with no gaps.
 template <class Block>
 quantized_view q8_0(Block* blocks, any_integer rows, any_integer cols) {
-  return softnorm::q8_0(blocks, rows, cols,
-                        detail::wrapping_product(cols / detail::q8_0_values, detail::q8_0_bytes));
+  return softnorm::q8_0(blocks, {1, rows, cols});
 }
 
 SOFTNORM_END
