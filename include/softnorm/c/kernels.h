@@ -67,11 +67,15 @@ typedef struct softnorm_score_options {
 } softnorm_score_options;
 
 SOFTNORM_API void softnorm_score_init(softnorm_score_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_score_defaults() SOFTNORM_DEFAULTS(softnorm_score_options, softnorm_score_init)
+#else
 static inline softnorm_score_options softnorm_score_defaults(void) {
   softnorm_score_options o;
   softnorm_score_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// Each filter sees the renormalized survivors of those before it, and keeps at least one.
 typedef struct softnorm_sampling_options {
@@ -103,11 +107,16 @@ typedef struct softnorm_sampling_options {
 } softnorm_sampling_options;
 
 SOFTNORM_API void softnorm_sampling_init(softnorm_sampling_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_sampling_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_sampling_options, softnorm_sampling_init)
+#else
 static inline softnorm_sampling_options softnorm_sampling_defaults(void) {
   softnorm_sampling_options o;
   softnorm_sampling_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// y = normalized (weight + weight_offset) + bias. A norm's formula gives `normalized`.
 typedef struct softnorm_norm_options {
@@ -127,11 +136,15 @@ typedef struct softnorm_norm_options {
 } softnorm_norm_options;
 
 SOFTNORM_API void softnorm_norm_init(softnorm_norm_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_norm_defaults() SOFTNORM_DEFAULTS(softnorm_norm_options, softnorm_norm_init)
+#else
 static inline softnorm_norm_options softnorm_norm_defaults(void) {
   softnorm_norm_options o;
   softnorm_norm_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// The parameters of `exp_features`: y = gain (e^(z - top - offset) + eps).
 typedef struct softnorm_exp_map {
@@ -147,11 +160,15 @@ typedef struct softnorm_exp_map {
 } softnorm_exp_map;
 
 SOFTNORM_API void softnorm_exp_map_init(softnorm_exp_map* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_exp_map_defaults() SOFTNORM_DEFAULTS(softnorm_exp_map, softnorm_exp_map_init)
+#else
 static inline softnorm_exp_map softnorm_exp_map_defaults(void) {
   softnorm_exp_map o;
   softnorm_exp_map_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// The options of `finish_linear_attention`.
 typedef struct softnorm_linear_attention_options {
@@ -166,11 +183,16 @@ typedef struct softnorm_linear_attention_options {
 } softnorm_linear_attention_options;
 
 SOFTNORM_API void softnorm_linear_attention_init(softnorm_linear_attention_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_linear_attention_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_linear_attention_options, softnorm_linear_attention_init)
+#else
 static inline softnorm_linear_attention_options softnorm_linear_attention_defaults(void) {
   softnorm_linear_attention_options o;
   softnorm_linear_attention_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// The options of `integer_layer_norm`.
 typedef struct softnorm_integer_norm_options {
@@ -186,11 +208,16 @@ typedef struct softnorm_integer_norm_options {
 } softnorm_integer_norm_options;
 
 SOFTNORM_API void softnorm_integer_norm_init(softnorm_integer_norm_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_integer_norm_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_integer_norm_options, softnorm_integer_norm_init)
+#else
 static inline softnorm_integer_norm_options softnorm_integer_norm_defaults(void) {
   softnorm_integer_norm_options o;
   softnorm_integer_norm_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// The options of `integer_softmax`.
 typedef struct softnorm_integer_softmax_options {
@@ -202,11 +229,16 @@ typedef struct softnorm_integer_softmax_options {
 } softnorm_integer_softmax_options;
 
 SOFTNORM_API void softnorm_integer_softmax_init(softnorm_integer_softmax_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_integer_softmax_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_integer_softmax_options, softnorm_integer_softmax_init)
+#else
 static inline softnorm_integer_softmax_options softnorm_integer_softmax_defaults(void) {
   softnorm_integer_softmax_options o;
   softnorm_integer_softmax_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// The penalties of `penalize`, for a token that occurs c > 0 times in the history. They act in the
 /// order of the fields.
@@ -223,11 +255,16 @@ typedef struct softnorm_penalty_options {
 } softnorm_penalty_options;
 
 SOFTNORM_API void softnorm_penalty_init(softnorm_penalty_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_penalty_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_penalty_options, softnorm_penalty_init)
+#else
 static inline softnorm_penalty_options softnorm_penalty_defaults(void) {
   softnorm_penalty_options o;
   softnorm_penalty_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// What `speculative_sample` returns.
 typedef struct softnorm_speculation {
@@ -251,11 +288,15 @@ typedef struct softnorm_bank {
 } softnorm_bank;
 
 SOFTNORM_API void softnorm_bank_init(softnorm_bank* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_bank_defaults() SOFTNORM_DEFAULTS(softnorm_bank, softnorm_bank_init)
+#else
 static inline softnorm_bank softnorm_bank_defaults(void) {
   softnorm_bank o;
   softnorm_bank_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// How `route` chooses and weighs experts. The fields act in the order shown.
 typedef struct softnorm_routing_options {
@@ -279,11 +320,16 @@ typedef struct softnorm_routing_options {
 } softnorm_routing_options;
 
 SOFTNORM_API void softnorm_routing_init(softnorm_routing_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_routing_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_routing_options, softnorm_routing_init)
+#else
 static inline softnorm_routing_options softnorm_routing_defaults(void) {
   softnorm_routing_options o;
   softnorm_routing_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// y = [max(z, 0) sin t, max(z, 0) cos t], the two halves side by side (Qin et al., 2022). Row i of
 /// a group has t = (pi / 2) (offset + i + 1) / length.

@@ -86,11 +86,16 @@ typedef struct softnorm_gradient_options {
 } softnorm_gradient_options;
 
 SOFTNORM_API void softnorm_gradient_init(softnorm_gradient_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_gradient_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_gradient_options, softnorm_gradient_init)
+#else
 static inline softnorm_gradient_options softnorm_gradient_defaults(void) {
   softnorm_gradient_options o;
   softnorm_gradient_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// For the backward pass of a kernel that takes `norm_options`. Give it the weight that the forward
 /// pass had. In a formula, the weight includes `weight_offset`.
@@ -122,11 +127,16 @@ typedef struct softnorm_norm_gradient_options {
 } softnorm_norm_gradient_options;
 
 SOFTNORM_API void softnorm_norm_gradient_init(softnorm_norm_gradient_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_norm_gradient_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_norm_gradient_options, softnorm_norm_gradient_init)
+#else
 static inline softnorm_norm_gradient_options softnorm_norm_gradient_defaults(void) {
   softnorm_norm_gradient_options o;
   softnorm_norm_gradient_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// For a loss on the scores z, which `scale`, `softcap` and `keep` make from x as in
 /// `score_options`. A loss returns a `double`, and writes its gradient if `dx` is given.
@@ -171,11 +181,15 @@ typedef struct softnorm_loss_options {
 } softnorm_loss_options;
 
 SOFTNORM_API void softnorm_loss_init(softnorm_loss_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_loss_defaults() SOFTNORM_DEFAULTS(softnorm_loss_options, softnorm_loss_init)
+#else
 static inline softnorm_loss_options softnorm_loss_defaults(void) {
   softnorm_loss_options o;
   softnorm_loss_init(&o, sizeof o);
   return o;
 }
+#endif
 
 /// Where training stands, for `power_norm` and `unified_norm`. Give a backward pass the schedule
 /// that its forward pass had.
