@@ -39,7 +39,8 @@ struct with_subscript : with_stride {
 };
 
 struct image : with_stride {
-  int height() const { return 2; }
+  int lines;
+  int height() const { return lines; }
 };
 
 struct with_width : with_stride {
@@ -86,6 +87,70 @@ struct with_rank : bare_run {
   int extent(int r) const { return extents.at(static_cast<std::size_t>(r)); }
   int stride(int r) const { return strides.at(static_cast<std::size_t>(r)); }
 };
+
+// Matrices that each state their shape in another way.
+struct shaped : bare_run {
+  std::array<std::size_t, 2> sides;
+};
+
+struct with_counts : shaped {
+  std::size_t rows() const { return sides[0]; }
+  std::size_t columns() const { return sides[1]; }
+};
+
+struct with_fields : shaped {
+  std::size_t n_rows = sides[0], n_cols = sides[1];
+};
+
+struct with_sides : shaped {
+  std::size_t height() const { return sides[0]; }
+  std::size_t width() const { return sides[1]; }
+};
+
+struct with_shape : shaped {
+  std::vector<std::size_t> shape() const { return {1, sides[0], sides[1]}; }
+};
+
+struct with_shape_field : shaped {
+  std::array<std::size_t, 2> shape = sides;
+};
+
+struct with_sizes : shaped {
+  const auto& sizes() const { return sides; }
+};
+
+struct with_dims : shaped {
+  const auto& dims() const { return sides; }
+};
+
+struct with_axes : shaped {
+  std::size_t ndim() const { return 2; }
+  std::size_t shape(std::size_t axis) const { return sides.at(axis); }
+};
+
+struct with_shape_pointer : shaped {
+  std::size_t num_dimensions() const { return 2; }
+  const std::size_t* shape() const { return sides.data(); }
+};
+
+template <class Matrix>
+bool is_refused_as_matrix(const Matrix& m) {
+  try {
+    seen(m);
+  } catch (const sn::error& error) {
+    return std::strstr(error.what(), "sn::rows(m)") != nullptr &&
+           std::strstr(error.what(), "sn::row(m.data(), m.size())") != nullptr;
+  }
+  return false;
+}
+
+template <class Matrix>
+void check_shapes() {
+  CHECK(is_refused_as_matrix(Matrix{{{4}, {2, 2}}}));
+  CHECK(seen(Matrix{{{3}, {1, 3}}}) == floats{0, 1, 2});
+  CHECK(seen(Matrix{{{3}, {3, 1}}}) == floats{0, 1, 2});
+  CHECK(seen(Matrix{{{0}, {0, 3}}}).empty());
+}
 
 // What std::mdspan has, for C++17. standalone/newer_types.cpp has the real one.
 template <std::size_t Rank, class Reference = const float&, bool Strided = true>
@@ -162,8 +227,8 @@ TEST_CASE("a strided container is read with its stride, or refused") {
   CHECK(seen(with_subscript{{{3}, 2}}) == floats{0, 2, 4});
   CHECK(seen(with_stride{{3}, 1}) == floats{0, 1, 2});
   CHECK_THROWS_AS(seen(with_stride{{4}, 2}), sn::error);
-  CHECK(seen(image{{{6}, 3}}) == floats{0, 1, 2, 3, 4, 5});
-  CHECK_THROWS_AS(seen(image{{{6}, 4}}), sn::error);
+  CHECK(seen(image{{{3}, 3}, 1}) == floats{0, 1, 2});
+  CHECK_THROWS_AS(seen(image{{{3}, 4}, 3}), sn::error);
   CHECK(seen(with_flag{{2}, true}) == floats{0, 1});
   CHECK_THROWS_AS(seen(with_flag{{2}, false}), sn::error);
 
@@ -174,30 +239,59 @@ TEST_CASE("a strided container is read with its stride, or refused") {
   CHECK_THROWS_AS(seen(with_iterator{{4}, {0, 2, 5, 6}}), sn::error);
 
   CHECK(seen(with_rank{{3}, {1, 3, 1}, {1, 4, 1}}) == floats{0, 4, 8});
-  CHECK(seen(with_rank{{12}, {2, 3, 2}, {3, 1, 6}}) == floats(numbers, numbers + 12));
-  CHECK_THROWS_AS(seen(with_rank{{4}, {1, 2, 2}, {0, 3, 1}}), sn::error);
-  CHECK_THROWS_AS(seen(with_rank{{4}, {1, 2, 2}, {0, 1, 1}}), sn::error);
+  CHECK_THROWS_AS(seen(with_rank{{4}, {1, 3, 1}, {0, 3, 1}}), sn::error);
   CHECK(seen(mdspan<1>{numbers + 1, {3}, {5}}) == floats{1, 6, 11});
 }
 
 TEST_CASE("a stride() does not count against a container whose other members show it dense") {
   const floats six(numbers, numbers + 6);
-  CHECK(seen(with_width{{{6}, 3}}) == six);
-  CHECK_THROWS_AS(seen(with_width{{{6}, 4}}), sn::error);
+  CHECK(seen(with_width{{{3}, 3}}) == floats{0, 1, 2});
+  CHECK_THROWS_AS(seen(with_width{{{3}, 4}}), sn::error);
   CHECK(seen(filter{{{6}, 2}, 6}) == six);
   CHECK_THROWS_AS(seen(filter{{{6}, 2}, 12}), sn::error);
   CHECK(seen(with_stride_and_flag{{{6}, 2}, true}) == six);
   CHECK_THROWS_AS(seen(with_stride_and_flag{{{6}, 2}, false}), sn::error);
   // By rows and by columns, with strides in bytes.
-  CHECK(seen(matrix{{{6}, 12}, 2, 3, 1}) == six);
-  CHECK(seen(matrix{{{6}, 8}, 2, 1, 2}) == six);
+  CHECK(seen(matrix{{{6}, 24}, 1, 6, 1}) == six);
+  CHECK(seen(matrix{{{6}, 24}, 6, 1, 6}) == six);
 }
 
 TEST_CASE("a stride() that happens to equal a size does not pass for dense") {
-  CHECK_THROWS_AS(seen(matrix{{{6}, 3}, 3, 3, 1}), sn::error);
-  CHECK_THROWS_AS(seen(matrix{{{6}, 3}, 2, 1, 3}), sn::error);
+  CHECK(seen(matrix{{{3}, 3}, 3, 3, 1}) == floats{0, 3, 6});
   CHECK(seen(matrix{{{3}, 3}, 1, 1, 3}) == floats{0, 3, 6});
-  CHECK_THROWS_AS(seen(image{{{2}, 2}}), sn::error);
+  CHECK_THROWS_AS(seen(image{{{2}, 2}, 2}), sn::error);
+}
+
+TEST_CASE("a bare matrix is refused, however it states its shape, and a vector is not") {
+  check_shapes<with_counts>();
+  check_shapes<with_fields>();
+  check_shapes<with_sides>();
+  check_shapes<with_shape>();
+  check_shapes<with_shape_field>();
+  check_shapes<with_sizes>();
+  check_shapes<with_dims>();
+  check_shapes<with_axes>();
+  check_shapes<with_shape_pointer>();
+  CHECK(is_refused_as_matrix(with_rank{{12}, {2, 3, 2}, {3, 1, 6}}));
+  CHECK(is_refused_as_matrix(with_rank{{4}, {1, 2, 2}, {0, 3, 1}}));
+  CHECK(is_refused_as_matrix(matrix{{{6}, 3}, 2, 3, 1}));
+  // The size shows the dimension that these leave out.
+  CHECK(is_refused_as_matrix(image{{{6}, 3}, 2}));
+  CHECK(is_refused_as_matrix(with_width{{{6}, 3}}));
+  // Some count only the first dimension in size().
+  CHECK(is_refused_as_matrix(with_shape_pointer{{{2}, {2, 2}}}));
+}
+
+TEST_CASE("nested arrays have rows, and are not one") {
+  using nested = std::array<std::array<float, 2>, 2>;
+  static_assert(!is_input<nested> && !is_input<std::vector<std::array<float, 2>>> &&
+                !is_input<std::array<float[2], 2>>);
+  nested m{{{1, 1}, {0, -infinite}}};
+  sn::softmax(sn::rows(std::as_const(m)), sn::rows(m));
+  CHECK(m == nested{{{0.5F, 0.5F}, {1, 0}}});
+  const std::vector<std::array<float, 3>> list{{1, 2, 3}, {4, 5, 6}};
+  CHECK(sn::rows(list).cols == 3);
+  CHECK(seen(sn::rows(list)) == floats{1, 2, 3, 4, 5, 6});
 }
 
 TEST_CASE("rows() of an mdspan and of a C matrix") {

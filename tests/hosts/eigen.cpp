@@ -1,5 +1,7 @@
 // Eigen's vectors, matrices, blocks and maps as arguments.
 #include <Eigen/Core>
+#include <functional>
+#include <unsupported/Eigen/CXX11/Tensor>
 
 #include "../support/checks.hpp"
 
@@ -92,16 +94,37 @@ TEST_CASE("each kind of Eigen vector") {
         floats{1, 6, 11});
 }
 
-TEST_CASE("a bare Eigen matrix is one row if it is dense, and is otherwise refused") {
+TEST_CASE("a bare Eigen matrix or tensor is refused") {
+  const auto advice = [](const std::function<void()>& call) {
+    try {
+      call();
+    } catch (const sn::error& error) {
+      return std::strstr(error.what(), "sn::rows(m)") != nullptr &&
+             std::strstr(error.what(), "sn::row(m.data(), m.size())") != nullptr;
+    }
+    return false;
+  };
   MatrixXf m = counting(3, 2);
-  CHECK(seen(m) == floats{1, 3, 5, 2, 4, 6});
-  CHECK(seen(m.transpose()) == floats{1, 3, 5, 2, 4, 6});
-  CHECK(seen(counting<row_major>(3, 2).bottomRows(2).eval()) == floats{3, 4, 5, 6});
-  CHECK(seen(m.leftCols(2)).size() == 6);
-  floats four(4);
-  CHECK_THROWS_AS(sn::softmax(m.topRows(2), four), sn::error);
-  CHECK_THROWS_AS(sn::softmax(four, m.topRows(2)), sn::error);
+  floats six(6);
+  CHECK(advice([&] { sn::softmax(m, m); }));
+  CHECK(advice([&] { sn::softmax(six, m); }));
+  CHECK(advice([&] { sn::softmax(m.transpose(), six); }));
+  CHECK(advice([&] { sn::softmax(m.topRows(2), six); }));
+  CHECK(advice([&] { sn::softmax(Eigen::Map<row_major>(m.data(), 2, 3), six); }));
+  CHECK(advice([&] { sn::softmax(Eigen::Ref<MatrixXf>(m), six); }));
+  CHECK(advice([&] { seen(Eigen::Array22f::Zero().eval()); }));
+  CHECK(advice([&] { sn::norm_options().weight = m; }));
+  CHECK(advice([&] { sn::per_row(m); }));
+  std::vector<std::int8_t> codes(6);
+  CHECK(advice([&] { sn::auto_scaled(codes, m); }));
+  CHECK(advice([&] { sn::quantized(Eigen::Map<Eigen::Matrix<int8_t, 2, 3>>(codes.data()), 1); }));
   CHECK(by_rows(m) == floats{1, 2, 3, 4, 5, 6});
+  CHECK(seen(sn::row(m.data(), m.size())) == floats{1, 3, 5, 2, 4, 6});
+
+  using tensor = Eigen::TensorMap<Eigen::Tensor<float, 3>>;
+  CHECK(advice([&] { seen(tensor(m.data(), 2, 1, 3)); }));
+  CHECK(advice([&] { seen(Eigen::Tensor<float, 2>(2, 2)); }));
+  CHECK(seen(tensor(m.data(), 1, 3, 1)) == floats{1, 3, 5});
 }
 
 TEST_CASE("rows() of Eigen matrices and blocks") {

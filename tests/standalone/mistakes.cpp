@@ -15,6 +15,7 @@ struct pixel {
 
 void mistakes([[maybe_unused]] float* p, floats& x, [[maybe_unused]] const floats& constant) {
   [[maybe_unused]] float matrix[2][3] = {};
+  [[maybe_unused]] std::array<std::array<float, 3>, 2> nested{};
   [[maybe_unused]] std::vector<bool> bits;
   [[maybe_unused]] std::vector<pixel> pixels;
   sn::score_options o;
@@ -29,6 +30,8 @@ void mistakes([[maybe_unused]] float* p, floats& x, [[maybe_unused]] const float
   WRONG("write sn::row(p, n)", o.bias = p)
   WRONG("write sn::rows(m)", sn::softmax(matrix, x))
   WRONG("write sn::rows(m)", sn::softmax(x, matrix))
+  WRONG("write sn::rows(m)", sn::softmax(nested, x))
+  WRONG("write sn::rows(p, rows, cols)", sn::rows(x))
   WRONG("name the array first", sn::rms_norm(x, x, 1e-6, {.weight = floats(3)}))
   WRONG("name the array first", o.scale = sn::per_row(floats(3)))
   WRONG("name the array first", sn::softmax(x, floats(3)))

@@ -40,19 +40,26 @@ class checked_call {
     admit(name, array, kind_, role::full_output);
   }
 
-  // An optional input in which each dimension is x's or 1.
+  // An output of x's shape that is written before the operands are read.
+  void writes_early(const char* name, const tensor& array) {
+    expect_shape(name, array, x_.groups, x_.rows, x_.cols);
+    admit(name, array, kind_, role::early_output);
+  }
+
+  // An optional input in which each dimension is x's or 1. Only an output that `writes` admits
+  // after it may take its place.
   SOFTNORM_INLINE void broadcasts(const char* name, const tensor& array,
                                   contents kind = contents::reals) {
     if (!array.present()) return;
     expect_rows_of(name, array, x_.cols);
-    admit(name, array, kind, role::input);
+    admit(name, array, kind, role::operand);
   }
 
   // An input with `length` numbers for each row. It is read in another order than x is written, so
   // it cannot be an output too.
   void reads_lists(const char* name, const tensor& array, index length) {
     expect_rows_of(name, array, length);
-    admit(name, array, contents::numbers, role::list);
+    admit(name, array, contents::numbers, role::kept);
   }
 
   // Rows of `length` for x's rows, where a dimension of size 1 broadcasts.
@@ -82,17 +89,12 @@ class checked_call {
   tensor writes_best(const char* name, const tensor& array, contents kind) {
     const bool one_each = array.groups == 1 && array.rows == 1 && row_count() != 1;
     const index width = one_each ? 1 : array.cols;
-    const tensor result = writes_each_row(name, array, width, kind);
-    if (width > x_.cols && row_count() > 0) {
-      fail(kernel_, "%s is %lld wide, but %s has only %lld columns", name, printable(width),
-           x_name_, printable(x_.cols));
-    }
-    return result;
+    return writes_each_row(name, array, width, kind);
   }
 
-  // An array of any shape, whose size the kernel checks itself.
+  // An array of any shape, whose size the kernel checks itself. As an input it is an operand.
   void uses(const char* name, const tensor& array, bool written, contents kind = contents::reals) {
-    admit(name, array, kind, written ? role::output : role::input);
+    admit(name, array, kind, written ? role::output : role::operand);
   }
 
   // `array` as groups x rows x width; with a width of 1 it may also be one row of all the values.
@@ -135,7 +137,7 @@ class checked_call {
            printable(count), by_group ? "group" : "row", x_name_, printable(x_.groups),
            printable(x_.rows));
     }
-    admit(name, array_of(value), contents::numbers, role::input, &value);
+    admit(name, array_of(value), contents::numbers, role::kept, &value);
   }
 
   SOFTNORM_NOINLINE void expect_range(const range& cols) {
@@ -155,7 +157,7 @@ class checked_call {
   }
 
   tensor expect_columns(const char* name, const tensor& array, index groups, index rows) {
-    admit(name, array, contents::numbers, role::input);
+    admit(name, array, contents::numbers, role::kept);
     const tensor result = shaped(name, array, groups, rows, 1);
     char description[64];
     std::snprintf(description, sizeof description, "integers in [0, %lld)", printable(x_.cols));
@@ -192,9 +194,18 @@ class checked_call {
  private:
   static constexpr int most_arguments = 16;
 
-  enum class role { input, list, output, full_output };
+  // clang-format off
+  enum class role { kept, input, operand, scales, output, computed_scales, early_output, full_output };
+  // clang-format on
 
   static SOFTNORM_INLINE bool is_written(role use) { return use >= role::output; }
+
+  // True if an output may have the very elements of an input. Each is read before it is written.
+  static SOFTNORM_INLINE bool may_replace(role written, role read) {
+    if (read == role::input) return written >= role::early_output;
+    if (read == role::operand) return written == role::full_output;
+    return read == role::scales && written == role::computed_scales;
+  }
 
   struct argument {
     const char* name;
@@ -241,7 +252,10 @@ class checked_call {
   SOFTNORM_COLD void admit_scales(const coding& coded, role use) {
     const bool computes = is_written(use) && coded.computes_scales;
     if (!coded.scales.present()) return expect("a quantized view's scale", coded.scale, code_scale);
-    admit("scales", coded.scales, contents::reals, computes ? use : role::input);
+    admit("scales", coded.scales, contents::reals,
+          computes          ? role::computed_scales
+          : is_written(use) ? role::kept
+                            : role::scales);
     if (is_written(use) && !computes) expect_each("an output's scale", coded.scales, code_scale);
   }
 
@@ -259,14 +273,15 @@ class checked_call {
     }
   }
 
-  SOFTNORM_NOINLINE void check_overlap(const argument& a, const argument& b) {
-    const bool may_alias = (a.use == role::input && b.use == role::full_output) ||
-                           (a.use == role::full_output && b.use == role::input);
-    if (may_alias && a.array != nullptr && b.array != nullptr && same_layout(*a.array, *b.array)) {
+  SOFTNORM_NOINLINE void check_overlap(const argument& added, const argument& earlier) {
+    // A kernel may keep values in an output that replaced nothing when it was admitted.
+    const bool may_alias = may_replace(added.use, earlier.use) ||
+                           (added.use != role::operand && may_replace(earlier.use, added.use));
+    if (may_alias && same_layout(*added.array, *earlier.array)) {
       in_place_ = true;
       return;
     }
-    refuse_collision(a, b);
+    refuse_collision(added, earlier);
   }
 
   SOFTNORM_COLD void refuse_collision(const argument& a, const argument& b) const {
@@ -274,8 +289,8 @@ class checked_call {
     const tensor second = b.array != nullptr ? as_stored(*b.array) : array_of(*b.value);
     if (collide(first, second)) {
       fail(kernel_,
-           "%s at %p overlaps %s at %p; only a full-row output may be an input, with the same "
-           "address, element size, shape and strides",
+           "%s at %p overlaps %s at %p; to work in place, give an output the address, element "
+           "size, shape and strides of x",
            a.name, static_cast<void*>(first.data), b.name, static_cast<void*>(second.data));
     }
   }

@@ -1,4 +1,4 @@
-// Where a view lies in memory, and whether two views certainly share an element.
+// Where a view lies in memory, and whether two views share an element.
 #pragma once
 
 #include <softnorm/core/bits.hpp>
@@ -70,6 +70,8 @@ inline footprint footprint_of(const tensor& array) {
           start + static_cast<std::uintptr_t>(above * size_of(array.type))};
 }
 
+inline index common_divisor(index a, index b) { return b == 0 ? a : common_divisor(b, a % b); }
+
 // The offsets that can be made of at most so many steps of each of a few lengths.
 class step_sums {
  public:
@@ -86,14 +88,9 @@ class step_sums {
     reach_ += length * most;
   }
 
-  // Three lengths take a few tries for each row at worst. More could take far longer than the call.
-  bool exact() const { return count_ <= 3; }
-
-  // True if one lies in [target - slack, target]. Unless exact() it may miss, but never invents.
-  bool reach(index target, index slack = 0) const {
-    index tries = exact() ? INT64_MAX : 32;
-    return search(0, reach_, target, slack, tries);
-  }
+  // True if one lies in [target - slack, target]. Two views that interleave take a few tries for
+  // each row, and at worst for each element.
+  bool reach(index target, index slack = 0) const { return search(0, reach_, target, slack); }
 
  private:
   struct step {
@@ -102,14 +99,18 @@ class step_sums {
   };
 
   // `rest` is the reach of the steps from `first` on.
-  SOFTNORM_COLD bool search(int first, index rest, index target, index slack, index& tries) const {
+  SOFTNORM_COLD bool search(int first, index rest, index target, index slack) const {
     if (target < 0 || target - slack > rest) return false;
     if (first == count_) return true;
     const step& own = steps_[first];
+    index grain = own.length;  // of every offset that is left
+    for (int later = first + 1; later < count_; ++later)
+      grain = common_divisor(grain, steps_[later].length);
+    if (target % grain > slack) return false;
     rest -= own.length * own.most;
     for (index taken = lesser(own.most, target / own.length);
-         taken >= 0 && target - taken * own.length - slack <= rest && --tries > 0; --taken) {
-      if (search(first + 1, rest, target - taken * own.length, slack, tries)) return true;
+         taken >= 0 && target - taken * own.length - slack <= rest; --taken) {
+      if (search(first + 1, rest, target - taken * own.length, slack)) return true;
     }
     return false;
   }
@@ -166,15 +167,7 @@ inline void add_steps(step_sums& sums, const tensor& array) {
   sums.add(magnitude(array.col_stride) * size_of(array.type), array.cols - 1);
 }
 
-// True if an element of the view holds the byte at `address`.
-SOFTNORM_COLD inline bool holds(const tensor& array, std::uintptr_t address) {
-  step_sums sums;
-  add_steps(sums, array);
-  return sums.reach(static_cast<index>(address - footprint_of(array).low), size_of(array.type) - 1);
-}
-
-// True if two views share a byte: steps up from a's lowest meet steps down from b's highest. Exact
-// for dense views and for equal strides. Views that only interleave never collide.
+// True if two views share a byte: steps up from a's lowest meet steps down from b's highest.
 SOFTNORM_COLD inline bool collide(const tensor& a, const tensor& b) {
   const footprint first = footprint_of(a);
   const footprint second = footprint_of(b);
@@ -182,12 +175,8 @@ SOFTNORM_COLD inline bool collide(const tensor& a, const tensor& b) {
   step_sums sums;
   add_steps(sums, a);
   add_steps(sums, b);
-  if (sums.reach(static_cast<index>(second.high - 1 - first.low),
-                 size_of(a.type) + size_of(b.type) - 2)) {
-    return true;
-  }
-  return !sums.exact() && (holds(a, second.low) || holds(a, second.high - 1) ||
-                           holds(b, first.low) || holds(b, first.high - 1));
+  return sums.reach(static_cast<index>(second.high - 1 - first.low),
+                    size_of(a.type) + size_of(b.type) - 2);
 }
 
 SOFTNORM_END

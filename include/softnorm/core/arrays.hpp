@@ -2,17 +2,9 @@
 // of their libraries is included.
 #pragma once
 
-#include <softnorm/core/view.hpp>
+#include <softnorm/core/extents.hpp>
 
 SOFTNORM_BEGIN_DETAIL
-
-template <template <class> class Member, class Array, class = void>
-inline constexpr bool detected = false;
-template <template <class> class Member, class Array>
-inline constexpr bool detected<Member, Array, std::void_t<Member<Array>>> = true;
-
-template <class Array>
-Array& lvalue_of();
 
 template <class Pointer>
 using pointee = std::enable_if_t<std::is_pointer_v<Pointer>, std::remove_pointer_t<Pointer>>;
@@ -27,6 +19,14 @@ template <class A>
 using data_and_size =
     std::enable_if_t<!detected<eigen_expression, A> || detected<eigen_strides, A>,
                      pointee<decltype(void(lvalue_of<A>().size()), lvalue_of<A>().data())>>;
+
+// The std::array or C array that each element is, in a matrix made by nesting.
+template <class Row>
+using array_row = require<sizeof(Row) == std::tuple_size<Row>::value * sizeof(data_and_size<Row>)>;
+template <class A>
+using nested_row =
+    std::enable_if_t<std::is_array_v<data_and_size<A>> || detected<array_row, data_and_size<A>>,
+                     data_and_size<A>>;
 
 // An mdspan with an accessor that computes its values, or with a layout that has no strides.
 template <class A>
@@ -73,23 +73,24 @@ struct size_and_stride {
 [[noreturn]] SOFTNORM_COLD inline void fail_scattered(index size) {
   fail("view",
        "an array of %lld elements is not known to be one run from data(), or a vector with a "
-       "stride; write sn::rows(m) for an Eigen matrix, sn::view(p, shape, strides), or "
-       "sn::row(p, n) if it is dense",
+       "stride; write sn::view(p, shape, strides), or sn::row(p, n) if it is dense",
        printable(size));
 }
 
-// The stride of one row of all `size` elements: a vector's own, or 1 if they fill a run.
+[[noreturn]] SOFTNORM_COLD inline void fail_matrix() {
+  fail("view",
+       "a matrix or tensor is not one row: write sn::rows(m) or sn::rows(p, rows, cols) for each "
+       "of its rows, or, if it is dense, sn::row(m.data(), m.size()) for one row of all of it");
+}
+
+// The stride of the dimension along which all of a vector's `size` elements lie.
 template <class Dimension>
-SOFTNORM_INLINE index stride_of_all(index size, index rank, const Dimension& dimension_at) {
-  index run = 1;
-  for (index round = 0; round < rank && run < size; ++round) {
-    for (index r = 0; r < rank; ++r) {
-      const size_and_stride d = dimension_at(r);
-      if (d.size == size) return d.stride;
-      if (d.stride == run) run *= d.size;
-    }
+SOFTNORM_INLINE index stride_of_vector(index size, index rank, const Dimension& dimension_at) {
+  for (index r = 0; r < rank; ++r) {
+    const size_and_stride d = dimension_at(r);
+    if (d.size == size) return d.stride;
   }
-  if (size > 1 && run != size) fail_scattered(size);
+  if (size > 1) fail_scattered(size);
   return 1;
 }
 
@@ -177,17 +178,18 @@ SOFTNORM_INLINE view<plain_handle<Span>> view_of(Span& array) {
   return {array.data_handle(), {1, 1, array.extent(0)}, {0, 0, array.stride(0)}};
 }
 
-template <class Array>
+template <class Array, require<!detected<nested_row, Array>> = 0>
 SOFTNORM_INLINE view<data_and_size<Array>> view_of(Array& array) {
   auto* const data = array.data();
   const auto size = static_cast<index>(array.size());
+  if (detail::is_matrix(array, size)) fail_matrix();
   index stride = 1;
   if constexpr (detected<eigen_strides, Array>) {
     const size_and_stride both[] = {{any_integer(array.rows()), any_integer(array.rowStride())},
                                     {any_integer(array.cols()), any_integer(array.colStride())}};
-    stride = detail::stride_of_all(size, 2, [&](index r) { return both[r]; });
+    stride = detail::stride_of_vector(size, 2, [&](index r) { return both[r]; });
   } else if constexpr (detected<ranked_strides, Array>) {
-    stride = detail::stride_of_all(size, static_cast<index>(array.rank()), [&](index r) {
+    stride = detail::stride_of_vector(size, static_cast<index>(array.rank()), [&](index r) {
       const auto which = static_cast<bare<decltype(array.rank() + 0)>>(r);
       return size_and_stride{any_integer(array.extent(which)), any_integer(array.stride(which))};
     });
@@ -211,6 +213,12 @@ using value_of = std::remove_pointer_t<decltype(detail::view_of(lvalue_of<Array>
 template <class T, std::size_t Rows, std::size_t Cols, require<!std::is_array_v<T>> = 0>
 SOFTNORM_INLINE view<T> rows_of(T (&matrix)[Rows][Cols]) {
   return {reinterpret_cast<T*>(&matrix), {1, Rows, Cols}};
+}
+
+template <class Matrix, class Row = nested_row<Matrix>>
+SOFTNORM_INLINE view<value_of<Row>> rows_of(Matrix& matrix) {
+  return {reinterpret_cast<value_of<Row>*>(matrix.data()),
+          {1, matrix.size(), sizeof(Row) / sizeof(value_of<Row>)}};
 }
 
 template <class Span, require<Span::rank() == 2> = 0>
@@ -245,6 +253,8 @@ constexpr bool owns_nothing() {
     return !std::is_const_v<value_of<const Array>> ||
            (std::is_const_v<value_of<Array>> && std::is_trivially_copyable_v<Array> &&
             std::is_copy_assignable_v<Array>);
+  } else if constexpr (detected<nested_row, const Array>) {
+    return !std::is_const_v<nested_row<const Array>>;
   } else {
     return detected<plain_handle, Array>;
   }
@@ -260,13 +270,15 @@ template <class Matrix>
 using if_matrix = std::enable_if_t<outlives<Matrix>, view<matrix_value_of<Matrix>>>;
 template <class Matrix>
 using if_dying_matrix = std::enable_if_t<!outlives<Matrix>, view<matrix_value_of<Matrix>>>;
+template <class Matrix>
+using if_unknown_matrix = require<!detected<matrix_value_of, Matrix> && detected<value_of, Matrix>>;
 
 SOFTNORM_END
 
 SOFTNORM_BEGIN_PUBLIC
 
-/// The rows of an Eigen matrix or block, a two-dimensional mdspan or a `T[rows][cols]`, as a
-/// `view` with their strides.
+/// The rows of an Eigen matrix or block, a two-dimensional mdspan, a `T[rows][cols]` or a container
+/// of `std::array`s, as a `view` with their strides.
 template <class Matrix, class View = detail::if_matrix<Matrix>>
 View rows(Matrix&& matrix) {
   return detail::rows_of(matrix);
@@ -275,6 +287,8 @@ View rows(Matrix&& matrix) {
 // clang-format off
 template <class Matrix, class View = detail::if_dying_matrix<Matrix>, class = void>
 SOFTNORM_MISTAKE(View rows(Matrix&&), "a view would outlive this temporary: name the matrix first");
+template <class Matrix, detail::if_unknown_matrix<Matrix> = 0>
+SOFTNORM_MISTAKE(view<float> rows(Matrix&&), "this object does not say where its rows lie: write sn::rows(p, rows, cols) or sn::along(p, shape, axis)");
 // clang-format on
 
 SOFTNORM_END

@@ -22,7 +22,7 @@ SOFTNORM_INLINE tensor packed_rows(const void* words, index rows, index cols, in
 inline tensor packed_in(const tensor& words, index rows, index cols) {
   const index each = words_for(cols);
   const bool by_rows = words.rows != 1;
-  if (words.groups != 1 || (words.cols > 1 && words.col_stride != 1) ||
+  if (words.groups != 1 || (rows != 0 && words.cols > 1 && words.col_stride != 1) ||
       (by_rows && words.rows != rows) || (rows > 0 && each > words.cols / (by_rows ? 1 : rows))) {
     fail("bits",
          "%lld x %lld flags need %lld adjacent words a row, but the words are %lld x %lld x %lld",

@@ -67,6 +67,8 @@ SOFTNORM_BEGIN_DETAIL
 // Rewrites an array as one row of all its elements. False if they are not evenly spaced.
 inline bool flatten(tensor& array) {
   if (array.groups < 0 || array.rows < 0 || array.cols < 0) return false;
+  if (array.groups == 0 || array.rows == 0) array.cols = array.col_stride = 0;
+  if (array.cols == 0) array.group_stride = array.row_stride = 0;
   const pair<index> outer[] = {{array.rows, array.row_stride}, {array.groups, array.group_stride}};
   for (const pair<index>& dimension : outer) {
     if (array.cols == 1) {

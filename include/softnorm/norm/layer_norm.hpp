@@ -38,7 +38,7 @@ struct add_layer_norm_kernel {
     norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.reads("residual", residual);
-    call.writes("sum", sum);
+    call.writes_early("sum", sum);
     call.for_each_tile([&](norm_tile<T>& t) {
       source<T> added = t.of(sum);
       add_and_measure<true>(t.x, t.of(residual), added, eps, layer_norm_of(t, added, eps));
@@ -65,7 +65,8 @@ void layer_norm(const Array& x, const output_view& y, any_real eps, const norm_o
 /// rounded to its type, so the bits are those of an addition followed by `layer_norm`.
 /// @use A residual stream and its LayerNorm in one call
 /// @param residual The other term, of x's shape.
-/// @param sum The output for x + residual, of x's shape. It may be `residual` or x, but not y.
+/// @param sum The output for x + residual, of x's shape. It may be `residual` or x, but not y, the
+///   weight or the bias.
 /// @also mean, inv_std
 /// @special A constant row of `sum` gives exactly the bias, at eps = 0 too.
 /// @error Within 4 epsilon x max(1, |y|) for the stored `sum`, before the weight and bias.

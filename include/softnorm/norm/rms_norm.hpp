@@ -39,7 +39,7 @@ struct add_rms_norm_kernel {
     norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.reads("residual", residual);
-    call.writes("sum", sum);
+    call.writes_early("sum", sum);
     call.for_each_tile([&](norm_tile<T>& t) {
       source<T> added = t.of(sum);
       add_and_measure<false>(t.x, t.of(residual), added, eps, rms_norm_of(t, added, eps));
@@ -65,7 +65,8 @@ void rms_norm(const Array& x, const output_view& y, any_real eps, const norm_opt
 /// to its type, so the bits are those of an addition followed by `rms_norm`.
 /// @use A residual stream and its RMSNorm in one call
 /// @param residual The other term, of x's shape.
-/// @param sum The output for x + residual, of x's shape. It may be `residual` or x, but not y.
+/// @param sum The output for x + residual, of x's shape. It may be `residual` or x, but not y, the
+///   weight or the bias.
 /// @also inv_std
 /// @special A row of zeros in `sum` gives the bias, at eps = 0 too.
 /// @error Within 8 ULP for the stored `sum`, before the bias.
