@@ -40,10 +40,18 @@ class checked_call {
     admit(name, array, kind_, role::full_output);
   }
 
-  // An output of x's shape that is written before the operands are read.
+  // An output that is written before the operands are read. It may be x, or what `reads` admits.
   void writes_early(const char* name, const tensor& array) {
     expect_shape(name, array, x_.groups, x_.rows, x_.cols);
+    writes_early_in_any_shape(name, array);
+  }
+  void writes_early_in_any_shape(const char* name, const tensor& array) {
     admit(name, array, kind_, role::early_output);
+  }
+
+  // An input of any shape, which no output may replace.
+  void keeps(const char* name, const tensor& array, contents kind = contents::reals) {
+    admit(name, array, kind, role::kept);
   }
 
   // An optional input in which each dimension is x's or 1. Only an output that `writes` admits
@@ -59,7 +67,7 @@ class checked_call {
   // it cannot be an output too.
   void reads_lists(const char* name, const tensor& array, index length) {
     expect_rows_of(name, array, length);
-    admit(name, array, contents::numbers, role::kept);
+    keeps(name, array, contents::numbers);
   }
 
   // Rows of `length` for x's rows, where a dimension of size 1 broadcasts.
@@ -157,7 +165,7 @@ class checked_call {
   }
 
   tensor expect_columns(const char* name, const tensor& array, index groups, index rows) {
-    admit(name, array, contents::numbers, role::kept);
+    keeps(name, array, contents::numbers);
     const tensor result = shaped(name, array, groups, rows, 1);
     char description[64];
     std::snprintf(description, sizeof description, "integers in [0, %lld)", printable(x_.cols));
@@ -192,7 +200,7 @@ class checked_call {
   }
 
  private:
-  static constexpr int most_arguments = 16;
+  static constexpr int most_arguments = 24;
 
   // clang-format off
   enum class role { kept, input, operand, scales, output, computed_scales, early_output, full_output };
