@@ -124,15 +124,13 @@ spec finish(const char* name, sn::linear_rule rule) {
     reals terms;
     for (std::size_t i = 0; i < r.z.size(); ++i) terms.push_back(r.other[i] * r.third[i]);
     const real sizes = sum_of_sizes(terms);
-    const real dot = largest_size(terms) > type.largest() ? nan : scale * sum(terms);
+    const real dot = std::isfinite(sizes) ? scale * sum(terms) : nan;
     const real doubt = 3 * type.epsilon() * scale * sizes + (r.n() + 1) * type.ulp(0);
     const real guard = rule == linear_rule::at_least_eps ? std::max(r.eps - dot, 0.0L)
                        : rule == linear_rule::performer  ? (std::abs(dot) <= r.eps ? 2 * r.eps : 0)
                                                          : r.eps;
     const real divisor = rule == linear_rule::at_least_eps && guard > 0 ? r.eps : dot + guard;
     expected want;
-    want.too_close =
-        !std::isnan(dot) && (sizes > type.largest() || std::abs(divisor) > type.largest());
     if (rule != linear_rule::in_line)
       want.too_close |= !r.z.empty() && std::abs(divisor) <= 2 * doubt;
     if (rule == linear_rule::performer)

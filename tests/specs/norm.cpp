@@ -38,18 +38,18 @@ real norm_of(const reals& x) {
 }
 real at_least(real value, real least) { return value < least ? least : value; }
 
-reals added(const row& r, real alpha, format stored) {
+reals added(const row& r, real alpha) {
   reals all;
   for (std::size_t i = 0; i < r.z.size(); ++i) {
-    all.push_back(
-        stored.round(r.compute.round(r.compute.plus(r.z[i], r.compute.times(r.other[i], alpha)))));
+    all.push_back(r.compute.plus(r.z[i], r.compute.times(r.other[i], alpha)));
   }
   return all;
 }
 
 group_oracle after_adding(expected (*norm)(const row&, const reals&)) {
   return by_row([=](const row& r) {
-    const reals sum = added(r, 1, r.sum_type);
+    const reals sum =
+        each(added(r, 1), [&](real s) { return r.sum_type.round(r.compute.round(s)); });
     expected want = norm(r, sum);
     want.sum = sum;
     return want;
@@ -131,11 +131,13 @@ expected gated_before(const row& r) {
   reals lost;  // to underflow
   for (std::size_t i = 0; i < r.z.size(); ++i) {
     const bounded gate = silu(r.other[i], type);
-    const real product = r.z[i] * gate.value;
-    gated.push_back(std::abs(product) > type.largest() ? inf : product);
-    lost.push_back(r.z[i] == 0 ? 0 : std::abs(r.z[i]) * 8 * gate.absolute + type.ulp(0));
+    gated.push_back(r.z[i] * gate.value);
+    lost.push_back(std::abs(r.z[i]) * 8 * gate.absolute);
   }
   const real root = std::sqrt(spread(gated, false).variance + r.eps);
+  // A product may underflow only where it is tiny beside the root.
+  const real tiny = std::min<real>(1, root * (type == f64 ? 0x1p451L : 0x1p51L)) * type.ulp(0);
+  for (std::size_t i = 0; i < lost.size(); ++i) lost[i] += r.z[i] == 0 ? 0 : tiny;
   expected want = scaled(r, gated, root, 24);
   // What underflow may have taken from the root, as a share of what it leaves.
   const real doubt = std::sqrt(spread(lost, false).variance);
@@ -287,7 +289,7 @@ std::vector<spec> norm_specs() {
        by_row(crms_norm)},
       {"deep_norm", norm, with_both | reads_more,
        [](arguments& a) { sn::deep_norm(a.x, input(a.other), a.y, 1.75, a.eps, a.norm); },
-       by_row([](const row& r) { return layer_norm_of(r, added(r, 1.75, r.compute)); })},
+       by_row([](const row& r) { return layer_norm_of(r, added(r, 1.75)); })},
       {"l1_layer_norm", norm, with_both,
        [](arguments& a) { sn::l1_layer_norm(a.x, a.y, a.parameter(1.25), a.eps, a.norm); },
        by_row(l1_layer_norm)},

@@ -190,33 +190,55 @@ row_oracle soft_top_k(real k) {
   };
 }
 
+// A logarithm of the form `order` x M + `rest`, where M grows without limit and stands for +inf.
+struct growing {
+  int order = 0;
+  real rest = 0;
+
+  static growing of(real z) { return z == inf ? growing{1, 0} : growing{0, z}; }
+  growing operator+(const growing& other) const { return {order + other.order, rest + other.rest}; }
+};
+
+// The logarithm of the factor that makes a line sum to 1 / count.
+growing sinkhorn_factor(const std::vector<growing>& line, real count) {
+  if (line.empty()) return {};
+  int top = line[0].order;
+  for (const growing& term : line) top = std::max(top, term.order);
+  reals leading;
+  for (const growing& term : line) {
+    if (term.order == top || std::isnan(term.rest)) leading.push_back(term.rest);
+  }
+  const denominator whole(leading);
+  return {-top, -(whole.top + whole.excess) - std::log(count)};
+}
+
 std::vector<expected> sinkhorn(const std::vector<row>& rows) {
   const auto cols = static_cast<std::size_t>(rows[0].cols);
   const auto height = static_cast<real>(rows.size());
-  const auto factor = [](const reals& line, real count) {
-    const denominator whole(line);
-    return line.empty()       ? 0
-           : whole.top == inf ? nan
-                              : -(whole.top + whole.excess) - std::log(count);
+  const auto largest_rest = [](const std::vector<growing>& all) {
+    reals rests;
+    for (const growing& one : all) rests.push_back(one.rest);
+    return largest_size(rests);
   };
-  reals u(rows.size());
-  reals v(cols);
+  std::vector<growing> u(rows.size());
+  std::vector<growing> v(cols);
   real size = 0;
   real reach = 0;
   for (int step = 0; step < 3; ++step) {
-    std::vector<reals> columns(cols);
+    std::vector<std::vector<growing>> columns(cols);
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      reals line;
+      std::vector<growing> line;
       for (std::size_t j = 0; j < rows[i].z.size(); ++j) {
-        line.push_back(rows[i].z[j] + v[static_cast<std::size_t>(rows[i].columns[j])]);
-        columns[static_cast<std::size_t>(rows[i].columns[j])].push_back(rows[i].z[j] + u[i]);
+        const growing z = growing::of(rows[i].z[j]);
+        line.push_back(z + v[static_cast<std::size_t>(rows[i].columns[j])]);
+        columns[static_cast<std::size_t>(rows[i].columns[j])].push_back(z + u[i]);
+        size = std::max(size, std::abs(z.rest));
       }
-      if (step != 1) u[i] = factor(line, height);
-      size = std::max(size, largest_size(rows[i].z));
+      if (step != 1) u[i] = sinkhorn_factor(line, height);
     }
-    reach = std::max(reach, largest_size(u) + largest_size(v));
+    reach = std::max(reach, largest_rest(u) + largest_rest(v));
     for (std::size_t j = 0; j < cols && step == 1; ++j)
-      v[j] = factor(columns[j], static_cast<real>(cols));
+      v[j] = sinkhorn_factor(columns[j], static_cast<real>(cols));
   }
   // Scores far below all the factors, such as masks, have no weight and add no error.
   size = std::min(size, reach + 100);
@@ -225,9 +247,10 @@ std::vector<expected> sinkhorn(const std::vector<row>& rows) {
   std::vector<expected> all(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     for (std::size_t j = 0; j < rows[i].z.size(); ++j) {
+      const growing log =
+          growing::of(rows[i].z[j]) + u[i] + v[static_cast<std::size_t>(rows[i].columns[j])];
       const real y =
-          std::exp(rows[i].z[j] + u[i] + v[static_cast<std::size_t>(rows[i].columns[j])]) *
-          static_cast<real>(cols);
+          log.order < 0 && !std::isnan(log.rest) ? 0 : std::exp(log.rest) * static_cast<real>(cols);
       all[i].y.push_back({y, 0, y * std::expm1(error)});
     }
     all[i].too_close = error > 1;

@@ -6,6 +6,7 @@
 #include <softnorm/core/options.hpp>
 #include <softnorm/engine/driver.hpp>
 #include <softnorm/engine/map_fold.hpp>
+#include <softnorm/stats/unbounded.hpp>
 
 namespace softnorm {
 
@@ -32,15 +33,57 @@ struct linear_attention_options {
 
 SOFTNORM_BEGIN_DETAIL
 
+// The rows of a tile, but as wide as the features.
+template <class T>
+SOFTNORM_INLINE tile<T> feature_tile(const tile<T>& rows, const tensor& features) {
+  tile<T> shape(rows.height(), features.cols);
+  static_cast<tile_place&>(shape) = rows;
+  return shape;
+}
+
 // scale times the dot product of each of a tile's rows of two arrays, and NaN if either overflows.
 template <class T>
 SOFTNORM_NOINLINE wide<T> dot_products(const tile<T>& rows, const tensor& a, const tensor& b,
                                        vec<T> scale) {
-  tile<T> shape(rows.height(), a.cols);
-  static_cast<tile_place&>(shape) = rows;
+  tile<T> shape = feature_tile(rows, a);
   const wide<T> dot = fold<sum<T>>(times, source<T>(shape, a), source<T>(shape, b));
   return select(at_least(abs(dot * scale), abs(dot)) <= double{largest<T>}, dot * scale,
                 not_a_number<double>);
+}
+
+// The dot product of one row, which may overflow. It is NaN unless both arrays are finite there.
+template <class T>
+SOFTNORM_COLD unbounded<double> unbounded_dot_product(const tile<T>& rows, index row,
+                                                      const tensor& a, const tensor& b) {
+  tile<T> shape = feature_tile(rows, a);
+  const source<T> first(shape, a);
+  const source<T> second(shape, b);
+  const auto product = [](index /*row*/, T p, T q) { return unbounded<T>(p) * q; };
+  const unbounded_row<T> terms(product, first, second, row);
+  double dot = not_a_number<double>;
+  if (terms.are_numbers())
+    terms.with_shifted(terms.shift_with(), [&](const source<T>& all) { dot = sum_of(all)[row]; });
+  return {dot, -terms.shift_with()};
+}
+
+// Writes the active rows by the rule, for a Z that T need not hold.
+template <class T>
+SOFTNORM_COLD void finish_beyond_range(const source<T>& products, const source<T>& mean,
+                                       linear_rule rule, double scale, unbounded<double> z,
+                                       double eps) {
+  unbounded<double> divisor = z + eps;
+  if (rule == linear_rule::at_least_eps) divisor = z.rounded() < eps ? eps : z;
+  if (rule == linear_rule::performer) divisor = magnitude(z.rounded()) <= eps ? divisor + eps : z;
+  const auto finish = [&](T x, T mean_value) {
+    const unbounded<double> n = unbounded<double>(x) * scale;
+    unbounded<double> y = rule == linear_rule::in_line ? double{mean_value}
+                          : divisor.is_zero()          ? n * 0.0
+                                                       : n / divisor;
+    if (mean.present()) y = n + y - z * double{mean_value};
+    return static_cast<T>(y.rounded());
+  };
+  map(products.shape.y, compact([](vec<T> y) { return y; }),
+      derive_each<T>(finish, products, mean.present() ? mean : products));
 }
 
 template <class T>
@@ -85,6 +128,14 @@ struct finish_linear_attention_kernel {
       const source<T> mean(shape, o.mean_value);
       const vec<T> scale = rounded_for(o.scale, shape, x.rows);
       const wide<T> dot = dot_products(shape, features, key_sum, scale);
+      const row_set beyond = shape.rows_where(~(abs(dot) + 2 * eps <= double{largest<T>}));
+      shape.each_row(beyond, [&](index row) {
+        const double own = scale.lane(row);
+        const unbounded<double> z = unbounded_dot_product(shape, row, features, key_sum) * own;
+        shape.with_only(row_bit(row),
+                        [&] { finish_beyond_range(products, mean, rule, own, z, eps); });
+        shape.drop(row_bit(row));
+      });
       if (rule == linear_rule::in_line)
         return map(shape.y, in_line, products, mean, scale, (wide<T>(1) - dot).rounded());
       const vec<T> divisor = guarded_divisor(rule, dot, eps).rounded();
@@ -111,7 +162,8 @@ SOFTNORM_BEGIN_PUBLIC
 ///   refuse it.
 /// @param eps At least 0. `in_line` does not use it.
 /// @special A term whose divisor is 0 is left out, so a padded query's quotient is 0 at eps = 0
-///   too. If Z or its dot product is NaN or overflows, the row is NaN.
+///   too. Z may lie beyond the compute type's range. A NaN or an infinity in `features` or
+///   `key_sum` makes the row NaN.
 /// @error Z is within 3 epsilon x the sum of its terms' magnitudes, and the rest adds 4 ULP to each
 ///   term of the rule.
 template <class Array>

@@ -1,6 +1,7 @@
 // LayerNorm after a weighted residual, which keeps very deep networks stable.
 #pragma once
 
+#include <softnorm/norm/beyond_range.hpp>
 #include <softnorm/norm/layer_norm.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -17,15 +18,15 @@ struct deep_norm_kernel {
     call.expect("eps", eps, non_negative<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
       const source<T> skipped = t.of(residual);
-      const auto add = [](vec<T> v, vec<T> r, vec<T> by) {
-        const vec<T> plain = v + r * by;
-        const mask<T> overflowed = abs(plain) == infinity<T>;  // perhaps only the product did
-        if (SOFTNORM_UNLIKELY(any(overflowed)))
-          return select(overflowed, (v * T(0.5) + r * (by * T(0.5))) * T{2}, plain);
-        return plain;
-      };
-      auto sum = derive(add, t.x, skipped, t.rounded(alpha));
-      with_moments<true>(t.derived_once(sum), eps, layer_norm_of(t, sum, eps));
+      const vec<T> by = t.rounded(alpha);
+      auto sum = derive([](vec<T> v, vec<T> r, vec<T> a) { return v + r * a; }, t.x, skipped, by);
+      const auto write = layer_norm_of(t, sum, eps);
+      with_moments<true>(t.derived_once(sum), eps, [&](const moments<T>& m) SOFTNORM_LAMBDA {
+        if (m.about.is_identity) return write(m);
+        const auto term = [&](index row, T v, T r) { return unbounded<T>(r) * by.lane(row) + v; };
+        normalize_beyond_range<true>(t, t.shape.rows_where(~(m.variance >= 0.0)), term, t.x,
+                                     skipped, eps, [&] { write(m); });
+      });
     });
   }
 };
@@ -35,14 +36,14 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// y = (s - mean) / sqrt(variance + eps), the `layer_norm` of s = x + alpha residual
-/// (Wang et al., 2022). The product and the sum are each rounded to the compute type, and s is not
-/// written out.
+/// (Wang et al., 2022). The product and the sum are each rounded to the compute type, as if the
+/// exponent could not overflow, and s is not written out.
 /// @use Very deep post-norm models
 /// @param x The sublayer's output, groups x rows x cols.
 /// @param residual The sublayer's input, of x's shape.
 /// @param alpha The residual's multiplier, of either sign.
 /// @also mean, inv_std
-/// @special A constant row of s gives exactly the bias. If s overflows, its row is NaN.
+/// @special A constant row of s gives exactly the bias.
 /// @error Within 4 epsilon x max(1, |y|) for the rounded s, before the weight and bias.
 template <class Array>
 void deep_norm(const Array& x, const input_view& residual, const output_view& y,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/math/sigmoidal.hpp>
+#include <softnorm/norm/beyond_range.hpp>
 #include <softnorm/norm/rms_norm.hpp>
 
 namespace softnorm {
@@ -26,7 +27,16 @@ struct times_silu : converting_loop {
 template <class T>
 void gate_then_normalize(const norm_tile<T>& t, const source<T>& gate, double eps) {
   auto product = derive(times_silu{}, t.x, gate);
-  with_moments<false>(t.derived_once(product), eps, rms_norm_of(t, product, eps));
+  const auto write = rms_norm_of(t, product, eps);
+  with_moments<false>(t.derived_once(product), eps, [&](const moments<T>& m) SOFTNORM_LAMBDA {
+    if (m.about.is_identity) return write(m);
+    // A product has overflowed, or all are so small beside eps that their underflow could show.
+    const row_set doubtful =
+        t.shape.rows_where(~(m.root(eps) / m.about.scale >= std::sqrt(m.least_variance)));
+    const auto open = derive(compact([](vec<T> g) { return silu(g); }), gate);
+    const auto term = [](index /*row*/, T x, T by) { return unbounded<T>(x) * by; };
+    normalize_beyond_range<false>(t, doubtful, term, t.x, open, eps, [&] { write(m); });
+  });
 }
 
 template <class Function>
@@ -74,14 +84,14 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// `rms_norm` with a SiLU gate (Dao and Gu, 2024): y = rms_norm(x silu(gate)) or y = rms_norm(x)
-/// silu(gate), where silu(g) = g sigmoid(g). Each step is rounded to the compute type.
+/// silu(gate), where silu(g) = g sigmoid(g). Each step is rounded to the compute type, but
+/// x silu(gate) may lie beyond its range.
 /// @use Mamba-2, Qwen3-Next
 /// @param gate The gate before its SiLU, of x's shape.
 /// @param order Whether the gate acts before the norm, or after its weight and bias.
 /// @also inv_std
-/// @special silu(g) is 0 where sigmoid(g) is below the smallest normal number. With `before_norm`,
-///   x silu(gate) may underflow, or overflow and make the row NaN. With `after_norm`, a value that
-///   its weight made infinite is NaN where silu(gate) is 0.
+/// @special silu(g) is 0 where sigmoid(g) is below the smallest normal number. With `after_norm`, a
+///   value that its weight made infinite is NaN where silu(gate) is 0.
 /// @error Within 24 ULP before the weight and bias.
 template <class Array>
 void gated_rms_norm(const Array& x, const input_view& gate, const output_view& y, gating order,

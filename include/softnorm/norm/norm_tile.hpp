@@ -152,6 +152,11 @@ class norm_tile : public weighted_tile<T, source<T>> {
       detail::report(recipe_.inv_std, shape, inv_std().rounded());
   }
 
+  void report_row(index row, double mean, double inv_std) const {
+    detail::report(recipe_.mean, shape.at(row), static_cast<T>(mean));
+    detail::report(recipe_.inv_std, shape.at(row), static_cast<T>(inv_std));
+  }
+
  private:
   const norm_recipe& recipe_;
   bool overwrites_input_;

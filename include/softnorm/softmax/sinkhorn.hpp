@@ -6,6 +6,26 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// +inf is taken as the limit of one large score M. A row that has it then has a factor e^-M more,
+// and a column whose scores are all finite and in such rows has e^M. Those lines are *marked*. The
+// mark is the last bit of the line's logarithm, since `work` has no other room.
+template <class T>
+struct marked_log {
+  using word = std::conditional_t<is_float<T>, std::uint32_t, std::uint64_t>;
+
+  static bool mark_of(T log) { return (bit_cast<word>(log) & 1U) != 0; }
+  static T with(T log, bool mark) {
+    return bit_cast<T>(static_cast<word>((bit_cast<word>(log) & ~word{1}) | word{mark}));
+  }
+
+  // What is left of a score once the powers of e^M have cancelled, or have made its weight 0.
+  static T limit_of(T z, T row_log, T col_log) {
+    if (z == infinity<T>) return 0;
+    if (z == -infinity<T> || !mark_of(row_log) || mark_of(col_log)) return z;
+    return is_finite(row_log) && is_finite(col_log) ? -infinity<T> : not_a_number<T>;
+  }
+};
+
 // One group's matrix, and the logarithms of its row and column factors.
 template <class T>
 class sinkhorn_matrix {
@@ -18,30 +38,22 @@ class sinkhorn_matrix {
     fill_line(line_of(col_logs_, {}), x_.cols, T{0});
   }
 
-  void normalize_rows() const {
-    call_.for_each_tile_of(group_, false, [&](score_tile<T>& z, const tile_memory& /*none*/) {
-      const source<T> logs(z.shape, col_logs_);
-      auto scaled = derive(add_if_live{}, z, logs);
-      scaled.materialize();
-      const log_sum<T> whole = log_sum_of<T>(scaled, max_of<T>(scaled), -infinity<T>);
-      report(row_logs_, z.shape, log_factor(whole.logsumexp(), x_.rows));
-    });
-  }
-
-  void normalize_columns() const {
-    const executor& threads = call_.options().executor;
-    const auto width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size),
-                             vec<T>::size, panel_width<T>);
-    parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
-                 [&](index first, index last, const executor* /*split*/) {
-                   for (; first < last; ++first)
-                     normalize_columns({first * width, lesser(x_.cols, (first + 1) * width)});
-                 });
+  void normalize(index half_steps) {
+    normalize_rows();
+    if (SOFTNORM_UNLIKELY(has_special_rows())) {
+      mark_rows();
+      normalize_rows();
+      if (half_steps > 1) for_each_panel([&](interval cols) { mark_columns(cols); });
+    }
+    for (index step = 1; step < half_steps; ++step) {
+      step % 2 == 0 ? normalize_rows()
+                    : for_each_panel([&](interval cols) { normalize_columns(cols); });
+    }
   }
 
   void write() const {
     const double log_cols = std::log(static_cast<double>(x_.cols));
-    call_.for_each_tile_of(group_, true, [&](score_tile<T>& z, const tile_memory& y) {
+    for_each_tile(true, [&](const source<T>& z, const tile_memory& y) {
       const auto weight = [](vec<T> v, vec<T> log, vec<T> own) {
         return zero_where(is_excluded(v), exp((v + own) + log));
       };
@@ -51,6 +63,81 @@ class sinkhorn_matrix {
   }
 
  private:
+  using marks = marked_log<T>;
+
+  // Calls use(z), or with marks use(the limits of z).
+  void with_limits(const source<T>& z, function_ref<void(const source<T>&)> use) const {
+    if (!has_marks_) return use(z);
+    use(generate(z.shape, [&](const window<T>& w, const tile_memory& to) {
+      z.read(w, to);
+      for (index row = w.first_row; row < w.last_row; ++row) {
+        const T own = row_log(z.shape.at(row));
+        for (index col = w.cols[row].begin; col < w.cols[row].end; ++col) {
+          T* const score = to.row_as<T>(row) + col;
+          store_unaligned(score, marks::limit_of(load_unaligned<T>(score), own, col_log(col)));
+        }
+      }
+    }));
+  }
+
+  T row_log(place at) const { return line_of(row_logs_, at).template get_as<T>(0); }
+  T col_log(index col) const { return line_of(col_logs_, {}).template get_as<T>(col); }
+
+  // After the first step, a row with a NaN or +inf has NaN for its logarithm.
+  bool has_special_rows() const {
+    for (index row = 0; row < x_.rows; ++row) {
+      if (!is_finite(row_log({group_, row}))) return true;
+    }
+    return false;
+  }
+
+  SOFTNORM_COLD void mark_rows() {
+    call_.for_each_tile_of(group_, false, [&](score_tile<T>& z, const tile_memory& /*none*/) {
+      report(row_logs_, z.shape,
+             zero_unless(max_of<T>(z) == infinity<T>, vec<T>(marks::with(0, true))));
+    });
+    has_marks_ = true;
+  }
+
+  SOFTNORM_COLD void mark_columns(interval cols) const {
+    const auto maxima = column_maxima(cols);
+    for (index at = 0; at < cols.size(); ++at) {
+      const bool is_lost = maxima[at / vec<T>::size].lane(at % vec<T>::size) == -infinity<T>;
+      line_of(col_logs_, {}).template set_as<T>(cols.begin + at, marks::with(0, is_lost));
+    }
+  }
+
+  void for_each_tile(bool writes,
+                     function_ref<void(const source<T>&, const tile_memory&)> work) const {
+    call_.for_each_tile_of(group_, writes, [&](score_tile<T>& scores, const tile_memory& y) {
+      with_limits(scores, [&](const source<T>& z) { work(z, y); });
+    });
+  }
+
+  void normalize_rows() const {
+    for_each_tile(false, [&](const source<T>& z, const tile_memory& /*none*/) {
+      const source<T> logs(z.shape, col_logs_);
+      auto scaled = derive(add_if_live{}, z, logs);
+      scaled.materialize();
+      const log_sum<T> whole = log_sum_of<T>(scaled, max_of<T>(scaled), -infinity<T>);
+      vec<T> found = log_factor(whole.logsumexp(), x_.rows);
+      for (index row = 0; has_marks_ && row < z.shape.height(); ++row)
+        found.set_lane(row, marks::with(found.lane(row), marks::mark_of(row_log(z.shape.at(row)))));
+      report(row_logs_, z.shape, found);
+    });
+  }
+
+  void for_each_panel(function_ref<void(interval)> work) const {
+    const executor& threads = call_.options().executor;
+    const auto width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size),
+                             vec<T>::size, panel_width<T>);
+    parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
+                 [&](index first, index last, const executor* /*split*/) {
+                   for (; first < last; ++first)
+                     work({first * width, lesser(x_.cols, (first + 1) * width)});
+                 });
+  }
+
   struct add_if_live {
     SOFTNORM_INLINE vec<T> operator()(vec<T> z, vec<T> log) const {
       return select(is_excluded(z), z, z + log);
@@ -66,7 +153,7 @@ class sinkhorn_matrix {
   }
 
   wide<T> row_logs_of(const tile<T>& shape) const {
-    return shape.by_row([&](index row) { return line_of(row_logs_, shape.at(row)).get(0); });
+    return shape.by_row([&](index row) { return row_log(shape.at(row)); });
   }
 
   // Adds make(r)(z + the row's logarithm) down the columns `cols`.
@@ -83,15 +170,20 @@ class sinkhorn_matrix {
         });
       }
       shape.x = shape.memory_of(x_);
-      const score_tile<T> z(shape, call_.recipe());
-      derive(add_if_live{}, z, row_logs_of(shape).rounded()).read(shape, shape.scratch);
+      with_limits(score_tile<T>(shape, call_.recipe()), [&](const source<T>& z) {
+        derive(add_if_live{}, z, row_logs_of(shape).rounded()).read(shape, shape.scratch);
+      });
       found.add(shape.scratch, shape.height(), make);
     });
     return found;
   }
 
+  column_results<maximum<T>, T> column_maxima(interval cols) const {
+    return fold_columns<maximum<T>>(cols, [](index /*r*/) { return unchanged; });
+  }
+
   SOFTNORM_NOINLINE void normalize_columns(interval cols) const {
-    const auto maxima = fold_columns<maximum<T>>(cols, [](index /*r*/) { return unchanged; });
+    const auto maxima = column_maxima(cols);
     const auto exp_in = [&](index r) { return shifted_exp<T>(maxima[r]); };
     const auto sums = fold_columns<column_sum<T>>(cols, exp_in);
     T logs[panel_width<T>];
@@ -100,6 +192,8 @@ class sinkhorn_matrix {
       whole.sum = sums[r].high + sums[r].low;
       log_factor(whole.logsumexp(), x_.cols).store(logs + r * vec<T>::size);
     }
+    for (index at = 0; has_marks_ && at < cols.size(); ++at)
+      logs[at] = marks::with(logs[at], marks::mark_of(col_log(cols.begin + at)));
     write_line(logs, cols.size(), line_of(col_logs_, {}).from(cols.begin));
   }
 
@@ -108,6 +202,7 @@ class sinkhorn_matrix {
   index group_;
   tensor row_logs_;  // one value a row, the same in every group
   tensor col_logs_;  // one row, which broadcasts
+  bool has_marks_ = false;
 };
 
 struct sinkhorn_kernel {
@@ -127,10 +222,8 @@ struct sinkhorn_kernel {
            printable(work.rows), printable(work.cols), name_of(work.type));
     }
     for (index group = 0; group < x.groups && !is_empty(x); ++group) {
-      const sinkhorn_matrix<T> matrix(call, group, work);
-      for (index step = 0; step < static_cast<index>(half_steps); ++step) {
-        step % 2 == 0 ? matrix.normalize_rows() : matrix.normalize_columns();
-      }
+      sinkhorn_matrix<T> matrix(call, group, work);
+      matrix.normalize(static_cast<index>(half_steps));
       matrix.write();
     }
   }
@@ -147,11 +240,12 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param work Scratch space: one row of at least rows + cols values of the compute type.
 /// @param half_steps How many times it normalizes, rows and columns counted apart, and rows first.
 ///   An integer in [1, 2^31).
-/// @special A row or column with nothing live stays 0. +inf acts as a NaN does, and each step
-///   spreads a NaN along its rows or columns. A score that overflows counts as the largest finite
-///   one.
+/// @special A row or column with nothing live stays 0. Scores of +inf give the limit of equal
+/// scores
+///   that grow. Each step spreads a NaN along its rows or columns. A score that overflows counts as
+///   the largest finite one.
 /// @error It works on logarithms, so the relative error is within 4 epsilon x (half_steps + 1) x
-///   (the largest |z| + ln(rows cols) + 1).
+///   (the largest finite |z| + ln(rows cols) + 1).
 template <class Array>
 void sinkhorn(const Array& x, const output_view& y, const output_view& work, any_real half_steps,
               const score_options& o = {}) {
