@@ -130,20 +130,23 @@ spec finish(const char* name, sn::linear_rule rule) {
                        : rule == linear_rule::performer  ? (std::abs(dot) <= r.eps ? 2 * r.eps : 0)
                                                          : r.eps;
     const real divisor = rule == linear_rule::at_least_eps && guard > 0 ? r.eps : dot + guard;
+    // Where a term overflows, no later step is held to the type's range.
+    const bool unbounded = largest_size(terms) > type.largest();
+    const bool is_eps = unbounded && rule == linear_rule::at_least_eps && dot + doubt < r.eps;
     expected want;
-    if (rule != linear_rule::in_line)
+    if (rule != linear_rule::in_line && !is_eps)
       want.too_close |= !r.z.empty() && std::abs(divisor) <= 2 * doubt;
     if (rule == linear_rule::performer)
       want.too_close |= !r.z.empty() && std::abs(std::abs(dot) - r.eps) < doubt;
     for (std::size_t i = 0; i < r.z.size(); ++i) {
       const real own = scale * r.z[i];
-      const real quotient = rule == linear_rule::in_line ? 0 : own / divisor;
+      const real quotient = rule == linear_rule::in_line ? 0 : own / (divisor == 0 ? inf : divisor);
       const real mean = blends ? ((rule == linear_rule::in_line ? 1 : 0) - dot) * r.third[i] : 0;
       const real y = blends ? own + quotient + mean : quotient;
-      real error = slack(quotient, divisor, doubt) + 4 * type.ulp(quotient);
-      if (rule != linear_rule::in_line) error += type.ulp(0) / std::abs(divisor);
+      real error = (is_eps ? 0 : slack(quotient, divisor, doubt)) + 4 * type.ulp(quotient);
+      if (rule != linear_rule::in_line && !is_eps) error += type.ulp(0) / std::abs(divisor);
       if (blends) error += doubt * std::abs(r.third[i]) + 4 * (type.ulp(own) + type.ulp(mean));
-      want.too_close |= blends && largest_size({mean, quotient}) > type.largest() / 2;
+      want.too_close |= blends && !unbounded && largest_size({mean, quotient}) > type.largest() / 2;
       want.y.push_back({y, 0, error});
     }
     return want;

@@ -250,7 +250,8 @@ class checked_call {
       if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
       if (is_empty(array)) return;
       if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
-      if (is_written(use) && overlaps_itself(array)) fail_layout(name, array, "overlaps itself");
+      if (is_written(use) && overlaps_itself(as_stored(array)))
+        fail_layout(name, array, "overlaps itself");
       bytes = footprint_of(as_stored(array));
     }
     record(name, array, bytes, use, value);
