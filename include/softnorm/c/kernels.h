@@ -391,7 +391,8 @@ SOFTNORM_API softnorm_status softnorm_crms_norm(softnorm_array x, softnorm_array
                                                 const softnorm_norm_options* o);
 
 /// y = (s - mean) / sqrt(variance + eps), the `layer_norm` of s = x + alpha residual (Wang et al.,
-/// 2022). The product and the sum are each rounded to the compute type, and s is not written out.
+/// 2022). The product and the sum are each rounded to the compute type, as if the exponent could
+/// not overflow, and s is not written out.
 SOFTNORM_API softnorm_status softnorm_deep_norm(softnorm_array x, softnorm_array residual,
                                                 softnorm_array y, softnorm_value alpha, double eps,
                                                 const softnorm_norm_options* o);
@@ -421,7 +422,8 @@ SOFTNORM_API softnorm_status softnorm_evonorm_b0(softnorm_array x, softnorm_arra
                                                  double eps, const softnorm_norm_options* o);
 
 /// `rms_norm` with a SiLU gate (Dao and Gu, 2024): y = rms_norm(x silu(gate)) or y = rms_norm(x)
-/// silu(gate), where silu(g) = g sigmoid(g). Each step is rounded to the compute type.
+/// silu(gate), where silu(g) = g sigmoid(g). Each step is rounded to the compute type, but x
+/// silu(gate) may lie beyond its range.
 SOFTNORM_API softnorm_status softnorm_gated_rms_norm(softnorm_array x, softnorm_array gate,
                                                      softnorm_array y, softnorm_gating order,
                                                      double eps, const softnorm_norm_options* o);
