@@ -3,5 +3,5 @@
 
 using softnorm::detail::vec;
 
-void in_float(vec<float>* v) { v[0] = fma(v[0], v[1], v[2]); }
-void in_double(vec<double>* v) { v[0] = fma(v[0], v[1], v[2]); }
+extern "C" void in_float(vec<float>* v) { v[0] = fma(v[0], v[1], v[2]); }
+extern "C" void in_double(vec<double>* v) { v[0] = fma(v[0], v[1], v[2]); }

@@ -1,11 +1,17 @@
 // Compiler settings, the standard headers that the library uses, and its namespaces.
 #pragma once
 
+// Every type is laid out as if the host had no `#pragma pack`, since the dispatch library has none.
+#define SOFTNORM_OWN_PACKING _Pragma("pack(push)") _Pragma("pack()")
+#define SOFTNORM_HOST_PACKING _Pragma("pack(pop)")
+
 // Windows headers define these as macros, which would break the standard headers.
 #pragma push_macro("min")
 #pragma push_macro("max")
 #undef min
 #undef max
+SOFTNORM_OWN_PACKING
+#include <cfenv>
 #include <cfloat>
 #include <cmath>
 #include <cstdarg>
@@ -18,6 +24,7 @@
 #include <stdexcept>
 #include <type_traits>
 #include <utility>
+SOFTNORM_HOST_PACKING
 #pragma pop_macro("max")
 #pragma pop_macro("min")
 
@@ -47,8 +54,7 @@
 #define SOFTNORM_PRINTF(text, first)
 #endif
 
-// Under the sanitizers, forced inlining makes the library several times as slow to compile. Without
-// it the backends share functions, so this is only for a CPU that can run them all.
+// Under the sanitizers, forced inlining makes the library several times as slow to compile.
 #ifdef SOFTNORM_UNFORCED
 #undef SOFTNORM_INLINE
 #undef SOFTNORM_FLATTEN
@@ -56,6 +62,19 @@
 #define SOFTNORM_INLINE inline
 #define SOFTNORM_FLATTEN
 #define SOFTNORM_LAMBDA
+#endif
+
+#if defined(SOFTNORM_COMPILING_BACKEND) || defined(SOFTNORM_COMPILING_C)
+#define SOFTNORM_COMPILING_LIBRARY 1
+#endif
+
+// For a member that the host's code calls, or that a member made by the compiler does. Such a
+// caller may have another `target` than the member, and GCC then fails where it is forced to
+// inline.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(SOFTNORM_COMPILING_LIBRARY)
+#define SOFTNORM_MEMBER inline
+#else
+#define SOFTNORM_MEMBER SOFTNORM_INLINE
 #endif
 
 // For the layers of a loop whose function is flattened. GCC would optimize each forced-inline layer
@@ -92,47 +111,52 @@
 #define SOFTNORM_COMMA_1 ~,
 #define SOFTNORM_BIT_OF(value) SOFTNORM_PICK(SOFTNORM_COMMA_##value 1, 0, ~)
 #define SOFTNORM_BIT(macro) SOFTNORM_BIT_OF(macro)
-#define SOFTNORM_PASTE(a, b, c, d, e, f) a##b##c##d##e##f
-#define SOFTNORM_JOIN(a, b, c, d, e, f) SOFTNORM_PASTE(a, b, c, d, e, f)
-#define SOFTNORM_JOIN_TWO(a, b) SOFTNORM_JOIN(a, b, , , , )
-#define SOFTNORM_BITS(a, b, c, d, e, f)                                             \
-  SOFTNORM_JOIN(SOFTNORM_BIT(a), SOFTNORM_BIT(b), SOFTNORM_BIT(c), SOFTNORM_BIT(d), \
-                SOFTNORM_BIT(e), SOFTNORM_BIT(f))
+#define SOFTNORM_PASTE(a, b) a##b
+#define SOFTNORM_JOIN_TWO(a, b) SOFTNORM_PASTE(a, b)
 
-#ifdef SOFTNORM_DISPATCH
-#define SOFTNORM_BINDING dispatch_
+// A linker keeps one copy of each inline function, perhaps one for a newer CPU, and a loader may
+// bind one plugin to another's. No macro tells all that changes a copy, such as a `#pragma GCC
+// target`, so in a host's file our namespace has no name, and the file has copies of its own. The
+// dispatch library's objects share theirs with those of the same backend.
+#if !defined(SOFTNORM_COMPILING_LIBRARY)
+#define SOFTNORM_COPIES
+#elif !defined(SOFTNORM_COMPILING_BACKEND)
+#define SOFTNORM_COPIES for_c
+#elif defined(__AVX512F__)
+#define SOFTNORM_COPIES for_avx512
+#elif defined(__AVX2__)
+#define SOFTNORM_COPIES for_avx2
 #else
-#define SOFTNORM_BINDING inline_
+#define SOFTNORM_COPIES for_any_cpu
 #endif
 
-// The linker keeps one copy of each inline function. Naming our namespace after every flag that
-// changes the generated instructions stops a wide copy from reaching a file built for an old CPU.
-#define SOFTNORM_ABI                                                                               \
-  SOFTNORM_JOIN(                                                                                   \
-      SOFTNORM_JOIN(SOFTNORM_BINDING, SOFTNORM_BIT(__AVX512CD__), SOFTNORM_BIT(__AVX512VNNI__),    \
-                    SOFTNORM_BIT(__AVX512VPOPCNTDQ__), SOFTNORM_BIT(__AVX512BF16__),               \
-                    SOFTNORM_BIT(__AVXVNNI__)),                                                    \
-      SOFTNORM_BITS(SOFTNORM_EXCEPTIONS, __SSE3__, __SSSE3__, __SSE4_1__, __SSE4_2__, __AVX__),    \
-      SOFTNORM_BITS(__AVX2__, __FMA__, __F16C__, __BMI__, __BMI2__, __LZCNT__),                    \
-      SOFTNORM_BITS(__POPCNT__, __MOVBE__, __AVX512F__, __AVX512VL__, __AVX512BW__, __AVX512DQ__), \
-      SOFTNORM_BITS(__AVX512VBMI__, __AVX512VBMI2__, __AVX512FP16__, __GFNI__, __APX_F__,          \
-                    __FMA4__),                                                                     \
-      SOFTNORM_BITS(__AVX10_2__, __XOP__, __ARM_FEATURE_SVE, __ARM_FEATURE_SVE2,                   \
-                    __ARM_FEATURE_SHA3, __ARM_FEATURE_FP16_VECTOR_ARITHMETIC))
-
-// All functions live between one of these and SOFTNORM_END. The types that files with different
-// flags share live outside, and each of their members is SOFTNORM_INLINE, so it leaves no copy.
+// All functions and variables live between one of these and SOFTNORM_END.
 #define SOFTNORM_BEGIN_PUBLIC \
+  SOFTNORM_OWN_PACKING        \
   namespace softnorm {        \
-  inline namespace SOFTNORM_ABI {
+  inline namespace SOFTNORM_COPIES {
 #define SOFTNORM_BEGIN_DETAIL  \
+  SOFTNORM_OWN_PACKING         \
   namespace softnorm::detail { \
-  inline namespace SOFTNORM_ABI {
+  inline namespace SOFTNORM_COPIES {
 #define SOFTNORM_END \
   }                  \
-  }
+  }                  \
+  SOFTNORM_HOST_PACKING
 
-namespace softnorm::detail {
+// The types that files pass to each other live between these. Each of their member functions is a
+// SOFTNORM_MEMBER, and a template whose last parameter is `class = detail::own_copy`.
+#define SOFTNORM_BEGIN_SHARED \
+  SOFTNORM_OWN_PACKING        \
+  namespace softnorm {
+#define SOFTNORM_END_SHARED \
+  }                         \
+  SOFTNORM_HOST_PACKING
+
+SOFTNORM_BEGIN_DETAIL
+
+// As a template argument, it makes a function as private as those of this namespace are.
+struct own_copy;
 
 using index = std::int64_t;
 
@@ -142,4 +166,17 @@ using require = std::enable_if_t<Condition, int>;
 template <class T>
 using bare = std::remove_cv_t<std::remove_reference_t<T>>;
 
-}  // namespace softnorm::detail
+// No pragma undoes these flags, which change the standard library's types too.
+struct packing_probe {
+  char byte;
+  void* pointer;
+#ifndef SOFTNORM_DISPATCH
+  alignas(64) char vector;
+#endif
+};
+static_assert(offsetof(packing_probe, pointer) == sizeof(void*) &&
+                  (sizeof(packing_probe) == 2 * sizeof(void*) || alignof(packing_probe) == 64),
+              "softnorm's types need their usual layout: compile this file without -fpack-struct "
+              "or /Zp, and put `#pragma pack` round your own types");
+
+SOFTNORM_END

@@ -7,8 +7,7 @@
 #include <softnorm/dispatch/part.hpp>
 #include <softnorm/simd/probe.hpp>
 
-namespace softnorm::detail {
-namespace {
+SOFTNORM_BEGIN_DETAIL
 
 struct choice {
   int backend = -1;       // which it stays if this CPU can run none of those built
@@ -50,7 +49,9 @@ SOFTNORM_COLD int choose_backend() {
   return chosen.backend;
 }
 
-}  // namespace
+SOFTNORM_END
+
+namespace softnorm::detail {
 
 int active_backend() {
   const int known = known_backend.load(std::memory_order_relaxed);

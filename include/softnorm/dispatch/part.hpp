@@ -8,7 +8,7 @@
 #define SOFTNORM_BUILT_BACKENDS 7
 #endif
 
-namespace softnorm::detail {
+SOFTNORM_BEGIN_DETAIL
 
 constexpr int built_backends = SOFTNORM_BUILT_BACKENDS;
 
@@ -16,7 +16,7 @@ SOFTNORM_INLINE constexpr bool is_built(int backend) {
   return (built_backends >> backend & 1) != 0;
 }
 
-}  // namespace softnorm::detail
+SOFTNORM_END
 
 // A linker takes an object whole, so the kernels that nearly every program calls each get their
 // own. The build names kernels, as in -DSOFTNORM_NAMED_softmax_kernel=1. With SOFTNORM_ONLY_NAMED

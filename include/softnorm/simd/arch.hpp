@@ -27,7 +27,9 @@
 #endif
 #endif
 
+SOFTNORM_OWN_PACKING
 #include <xsimd/xsimd.hpp>
+SOFTNORM_HOST_PACKING
 
 #if XSIMD_VERSION_MAJOR * 100 + XSIMD_VERSION_MINOR < 801
 #error "softnorm needs xsimd 8.1 or newer"
@@ -48,8 +50,8 @@ using xsimd_arch = xsimd::neon64;
 #ifdef SOFTNORM_NEON
 using arch = xsimd_arch;  // xsimd's NEON code names its own tag, and NEON has just one encoding
 #else
-// As a template argument this puts our flag-specific namespace into the name of each xsimd
-// function that we call, so that unoptimised files built with other flags share none of them.
+// As a template argument this makes each xsimd function that we call as private as our own are, so
+// that unoptimised files built with other flags share none of them.
 struct arch : xsimd_arch {};
 #endif
 
@@ -63,6 +65,7 @@ SOFTNORM_END
 #pragma pop_macro("I")
 
 #ifndef SOFTNORM_NEON
+SOFTNORM_OWN_PACKING
 namespace xsimd::types {
 
 template <class T>
@@ -88,4 +91,5 @@ struct get_bool_simd_register<T, softnorm::detail::arch> {
 #endif
 
 }  // namespace xsimd::types
+SOFTNORM_HOST_PACKING
 #endif
