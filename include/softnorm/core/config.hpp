@@ -72,9 +72,9 @@ SOFTNORM_HOST_PACKING
 // caller may have another `target` than the member, and GCC then fails where it is forced to
 // inline.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(SOFTNORM_COMPILING_LIBRARY)
-#define SOFTNORM_MEMBER inline
+#define SOFTNORM_METHOD inline
 #else
-#define SOFTNORM_MEMBER SOFTNORM_INLINE
+#define SOFTNORM_METHOD SOFTNORM_INLINE
 #endif
 
 // For the layers of a loop whose function is flattened. GCC would optimize each forced-inline layer
@@ -145,7 +145,7 @@ SOFTNORM_HOST_PACKING
   SOFTNORM_HOST_PACKING
 
 // The types that files pass to each other live between these. Each of their member functions is a
-// SOFTNORM_MEMBER, and a template whose last parameter is `class = detail::own_copy`.
+// SOFTNORM_METHOD, and a template whose last parameter is `class = detail::own_copy`.
 #define SOFTNORM_BEGIN_SHARED \
   SOFTNORM_OWN_PACKING        \
   namespace softnorm {

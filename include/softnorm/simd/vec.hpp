@@ -63,12 +63,12 @@ struct vec {
   vec() = default;
   // Written out, because GCC copies a trivial struct of registers in 16-byte pieces through the
   // stack, and the load that follows stalls.
-  SOFTNORM_MEMBER vec(const vec& other) : raw(other.raw) {}
-  SOFTNORM_MEMBER vec& operator=(const vec& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+  SOFTNORM_METHOD vec(const vec& other) : raw(other.raw) {}
+  SOFTNORM_METHOD vec& operator=(const vec& other) {  // NOLINT(bugprone-unhandled-self-assignment)
     raw = other.raw;
     return *this;
   }
-  SOFTNORM_MEMBER vec(T value) : raw(ops::broadcast(value)) {}
+  SOFTNORM_METHOD vec(T value) : raw(ops::broadcast(value)) {}
   SOFTNORM_INLINE explicit vec(lanes all) : raw(all) {}
 
   static SOFTNORM_INLINE vec load(const T* from) { return vec(ops::load(from)); }
