@@ -81,8 +81,6 @@ TEST_CASE("true derivatives agree with central differences, and the others do no
     s.accumulate = false;
     s.totals |= op.kind != family::loss;
     s.has_sums = true;
-    // A row of PSL without a negative has an infinite loss.
-    if (op.is(cosines) && !s.keep.empty()) return "";
     const results got = run(op, s);
     real worst = 0;
     const auto nudge = [&](auto& value, real gradient) {

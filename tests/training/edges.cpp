@@ -43,10 +43,10 @@ TEST_CASE("a loss on rows that are ignored, empty or not finite", "[training]") 
   o.dx = sn::rows(dx.data(), 6, 2);
   const auto logits = sn::rows(x.data(), 6, 2);
   CHECK(std::isnan(sn::cross_entropy(logits, classes{-100, 0, 0, 0, 1, 1}, o)));
-  CHECK_CLOSE(losses, {0, inf, inf, test::nan, test::nan, std::log(2.0L)});
+  CHECK_CLOSE(losses, {0, 0, inf, test::nan, test::nan, std::log(2.0L)});
   CHECK_CLOSE(dx, {0, 0, 0, 0, 0, 1, test::nan, 0, test::nan, test::nan, 0.5, -0.5});
   sn::sparsemax_loss(logits, classes{-100, 0, 0, 0, 1, 1}, o);
-  CHECK_CLOSE(losses, {0, inf, inf, test::nan, test::nan, 0.25});
+  CHECK_CLOSE(losses, {0, 0, inf, test::nan, test::nan, 0.25});
   CHECK_CLOSE(dx, {0, 0, 0, 0, 0, 0, test::nan, 0, test::nan, test::nan, 0.5, -0.5});
 
   o.reduction = sn::reduction::mean;
@@ -55,7 +55,8 @@ TEST_CASE("a loss on rows that are ignored, empty or not finite", "[training]") 
   CHECK(dx == floats(12));
   CHECK(sn::cross_entropy(sn::rows(x.data(), 0, 2), classes{}) == 0);
   CHECK(sn::cross_entropy(floats{out, out}, floats{0, 0}) == 0);
-  CHECK(sn::cross_entropy(floats{out, out}, floats{0, 1}) == HUGE_VAL);
+  CHECK(sn::cross_entropy(floats{out, out}, floats{0, 1}) == 0);
+  CHECK(sn::cross_entropy(floats{out, 3}, floats{1, 0}) == HUGE_VAL);
   CHECK(sn::cross_entropy(floats{out, 3}, floats{0, 1}) == 0);
   CHECK(sn::adaptive_kl_loss(floats{1, 2}, floats{1, 2}) == 0);
 }

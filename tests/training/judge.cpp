@@ -16,16 +16,16 @@ class comparison {
       : op_(op), s_(s), got_(got), dx_(s.x.size()) {
     real divisor = 0;
     real kept = 0;
+    const auto counted = sets();
     for (int64_t row = 0; row < s.row_count() && is_loss(); ++row) {
-      const int64_t target = s.targets.empty() ? -1 : s.targets.begin()[row];
-      kept += target != ignored;
-      divisor += target == ignored                ? 0
-                 : target < 0 || s.weight.empty() ? 1
-                                                  : s.weight.begin()[target];
+      if (counted.count(row) == 0) continue;
+      kept += 1;
+      divisor +=
+          s.targets.empty() || s.weight.empty() ? 1 : s.weight.begin()[s.targets.begin()[row]];
     }
     if (is_loss() && !s.totals) share_ = kept == 0 ? 0 : 1 / tracked(divisor);
     if (is_loss() && !s.totals) penalty_share_ = kept == 0 ? 0 : 1 / tracked(kept);
-    for (const auto& [number, elements] : sets()) add(number, elements);
+    for (const auto& [number, elements] : counted) add(number, elements);
     compare_all();
   }
 
@@ -38,7 +38,13 @@ class comparison {
                                         : element % s_.size.cols;
   }
 
-  // The live elements that share statistics.
+  bool is_padding(const std::vector<int64_t>& live) const {
+    const auto is_positive = [&](int64_t i) { return s_.other.begin()[i] > 0; };
+    return (op_.is(needs_positive) && std::none_of(live.begin(), live.end(), is_positive)) ||
+           (op_.is(needs_negative) && live.size() == 1);
+  }
+
+  // The live elements that share statistics, without a loss's padding.
   std::map<int64_t, std::vector<int64_t>> sets() const {
     std::map<int64_t, std::vector<int64_t>> all;
     for (int64_t i = 0; i < s_.size.size(); ++i) {
@@ -48,6 +54,8 @@ class comparison {
                                                        : row / (s_.size.rows / 2);
       if (s_.is_live(i)) all[set].push_back(i);
     }
+    for (auto set = all.begin(); set != all.end();)
+      set = is_padding(set->second) ? all.erase(set) : std::next(set);
     return all;
   }
 

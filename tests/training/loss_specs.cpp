@@ -232,7 +232,7 @@ spec psl_spec(const char* name, sn::psl_activation activation, tracked (*f)(trac
   };
   return {name,
           family::loss,
-          cosines,
+          cosines | needs_negative,
           nullptr,
           [=](arguments& a) { a.result = sn::psl_loss(a.x, a.targets, activation, tau, a.loss); },
           oracle};
@@ -312,7 +312,7 @@ std::vector<spec> loss_specs() {
       psl_spec(
           "psl_loss relu", sn::psl_activation::relu, [](tracked d) { return 1 + d; },
           [](tracked /*d*/) { return tracked(1); }),
-      {"decoupled_softmax_loss", loss, no_targets,
+      {"decoupled_softmax_loss", loss, no_targets | needs_positive,
        LOSS(sn::decoupled_softmax_loss(a.x, a.flags, a.loss)), decoupled_softmax},
   };
 }

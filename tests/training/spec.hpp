@@ -68,7 +68,9 @@ enum trait : unsigned {
   no_targets = 1U << 5U,
   soft_targets = 1U << 6U | no_targets,
   class_weights = 1U << 7U,
-  own_weight = 1U << 8U,  // the weight is an argument, and does not multiply dy
+  own_weight = 1U << 8U,       // the weight is an argument, and does not multiply dy
+  needs_positive = 1U << 9U,   // a row is padding unless `other` is positive at a live class
+  needs_negative = 1U << 10U,  // a row is padding unless a class besides its target is live
 };
 
 struct spec {

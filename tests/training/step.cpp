@@ -23,6 +23,9 @@ void choose_scores(const spec& op, step& s, chooser& choose) {
     if (!s.keep.empty()) s.keep.begin()[row * s.size.cols + target] = 1;
     s.targets.push_back(choose.one_in(5) ? ignored : target);
   }
+  for (int64_t row = 0; row < s.row_count() && op.kind == family::loss && !s.keep.empty(); ++row) {
+    if (choose.one_in(6)) std::fill_n(s.keep.begin() + row * s.size.cols, s.size.cols, 0);
+  }
   // What an excluded position or an ignored row holds has no effect.
   for (int64_t i = 0; i < s.size.size(); ++i) {
     if (s.is_live(i)) continue;

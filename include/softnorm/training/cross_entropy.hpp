@@ -105,6 +105,17 @@ void check_cross_entropy_options(loss_call<T>& call, bool is_soft, const loss_op
          "class_weight and label_smoothing need whole rows, and not a shard with its logsumexp");
 }
 
+// The rows whose soft targets give no class any mass.
+template <class T>
+row_set unlabelled_rows(loss_tile<T>& t, const tensor& soft_targets) {
+  const auto if_labelled = [](vec<T> z, vec<T> given) {
+    const mask<T> has_mass = (given > T{0}) | ~(is_excluded(z) | (given == T{0}));
+    return select(has_mass, vec<T>(0), -infinity<T>);
+  };
+  const source<T> soft(t.shape, soft_targets);
+  return rows_with_nothing_live<T>(derive(compact(if_labelled), t.z, soft));
+}
+
 struct cross_entropy_kernel {
   static constexpr const char* name = "cross_entropy";
 
@@ -117,15 +128,21 @@ struct cross_entropy_kernel {
       fail(name,
            "targets is %s, so it must be rows of %lld probabilities; classes need an integer type",
            name_of(targets.type), printable(x.cols));
-    is_soft ? call.reads_soft_targets(targets) : call.reads_targets(targets);
+    is_soft ? call.reads("targets", targets) : call.reads_targets(targets);
     const tensor soft_targets = is_soft ? tensor(targets) : tensor();
-    result = call.run([&](loss_tile<T>& t) {
+    const auto loss = [&](loss_tile<T>& t) {
       if (!is_given(o.target_logit))
         return cross_entropy_of<T>(call, t, t.z, t.max, soft_targets, o);
       t.target = select(is_excluded(t.target), t.target, t.score_of(t.z.rounded(o.target_logit)));
       const auto replaced = with_one_replaced<T>(t.z, t.columns, t.target);
       return cross_entropy_of<T>(call, t, replaced, max_of<T>(replaced), soft_targets, o);
-    });
+    };
+    const auto padding = [&](loss_tile<T>& t) {
+      if (is_soft) return rows_with_nothing_live<T>(t.z) | unlabelled_rows(t, soft_targets);
+      // What one shard excludes says nothing of the rest of its row.
+      return t.shape.rows_where(t.z.values_of(o.logsumexp) == -infinity<double>);
+    };
+    result = is_soft || is_given(o.logsumexp) ? call.run(loss, padding) : call.run(loss);
   }
 };
 
@@ -142,9 +159,11 @@ SOFTNORM_BEGIN_PUBLIC
 ///   shard, any class from 0 up. Or soft targets: rows of probabilities, of x's shape and in a
 ///   floating type. Those go with none of `target_logit`, `target_slope` and `logsumexp`.
 /// @also class_weight, label_smoothing, z_loss, target_logit, target_slope, logsumexp, first_class
-/// @special If the target is excluded, the loss is +inf, but the gradient still pushes the live
-///   scores down. Soft targets make the loss +inf if they give mass to an excluded class, and they
-///   ignore no row.
+/// @special If the target is excluded but another class is live, the loss is +inf, and the gradient
+///   still pushes the live scores down. Likewise if soft targets give mass to an excluded class. A
+///   row whose soft targets are all 0 is padding. A shard's row is padding if its `logsumexp` is
+///   -inf. Unlike PyTorch's, the mean is 0 if no row counts, and smoothing leaves the loss finite
+///   beside a logit of -inf.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it. With a class for
 ///   each row, the loss and the gradient keep their digits as the target's probability nears 1.
 template <class Array>

@@ -17,6 +17,9 @@ struct decoupled_softmax_loss_kernel {
     const auto negative = [](vec<T> z, vec<T> flag) {
       return select(flag == T{0}, z, -infinity<T>);
     };
+    const auto positive = [](vec<T> z, vec<T> flag) {
+      return select(flag == T{0}, -infinity<T>, z);
+    };
     const auto terms = [](vec<T> z, vec<T> flag, const log_sum<T>& whole) {
       const mask<T> absent = (flag == T{0}) | is_excluded(z);
       const vec<T> margin = select(absent, -infinity<T>, -whole(z));
@@ -25,7 +28,7 @@ struct decoupled_softmax_loss_kernel {
     const auto rule = [](vec<T> z, vec<T> flag, const log_sum<T>& whole, vec<T> each, vec<T> all) {
       return select(flag == T{0}, probability_of(whole(z)) * all, -logistic(-whole(z)) * each);
     };
-    result = call.run([&](loss_tile<T>& t) {
+    const auto loss = [&](loss_tile<T>& t) {
       const source<T> flags(t.shape, positives);
       const auto negatives = derive(compact(negative), t.z, flags);
       const log_sum<T> whole = log_sum_of_all<T>(negatives);
@@ -35,6 +38,10 @@ struct decoupled_softmax_loss_kernel {
       t.write(compact(rule), t.z, flags, whole, (each * t.share).rounded(),
               (sums.second * each * t.share).rounded());
       return sums.first * each;
+    };
+    result = call.run(loss, [&](loss_tile<T>& t) {
+      const source<T> flags(t.shape, positives);
+      return rows_with_nothing_live<T>(derive(compact(positive), t.z, flags));
     });
   }
 };
@@ -45,12 +52,13 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// Returns the mean or the sum over the rows of the decoupled softmax loss (Gupta et al., 2024). A
 /// row's loss is the mean over its positives of softplus(L - z), where L is the logsumexp of its
-/// negatives, so that the positives do not compete. There are no targets, so no row is ignored.
+/// negatives, so that the positives do not compete.
 /// @use Rows with several right answers, as in multi-label retrieval
 /// @param positives A flag for each class, as `keep` has: integers or `bits`, where 0 marks a
 ///   negative. It has x's shape, and a dimension of size 1 broadcasts.
-/// @special A row without a live positive, or without a live negative, has the loss 0 and the
-///   gradient 0.
+/// @special A row without a live positive is padding. One without a live negative has the loss 0
+/// and
+///   the gradient 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double decoupled_softmax_loss(const Array& x, const operand_view& positives,

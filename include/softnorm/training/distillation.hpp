@@ -99,13 +99,14 @@ template <class T>
 double run_distillation(loss_call<T>& call, const tensor& teacher, const loss_options& o,
                         divergence<T> measure) {
   call.reads("teacher", teacher);
-  return call.run([&](loss_tile<T>& t) {
+  const auto loss_of = [&](loss_tile<T>& t) {
     const source<T> logits(t.shape, teacher);
     const auto scores = teacher_scores(t, logits, t.z.rounded(o.scale));
     const wide<T> loss =
         measure(t, scores, {log_sum_of<T>(t.z, t.max, -infinity<T>), log_sum_of_all<T>(scores)});
     return at_least(loss, 0);  // which rounding may take it below
-  });
+  };
+  return call.run(loss_of, [&](loss_tile<T>& t) { return untaught_rows(t, teacher); });
 }
 
 struct distillation_loss_kernel {
@@ -146,17 +147,16 @@ SOFTNORM_BEGIN_PUBLIC
 /// Returns the mean or the sum over the rows of a divergence between the student's Q = softmax(z)
 /// and the teacher's P = softmax(scale teacher). It is KL(P | Q) at beta = 0 and KL(Q | P) at beta
 /// = 1. Between them it is the Jensen-Shannon divergence beta KL(P | m) + (1 - beta) KL(Q | m),
-/// with m = beta P + (1 - beta) Q. There is no factor temperature^2. There are no targets, so no
-/// row is ignored.
+/// with m = beta P + (1 - beta) Q. There is no factor temperature^2.
 /// @use Distillation by forward KL, reverse KL or Jensen-Shannon
 /// @param x The student's logits, groups x rows x classes.
 /// @param teacher The teacher's logits, of x's shape. They get the same `scale`, which is
 ///   1 / temperature, but no soft cap.
 /// @param beta In [0, 1].
-/// @special What the student excludes is excluded for the teacher too. A teacher's row with a NaN,
-///   +inf or nothing live makes the loss and the gradient NaN. Where only the teacher has -inf, as
-///   a top-k teacher has, KL(Q | P) is infinite and has no gradient, so exclude those positions
-///   with `keep`.
+/// @special What the student excludes is excluded for the teacher too. A row in which that leaves
+///   the teacher nothing live is padding. A teacher's NaN or +inf makes the row's loss and gradient
+///   NaN. Where only the teacher has -inf, as a top-k teacher has, KL(Q | P) is infinite and has no
+///   gradient, so exclude those positions with `keep`.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double distillation_loss(const Array& x, const input_view& teacher, any_real beta,
@@ -170,15 +170,15 @@ double distillation_loss(const Array& x, const input_view& teacher, any_real bet
 /// with the student's Q = softmax(z) and the teacher's P = softmax(scale teacher). u is the share
 /// of sum |P - Q| that lies in the teacher's head: its likeliest classes while their mass is at
 /// most a half, and at least one. dx holds u constant, as the authors do, so it is not a
-/// derivative. There is no factor temperature^2. There are no targets, so no row is ignored.
+/// derivative. There is no factor temperature^2.
 /// @use Distillation that balances forward and reverse KL in each row
 /// @param x The student's logits, groups x rows x classes.
 /// @param teacher The teacher's logits, of x's shape. They get the same `scale`, which is
 ///   1 / temperature, but no soft cap.
-/// @special What the student excludes is excluded for the teacher too. A teacher's row with a NaN,
-///   +inf or nothing live makes the loss and the gradient NaN. Where only the teacher has -inf, as
-///   a top-k teacher has, KL(Q | P) is infinite and has no gradient, so exclude those positions
-///   with `keep`.
+/// @special What the student excludes is excluded for the teacher too. A row in which that leaves
+///   the teacher nothing live is padding. A teacher's NaN or +inf makes the row's loss and gradient
+///   NaN. Where only the teacher has -inf, as a top-k teacher has, KL(Q | P) is infinite and has no
+///   gradient, so exclude those positions with `keep`.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double adaptive_kl_loss(const Array& x, const input_view& teacher, const loss_options& o = {}) {

@@ -1,7 +1,7 @@
 // A call of a loss: checks its options and targets, and reduces its rows to one number.
 #pragma once
 
-#include <softnorm/training/loss_tile.hpp>
+#include <softnorm/training/padding.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -23,8 +23,6 @@ class loss_call : loss_scores, public score_call<T> {
       : loss_scores{{o.scale, o.softcap, {}, one, o.keep}},
         score_call<T>(name, x, scores),
         options_(o),
-        kept_(static_cast<double>(this->row_count())),
-        divisor_(kept_),
         is_cross_entropy_(is_cross_entropy) {
     refuse_team(*this, o.executor);
     refuse_codes("x", x);
@@ -47,7 +45,7 @@ class loss_call : loss_scores, public score_call<T> {
     score_call<T>::reads(name, array);
   }
 
-  // A class for each row. The mean is then over the rows that are not ignored, by their weights.
+  // A class for each row. The mean is then by their weights.
   SOFTNORM_NOINLINE void reads_targets(const tensor& targets) {
     const tensor& x = this->x();
     this->uses("targets", targets, false, contents::numbers);
@@ -60,21 +58,18 @@ class loss_call : loss_scores, public score_call<T> {
         printable(x.cols));
     const domain classes{0, is_shard ? 0x1p53 : static_cast<double>(x.cols - 1), description, true};
     compensated_sum<double> weights{0, 0};
-    kept_ = 0;
+    may_have_padding_ = is_shard || options_.keep.present();
     for (index number = 0; number < this->row_count(); ++number) {
-      const double target = line_of(targets_, place_of(number, x.rows)).get(0);
+      const place at = place_of(number, x.rows);
+      const double target = line_of(targets_, at).get(0);
       if (is_ignored(target)) continue;
       this->expect("targets", target, classes, "row", number);
       kept_ += 1;
-      add_exactly(weights.high, weights.low, weight_of(static_cast<index>(target)));
+      const auto column = static_cast<index>(target);
+      add_exactly(weights.high, weights.low, weight_of(column));
+      may_have_padding_ = may_have_padding_ || line_of(x, at).get_as<T>(column) == -infinity<T>;
     }
     divisor_ = value_of_sum(weights);
-  }
-
-  // Rows of probabilities.
-  void reads_soft_targets(const tensor& targets) {
-    reads("targets", targets);
-    soft_targets_ = targets;
   }
 
   double weight_of(index column) const {
@@ -84,10 +79,24 @@ class loss_call : loss_scores, public score_call<T> {
   // The weight of a row's `penalty` in the result.
   double penalty_share() const { return share_among(kept_); }
 
-  // loss(t) returns the loss of each active row, and writes their gradient. Call this last.
-  SOFTNORM_NOINLINE double run(function_ref<wide<T>(loss_tile<T>&)> loss) {
+  // loss(t) returns the loss of each active row, and writes their gradient. A row with nothing live
+  // is padding. Call this last.
+  double run(function_ref<wide<T>(loss_tile<T>&)> loss) {
+    return reduce(loss, [](loss_tile<T>& t) { return rows_with_nothing_live<T>(t.z); });
+  }
+
+  // The same for a loss that has a rule of its own for padding.
+  double run(function_ref<wide<T>(loss_tile<T>&)> loss, padding_finder<T> padding) {
+    may_have_padding_ = true;
+    return reduce(loss, padding);
+  }
+
+ private:
+  SOFTNORM_NOINLINE double reduce(function_ref<wide<T>(loss_tile<T>&)> loss,
+                                  padding_finder<T> padding) {
     const tensor& dx = options_.dx;
     if (dx.present()) this->writes_rows("dx", dx);
+    if (may_have_padding_ && options_.reduction == reduction::mean) count_rows(padding);
     const row_plan plan{this->x(), dx.present() ? &dx : nullptr,
                         dx.present() && should_stream<T>(dx, this->overwrites_input())};
     const double share = share_among(divisor_);
@@ -96,8 +105,7 @@ class loss_call : loss_scores, public score_call<T> {
         row_chunks(this->x(), 1), plan, options_.executor, true, [&](tile<T>& shape, index chunk) {
           loss_tile<T> t(shape, this->recipe(), share);
           if (targets_.present()) find_targets(t);
-          if (soft_targets_.present())
-            t.settled = select(sum_of(source<T>(shape, soft_targets_)) == 0.0, 0, infinity<double>);
+          if (may_have_padding_) t.settle(padding(t), 0);
           if (is_cross_entropy_) t.sum_terms_early();
           t.load();
           if (targets_.present() && !is_cross_entropy_)
@@ -117,7 +125,29 @@ class loss_call : loss_scores, public score_call<T> {
     return total.result();
   }
 
- private:
+  // The gradient is written already divided, perhaps over x, so a mean's divisor must come first.
+  SOFTNORM_NOINLINE void count_rows(padding_finder<T> padding) {
+    row_total rows;
+    row_total weights;
+    row_total padded;
+    for_each_tile_in<T>(
+        row_chunks(this->x(), 1), {this->x()}, options_.executor, true,
+        [&](tile<T>& shape, index chunk) {
+          loss_tile<T> t(shape, this->recipe(), 0);
+          if (targets_.present()) find_targets(t);
+          const row_set empty = padding(t);
+          const row_set counted = shape.active & ~empty;
+          padded.add(chunk, shape, shape.by_row([&](index row) { return has_row(empty, row); }));
+          rows.add(chunk, shape, shape.by_row([&](index row) { return has_row(counted, row); }));
+          weights.add(chunk, shape, shape.by_row([&](index row) {
+            return !has_row(counted, row) ? 0 : t.columns[row] < 0 ? 1 : weight_of(t.columns[row]);
+          }));
+        });
+    kept_ = rows.result();
+    divisor_ = weights.result();
+    may_have_padding_ = padded.result() != 0;
+  }
+
   void refuse_codes(const char* name, const tensor& array) const {
     if (is_quantized(array.type))
       fail(this->kernel(), "%s is %s, which no loss takes", name, name_of(array.type));
@@ -147,10 +177,10 @@ class loss_call : loss_scores, public score_call<T> {
 
   const loss_options& options_;
   tensor targets_;
-  tensor soft_targets_;
   tensor losses_;
-  double kept_;  // how many rows are not ignored
-  double divisor_;
+  double kept_ = 0;  // how many rows are neither ignored nor padding
+  double divisor_ = 0;
+  bool may_have_padding_ = true;  // beyond the rows that `ignore_index` marks
   bool is_cross_entropy_;
 };
 

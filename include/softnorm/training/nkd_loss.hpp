@@ -28,7 +28,7 @@ struct nkd_loss_kernel {
       return fma(exp(z), by[0],
                  (share_of(cooled, others.student) - share_of(v, others.teacher)) * by[1]);
     };
-    result = call.run([&](loss_tile<T>& t) {
+    const auto loss = [&](loss_tile<T>& t) {
       const source<T> logits(t.shape, teacher);
       const auto scores = teacher_scores(t, logits, t.z.rounded(o.scale));
       vec<T> at_target = T{0};
@@ -52,7 +52,8 @@ struct nkd_loss_kernel {
               row_terms<T, 2>{{(trust * t.share / q.total).rounded(), pull}});
       t.write_at_targets(-trust * q.others / q.total * t.share);
       return trust * q.surprise(t.max, t.target) + cross * (gamma * temperature * temperature);
-    });
+    };
+    result = call.run(loss, [&](loss_tile<T>& t) { return untaught_rows(t, teacher); });
   }
 };
 
@@ -69,9 +70,9 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param teacher The teacher's logits, of x's shape. They get the same `scale`, but no soft cap.
 /// @param gamma At least 0. Its authors take 1.5.
 /// @param temperature Above 0, with a finite reciprocal. Its authors take 1.
-/// @special What the student excludes is excluded for the teacher too. A teacher's row with a NaN,
-///   +inf or nothing live makes the loss and the gradient NaN. If the teacher has -inf at every
-///   class but the target, the second term is 0.
+/// @special What the student excludes is excluded for the teacher too. A row in which that leaves
+///   the teacher nothing live is padding. A teacher's NaN or +inf makes the row's loss and gradient
+///   NaN. If the teacher has -inf at every class but the target, the second term is 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double nkd_loss(const Array& x, const input_view& teacher, const input_view& targets,

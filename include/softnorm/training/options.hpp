@@ -75,7 +75,7 @@ struct gradient_options {
 struct norm_gradient_options {
   /// The forward pass's weight; absent means 1.
   operand_view weight{};
-  /// The forward pass's offset, such as 1 for Gemma. It needs a weight.
+  /// The forward pass's offset, such as 1 for a weight that is stored minus 1. It needs a weight.
   any_real weight_offset = detail::off;
   /// Receives the sum over the rows of dy times the normalized x: a value for each column, or each
   /// channel of a channel norm. All rows must share one weight.
@@ -100,7 +100,7 @@ struct norm_gradient_options {
 
 /// How a loss turns the losses of its rows into the number that it returns.
 enum class reduction : std::uint8_t {
-  mean,  ///< the mean over the rows that are not ignored, and 0 if all are
+  mean,  ///< the mean over the rows that are not padding, and 0 if all are
   sum    ///< the sum over the rows
 };
 
@@ -110,27 +110,29 @@ enum class reduction : std::uint8_t {
 /// @param x The logits, groups x rows x classes.
 /// @param targets A class for each row, as groups x rows x 1 or as one row of them all. Each is a
 ///   column of x, or `ignore_index`.
-/// @special An excluded position has a gradient of exactly 0. A live z of NaN or +inf makes the
-///   row's loss and the gradient of its live positions NaN. An excluded target makes the loss +inf
-///   and the row's gradient 0. A score that overflows counts as the largest finite one.
+/// @special A row is padding if its target is `ignore_index`, or if it has nothing live. It has the
+///   loss 0 and the gradient 0, and does not count in the mean. An excluded position has a gradient
+///   of exactly 0. A live z of NaN or +inf makes the row's loss and the gradient of its live
+///   positions NaN. An excluded target beside a live class makes the loss +inf and the row's
+///   gradient 0. A score that overflows counts as the largest finite one.
 struct loss_options {
   /// z = scale x
   row_value scale = detail::one;
   /// If above 0, z = softcap tanh(z / softcap).
   any_real softcap = detail::off;
-  /// Integers or `bits`; 0 excludes the class.
+  /// Integers or `bits`; 0 excludes the class. A column of flags, one for each row, marks padding.
   operand_view keep{};
   /// One row with a weight for each class; absent means 1. As in PyTorch, the mean then divides by
-  /// the sum of the targets' weights, or for soft targets by the number of rows.
+  /// the sum of the targets' weights, or for soft targets by the number of rows that count.
   operand_view class_weight{};
   /// The share of the target's mass that is spread evenly over the live classes, so that a masked
   /// class does not make the loss infinite. In [0, 1], and 0 is off.
   any_real label_smoothing = detail::off;
   /// Adds this times logsumexp^2 to each row's loss. At least 0, and 0 is off. The term takes no
-  /// class weight, and its mean is over the rows that are not ignored.
+  /// class weight, and its mean is over the rows that are not padding.
   any_real z_loss = detail::off;
-  /// A row with this target has the loss 0 and the gradient 0, whatever it holds. The default is
-  /// -100. It has no effect on a loss without targets.
+  /// A row with this target is padding, whatever it holds. The default is -100. It has no
+  /// effect on a loss without targets.
   any_integer ignore_index = detail::no_target;
   /// Whether to return the mean of the rows' losses or their sum.
   softnorm::reduction reduction = softnorm::reduction::mean;

@@ -50,7 +50,7 @@ struct psl_loss_kernel {
       return zero_where(is_excluded(log_f * sharpness),
                         probability_of(whole(log_f * sharpness)) * ratio * by);
     };
-    result = call.run([&](loss_tile<T>& t) {
+    const auto loss = [&](loss_tile<T>& t) {
       const auto others = t.without_targets(t.z);
       const auto exponents = derive(compact(exponent), others, t.target);
       const log_sum<T> whole = log_sum_of_all<T>(exponents);
@@ -60,7 +60,9 @@ struct psl_loss_kernel {
       t.write(compact(rule), t.z, t.target, whole, by);
       t.write_at_targets(-pull);
       return whole.logsumexp();
-    });
+    };
+    result = call.run(
+        loss, [](loss_tile<T>& t) { return rows_with_nothing_live<T>(t.without_targets(t.z)); });
   }
 };
 
@@ -74,8 +76,9 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use Ranking, with a bound on what one negative can weigh
 /// @param activation Chooses f(d): 1 + tanh d, 1 + atan d or max(1 + d, 0).
 /// @param tau The temperature: above 0, with a finite reciprocal.
-/// @special A class whose f is not positive is left out. If no class is left, the loss is -inf and
-///   the gradient 0.
+/// @special A row with no live class but its target has no pairs, and is padding. A class whose f
+/// is
+///   not positive is left out. If that leaves none, the loss is -inf and the gradient 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double psl_loss(const Array& x, const input_view& targets, psl_activation activation, any_real tau,

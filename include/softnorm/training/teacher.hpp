@@ -18,6 +18,13 @@ auto teacher_scores(const loss_tile<T>& t, const source<T>& teacher, vec<T> fact
   return derive(score, t.z, teacher, factor);
 }
 
+// The rows in which no class is live for both the student and the teacher.
+template <class T>
+row_set untaught_rows(loss_tile<T>& t, const tensor& teacher) {
+  const source<T> logits(t.shape, teacher);
+  return rows_with_nothing_live<T>(teacher_scores(t, logits, vec<T>(1)));
+}
+
 // The softmax Q of the student and P of the teacher.
 template <class T>
 struct two_distributions {
