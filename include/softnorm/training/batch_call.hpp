@@ -6,9 +6,11 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+inline index values_per_channel(const tensor& x) { return x.groups * x.cols; }
+
 template <class T>
 void for_each_batch_tile(const tensor& x, const executor& threads, channel_work<T> work) {
-  share_whole_items(threads, x.rows, x.groups * x.cols, [&](index first, index last) {
+  share_whole_items(threads, x.rows, values_per_channel(x), [&](index first, index last) {
     for_each_channel_tile<T>(x, {0, x.groups}, {first, last}, work);
   });
 }
@@ -24,12 +26,6 @@ class batch_call : public checked_call {
     weight_ = channel_line(*this, "weight", o.weight, false);
     bias_ = channel_line(*this, "bias", o.bias, false);
     writes("y", y);
-  }
-
-  void expect_values(index least) const {
-    if (x().rows > 0 && x().groups * x().cols < least)
-      fail(kernel(), "a channel has %lld values, but its statistics need %lld",
-           printable(x().groups * x().cols), printable(least));
   }
 
   void for_each_tile(channel_work<T> work) const {
@@ -72,18 +68,23 @@ class channel_gradient_call : public gradient_call<T> {
   }
 
   // Over the whole batch, h is normalizing(t)(x). rule(t, s, the means of dy and of dy h) gives dx,
-  // and may change the second, which is then dweight's.
+  // and may change the second, which is then dweight's. Neither is called for an empty batch.
   SOFTNORM_NOINLINE void run_on_batch(
       function_ref<standardizer<T>(channel_tile<T>&)> normalizing,
-      function_ref<channel_rule<T>(const channel_tile<T>&, const standardizer<T>&, pair<wide<T>>&)>
-          rule) const {
+      function_ref<channel_rule<T>(channel_tile<T>&, const standardizer<T>&, pair<wide<T>>&)> rule)
+      const {
     const tensor x = by_positions(this->x());
     const tensor dy = by_positions(this->dy_);
     const tensor dx = by_positions(this->dx_);
     for_each_batch_tile<T>(x, options_.executor, [&](channel_tile<T>& t) {
+      const double count = t.count();
+      if (count == 0) {
+        t.put(dweight, 0.0, options_.accumulate);
+        t.put(dbias, 0.0, options_.accumulate);
+        return;
+      }
       const standardizer<T> s = normalizing(t);
       const pair<wide<T>> sums = t.gradient_sums(dy, s);
-      const double count = greater(t.count(), 1.0);
       pair<wide<T>> means{sums.first / count, sums.second / count};
       t.write_backward(dy, dx, options_.accumulate, s, rule(t, s, means));
       t.put(dweight, means.second * count, options_.accumulate);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/training/batch_call.hpp>
+#include <softnorm/training/saturation.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -14,18 +15,25 @@ struct batch_norm_training_kernel {
                   const norm_options& o) {
     batch_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
     call.expect("momentum", momentum, probability);
-    call.expect_values(2);
+    if (x.rows > 0 && values_per_channel(x) == 1)
+      fail(name, "a channel has 1 value, but its statistics need 2");
     const line means = channel_line(call, "running_mean", running_mean, true);
     const line variances = channel_line(call, "running_variance", running_variance, true);
     const line mean = channel_line(call, "mean", o.mean, true);
     const line inv_std = channel_line(call, "inv_std", o.inv_std, true);
+    if (values_per_channel(x) == 0) return;
     call.for_each_tile([&](channel_tile<T>& t) {
       const moments<T> m = t.measure(eps);
-      const auto blend = [&](const line& running, const wide<T>& own) {
-        t.put(running, t.values_in(running, 0) * (1 - momentum) + own * momentum.value);
+      // `share` is the batch's value times the momentum.
+      const auto blend = [&](const line& running, const wide<T>& share) {
+        t.each_channel([&](index c, index lane) {
+          if (!is_given(running) || is_nan(m.variance[lane])) return;
+          running.set(c, saturated(running.get(c) * (1 - momentum) + share[lane], running.type));
+        });
       };
-      blend(means, m.mean());
-      blend(variances, m.deviation() * m.deviation() * (t.count() / (t.count() - 1)));
+      blend(means, m.mean() * momentum.value);
+      blend(variances,
+            m.deviation() * momentum.value * m.deviation() * (t.count() / (t.count() - 1)));
       t.put(mean, m.mean());
       t.put(inv_std, m.inv_std(eps));
       call.write(t, m.dividing_by(m.root(eps)));
@@ -62,12 +70,15 @@ SOFTNORM_BEGIN_PUBLIC
 /// inference. The options `mean` and `inv_std` receive a value for each channel.
 /// @use BatchNorm while training
 /// @param x The input: samples x channels x positions, from `channels_first` or `channels_last`. A
-///   channel needs at least 2 values in the batch.
-/// @param running_mean A value for each channel, updated in place, or `{}` for none.
+///   channel needs at least 2 values in the batch, unless it has none: then nothing is written.
+/// @param running_mean A value for each channel, updated in place, or `{}` for none. PyTorch starts
+///   it at 0.
 /// @param running_variance A value for each channel, updated in place with the batch's unbiased
-///   variance, or `{}` for none.
+///   variance, or `{}` for none. PyTorch starts it at 1.
 /// @param momentum In [0, 1]: how far a running value moves towards the batch's.
 /// @also mean, inv_std
+/// @special A channel with a NaN or an infinity gets NaN in y, and its running values stay as they
+///   were. A running value stops at the largest finite one of its type, which is 65504 for `f16`.
 /// @error Before weight and bias, within 4 epsilon x max(1, |result|), as `layer_norm` is. The
 ///   running values are within 32 epsilon x max(1, |result|).
 template <class Array>

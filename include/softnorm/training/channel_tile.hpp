@@ -37,6 +37,17 @@ class channel_tile {
   const tile<T>& shape() const { return shape_; }
   double count() const { return static_cast<double>(samples_.size() * x_.cols); }
 
+  // value(a channel's number, its lane) in each lane. It is called once for each, in order.
+  SOFTNORM_NOINLINE wide<T> by_channel(function_ref<double(index, index)> value) const {
+    return shape_.by_row([&](index lane) { return value(shape_.first.row + lane, lane); });
+  }
+
+  // Calls visit(a channel's number, its lane).
+  template <class Visit>
+  void each_channel(const Visit& visit) const {
+    shape_.each_row([&](index lane) { visit(shape_.first.row + lane, lane); });
+  }
+
   SOFTNORM_NOINLINE wide<T> values_in(const line& array, double otherwise) const {
     return is_given(array)
                ? shape_.by_row([&](index row) { return array.get(shape_.first.row + row); })

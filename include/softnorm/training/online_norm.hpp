@@ -32,7 +32,7 @@ class features {
     if (accumulate) read_line(to.from(cols_.begin), cols_.size(), values);
     for (index r = 0; r < registers(); ++r) {
       T* const at = values + r * vec<T>::size;
-      (lanes_[r] + vec<T>::load(at)).rounded().store(at);
+      (accumulate ? lanes_[r] + vec<T>::load(at) : lanes_[r]).rounded().store(at);
     }
     write_line(values, cols_.size(), to.from(cols_.begin));
   }
@@ -42,9 +42,24 @@ class features {
   wide<T> lanes_[panel_width<T> / vec<T>::size];
 };
 
+// A feature of zero bits has seen nothing, and starts with a variance of 1.
+template <class T>
+wide<T> variance_from_state(const wide<T>& mean, const wide<T>& stored) {
+  return select((mean == 0.0) & (stored == 0.0) & (wide<T>(1) / stored > 0.0), 1, stored);
+}
+
+// So a variance that rounds to 0 is stored as -0.
+template <class T>
+wide<T> variance_for_state(const wide<T>& variance) {
+  const wide<T> stored = at_most(variance, double{largest<T>}).rounded();
+  return select(stored == 0.0, -0.0, stored);
+}
+
+// It does nothing if there are no samples.
 template <class T>
 void for_each_run_of_features(const tensor& x, const executor& threads,
                               function_ref<void(interval)> work) {
+  if (x.groups * x.rows == 0) return;
   constexpr index width = panel_width<T>;
   share_whole_items(threads, divide_up(x.cols, width), x.groups * x.rows * width,
                     [&](index first, index last) {
@@ -72,21 +87,29 @@ struct online_norm_kernel {
     for_each_run_of_features<T>(x, o.executor, [&](interval cols) {
       features<T> mean(cols, own[rows::mean]);
       features<T> variance(cols, own[rows::variance]);
+      for (index r = 0; r < variance.registers(); ++r)
+        variance[r] = variance_from_state(mean[r], variance[r]);
       features<T> factors(cols);
       for (index number = 0; number < call.row_count(); ++number) {
         const place at = place_of(number, x.rows);
         features<T> values(cols, line_of(x, at));
         for (index r = 0; r < values.registers(); ++r) {
-          const wide<T> deviation = values[r] - mean[r];
+          const wide_mask<T> is_sound = abs(values[r]) < infinity<double>;
+          const wide<T> deviation =
+              at_most(at_least(values[r] - mean[r], -largest<double>), largest<double>);
           const wide<T> root = sqrt(variance[r] + eps.value);
           factors[r] = select(root == 0.0, 0, wide<T>(1) / root);
-          values[r] = deviation * factors[r];
-          variance[r] = (variance[r] + deviation * deviation * (1 - decay)) * decay.value;
-          mean[r] = mean[r] + deviation * (1 - decay);
+          values[r] = select(is_sound, deviation * factors[r], not_a_number<double>);
+          const wide<T> move = deviation * (1 - decay);
+          const wide<T> next = variance[r] * decay.value + move * (deviation * decay.value);
+          variance[r] = select(is_sound, at_most(next, largest<double>), variance[r]);
+          mean[r] = select(is_sound, mean[r] + move, mean[r]);
         }
         values.write(line_of(y, at));
         if (inv_std.present()) factors.write(line_of(inv_std, at));
       }
+      for (index r = 0; r < variance.registers(); ++r)
+        variance[r] = variance_for_state(variance[r]);
       mean.write(own[rows::mean]);
       variance.write(own[rows::variance]);
     });
@@ -115,9 +138,12 @@ struct online_norm_backward_kernel {
         features<T> values(cols, line_of(dy, at));
         for (index r = 0; r < values.registers(); ++r) {
           const wide<T> t = values[r] - along_h[r] * h[r] * (1 - decay);
-          along_h[r] = along_h[r] + t * h[r];
           values[r] = t * factors[r] - along_one[r] * (1 - decay);
-          along_one[r] = along_one[r] + values[r];
+          const pair<wide<T>> next{along_h[r] + t * h[r], along_one[r] + values[r]};
+          const wide_mask<T> fits =
+              (abs(next.first) <= double{largest<T>}) & (abs(next.second) <= double{largest<T>});
+          along_h[r] = select(fits, next.first, along_h[r]);
+          along_one[r] = select(fits, next.second, along_one[r]);
         }
         values.write(line_of(dx, at), o.accumulate);
       }
@@ -139,13 +165,15 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use Running statistics in the place of a batch
 /// @param x The input, with a row for each sample and a column for each feature.
 /// @param state 4 x features of `float`, or of `double` if x is: the mean, the variance and two
-///   rows for the backward pass. Start those rows at 0, 1, 0 and 0.
+///   rows for the backward pass. Start it with zeros, which stand for a state that has seen
+///   nothing: a mean of 0 and a variance of 1.
 /// @param decay In [0, 1]: how much of itself a running value keeps at each sample. Its authors
 ///   take 0.999.
 /// @also inv_std
 /// @refuses weight, weight_offset, bias
-/// @special Where variance + eps is 0, y and `inv_std` are 0. A NaN or an infinity in x reaches the
-///   state, and so that feature of all later samples.
+/// @special A NaN or an infinity in x gives NaN in its place, and adds nothing to the state. The
+///   variance stops at the largest finite value of its type. Where variance + eps is 0, y and
+///   `inv_std` are 0.
 /// @error Within 16 ULP + 16 epsilon, as tested over 140 samples.
 template <class Array>
 void online_norm(const Array& x, const output_view& y, const output_view& state, any_real decay,
@@ -163,8 +191,8 @@ void online_norm(const Array& x, const output_view& y, const output_view& state,
 /// @param state The forward pass's, 4 x features. Its last two rows are a and b.
 /// @param decay In [0, 1]. It need not be the forward pass's, and its authors take 0.99.
 /// @refuses weight, weight_offset, dweight, dbias
-/// @special A NaN or an infinity in an input reaches the state, and so that feature of all later
-///   samples.
+/// @special A sample leaves a and b as they were if it would not leave both finite. So a NaN or an
+///   infinity in an input reaches only its own dx.
 /// @error Within 16 ULP + 32 epsilon, as tested over 140 samples.
 template <class Array>
 void online_norm_backward(const Array& y, const input_view& inv_std, const input_view& dy,

@@ -20,18 +20,25 @@ struct power_norm_kernel {
     using rows = power_norm_rows;
     batch_call<T> call(name, x, y, eps, o);
     check_schedule(call, schedule);
-    call.expect_values(1);
     const running_state own(call, state, rows::count, x.rows);
+    // During the warm-up, the running value first moves to the mean of all the steps.
+    const double kept =
+        schedule.decay *
+        (schedule.step < schedule.warm_up ? 1 - 1 / static_cast<double>(schedule.step) : 1);
     call.for_each_tile([&](channel_tile<T>& t) {
-      const wide<T> batch = mean_square_of(t);
-      wide<T> running = schedule.step == 1 ? 1.0 : t.values_in(own[rows::running], 0);
-      if (schedule.step == 1) t.put(own[rows::correction], 0.0);
-      t.put(own[rows::batch], batch);
-      t.put(own[rows::used], schedule.step <= schedule.warm_up ? batch : running);
-      if (schedule.step < schedule.warm_up)
-        running = running + (batch - running) / static_cast<double>(schedule.step);
-      t.put(own[rows::running], running * schedule.decay.value + batch * (1 - schedule.decay));
-      call.write(t, dividing_by_root(t.values_in(own[rows::used], 0) + eps.value));
+      const wide<T> batch = root_mean_square_of(t);
+      const wide<T> divisor = t.by_channel([&](index c, index lane) {
+        if (schedule.step == 1) own.clear(c);
+        if (is_nan(batch[lane])) return not_a_number<double>;
+        own.set_root(rows::batch, c, batch[lane]);
+        own.set_root(rows::used, c,
+                     schedule.step <= schedule.warm_up
+                         ? batch[lane]
+                         : std::sqrt(own.running_square(rows::running, c)));
+        own.blend_square(rows::running, c, kept, batch[lane]);
+        return with_eps(own.root(rows::used, c), eps);
+      });
+      call.write(t, dividing_by(divisor));
     });
   }
 };
@@ -46,18 +53,25 @@ struct power_norm_backward_kernel {
     channel_gradient_call<T> call(name, x, dy, dx, eps, o);
     check_schedule(call, schedule);
     const running_state own(call, state, rows::count, x.rows);
+    expect_forward_pass(call, own, rows::used);
     call.run_on_batch(
-        [&](channel_tile<T>& t) {
-          return dividing_by_root(t.values_in(own[rows::used], 0) + eps.value);
-        },
-        [&](const channel_tile<T>& t, const standardizer<T>& s, pair<wide<T>>& means) {
+        [&](channel_tile<T>& t) { return dividing_as_stored(t, own, rows::used, eps); },
+        [&](channel_tile<T>& t, const standardizer<T>& s, pair<wide<T>>& means) {
           const wide<T> w = call.weights_of(t);
-          const wide<T> batch = t.values_in(own[rows::batch], 0);
           const wide<T> correction = t.values_in(own[rows::correction], 0);
           const wide<T> tilt = correction * (1 - schedule.decay);
-          t.put(own[rows::correction],
-                correction + w * means.second - tilt * batch * s.factor * s.factor);
-          return channel_rule<T>{w, 0.0, tilt, dividing_by_root(batch + eps.value).factor};
+          const wide<T> spread =  // the root mean square of h
+              t.by_channel([&](index c, index /*lane*/) { return own.root(rows::batch, c); }) *
+              s.about.scale * s.factor;
+          const wide<T> next = correction + w * means.second - tilt * spread * spread;
+          t.each_channel([&](index c, index lane) {
+            if (own.can_hold(next[lane])) own[rows::correction].set(c, next[lane]);
+          });
+          standardizer<T> by = dividing_as_stored(t, own, rows::batch, eps);
+          // If x is to blame, the forward pass stored nothing of this batch.
+          if (t.shape().rows_where(~(abs(means.second) < infinity<double>)) != 0)
+            by.factor = nan_where(~(root_mean_square_of(t).rounded() >= T{0}), by.factor);
+          return channel_rule<T>{w, 0.0, tilt, by.factor, by.about.scale};
         });
   }
 };
@@ -71,13 +85,14 @@ SOFTNORM_BEGIN_PUBLIC
 /// Its authors take a warm-up of 10,000 and a decay of 0.9, and call `rms_norm` on each token
 /// first.
 /// @use A batch norm for transformers, by running statistics
-/// @param x The input: samples x channels x positions, from `channels_first` or `channels_last`. A
-///   channel needs at least 1 value in the batch.
-/// @param state 4 x channels of `float`, or of `double` if x is. Step 1 initializes it. Its first
-///   row is R: for inference, give that to `batch_norm` as the variance, with a mean of 0.
+/// @param x The input: samples x channels x positions, from `channels_first` or `channels_last`.
+/// @param state 4 x channels of `float`, or of `double` if x is. Step 1 fills it with zeros, which
+///   stand for a state that has seen nothing and has R = 1. Its first row is R: for inference, give
+///   that to `batch_norm` as the variance, with a mean of 0.
 /// @param schedule The step, the length of the warm-up, and the decay of R.
-/// @special A channel's mean of x^2 must be finite in the compute type. Where R + eps is 0, the
-///   normalized value is 0. A NaN or an infinity in x reaches the state, and so the later steps.
+/// @special A channel with a NaN or an infinity gets NaN in y, and adds nothing to the state. Nor
+///   does an empty batch. R stops at the largest finite value of its type. Where R + eps is 0, the
+///   normalized value is 0.
 /// @error y and the running value are within 32 epsilon x max(1, |result|), as tested over a run of
 ///   steps.
 template <class Array>
@@ -95,8 +110,9 @@ void power_norm(const Array& x, const output_view& y, const output_view& state,
 ///   `channels_last`.
 /// @param state 4 x channels, as `power_norm` left it.
 /// @param schedule The one that the forward pass was given.
-/// @special It takes the statistics from the state, and does not compute them again. A NaN or an
-///   infinity in x or dy reaches the state, and so the later steps.
+/// @special It takes the statistics from the state, and refuses one that has seen no forward pass.
+///   A NaN or an infinity in x makes NaN of the channel's dx. nu stays as it was if its next value
+///   would not be finite, as after an overflow in dy.
 /// @error dx is within 32 epsilon x max(1, |result|), as tested over a run of steps. `dweight` and
 ///   `dbias` are within 32 epsilon x max(n, |result|), for a channel of n values.
 template <class Array>

@@ -18,12 +18,14 @@ inline tensor left_vector(checked_call& call, const tensor& u, const tensor& v, 
   return column;
 }
 
-// Calls use(tile, its chunk, the products of its rows with `other`).
+// Calls use(tile, its chunk, the products of its rows, times `scale`, with `other`).
 template <class T>
-void for_each_dot_product(const tensor& w, const tensor& other, const executor& threads,
+void for_each_dot_product(const tensor& w, T scale, const tensor& other, const executor& threads,
                           function_ref<void(const tile<T>&, index, const wide<T>&)> use) {
+  const auto term = [](const auto& a, const auto& b, vec<T> by) { return a * by * b; };
   for_each_tile_in<T>(row_chunks(w, 1), {w}, threads, true, [&](tile<T>& shape, index chunk) {
-    use(shape, chunk, fold<sum<T>>(times, source<T>(shape, w), source<T>(shape, other)));
+    use(shape, chunk,
+        fold<sum<T>>(term, source<T>(shape, w), source<T>(shape, other), vec<T>(scale)));
   });
 }
 
@@ -40,6 +42,39 @@ double to_unit_length(const tensor& vector) {
   return length;
 }
 
+// An element of a fixed vector in [-1, 1) that has no pattern for a matrix to be orthogonal to.
+inline double patternless(index position) {
+  auto bits = static_cast<std::uint64_t>(position) + 1;
+  for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 31U) * 0x9e3779b97f4a7c15U;
+  return static_cast<double>(bits >> 11U) * 0x1p-52 - 1;
+}
+
+// Leaves the next v and then the next u at the start of `work`, and returns sigma times `scale`.
+// start(i) is element i of the present u.
+template <class T>
+SOFTNORM_NOINLINE double power_step(const tensor& w, function_ref<double(index)> start, T scale,
+                                    double* work, const executor& threads) {
+  const column_sums<T> sums(w, work, false);
+  for_each_tile_in<T>(column_chunks(w), {w}, threads, false, [&](tile<T>& shape, index chunk) {
+    T left[vec<T>::size] = {};
+    shape.each_row(
+        [&](index row) { left[row] = static_cast<T>(start(shape.at(row).row)) * scale; });
+    const tile_memory column{reinterpret_cast<char*>(left), sizeof(T), 0, element_of<T>, staged};
+    sums.add(chunk, source<T>(shape, column), source<T>(shape, w));
+  });
+  T* const right = reinterpret_cast<T*>(work);
+  T* const left = right + w.cols;
+  const tensor next_v(softnorm::row(right, w.cols));
+  const tensor next_column(softnorm::rows(left, w.rows, 1));
+  sums.write(0, line_of(next_v, {}), w.cols, false);
+  to_unit_length<T>(next_v);
+  for_each_dot_product<T>(w, scale, next_v, threads,
+                          [&](const tile<T>& shape, index /*chunk*/, const wide<T>& products) {
+                            report(next_column, shape, products.rounded());
+                          });
+  return to_unit_length<T>(tensor(softnorm::row(left, w.rows)));
+}
+
 struct spectral_norm_step_kernel {
   static constexpr const char* name = "spectral_norm_step";
 
@@ -50,26 +85,22 @@ struct spectral_norm_step_kernel {
     refuse_weights<T>(call, o);
     call.refuse("accumulate", o.accumulate);
     refuse_team(call, o.executor);
-    const tensor column = left_vector(call, u, v, true);
-    double* const work = expect_work(call, o.work);
-    const column_sums<T> sums(w, work, false);
-    for_each_tile_in<T>(column_chunks(w), {w}, o.executor, false, [&](tile<T>& shape, index chunk) {
-      sums.add(chunk, source<T>(shape, column), source<T>(shape, w));
-    });
+    left_vector(call, u, v, true);
     // The vectors are made in `work`, so that a u or v of a narrower type is rounded only once.
-    T* const right = reinterpret_cast<T*>(work);
-    T* const left = right + w.cols;
-    const tensor next_v(softnorm::row(right, w.cols));
-    const tensor next_column(softnorm::rows(left, w.rows, 1));
-    sums.write(0, line_of(next_v, {}), w.cols, false);
-    to_unit_length<T>(next_v);
-    for_each_dot_product<T>(w, next_v, o.executor,
-                            [&](const tile<T>& shape, index /*chunk*/, const wide<T>& products) {
-                              report(next_column, shape, products.rounded());
-                            });
-    result = to_unit_length<T>(tensor(softnorm::row(left, w.rows)));
-    write_line(right, w.cols, line_of(v, {}));
-    write_line(left, w.rows, line_of(u, {}));
+    double* const work = expect_work(call, o.work);
+    if (is_empty(w)) return;
+    const auto step_from = [&](function_ref<double(index)> start) {
+      constexpr T shrink = T(0x1p-40);  // so that the sums of a finite w do not overflow
+      const double sigma = power_step<T>(w, start, 1, work, o.executor);
+      return is_finite(sigma) ? sigma
+                              : power_step<T>(w, start, shrink, work, o.executor) / double{shrink};
+    };
+    result = step_from([&](index i) { return line_of(u, {}).get(i); });
+    if (result == 0) result = step_from([](index i) { return patternless(i); });
+    if (is_nan(result)) return;
+    const T* const next = reinterpret_cast<T*>(work);
+    write_line(next, w.cols, line_of(v, {}));
+    if (result != 0) write_line(next + w.cols, w.rows, line_of(u, {}));
   }
 };
 
@@ -87,11 +118,11 @@ struct spectral_norm_backward_kernel {
       return shape.by_row([&](index row) { return line_of(column, shape.at(row)).get(0); });
     };
     pair<row_total> totals;
-    for_each_dot_product<T>(w, v, o.executor,
+    for_each_dot_product<T>(w, 1, v, o.executor,
                             [&](const tile<T>& shape, index chunk, const wide<T>& products) {
                               totals.first.add(chunk, shape, products * u_of(shape));
                             });
-    for_each_dot_product<T>(w, dy, o.executor,
+    for_each_dot_product<T>(w, 1, dy, o.executor,
                             [&](const tile<T>& shape, index chunk, const wide<T>& products) {
                               totals.second.add(chunk, shape, products);
                             });
@@ -117,13 +148,19 @@ SOFTNORM_BEGIN_PUBLIC
 /// then u = N(w v), where N scales to unit length. Returns sigma = u^T w v, the estimate of w's
 /// largest singular value, by which to divide w. It is taken before u and v are rounded to a half
 /// type. The call needs the option `work`, of `work_size(w)` doubles, and refuses a `team_member`
-/// as its executor.
+/// as its executor. This is the order of PyTorch's older `torch.nn.utils.spectral_norm`. Its
+/// `parametrizations.spectral_norm` updates u first, which is this call on the transpose of w, with
+/// u and v swapped.
 /// @use Spectral normalization of a weight matrix, or sigma-Reparam
 /// @param w The matrix, rows x cols, in one group.
-/// @param u A vector with a value for each row of w, updated in place. Start it at random.
+/// @param u A vector with a value for each row of w, updated in place. Start it at random, or
+///   with zeros.
 /// @param v Receives a vector with a value for each column of w.
 /// @refuses weight, weight_offset, dweight, dbias, accumulate
-/// @special If w^T u is 0, then u, v and sigma are 0.
+/// @special If w^T u is 0, the step starts from a fixed pseudo-random u instead. If w is 0, so are
+/// v
+///   and sigma, and u stays as it was. If w has a NaN or an infinity, sigma is NaN, and u and v
+///   stay as they were.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double spectral_norm_step(const Array& w, const output_view& u, const output_view& v,
