@@ -10,7 +10,7 @@ SOFTNORM_BEGIN_C
 /// How a loss turns the losses of its rows into the number that it returns.
 typedef int32_t softnorm_reduction;
 enum {
-  /// the mean over the rows that are not ignored, and 0 if all are
+  /// the mean over the rows that are not padding, and 0 if all are
   SOFTNORM_REDUCTION_MEAN,
   /// the sum over the rows
   SOFTNORM_REDUCTION_SUM,
@@ -103,7 +103,7 @@ typedef struct softnorm_norm_gradient_options {
   size_t struct_size;
   /// The forward pass's weight; absent means 1.
   softnorm_array weight;
-  /// The forward pass's offset, such as 1 for Gemma. It needs a weight.
+  /// The forward pass's offset, such as 1 for a weight that is stored minus 1. It needs a weight.
   double weight_offset;
   /// Receives the sum over the rows of dy times the normalized x: a value for each column, or each
   /// channel of a channel norm. All rows must share one weight.
@@ -146,19 +146,19 @@ typedef struct softnorm_loss_options {
   softnorm_value scale;
   /// If above 0, z = softcap tanh(z / softcap).
   double softcap;
-  /// Integers or `bits`; 0 excludes the class.
+  /// Integers or `bits`; 0 excludes the class. A column of flags, one for each row, marks padding.
   softnorm_array keep;
   /// One row with a weight for each class; absent means 1. As in PyTorch, the mean then divides by
-  /// the sum of the targets' weights, or for soft targets by the number of rows.
+  /// the sum of the targets' weights, or for soft targets by the number of rows that count.
   softnorm_array class_weight;
   /// The share of the target's mass that is spread evenly over the live classes, so that a masked
   /// class does not make the loss infinite. In [0, 1], and 0 is off.
   double label_smoothing;
   /// Adds this times logsumexp^2 to each row's loss. At least 0, and 0 is off. The term takes no
-  /// class weight, and its mean is over the rows that are not ignored.
+  /// class weight, and its mean is over the rows that are not padding.
   double z_loss;
-  /// A row with this target has the loss 0 and the gradient 0, whatever it holds. The default is
-  /// -100. It has no effect on a loss without targets.
+  /// A row with this target is padding, whatever it holds. The default is -100. It has no effect on
+  /// a loss without targets.
   int64_t ignore_index;
   /// Whether to return the mean of the rows' losses or their sum.
   softnorm_reduction reduction;
@@ -242,7 +242,7 @@ SOFTNORM_API softnorm_status softnorm_cross_entropy(softnorm_array x, softnorm_a
 
 /// Returns the mean or the sum over the rows of the decoupled softmax loss (Gupta et al., 2024). A
 /// row's loss is the mean over its positives of softplus(L - z), where L is the logsumexp of its
-/// negatives, so that the positives do not compete. There are no targets, so no row is ignored.
+/// negatives, so that the positives do not compete.
 SOFTNORM_API softnorm_status softnorm_decoupled_softmax_loss(softnorm_array x,
                                                              softnorm_array positives,
                                                              double* result,
@@ -251,8 +251,7 @@ SOFTNORM_API softnorm_status softnorm_decoupled_softmax_loss(softnorm_array x,
 /// Returns the mean or the sum over the rows of a divergence between the student's Q = softmax(z)
 /// and the teacher's P = softmax(scale teacher). It is KL(P | Q) at beta = 0 and KL(Q | P) at beta
 /// = 1. Between them it is the Jensen-Shannon divergence beta KL(P | m) + (1 - beta) KL(Q | m),
-/// with m = beta P + (1 - beta) Q. There is no factor temperature^2. There are no targets, so no
-/// row is ignored.
+/// with m = beta P + (1 - beta) Q. There is no factor temperature^2.
 SOFTNORM_API softnorm_status softnorm_distillation_loss(softnorm_array x, softnorm_array teacher,
                                                         double beta, double* result,
                                                         const softnorm_loss_options* o);
@@ -261,7 +260,7 @@ SOFTNORM_API softnorm_status softnorm_distillation_loss(softnorm_array x, softno
 /// with the student's Q = softmax(z) and the teacher's P = softmax(scale teacher). u is the share
 /// of sum |P - Q| that lies in the teacher's head: its likeliest classes while their mass is at
 /// most a half, and at least one. dx holds u constant, as the authors do, so it is not a
-/// derivative. There is no factor temperature^2. There are no targets, so no row is ignored.
+/// derivative. There is no factor temperature^2.
 SOFTNORM_API softnorm_status softnorm_adaptive_kl_loss(softnorm_array x, softnorm_array teacher,
                                                        double* result,
                                                        const softnorm_loss_options* o);
@@ -466,7 +465,9 @@ SOFTNORM_API softnorm_status softnorm_gumbel_softmax_backward(softnorm_array y, 
 /// then u = N(w v), where N scales to unit length. Returns sigma = u^T w v, the estimate of w's
 /// largest singular value, by which to divide w. It is taken before u and v are rounded to a half
 /// type. The call needs the option `work`, of `work_size(w)` doubles, and refuses a `team_member`
-/// as its executor.
+/// as its executor. This is the order of PyTorch's older `torch.nn.utils.spectral_norm`. Its
+/// `parametrizations.spectral_norm` updates u first, which is this call on the transpose of w, with
+/// u and v swapped.
 SOFTNORM_API softnorm_status softnorm_spectral_norm_step(softnorm_array w, softnorm_array u,
                                                          softnorm_array v, double* result,
                                                          const softnorm_norm_gradient_options* o);
