@@ -1,4 +1,6 @@
 // An output in the place of an array other than x gives the usual result, or is refused.
+#include <cstring>
+
 #include "support/refusals.hpp"
 #include "support/suite.hpp"
 
@@ -90,6 +92,24 @@ TEST_CASE_METHOD(fixture, "y may not be a row value, stored statistics or scales
   std::int8_t codes[3] = {};
   REFUSES("overlaps scales", sn::affine(sn::quantized(sn::rows(codes, 3, 1), result), result));
   REFUSES("overlaps x", sn::affine(column, sn::auto_scaled(sn::rows(codes, 3, 1), column)));
+}
+
+TEST_CASE_METHOD(fixture, "computed scales may be an input's only if the blocks are the same") {
+  std::vector<std::int8_t> codes(192, 127);
+  const auto two = sn::row(few.data(), 2);
+  REFUSES("overlaps scales",
+          sn::affine(sn::quantized(codes, two, 0, 128), sn::auto_scaled(codes, two, 96)));
+  const float twice = 2;
+  norm.weight = sn::row(&twice, 1);
+  sn::affine(sn::quantized(codes, two, 0, 128), sn::auto_scaled(codes, two, 128), norm);
+  CHECK(few == floats{84, 84, 42});
+}
+
+TEST_CASE_METHOD(fixture, "rows of Q8_0 may not overlap in their bytes") {
+  std::vector<char> blocks(400);
+  floats values(256);
+  REFUSES("y overlaps itself", sn::affine(sn::view(values.data(), {2, 2, 64}),
+                                          sn::q8_0(blocks.data(), {2, 2, 64}, 68, 132)));
 }
 
 TEST_CASE("views of unequal strides are refused if they share one element, however far in") {

@@ -64,6 +64,10 @@ TEST_CASE("recipes on batch_norm") {
   floats x{300, 200, 0, -400};
   online_norm(two_rows(x), one_row(mean), one_row(variance), one_row(gamma), one_row(beta));
   CHECK_CLOSE(x, {2, 12, -1, 6});
+  x = {300, 200, 7, 0, -400, 7};
+  online_norm(sn::rows(x.data(), 2, 2, 3), one_row(mean), one_row(variance), one_row(gamma),
+              one_row(beta));
+  CHECK_CLOSE(x, {2, 12, 7, -1, 6, 7});
   x = {300, 200, 0, -400};
   unified_norm(two_rows(x), one_row(variance), one_row(gamma), one_row(beta));
   CHECK_CLOSE(x, {3, 12, 0, 6});
@@ -73,10 +77,12 @@ TEST_CASE("recipes on batch_norm") {
 }
 
 TEST_CASE("the recipe for a bank") {
-  floats similarities{1, 0, 0, 0.5F, 0, 1};
+  // The rows have gaps, and the last is padding.
+  const float none = -test::infinite;
+  floats similarities{1, 0, 0, 9, 0.5F, 0, 1, 9, none, none, none, 9};
   floats logsumexp;
   std::vector<std::uint8_t> active;
-  const sn::bank bank = make_bank(two_rows(similarities), 2, logsumexp, active);
+  const sn::bank bank = make_bank(sn::rows(similarities.data(), 3, 3, 4), 2, logsumexp, active);
   CHECK(active == std::vector<std::uint8_t>{1, 0, 1});
   floats x{1, 0, 0};
   sn::dynamic_inverted_softmax(x, x, bank);

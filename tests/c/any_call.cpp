@@ -33,7 +33,7 @@ class arguments {
   std::set<std::string> options;
   std::vector<std::string> absent;  // the arrays among the parameters
 
-  arguments(const kernel& called, chooser& choose)
+  arguments(const kernel& called, chooser& choose, const emptiness& empty)
       : chosen(called),
         real_type(choose.among<softnorm_dtype>(
             {SOFTNORM_F32, SOFTNORM_F32, SOFTNORM_F64, SOFTNORM_F64, SOFTNORM_BF16})),
@@ -41,7 +41,12 @@ class arguments {
         groups_(choose.among<int64_t>({1, 1, 2})),
         rows_(choose.among<int64_t>({1, 1, 2, 4, 18})),
         cols_(choose.among<int64_t>({3, 5, 5, 32, 67})),
-        best_(1 + choose.below(3)) {}
+        best_(1 + choose.below(3)),
+        zero_strides_(empty.zero_strides) {
+    if (empty.dimension == &shape::groups) groups_ = 0;
+    if (empty.dimension == &shape::rows) rows_ = 0;
+    if (empty.dimension == &shape::cols) cols_ = 0;
+  }
 
   void make(const std::string& name, double& number) {
     number = is_wild() ? choose_.among<double>({-1, 0, 1e300, 1e-300, HUGE_VAL, std::nan("")})
@@ -113,6 +118,7 @@ class arguments {
                       : filled(size, type, name == "codes" || name == "draws" ? 0.25 : 1);
     if (chosen.parameters[0] == name && real_type != SOFTNORM_F64 && choose_.one_in(8))
       encode(array);
+    drop_strides_if_empty(array);
   }
 
 #define FIELD(field) maybe(name, #field, o.field);
@@ -138,6 +144,12 @@ class arguments {
   softnorm_dtype any_type() { return static_cast<softnorm_dtype>(choose_.below(17)); }
   softnorm_dtype compute_type() const {
     return real_type == SOFTNORM_F64 ? real_type : softnorm_dtype{SOFTNORM_F32};
+  }
+
+  // With neither groups nor rows it would look like a struct in which only `cols` was set.
+  void drop_strides_if_empty(softnorm_array& array) const {
+    if (zero_strides_ && (array.cols == 0 || (array.groups == 0) != (array.rows == 0)))
+      array.group_stride = array.row_stride = array.col_stride = 0;
   }
 
   void* room(std::size_t bytes) { return memory.emplace_back(bytes).data(); }
@@ -259,6 +271,7 @@ class arguments {
         size, choose_.among<softnorm_dtype>({SOFTNORM_I8, SOFTNORM_U8, SOFTNORM_F8_E4M3}), 1);
     auto* scales = static_cast<softnorm_array*>(room(sizeof(softnorm_array)));
     *scales = filled({size.groups, size.rows, 1}, SOFTNORM_F32, 1);
+    drop_strides_if_empty(*scales);
     const softnorm_array forms[] = {
         softnorm_quantized(codes, 0.5, 0),
         softnorm_quantized_blocks(codes, is_wild() ? nullptr : scales, 0),
@@ -269,6 +282,7 @@ class arguments {
 
   chooser& choose_;
   int64_t groups_, rows_, cols_, best_;
+  bool zero_strides_;
 };
 
 namespace {
@@ -313,8 +327,8 @@ const std::vector<kernel>& all_kernels() {
   return kernels;
 }
 
-outcome call_somehow(const kernel& chosen, chooser& choose) {
-  arguments made(chosen, choose);
+outcome call_somehow(const kernel& chosen, chooser& choose, const emptiness& empty) {
+  arguments made(chosen, choose, empty);
   const softnorm_status status = chosen.call(made);
   outcome result{status == SOFTNORM_OK, made.real_type == SOFTNORM_F64, made.options, ""};
   const std::string message = softnorm_last_error();

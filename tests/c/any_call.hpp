@@ -29,6 +29,12 @@ struct outcome {
   std::string fault;              // empty if the call kept the contract
 };
 
-outcome call_somehow(const kernel& chosen, chooser& choose);
+// One dimension of x that is 0, and whether every empty array then has strides of 0, as in NumPy.
+struct emptiness {
+  int64_t shape::*dimension = nullptr;
+  bool zero_strides = false;
+};
+
+outcome call_somehow(const kernel& chosen, chooser& choose, const emptiness& empty = {});
 
 }  // namespace test::c

@@ -31,3 +31,25 @@ TEST_CASE(
     CHECK(unseen == std::set<std::string>());
   }
 }
+
+TEST_CASE("each kernel takes an empty array whose strides are 0 as it does a dense one", "[c]") {
+  for (const c::kernel& kernel : c::all_kernels()) {
+    std::string fault;
+    int accepted = 0;
+    for (std::uint64_t seed = 0; fault.empty() && seed < (accepted == 0 ? 30000U : 150U); ++seed) {
+      int64_t shape::*const dimensions[] = {&shape::groups, &shape::rows, &shape::cols};
+      const auto call = [&](bool zero_strides) {
+        chooser choose(seed);
+        return c::call_somehow(kernel, choose, {dimensions[seed % 3], zero_strides});
+      };
+      const bool dense_succeeded = call(false).succeeded;
+      const c::outcome got = call(true);
+      accepted += got.succeeded ? 1 : 0;
+      fault = dense_succeeded && !got.succeeded ? softnorm_last_error() : got.fault;
+      if (!fault.empty()) fault += ", with the seed " + std::to_string(seed);
+    }
+    INFO(kernel.name);
+    CHECK(fault == std::string());
+    CHECK(accepted > 0);
+  }
+}

@@ -282,11 +282,18 @@ class checked_call {
     }
   }
 
+  // How many columns share each of these scales, whose view is the argument before them.
+  static SOFTNORM_INLINE index block_of(const argument& given) {
+    const bool are_scales = given.use == role::scales || given.use == role::computed_scales;
+    return are_scales ? as_argument(*(&given - 1)->array).coded.block : 0;
+  }
+
   SOFTNORM_NOINLINE void check_overlap(const argument& added, const argument& earlier) {
     // A kernel may keep values in an output that replaced nothing when it was admitted.
     const bool may_alias = may_replace(added.use, earlier.use) ||
                            (added.use != role::operand && may_replace(earlier.use, added.use));
-    if (may_alias && same_layout(*added.array, *earlier.array)) {
+    if (may_alias && same_layout(*added.array, *earlier.array) &&
+        block_of(added) == block_of(earlier)) {
       in_place_ = true;
       return;
     }

@@ -12,6 +12,7 @@ inline constexpr number usual_beta = 20;  // a constant for the reason in core/o
 
 /// What the inverted softmaxes keep of a bank of stored queries. B is the bank's similarities to
 /// the gallery, bank queries x items. The arrays have a value for each item, and broadcast to x.
+/// Neither may be y.
 struct bank {
   /// The inverse temperature. Above 0, and 20 by default.
   any_real beta = detail::usual_beta;
