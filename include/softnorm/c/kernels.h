@@ -276,6 +276,7 @@ typedef struct softnorm_speculation {
 
 /// What the inverted softmaxes keep of a bank of stored queries. B is the bank's similarities to
 /// the gallery, bank queries x items. The arrays have a value for each item, and broadcast to x.
+/// Neither may be y.
 typedef struct softnorm_bank {
   size_t struct_size;
   /// The inverse temperature. Above 0, and 20 by default.
