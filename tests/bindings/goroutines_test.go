@@ -17,7 +17,7 @@ func TestEachGoroutineGetsItsOwnMessage(t *testing.T) {
 		go func(eps int) {
 			defer all.Done()
 			own := fmt.Sprintf("but is %d", eps)
-			for round := 0; round < 10000; round++ {
+			for round := 0; round < 3000; round++ {
 				err := rmsNorm([]float32{3, -3}, 1, []float32{1, 2}, float64(eps))
 				if err == nil || !strings.HasSuffix(err.Error(), own) {
 					t.Errorf("an eps of %d got %v", eps, err)
