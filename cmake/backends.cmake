@@ -60,9 +60,10 @@ if(softnorm_wanted_backends OR NOT softnorm_backends)
 endif()
 
 if(MSVC)
-  set(softnorm_common_flags /O2 /fp:precise /EHsc /bigobj)
-  # The run-time checks of a Debug build cannot be combined with /O2, and no flag undoes /arch.
-  string(REPLACE "/RTC1" "" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
+  set(softnorm_common_flags /O2 /Ob2 /fp:precise /EHsc /bigobj)
+  # The run-time checks of a Debug build cannot be combined with /O2, its /Ob0 stops all inlining,
+  # and no flag undoes /arch.
+  string(REGEX REPLACE "/RTC1|/Ob0" "" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
   string(REGEX REPLACE "[/-]arch:AVX[^ ]*" "" CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
 else()
   set(softnorm_common_flags ${SOFTNORM_DISPATCH_OPTIMIZATION} -fno-fast-math -fno-lto -fexceptions

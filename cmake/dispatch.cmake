@@ -13,11 +13,8 @@ foreach(softnorm_list kernels static shared apart others_definitions)
 endforeach()
 
 set(softnorm_definitions SOFTNORM_BUILT_BACKENDS=${softnorm_backend_bits})
-if(SOFTNORM_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  softnorm_find_native(softnorm_native)
-  if(softnorm_backends MATCHES "^${softnorm_native}")
-    list(APPEND softnorm_definitions SOFTNORM_UNFORCED)
-  endif()
+if(SOFTNORM_SANITIZE) # forced inlining makes such a build several times slower
+  list(APPEND softnorm_definitions SOFTNORM_UNFORCED)
 endif()
 
 # softnorm_add_objects(LIST NAME SOURCES ... DEFINITIONS ... OPTIONS ...)

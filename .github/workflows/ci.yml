@@ -17,7 +17,7 @@ jobs:
       matrix:
         command:
           - .ci/run
-          - scripts/slow-checks each_header footprint isolation flags nvcc systems xsimd x86_32 avx512_slice packaging
+          - scripts/slow-checks each_header footprint bindings isolation hosts flags nvcc systems xsimd x86_32 avx512_slice packaging
           - scripts/slow-checks sanitizers conan vcpkg
           - scripts/slow-checks neon clang14 clang19 newest
     steps:
