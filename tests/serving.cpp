@@ -149,7 +149,7 @@ TEST_CASE("MALA's last term is left out where its divisor is 0") {
   CHECK(y == floats{0, 0});
 }
 
-TEST_CASE("the finishing step may overwrite the features, and shows a Z that overflows") {
+TEST_CASE("the finishing step may overwrite the features, and divides by a Z that overflows") {
   const floats products{6, -3};
   floats features{1, 2};
   sn::finish_linear_attention(products, features, floats{1, 1}, features, sn::linear_rule::plus_eps,
@@ -158,7 +158,8 @@ TEST_CASE("the finishing step may overwrite the features, and shows a Z that ove
   const floats large{1e15F, 1};
   sn::finish_linear_attention(products, large, large, features, sn::linear_rule::plus_eps, 0,
                               {1e10});
-  CHECK_CLOSE(features, {test::nan, test::nan});
+  const real dot = real{large[0]} * large[0] + 1;
+  CHECK_CLOSE(features, {6 / dot, -3 / dot});
   sn::finish_linear_attention(products, floats(3), floats(3), features, sn::linear_rule::plus_eps,
                               0);
   CHECK(features == floats{0, 0});
