@@ -342,6 +342,7 @@ outcome call_somehow(const kernel& chosen, chooser& choose, const emptiness& emp
     // Indices come third where they go with values.
     const bool is_optional =
         is_among(name, "dsum running_mean running_variance") ||
+        (name == "q" && chosen.name == "softnorm_speculative_sample") ||
         (name == "indices" && chosen.parameters[2] == name) ||
         (is_among(name, "weights factors") && chosen.name == "softnorm_softmax_update");
     if (!is_optional) result.fault = name + " was absent, and the call went ahead";
