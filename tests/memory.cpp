@@ -1,10 +1,40 @@
 // What each operator may use of the heap and the stack.
+#include "support/coded_calls.hpp"
+#include "support/modes.hpp"
 #include "support/stack.hpp"
 #include "support/suite.hpp"
 
 using namespace test;
 
 #ifdef WATCHES_MEMORY
+
+namespace {
+
+// Every array must be staged, and the scores overflow, which nests the most sources.
+scenario with_every_option(const spec& op, shape size, layout order, format type) {
+  chooser choose(1);
+  scenario s = plain(op, size, type, op.kind == family::scores ? values::normal : values::offset);
+  s.bias = make_operand(values::normal, op.kind == family::channels ? shape{} : size, f16, choose);
+  s.keep = {reals(s.x.size(), 1), size, flag};
+  s.x_layout = s.y_layout = s.other.order = s.third.order = s.bias.order = s.keep.order = order;
+  s.scales = {1e38};
+  s.softcap = op.is(sampler) ? 1e38 : 0;  // which has no scale
+  s.range = op.is(no_range) ? span::whole : span::between;
+  s.range_first = 1;
+  s.range_second = size.cols;
+  s.statistics = true;
+  return s;
+}
+
+// `op` on 8-bit views wherever it takes them.
+void run_on_codes(const spec& op, const scenario& s, const watcher& watch) {
+  chooser choose(1);
+  const coded_array x({}, s.size, s.x_layout, 9, choose);
+  const coded_array y({code::int8, scaling::computed}, s.size, s.y_layout, 1, choose);
+  run(on_views(op, &x, takes_codes_as_y(op) ? &y : nullptr), s, watch);
+}
+
+}  // namespace
 
 TEST_CASE("no heap, and at most 64 KiB of stack", "[memory]") {
   footprint proof;
@@ -26,22 +56,29 @@ TEST_CASE("no heap, and at most 64 KiB of stack", "[memory]") {
       s.x[7] = inf;
       run(op, s, watch);
     }
-    // The deepest calls: every option, scores that overflow, and more best ones than fit the stack.
-    for (const layout order : {layout::dense, layout::across}) {
-      for (const int64_t cols : {201, 501}) {
-        chooser choose(1);
-        scenario s = plain(op, {1, 20, cols}, f16);
-        s.x_layout = s.y_layout = order;
-        s.bias = make_operand(values::normal, op.kind == family::channels ? shape{} : s.size, f16,
-                              choose);
-        s.keep = {{1}, {}, flag};
-        s.scales = {1e38};
-        s.softcap = order == layout::across ? 1e38 : 0;
-        s.range = op.is(no_range) ? span::whole : span::lengths;
-        s.range_second = cols;
-        run(op, s, watch);
-      }
+    UNSCOPED_INFO(used.describe());
+    return used.is_allowed() && used.stack > 0;
+  });
+}
+
+TEST_CASE("the deepest calls keep to 64 KiB of stack", "[memory][deepest]") {
+  // The tallest tile that waits on the stack, the tallest that does not, and a row that waits there
+  // while more of its best scores are wanted than fit beside it.
+  const shape sizes[] = {{1, 17, 201}, {1, 17, 301}, {1, 1, 3001}};
+  expect_of_each([&](const spec& op) {
+    footprint used;
+    std::atomic<bool> changed{false};
+    const watcher in_other_mode = watch_in(flushing, changed);
+    const watcher watch = [&](const auto& call) { used.watch([&] { in_other_mode(call); }); };
+    for (const shape size : sizes) {
+      const layout order = size.rows > 1 ? layout::across : layout::strided;
+      run(op, with_every_option(op, size, order, f16), watch);
+      if (takes_codes_as_x(op)) run_on_codes(op, with_every_option(op, size, order, f32), watch);
     }
+    scenario capped = with_every_option(op, sizes[0], layout::across, f16);
+    capped.softcap = 1e38;
+    run(op, capped, watch);
+    run(op, with_every_option(op, sizes[2], layout::dense, f16), watch);
     UNSCOPED_INFO(used.describe());
     return used.is_allowed() && used.stack > 0;
   });

@@ -27,6 +27,20 @@ class block_driver {
     SOFTNORM_ASSERT(pass.inputs < erased_pass<T>::most_slots);
   }
 
+  // `run`, on so few rows at a time that no block is larger than the usual one, however deep the
+  // sources nest. It is for a caller that holds much of the stack already.
+  static SOFTNORM_INLINE void run_in_small_blocks(const erased_pass<T>& pass, const window<T>& w,
+                                                  void* partials) {
+    if constexpr (across_block_size > block_size<T>) {
+      const index height = pass.across ? block_size<T> / across_pitch : vec<T>::size;
+      for (index first = w.first_row; first < w.last_row; first += height)
+        block_driver(pass, w.part(first, lesser(first + height, w.last_row), w.span), partials)
+            .run();
+    } else {
+      block_driver(pass, w, partials).run();
+    }
+  }
+
   // Takes a block of the stack for each slot from `slot` on that needs one, and then runs.
   SOFTNORM_NOINLINE void run(index slot = 0) {
     for (; slot <= pass_.inputs; ++slot) {
@@ -139,7 +153,7 @@ SOFTNORM_NOINLINE void run_into_codes(const erased_pass<T>& pass, const tile<T>&
                        arrays[pass.inputs] = &to;
                        erased_pass<T> into_room = pass;
                        into_room.arrays = arrays;
-                       block_driver<T>(into_room, w, unused_partials).run();
+                       block_driver<T>::run_in_small_blocks(into_room, w, unused_partials);
                      });
 }
 

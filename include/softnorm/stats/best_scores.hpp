@@ -86,9 +86,10 @@ class best_scores {
     });
   }
 
-  // use(source of the best scores, in order)
+  // use(source of the best scores, in order). It is out of line so that its room is not on the
+  // stack during the ranking.
   template <class Use>
-  SOFTNORM_INLINE void with_values(const Use& use) {
+  SOFTNORM_NOINLINE void with_values(const Use& use) {
     buffer<T> room;
     shape_.scratch = room.for_rows(shape_);
     auto values = generate(shape_, [this](const window<T>& w, const tile_memory& to) {

@@ -117,11 +117,12 @@ SOFTNORM_NOINLINE pair<index, bool> rank_few(const source<T>& values, index row,
   return {best.write_columns(indices), best.met_nan()};
 }
 
+// Writes the first k columns that `least` keeps, and returns their number. It is out of line so
+// that its block is not on the stack during the search for `least`.
 template <class T>
-SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, const line& indices,
-                                  const block_visitor<T>* also) {
-  const threshold<T> least =
-      k > 0 ? threshold_by_count(values, row, static_cast<double>(k)) : threshold<T>{};
+SOFTNORM_NOINLINE index gather_columns(const source<T>& values, index row, index k,
+                                       const threshold<T> least, const line& indices,
+                                       const block_visitor<T>* also) {
   index found = 0;
   each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
     if (also != nullptr) (*also)(block, count);
@@ -132,6 +133,15 @@ SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, c
     }
     return true;
   });
+  return found;
+}
+
+template <class T>
+SOFTNORM_NOINLINE index rank_many(const source<T>& values, index row, index k, const line& indices,
+                                  const block_visitor<T>* also) {
+  const threshold<T> least =
+      k > 0 ? threshold_by_count(values, row, static_cast<double>(k)) : threshold<T>{};
+  const index found = gather_columns(values, row, k, least, indices, also);
   column_sorter<T>(values, row, indices).sort(0, found);
   return found;
 }
