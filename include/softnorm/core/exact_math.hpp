@@ -9,14 +9,17 @@
     (defined(__GCC_IEC_559) && __GCC_IEC_559 == 0 && __GNUC__ < 12)
 #error \
     "softnorm's kernels need infinities, NaN and exact rounding, which -ffast-math and its parts remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."
-#elif defined(__clang__)
+#elif defined(__clang__) || defined(__GNUC__)
 
-#if __has_attribute(error) && defined(__OPTIMIZE__) && !defined(__CUDACC__)
+// Nor does `#pragma GCC optimize` set those macros in C++ under GCC 12.
+#if !defined(__CUDACC__) && \
+    (defined(__clang__) ? __has_attribute(error) && defined(__OPTIMIZE__) : __GNUC__ >= 11)
 namespace softnorm::detail {
 
-__attribute__((error(
-    "softnorm's kernels need infinities, NaN and exact rounding, which parts of -ffast-math "
-    "remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math."))) void
+__attribute__((
+    error("softnorm's kernels need infinities, NaN and exact rounding, which parts of -ffast-math "
+          "remove. Link softnorm::dispatch instead, or compile this file with -fno-fast-math and "
+          "no pragma that undoes it."))) void
 relaxed_math();
 
 // An optimiser that knows one of these for every x keeps the call, which is an error. Otherwise the
@@ -32,7 +35,7 @@ __attribute__((used)) static inline void refuse_relaxed_math(double x) {
 }
 
 }  // namespace softnorm::detail
-#else
+#elif defined(__clang__)
 
 // Clang reorders a few sums even at -O0. It rejects the second float_control unless rounding is
 // exact, and then prints its line; it also does under the harmless -fno-signed-zeros and
