@@ -127,8 +127,9 @@ class threshold_search {
                        ? needed_ * share
                        : mass_of(pooled(), low_, high_) - dropped * share;
     index rank = 0;
-    for (pair<T> ends;
-         size_ > few && (ends = ends_of(pooled(), low_, high_)).second < ends.first;) {
+    while (size_ > few) {
+      const pair<T> ends = ends_of(pooled(), low_, high_);
+      if (!(ends.second < ends.first)) break;
       const T pivot = pivot_between(ends);
       const double mass = mass_of(pooled(), pivot, high_);
       const index before = size_;
