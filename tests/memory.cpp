@@ -64,14 +64,14 @@ TEST_CASE("no heap, and at most 64 KiB of stack", "[memory]") {
 TEST_CASE("the deepest calls keep to 64 KiB of stack", "[memory][deepest]") {
   // The tallest tile that waits on the stack, the tallest that does not, and a row that waits there
   // while more of its best scores are wanted than fit beside it.
-  const shape sizes[] = {{1, 17, 201}, {1, 17, 301}, {1, 1, 3001}};
+  const shape sizes[] = {{1, 18, 201}, {1, 18, 301}, {1, 2, 3001}};
   expect_of_each([&](const spec& op) {
     footprint used;
     std::atomic<bool> changed{false};
     const watcher in_other_mode = watch_in(flushing, changed);
     const watcher watch = [&](const auto& call) { used.watch([&] { in_other_mode(call); }); };
     for (const shape size : sizes) {
-      const layout order = size.rows > 1 ? layout::across : layout::strided;
+      const layout order = size.rows > 2 ? layout::across : layout::strided;
       run(op, with_every_option(op, size, order, f16), watch);
       if (takes_codes_as_x(op)) run_on_codes(op, with_every_option(op, size, order, f32), watch);
     }

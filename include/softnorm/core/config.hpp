@@ -73,6 +73,11 @@ SOFTNORM_HOST_PACKING
 // inline.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(SOFTNORM_COMPILING_LIBRARY)
 #define SOFTNORM_METHOD inline
+// A newer GCC gives a template's lambdas the target of a pragma that follows the include.
+#if __GNUC__ > 12
+#undef SOFTNORM_LAMBDA
+#define SOFTNORM_LAMBDA
+#endif
 #else
 #define SOFTNORM_METHOD SOFTNORM_INLINE
 #endif
