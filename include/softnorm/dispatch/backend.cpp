@@ -60,3 +60,10 @@ void compiled<Key, T, Backend, void(Arguments...), true>::run(Arguments... argum
 #define SOFTNORM_EXPORT SOFTNORM_EXPORT_ALL
 #include <softnorm/training.hpp>
 #endif
+
+// GCC ignores -fvisibility for a variable template, and one that a plugin exports keeps it loaded
+// for good. It does heed this, which is in force as it instantiates the kernels at the end of the
+// file.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC visibility push(hidden)
+#endif
