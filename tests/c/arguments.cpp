@@ -123,7 +123,7 @@ TEST_CASE("C: 8-bit arrays", "[c]") {
       {softnorm_quantized(c_codes, 0.05, 3), sn::quantized(codes, 0.05, 3)},
       {softnorm_quantized_blocks(c_codes, &c_scales, -2), sn::quantized(codes, scales, -2)},
       {softnorm_auto_scaled(c_codes, &c_scales), sn::auto_scaled(codes, scales)},
-      {softnorm_quantized_blocks_of(c_codes, &c_pairs, 5, 20), sn::quantized(codes, pairs, 5, 20)},
+      {softnorm_quantized_blocks_of(c_codes, &c_pairs, 9, 20), sn::quantized(codes, pairs, 9, 20)},
       {softnorm_auto_scaled_blocks_of(c_codes, &c_pairs, 20), sn::auto_scaled(codes, pairs, 20)},
       {softnorm_q8_0(got.data(), 6, 32), sn::q8_0(want.data(), 6, 32)}};
   for (const auto& [in_c, in_cpp] : outputs) {

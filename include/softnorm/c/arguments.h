@@ -100,6 +100,12 @@ typedef struct softnorm_range {
 } softnorm_range;
 enum { SOFTNORM_WHOLE_ROW, SOFTNORM_CAUSAL, SOFTNORM_BETWEEN };
 
+// GCC's -fpack-struct overrides our pragma, so it is refused, in a form that cffi can read.
+#if defined(__GNUC__) && !defined(__clang__)
+static const char softnorm_cannot_take_fpack_struct =
+    sizeof(char[sizeof(softnorm_range) % sizeof(void*) == 0 ? 1 : -1]);
+#endif
+
 /// Row i sees the columns <= i + offset. Without one the offset is cols - rows, as with a KV cache.
 SOFTNORM_API softnorm_range softnorm_causal(void);
 SOFTNORM_API softnorm_range softnorm_causal_at(softnorm_value offset);
