@@ -5,13 +5,14 @@
 #include <softnorm/core/executor.hpp>
 #include <softnorm/core/fp_mode.hpp>
 
-namespace softnorm::detail {
+SOFTNORM_BEGIN_SHARED
+namespace detail {
 
 // The dispatch library's backends, oldest CPU first. Arm has one.
 #if defined(__aarch64__) || defined(_M_ARM64)
-inline constexpr int backend_count = 1;
+constexpr int backend_count = 1;
 #else
-inline constexpr int backend_count = 3;
+constexpr int backend_count = 3;
 #endif
 
 // Defined in the dispatch library.
@@ -29,7 +30,8 @@ struct compiled<Key, T, Backend, void(Arguments...), true> {
   static void run(Arguments... arguments);
 };
 
-}  // namespace softnorm::detail
+}  // namespace detail
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -4,7 +4,7 @@
 #include <softnorm/core/element.hpp>
 #include <softnorm/core/view.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// An element type. `boolean` is `bool`.
 // clang-format off
@@ -24,10 +24,12 @@ struct any_view {
   std::int64_t groups = 0, rows = 0, cols = 0;
   std::int64_t group_stride = 0, row_stride = 0, col_stride = 0;  ///< in elements
 
-  SOFTNORM_INLINE constexpr any_view() {}  // NOLINT(modernize-use-equals-default): it must inline
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr any_view() {}  // NOLINT(modernize-use-equals-default)
 
-  template <class Pointer, std::enable_if_t<std::is_convertible_v<Pointer, const void*>, int> = 0>
-  SOFTNORM_INLINE constexpr any_view(Pointer pointer, dtype element_type, index_triple shape,
+  template <class Pointer, std::enable_if_t<std::is_convertible_v<Pointer, const void*>, int> = 0,
+            class = detail::own_copy>
+  SOFTNORM_METHOD constexpr any_view(Pointer pointer, dtype element_type, index_triple shape,
                                      index_triple strides)
       : data(pointer),
         type(element_type),
@@ -39,13 +41,14 @@ struct any_view {
         row_stride(strides.row),
         col_stride(strides.col) {}
 
-  template <class Pointer, std::enable_if_t<std::is_convertible_v<Pointer, const void*>, int> = 0>
-  SOFTNORM_INLINE constexpr any_view(Pointer pointer, dtype element_type, index_triple shape)
+  template <class Pointer, std::enable_if_t<std::is_convertible_v<Pointer, const void*>, int> = 0,
+            class = detail::own_copy>
+  SOFTNORM_METHOD constexpr any_view(Pointer pointer, dtype element_type, index_triple shape)
       : any_view(pointer, element_type, shape,
                  {detail::wrapping_product(shape.row, shape.col), shape.col, 1}) {}
 
-  template <class T>
-  SOFTNORM_INLINE constexpr any_view(const view<T>& typed)
+  template <class T, class = detail::own_copy>
+  SOFTNORM_METHOD constexpr any_view(const view<T>& typed)
       : any_view(typed.data, static_cast<dtype>(detail::element_of<T>),
                  {typed.groups, typed.rows, typed.cols},
                  {typed.group_stride, typed.row_stride, typed.col_stride}) {
@@ -58,4 +61,4 @@ struct any_view {
   // clang-format on
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED

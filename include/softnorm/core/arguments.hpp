@@ -42,19 +42,23 @@ SOFTNORM_END
 
 // clang-format off
 #define SOFTNORM_WHEN(Argument, written, what) \
-  template <class Array, detail::require<detail::argument_verdict<Argument, written> == detail::argument_is::what> = 0>
+  template <class Array, detail::require<detail::argument_verdict<Argument, written> == detail::argument_is::what> = 0, class = detail::own_copy>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// Any array, as an argument that is read during the call. So a temporary will do. `{}` is absent.
 struct input_view : detail::array_argument {
-  SOFTNORM_INLINE input_view() : array_argument(tensor()) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD input_view() : array_argument(tensor()) {}
 
   SOFTNORM_WHEN(const Array&, false, fine)
-  SOFTNORM_INLINE input_view(const Array& array) : array_argument(tensor(detail::view_of(array))) {}
-  SOFTNORM_INLINE input_view(const any_view& array) : array_argument(detail::tensor_of(array)) {}
-  SOFTNORM_INLINE input_view(const array_argument& erased) : array_argument(erased) {}
-  SOFTNORM_INLINE input_view(const tensor& erased) : array_argument(detail::without_coding(erased)) {}
+  SOFTNORM_METHOD input_view(const Array& array) : array_argument(tensor(detail::view_of(array))) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD input_view(const any_view& array) : array_argument(detail::tensor_of(array)) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD input_view(const array_argument& erased) : array_argument(erased) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD input_view(const tensor& erased) : array_argument(detail::without_coding(erased)) {}
 
   SOFTNORM_WHEN(const Array&, false, a_pointer)
   SOFTNORM_MISTAKE(input_view(const Array&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");
@@ -66,12 +70,15 @@ struct input_view : detail::array_argument {
 
 /// Any array that outlives the expression, for an options struct to refer to. The default is absent.
 struct operand_view : detail::tensor {
-  SOFTNORM_INLINE constexpr operand_view() {}  // NOLINT(modernize-use-equals-default)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr operand_view() {}  // NOLINT(modernize-use-equals-default)
 
   SOFTNORM_WHEN(Array, false, fine)
-  SOFTNORM_INLINE operand_view(Array&& array) : tensor(detail::view_of(array)) {}
-  SOFTNORM_INLINE operand_view(const any_view& array) : tensor(detail::tensor_of(array)) {}
-  SOFTNORM_INLINE operand_view(const tensor& erased) : tensor(erased) {}
+  SOFTNORM_METHOD operand_view(Array&& array) : tensor(detail::view_of(array)) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD operand_view(const any_view& array) : tensor(detail::tensor_of(array)) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD operand_view(const tensor& erased) : tensor(erased) {}
 
   SOFTNORM_WHEN(Array, false, a_pointer)
   SOFTNORM_MISTAKE(operand_view(Array&&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");
@@ -85,17 +92,21 @@ struct operand_view : detail::tensor {
 
 /// Any array that can be written and outlives the expression. The default is absent.
 struct output_view : detail::array_argument {
-  SOFTNORM_INLINE constexpr output_view() {}  // NOLINT(modernize-use-equals-default)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr output_view() {}  // NOLINT(modernize-use-equals-default)
 
   SOFTNORM_WHEN(Array, true, fine)
-  SOFTNORM_INLINE output_view(Array&& array) : array_argument(tensor(detail::view_of(array))) {}
-  SOFTNORM_INLINE output_view(const any_view& array) : array_argument(detail::tensor_of(array)) {
+  SOFTNORM_METHOD output_view(Array&& array) : array_argument(tensor(detail::view_of(array))) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD output_view(const any_view& array) : array_argument(detail::tensor_of(array)) {
     if (!array.writable) detail::fail("any_view", "an output cannot be made from a pointer to const");
   }
-  SOFTNORM_INLINE output_view(const quantized_view& codes) : array_argument(codes) {
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD output_view(const quantized_view& codes) : array_argument(codes) {
     if (!codes.coded.writable) detail::fail(codes.type == detail::element::q8_0 ? "q8_0" : "quantized", "an output cannot be made from codes that are const");
   }
-  SOFTNORM_INLINE explicit output_view(const tensor& erased) : array_argument(detail::without_coding(erased)) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit output_view(const tensor& erased) : array_argument(detail::without_coding(erased)) {}
 
   SOFTNORM_WHEN(Array, false, a_pointer)
   SOFTNORM_MISTAKE(output_view(Array&&), "a pointer has no size: write sn::row(p, n) or sn::rows(p, rows, cols)");
@@ -119,4 +130,4 @@ using operand = operand_view;
 using output = output_view;
 
 }  // namespace detail
-}  // namespace softnorm
+SOFTNORM_END_SHARED

@@ -5,7 +5,8 @@
 
 #include <softnorm/core/tensor.hpp>
 
-namespace softnorm::detail {
+SOFTNORM_BEGIN_SHARED
+namespace detail {
 
 struct array_argument;
 
@@ -44,24 +45,28 @@ struct array_argument : tensor {
     coding coded;
   };
 
-  // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
-  SOFTNORM_INLINE constexpr array_argument() {}
-  SOFTNORM_INLINE explicit array_argument(const tensor& plain) : tensor(plain) {}
-  SOFTNORM_INLINE array_argument(const tensor& codes, const coding& how)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr array_argument() {}  // NOLINT(modernize-use-equals-default)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit array_argument(const tensor& plain) : tensor(plain) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD array_argument(const tensor& codes, const coding& how)
       : tensor(codes), coded(how) {}
 };
 
-}  // namespace softnorm::detail
+}  // namespace detail
+SOFTNORM_END_SHARED
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// Made by `quantized`, `auto_scaled` or `q8_0`. It refers to the codes and to an array of scales.
 struct quantized_view : detail::array_argument {
-  SOFTNORM_INLINE quantized_view(const tensor& codes, const detail::coding& how)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD quantized_view(const tensor& codes, const detail::coding& how)
       : array_argument(codes, how) {}
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -4,7 +4,8 @@
 #include <softnorm/core/float8.hpp>
 #include <softnorm/core/fp_mode.hpp>
 
-namespace softnorm::detail {
+SOFTNORM_BEGIN_SHARED
+namespace detail {
 
 // clang-format off
 enum class element : std::uint8_t {
@@ -15,7 +16,8 @@ enum class element : std::uint8_t {
 };
 // clang-format on
 
-}  // namespace softnorm::detail
+}  // namespace detail
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -3,20 +3,20 @@
 
 #include <softnorm/core/config.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// Names the kernel, the argument and the values. Nothing was written when it is thrown.
 class error : public std::invalid_argument {
  public:
-  SOFTNORM_INLINE explicit error(const char* message) : std::invalid_argument(message) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit error(const char* message) : std::invalid_argument(message) {}
 };
 
 namespace detail {
 // Compiled once, for the oldest CPU, so that no backend's object holds the members of `error`.
 [[noreturn]] void raise_from_library(const char* message);
 }  // namespace detail
-
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

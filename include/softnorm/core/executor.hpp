@@ -3,15 +3,19 @@
 
 #include <softnorm/core/view.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// A piece of a kernel's work. It is cheap to copy, and calling it never throws.
 class task {
  public:
   using function = void (*)(const void* context, std::int64_t number);
 
-  SOFTNORM_INLINE task(function work, const void* context) : work_(work), context_(context) {}
-  SOFTNORM_INLINE void operator()(std::int64_t number) const { work_(context_, number); }
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD task(function work, const void* context) : work_(work), context_(context) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD void operator()(std::int64_t number) const {
+    work_(context_, number);
+  }
 
  private:
   function work_;
@@ -24,8 +28,7 @@ struct team_place {
   std::int32_t members;
 };
 }  // namespace detail
-
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -38,17 +41,18 @@ void run_stored(const void* stored, index count, task work) {
 
 SOFTNORM_END
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// `run(count, task)` must call `task(i)` once for each i in [0, count), in any order and on any
 /// threads, and return when all are done. Tasks that it skips, as a cancelled pool may, then run on
 /// the calling thread. The default executor keeps to the calling thread.
 class executor {
  public:
-  SOFTNORM_INLINE constexpr executor() {}  // NOLINT(modernize-use-equals-default): it must inline
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr executor() {}  // NOLINT(modernize-use-equals-default)
 
-  template <class Run>
-  SOFTNORM_INLINE executor(any_integer workers, Run run)
+  template <class Run, class = detail::own_copy>
+  SOFTNORM_METHOD executor(any_integer workers, Run run)
       : workers_(workers), call_(&detail::run_stored<Run>) {
     static_assert(std::is_trivially_copyable_v<Run> && sizeof(Run) <= sizeof stored_ &&
                       alignof(Run) <= alignof(double),
@@ -63,16 +67,24 @@ class executor {
 
   // Not part of the interface: the executor of `team_member`, and its place in the team. Any other
   // executor has a team of 0.
-  static SOFTNORM_INLINE executor detail_member(detail::team_place place) {
+  template <class = detail::own_copy>
+  static SOFTNORM_METHOD executor detail_member(detail::team_place place) {
     executor member;
     member.team_ = place;
     return member;
   }
-  SOFTNORM_INLINE detail::team_place detail_team() const { return team_; }
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD detail::team_place detail_team() const {
+    return team_;
+  }
 
-  SOFTNORM_INLINE std::int64_t workers() const { return call_ != nullptr ? workers_ : 1; }
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD std::int64_t workers() const {
+    return call_ != nullptr ? workers_ : 1;
+  }
 
-  SOFTNORM_INLINE void operator()(std::int64_t count, task work) const {
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD void operator()(std::int64_t count, task work) const {
     if (call_ != nullptr) return call_(stored_, count, work);
     for (std::int64_t number = 0; number < count; ++number) work(number);
   }
@@ -84,7 +96,7 @@ class executor {
   detail::team_place team_{0, 0};
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

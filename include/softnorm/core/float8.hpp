@@ -50,7 +50,7 @@ inline std::uint8_t narrow_float8(float value, const float8_format& format) {
 
 SOFTNORM_END
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The "fn" form of e4m3, which reaches 448 and has no infinity. Conversion from `float` rounds to
 /// nearest even, saturates and keeps NaN.
@@ -58,9 +58,11 @@ struct f8_e4m3 {
   std::uint8_t bits;
 
   f8_e4m3() = default;
-  SOFTNORM_INLINE explicit f8_e4m3(float value)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit f8_e4m3(float value)
       : bits(detail::narrow_float8(value, detail::e4m3)) {}
-  SOFTNORM_INLINE explicit operator float() const {
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit operator float() const {
     return detail::widen_float8(bits, detail::e4m3);
   }
 };
@@ -70,11 +72,13 @@ struct f8_e5m2 {
   std::uint8_t bits;
 
   f8_e5m2() = default;
-  SOFTNORM_INLINE explicit f8_e5m2(float value)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit f8_e5m2(float value)
       : bits(detail::narrow_float8(value, detail::e5m2)) {}
-  SOFTNORM_INLINE explicit operator float() const {
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit operator float() const {
     return detail::widen_float8(bits, detail::e5m2);
   }
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED

@@ -2,7 +2,6 @@
 // written for the usual one, in which a program starts.
 #pragma once
 
-#include <cfenv>
 #include <softnorm/core/config.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -5,17 +5,17 @@
 #include <softnorm/core/executor.hpp>
 #include <softnorm/core/range.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 namespace detail {
 
 // The defaults are constants to copy. At -O0 Clang leaves an aggregate's constructor for the linker
 // to share, and making a double there would use the vector instructions of whichever file won.
-inline constexpr number off = 0;
-inline constexpr row_value zero = 0;
-inline constexpr row_value one = 1;
-inline constexpr row_value absent;
-inline constexpr softnorm::range whole_row;
-inline constexpr softnorm::executor this_thread;
+constexpr number off = 0;
+constexpr row_value zero = 0;
+constexpr row_value one = 1;
+constexpr row_value absent;
+constexpr softnorm::range whole_row;
+constexpr softnorm::executor this_thread;
 
 }  // namespace detail
 
@@ -80,4 +80,4 @@ struct norm_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED

@@ -3,7 +3,8 @@
 
 #include <softnorm/core/arguments.hpp>
 
-namespace softnorm::detail {
+SOFTNORM_BEGIN_SHARED
+namespace detail {
 
 template <class T>
 inline constexpr bool is_half = std::is_same_v<typename element_traits<T>::type, f16> ||
@@ -15,20 +16,23 @@ using if_half = require<is_half<T> && !std::is_arithmetic_v<T>>;
 
 enum class spread : std::uint8_t { absent, constant, per_row, per_group };
 
-}  // namespace softnorm::detail
+}  // namespace detail
+SOFTNORM_END_SHARED
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// A number. It takes any arithmetic or half type without a narrowing error, inside braces too.
 struct any_real {
   double value;
 
-  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
-  SOFTNORM_INLINE constexpr any_real(T scalar) : value(detail::cast_in_any_mode<double>(scalar)) {}
-  template <class T, detail::if_half<T> = 0>
-  SOFTNORM_INLINE any_real(const T& half)
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0, class = detail::own_copy>
+  SOFTNORM_METHOD constexpr any_real(T scalar) : value(detail::cast_in_any_mode<double>(scalar)) {}
+  template <class T, detail::if_half<T> = 0, class = detail::own_copy>
+  SOFTNORM_METHOD any_real(const T& half)
       : any_real(static_cast<float>(detail::bit_cast<typename element_traits<T>::type>(half))) {}
-  SOFTNORM_INLINE constexpr operator double() const { return value; }
+  // The compiler's arithmetic ignores a conversion that is a template, so files share this one. It
+  // gives a reference, since loading a double would take the vector instructions of one of them.
+  SOFTNORM_METHOD constexpr operator const double&() const { return value; }
 };
 
 namespace detail {
@@ -37,13 +41,14 @@ using number = any_real;
 
 /// A number, `per_row(values)` or `per_group(values)`. It copies a number and refers to an array.
 struct row_value {
-  SOFTNORM_INLINE constexpr row_value() {}  // NOLINT(modernize-use-equals-default): it must inline
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr row_value() {}  // NOLINT(modernize-use-equals-default)
 
-  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
-  SOFTNORM_INLINE constexpr row_value(T scalar)
+  template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0, class = detail::own_copy>
+  SOFTNORM_METHOD constexpr row_value(T scalar)
       : detail_constant(any_real(scalar)), detail_spread(detail::spread::constant) {}
-  template <class T, detail::if_half<T> = 0>
-  SOFTNORM_INLINE row_value(const T& half) : row_value(any_real(half).value) {}
+  template <class T, detail::if_half<T> = 0, class = detail::own_copy>
+  SOFTNORM_METHOD row_value(const T& half) : row_value(any_real(half).value) {}
 
   // Not a constructor, which would make a host's overloads for this and for a span ambiguous.
   // clang-format off
@@ -60,7 +65,7 @@ struct row_value {
   detail::spread detail_spread = detail::spread::absent;
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -4,7 +4,8 @@
 #include <softnorm/core/element.hpp>
 #include <softnorm/core/view.hpp>
 
-namespace softnorm::detail {
+SOFTNORM_BEGIN_SHARED
+namespace detail {
 
 struct tensor {
   char* data = nullptr;
@@ -13,10 +14,11 @@ struct tensor {
   index group_stride = 0, row_stride = 0, col_stride = 0;
   element type = element::none;
 
-  SOFTNORM_INLINE constexpr tensor() {}  // NOLINT(modernize-use-equals-default): it must inline
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr tensor() {}  // NOLINT(modernize-use-equals-default)
 
-  template <class Layout>
-  SOFTNORM_INLINE tensor(const void* first, element stored, const Layout& array)
+  template <class Layout, class = detail::own_copy>
+  SOFTNORM_METHOD tensor(const void* first, element stored, const Layout& array)
       : data(static_cast<char*>(const_cast<void*>(first))),
         groups(array.groups),
         rows(array.rows),
@@ -26,15 +28,23 @@ struct tensor {
         col_stride(cols > 1 ? array.col_stride : 0),
         type(stored) {}
 
-  template <class T>
-  SOFTNORM_INLINE explicit tensor(const view<T>& array) : tensor(array.data, element_of<T>, array) {
+  template <class T, class = detail::own_copy>
+  SOFTNORM_METHOD explicit tensor(const view<T>& array) : tensor(array.data, element_of<T>, array) {
     static_assert(element_of<T> != element::none,
                   "softnorm does not know this element type: use float, double, sn::f16 or "
                   "sn::bf16, or specialize softnorm::element_traits");
   }
 
-  SOFTNORM_INLINE constexpr bool present() const { return type != element::none; }
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr bool present() const {
+    return type != element::none;
+  }
 };
+
+}  // namespace detail
+SOFTNORM_END_SHARED
+
+SOFTNORM_BEGIN_DETAIL
 
 // One field of each record.
 template <class Field, class Record>
@@ -47,10 +57,6 @@ SOFTNORM_INLINE tensor field_of(const view<Record>& records, std::size_t offset)
       {wrapping_product(records.group_stride, apart), wrapping_product(records.row_stride, apart),
        wrapping_product(records.col_stride, apart)}));
 }
-
-}  // namespace softnorm::detail
-
-SOFTNORM_BEGIN_DETAIL
 
 // Names one row of a view.
 struct place {

@@ -5,16 +5,26 @@
 #include <softnorm/core/mistake.hpp>
 #include <softnorm/core/scalar.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_DETAIL
+
+// Sizes that overflow wrap here, and the kernel that gets the view refuses them.
+SOFTNORM_INLINE constexpr index wrapping_product(index a, index b) {
+  return static_cast<index>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+}
+
+SOFTNORM_END
+
+SOFTNORM_BEGIN_SHARED
 
 /// A size, stride or offset. It takes any integer type without a narrowing error, inside braces
 /// too.
 struct any_integer {
   std::int64_t value;
 
-  template <class T, std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>, int> = 0>
-  SOFTNORM_INLINE constexpr any_integer(T number) : value(static_cast<std::int64_t>(number)) {}
-  SOFTNORM_INLINE constexpr operator std::int64_t() const { return value; }
+  template <class T, std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>, int> = 0,
+            class = detail::own_copy>
+  SOFTNORM_METHOD constexpr any_integer(T number) : value(static_cast<std::int64_t>(number)) {}
+  SOFTNORM_METHOD constexpr operator std::int64_t() const { return value; }
 };
 
 /// {groups, rows, cols}, or the strides of those.
@@ -26,11 +36,6 @@ namespace detail {
 
 using integer = any_integer;
 
-// Sizes that overflow wrap here, and the kernel that gets the view refuses them.
-SOFTNORM_INLINE constexpr index wrapping_product(index a, index b) {
-  return static_cast<index>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
-}
-
 }  // namespace detail
 
 /// A kernel works on each row of a view. `T` is const for an input that is read only.
@@ -40,9 +45,11 @@ struct view {
   std::int64_t groups = 0, rows = 0, cols = 0;
   std::int64_t group_stride = 0, row_stride = 0, col_stride = 0;
 
-  SOFTNORM_INLINE constexpr view() {}  // NOLINT(modernize-use-equals-default): it must inline
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr view() {}  // NOLINT(modernize-use-equals-default)
 
-  SOFTNORM_INLINE constexpr view(T* pointer, index_triple shape, index_triple strides)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr view(T* pointer, index_triple shape, index_triple strides)
       : data(pointer),
         groups(shape.group),
         rows(shape.row),
@@ -51,11 +58,13 @@ struct view {
         row_stride(strides.row),
         col_stride(strides.col) {}
 
-  SOFTNORM_INLINE constexpr view(T* pointer, index_triple shape)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr view(T* pointer, index_triple shape)
       : view(pointer, shape, {detail::wrapping_product(shape.row, shape.col), shape.col, 1}) {}
 
-  template <class Mutable, std::enable_if_t<std::is_same_v<const Mutable, T>, int> = 0>
-  SOFTNORM_INLINE constexpr view(const view<Mutable>& other)
+  template <class Mutable, std::enable_if_t<std::is_same_v<const Mutable, T>, int> = 0,
+            class = detail::own_copy>
+  SOFTNORM_METHOD constexpr view(const view<Mutable>& other)
       : view(other.data, {other.groups, other.rows, other.cols},
              {other.group_stride, other.row_stride, other.col_stride}) {}
 
@@ -65,7 +74,7 @@ struct view {
   // clang-format on
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -71,7 +71,7 @@ struct wide {
   half low, high;
 
   wide() = default;
-  SOFTNORM_INLINE wide(double value) : low(value), high(value) {}
+  SOFTNORM_METHOD wide(double value) : low(value), high(value) {}
   SOFTNORM_INLINE wide(half first, half second) : low(first), high(second) {}
   SOFTNORM_INLINE wide(vec<T> values) {
     if constexpr (is_float<T>) {

@@ -79,7 +79,7 @@ class source : public tile_memory {
 // A source whose narrow elements are bytes, and not halves.
 template <class T>
 struct flag_source : source<T> {
-  using source<T>::source;
+  SOFTNORM_INLINE flag_source(tile<T>& rows, const tensor& array) : source<T>(rows, array) {}
 };
 
 // Rows that make(window, to) produces.

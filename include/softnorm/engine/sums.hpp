@@ -120,8 +120,9 @@ class sum : public wide_sum<T> {
 template <class T>
 class late_sum : public sum<T> {
  public:
-  using sum<T>::sum;
   using sum<T>::add;
+
+  SOFTNORM_INLINE explicit late_sum(const typename sum<T>::partial& earlier) : sum<T>(earlier) {}
 
   SOFTNORM_INLINE void add(four_registers step, const four<vec<T>>& v) {
     if (waits_) sum<T>::add(step, waiting_);

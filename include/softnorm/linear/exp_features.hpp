@@ -3,7 +3,7 @@
 
 #include <softnorm/stats/score_call.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The parameters of `exp_features`: y = gain (e^(z - top - offset) + eps).
 struct exp_map {
@@ -17,7 +17,7 @@ struct exp_map {
   row_value gain = detail::one;
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -8,7 +8,7 @@
 #include <softnorm/engine/map_fold.hpp>
 #include <softnorm/stats/unbounded.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// What `finish_linear_attention` makes of a query's row. N is scale x, and Z is scale times the
 /// dot product of the query's features and `key_sum`.
@@ -29,7 +29,7 @@ struct linear_attention_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -5,7 +5,7 @@
 #include <softnorm/norm/beyond_range.hpp>
 #include <softnorm/norm/rms_norm.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// Where `gated_rms_norm` applies its gate.
 enum class gating : std::uint8_t {
@@ -13,7 +13,7 @@ enum class gating : std::uint8_t {
   after_norm    ///< the norm, with its weight and bias, times silu(gate), as in Qwen3-Next
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -89,7 +89,8 @@ class weighted_tile {
 // Its call has asked for neither `mean` nor `inv_std`.
 template <class T>
 struct direct_norm_tile : weighted_tile<T, direct_source<T>> {
-  using weighted_tile<T, direct_source<T>>::weighted_tile;
+  SOFTNORM_INLINE direct_norm_tile(direct_tile<T>& rows, const norm_options& o)
+      : weighted_tile<T, direct_source<T>>(rows, o) {}
 
   static SOFTNORM_INLINE const direct_source<T>& held(const direct_source<T>& values) {
     return values;

@@ -4,9 +4,9 @@
 #include <softnorm/core/options.hpp>
 #include <softnorm/quantized/integer_rows.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 namespace detail {
-inline constexpr any_integer no_shift = 0;  // a constant for the reason in core/options.hpp
+constexpr any_integer no_shift = 0;  // a constant for the reason in core/options.hpp
 }  // namespace detail
 
 /// The options of `integer_layer_norm`.
@@ -20,7 +20,7 @@ struct integer_norm_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -4,7 +4,7 @@
 #include <softnorm/core/options.hpp>
 #include <softnorm/quantized/integer_rows.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The options of `integer_softmax`.
 struct integer_softmax_options {
@@ -13,7 +13,7 @@ struct integer_softmax_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

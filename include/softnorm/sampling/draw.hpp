@@ -57,7 +57,7 @@ SOFTNORM_INLINE draw draw_by_parts(interval span, double uniform, const Weigh& w
       passed = uniform * whole;
       // A subnormal product may round up to a sum. Those are exact there, so its floor is right.
       if (!is_float<T> && whole < smallest_normal<double> && passed / whole > uniform)
-        passed -= std::numeric_limits<double>::denorm_min();
+        passed -= 0x1p-1074;  // the least subnormal
     }
     // A branch in this bisection would be mispredicted, so it has none.
     index chosen = 0;

@@ -6,7 +6,7 @@
 #include <softnorm/engine/scan.hpp>
 #include <softnorm/sampling/token_lists.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The penalties of `penalize`, for a token that occurs c > 0 times in the history. They act in the
 /// order of the fields.
@@ -18,7 +18,7 @@ struct penalty_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

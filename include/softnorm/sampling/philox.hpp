@@ -3,7 +3,7 @@
 
 #include <softnorm/engine/source.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The random number generator, Philox4x32-10 (Salmon et al., 2011). Make one with `rng(seed)` or
 /// `rng(seed, step)`. Each row of a call uses one step, so a batch equals its rows called in turn.
@@ -14,12 +14,13 @@ struct rng {
   std::uint64_t seed;  ///< the key, which no call changes. Any value, and 0 by default
   std::uint64_t step;  ///< the step that the next row will use. Any value, and 0 by default
 
-  SOFTNORM_INLINE constexpr explicit rng(any_integer key = 0, any_integer first_step = 0)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr explicit rng(any_integer key = 0, any_integer first_step = 0)
       : seed(static_cast<std::uint64_t>(key.value)),
         step(static_cast<std::uint64_t>(first_step.value)) {}
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -7,7 +7,7 @@
 #include <softnorm/sampling/draw.hpp>
 #include <softnorm/sampling/philox.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// What `speculative_sample` returns.
 struct speculation {
@@ -15,7 +15,7 @@ struct speculation {
   std::int64_t token;     ///< the token that follows those, or -1 if none could be drawn
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -5,9 +5,9 @@
 #include <softnorm/stats/extended_float.hpp>
 #include <softnorm/stats/score_call.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 namespace detail {
-inline constexpr number usual_beta = 20;  // a constant for the reason in core/options.hpp
+constexpr number usual_beta = 20;  // a constant for the reason in core/options.hpp
 }  // namespace detail
 
 /// What the inverted softmaxes keep of a bank of stored queries. B is the bank's similarities to
@@ -23,7 +23,7 @@ struct bank {
   operand_view active{};
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

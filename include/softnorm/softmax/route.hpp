@@ -5,7 +5,7 @@
 #include <softnorm/stats/expert_groups.hpp>
 #include <softnorm/stats/normalize.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// What turns a router's logits into its scores s.
 enum class router_score : std::uint8_t {
@@ -15,8 +15,8 @@ enum class router_score : std::uint8_t {
 
 namespace detail {
 // Constants, for the reason in core/options.hpp.
-inline constexpr any_integer one_group = 1;
-inline constexpr any_integer no_groups = 0;
+constexpr any_integer one_group = 1;
+constexpr any_integer no_groups = 0;
 }  // namespace detail
 
 /// How `route` chooses and weighs experts. The fields act in the order shown.
@@ -37,7 +37,7 @@ struct routing_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

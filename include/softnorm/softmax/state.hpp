@@ -4,7 +4,7 @@
 
 #include <softnorm/stats/state_update.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 template <class T>
 struct softmax_state;
@@ -22,8 +22,8 @@ using if_states =
 
 /// Any array of `softmax_state` that can be written and outlives the expression.
 struct states_view {
-  template <class Array, detail::if_states<Array> = 0>
-  SOFTNORM_INLINE states_view(Array&& array) {
+  template <class Array, detail::if_states<Array> = 0, class = detail::own_copy>
+  SOFTNORM_METHOD states_view(Array&& array) {
     refer_to(detail::view_of(array));
   }
 
@@ -37,14 +37,14 @@ struct states_view {
   detail::tensor detail_sums;
 
  private:
-  template <class T>
-  SOFTNORM_INLINE void refer_to(const view<softmax_state<T>>& states) {
+  template <class T, class = detail::own_copy>
+  SOFTNORM_METHOD void refer_to(const view<softmax_state<T>>& states) {
     detail_maxima = detail::field_of<T>(states, offsetof(softmax_state<T>, max));
     detail_sums = detail::field_of<double>(states, offsetof(softmax_state<T>, sum));
   }
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -132,7 +132,7 @@ SOFTNORM_INLINE merged_states<T> merge_numbers(const softmax_state<T>& a, state_
 
 SOFTNORM_END
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The running max and sum of a softmax whose row arrives in blocks. `T` is the compute type,
 /// `float` or `double`. Columns count from each block's start, so `update` and `observe` refuse a
@@ -147,15 +147,16 @@ struct softmax_state {
   T max = -detail::infinity<T>;  ///< the largest z so far, and -inf at first
   alignas(8) double sum = 0;     ///< the sum of e^(z - max) so far
 
-  // NOLINTNEXTLINE(modernize-use-equals-default): it must inline
-  SOFTNORM_INLINE constexpr softmax_state() {}
-  SOFTNORM_INLINE constexpr softmax_state(any_real top, any_real total)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr softmax_state() {}  // NOLINT(modernize-use-equals-default)
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr softmax_state(any_real top, any_real total)
       : max{detail::cast_in_any_mode<T>(top.value)}, sum(total) {}
 
   /// Writes weights = e^(z - max) for one row, after raising `max`. Returns the factor by which to
   /// multiply whatever was made from earlier weights: 1 if `max` is unchanged.
-  template <class Array>
-  SOFTNORM_INLINE T update(const Array& block, const output_view& weights,
+  template <class Array, class = detail::own_copy>
+  SOFTNORM_METHOD T update(const Array& block, const output_view& weights,
                            const score_options& o = {}) {
     detail::refuse_team("softmax_update", o.executor, "returns one result");
     T factor = 1;
@@ -165,20 +166,22 @@ struct softmax_state {
   }
 
   /// Adds a block to the state as `update` does, and returns its factor, but writes no weights.
-  template <class Array>
-  SOFTNORM_INLINE T observe(const Array& block, const score_options& o = {}) {
+  template <class Array, class = detail::own_copy>
+  SOFTNORM_METHOD T observe(const Array& block, const score_options& o = {}) {
     return update(block, {}, o);
   }
 
   /// Counts one more logit, which has no weight, and returns a factor as `update` does.
-  SOFTNORM_INLINE T add_sink(any_real logit) {
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD T add_sink(any_real logit) {
     const merged_states<T> both = detail::merge_numbers(*this, {logit, 1});
     *this = both.state;
     return both.first_factor;
   }
 
   /// Returns ln sum e^z, or -inf before anything live was seen.
-  SOFTNORM_INLINE T logsumexp() const {
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD T logsumexp() const {
     T result = 0;
     detail::entry_point<detail::state_logsumexp_kernel, T>()(detail::numbers_of(*this), &result);
     return result;
@@ -193,7 +196,7 @@ struct merged_states {
   T second_factor;         ///< multiplies whatever was made from the second state's weights
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_PUBLIC
 

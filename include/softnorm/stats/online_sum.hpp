@@ -35,6 +35,8 @@ struct running_exp_sum {
 template <class T>
 class online_sum {
  public:
+  SOFTNORM_INLINE online_sum() : recent_(reducer::empty()), exp_(T{0}) {}
+
   // Tries the block with the reference as it is; only one that rises well above it is done again.
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void add(const T* values, index count, bool prefetches) {
     const auto upcoming = prefetches ? reinterpret_cast<std::uintptr_t>(values + count) : 0;
@@ -78,8 +80,8 @@ class online_sum {
   }
 
   running_exp_sum<T> settled_;
-  typename reducer::partial recent_ = reducer::empty();
-  shifted_exp<T> exp_{T{0}};
+  typename reducer::partial recent_;
+  shifted_exp<T> exp_;
 };
 
 // The online sums of a tile's rows, as an `exp_sum`.

@@ -3,7 +3,8 @@
 
 #include <softnorm/stats/normalize.hpp>
 
-namespace softnorm::detail {
+SOFTNORM_BEGIN_SHARED
+namespace detail {
 
 // A state's numbers, whatever its type.
 struct state_numbers {
@@ -11,7 +12,8 @@ struct state_numbers {
   double sum;
 };
 
-}  // namespace softnorm::detail
+}  // namespace detail
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -3,11 +3,10 @@
 
 #include <softnorm/core/options.hpp>
 
-namespace softnorm {
-
+SOFTNORM_BEGIN_SHARED
 namespace detail {
-inline constexpr any_integer no_target = -100;  // constants for the reason in core/options.hpp
-inline constexpr any_integer first_of_all = 0;
+constexpr any_integer no_target = -100;  // constants for the reason in core/options.hpp
+constexpr any_integer first_of_all = 0;
 }  // namespace detail
 
 /// For the backward pass of a kernel that takes `score_options`. Give it the values that the
@@ -154,4 +153,4 @@ struct loss_options {
   softnorm::executor executor = detail::this_thread;
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED

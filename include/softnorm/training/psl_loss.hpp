@@ -5,7 +5,7 @@
 #include <softnorm/stats/exp_sum.hpp>
 #include <softnorm/training/loss_call.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The function f that `psl_loss` applies to d, half of a class's lead over the target.
 enum class psl_activation : std::uint8_t {
@@ -14,7 +14,7 @@ enum class psl_activation : std::uint8_t {
   relu   ///< f(d) = max(1 + d, 0)
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

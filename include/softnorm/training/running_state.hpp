@@ -5,7 +5,7 @@
 #include <softnorm/training/batch_call.hpp>
 #include <softnorm/training/saturation.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// Where training stands, for `power_norm` and `unified_norm`. Give a backward pass the schedule
 /// that its forward pass had.
@@ -15,7 +15,7 @@ struct norm_schedule {
   any_real decay;       ///< how much of itself a running value keeps at each step. In [0, 1]
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -3,7 +3,7 @@
 
 #include <softnorm/training/loss_call.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// The parameters of `sphereface2_loss`. Its authors also multiply the loss by 50.
 struct sphereface2_parameters {
@@ -14,7 +14,7 @@ struct sphereface2_parameters {
   any_real bias;     ///< added to every logit. Its authors learn it
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 

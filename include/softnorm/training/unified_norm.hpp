@@ -3,7 +3,7 @@
 
 #include <softnorm/training/unified_state.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// What `unified_norm` does, after the warm-up, with a batch that is far from its window.
 enum class outliers : std::uint8_t {
@@ -16,7 +16,7 @@ enum class outliers : std::uint8_t {
   filtered
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
