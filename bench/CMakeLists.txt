@@ -24,6 +24,9 @@ target_compile_options(race PRIVATE -O2)
 
 find_package(OpenMP QUIET)
 if(OpenMP_CXX_FOUND)
+  add_library(attention_calls SHARED attention.cpp)
+  target_link_libraries(attention_calls PRIVATE softnorm::dispatch OpenMP::OpenMP_CXX)
+
   add_library(overheads_inline OBJECT overheads.cpp)
   target_link_libraries(overheads_inline PRIVATE softnorm::softnorm)
   add_executable(overheads overheads.cpp $<TARGET_OBJECTS:overheads_inline>)

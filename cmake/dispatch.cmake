@@ -34,7 +34,7 @@ endfunction()
 # type and each of the kernels that a decoder calls have objects of their own. An object for every
 # kernel would compile the engine again for each.
 if(NOT SOFTNORM_SANITIZE) # whose size does not matter
-  set(softnorm_apart softmax rms_norm layer_norm sample)
+  set(softnorm_apart attention softmax rms_norm layer_norm sample)
 endif()
 set(softnorm_parts others ${softnorm_apart})
 foreach(kernel IN LISTS softnorm_apart)
@@ -57,7 +57,8 @@ foreach(part IN LISTS softnorm_parts)
                          OPTIONS ${softnorm_sse2_flags})
   endforeach()
 endforeach()
-set(softnorm_common_sources choose.cpp c_arguments.cpp c_codes.cpp c_helpers.cpp c_options.cpp c_other_options.cpp)
+set(softnorm_common_sources choose.cpp c_arguments.cpp c_batches.cpp c_codes.cpp c_helpers.cpp c_options.cpp
+                            c_other_options.cpp c_weightings.cpp)
 softnorm_add_objects(softnorm_static softnorm_common SOURCES ${softnorm_common_sources} OPTIONS ${softnorm_sse2_flags})
 
 add_library(softnorm_dispatch STATIC ${softnorm_kernels} ${softnorm_static})

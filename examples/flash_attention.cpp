@@ -1,4 +1,4 @@
-// Causal attention a tile of keys at a time, which never holds the whole matrix of scores.
+// A server's attention: two prompts in one call, then a token for each, on a paged f16 cache.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -10,86 +10,60 @@ namespace sn = softnorm;
 
 namespace {
 
-constexpr long tokens = 150;
-constexpr long dim = 16;
-constexpr long tile = 64;
-constexpr double scale = 0.25;
-constexpr double sink = 1.5;
+constexpr long heads = 8;
+constexpr long key_heads = 2;
+constexpr long d = 64;
+constexpr long page_size = 16;
+constexpr long pages = 8;
 
-using matrix = std::vector<float>;
-
-// scores = q k^T for `count` keys. An engine has its own products.
-void multiply_keys(const float* q, const float* k, long count, float* scores) {
-  for (long i = 0; i < tokens * count; ++i) {
-    scores[i] = 0;
-    for (long d = 0; d < dim; ++d) scores[i] += q[i / count * dim + d] * k[i % count * dim + d];
-  }
+// A model's projections give tokens x heads x d, and attention takes heads x tokens x d.
+template <class T>
+sn::view<T> by_head(T* data, long count, long tokens) {
+  return {data, {count, tokens, d}, {d, count * d, 1}};
 }
 
-// out += weights v
-void add_values(const float* weights, const float* v, long count, float* out) {
-  for (long i = 0; i < tokens * count; ++i) {
-    for (long d = 0; d < dim; ++d) out[i / count * dim + d] += weights[i] * v[i % count * dim + d];
-  }
-}
-
-void scale_rows(matrix& out, const std::vector<float>& factors) {
-  sn::norm_options by_row;
-  by_row.weight = sn::rows(factors.data(), tokens, 1);
-  sn::affine(sn::rows(out.data(), tokens, dim), sn::rows(out.data(), tokens, dim), by_row);
-}
-
-matrix tiled_attention(const matrix& q, const matrix& k, const matrix& v) {
-  matrix out(tokens * dim);
-  matrix scores(tokens * tile);
-  std::vector<sn::softmax_state<float>> states(tokens);
-  std::vector<float> factors(tokens);
-  sn::score_options options;
-  options.scale = scale;
-  for (long first = 0; first < tokens; first += tile) {
-    const long count = std::min(tile, tokens - first);
-    multiply_keys(q.data(), k.data() + first * dim, count, scores.data());
-    const auto block = sn::rows(scores.data(), tokens, count);
-    options.range = sn::causal(-first);  // columns count from the tile's start
-    sn::softmax_update(block, block, states, factors, options);
-    scale_rows(out, factors);
-    add_values(scores.data(), v.data() + first * dim, count, out.data());
-  }
-  for (std::size_t i = 0; i < states.size(); ++i) {
-    const double factor = states[i].add_sink(sink);
-    factors[i] = static_cast<float>(factor / states[i].sum);
-  }
-  scale_rows(out, factors);
-  return out;
-}
-
-matrix whole_attention(const matrix& q, const matrix& k, const matrix& v) {
-  matrix out(tokens * dim);
-  matrix scores(tokens * tokens);
-  multiply_keys(q.data(), k.data(), tokens, scores.data());
-  sn::score_options options;
-  options.scale = scale;
-  options.range = sn::causal();
-  options.sink = sink;
-  const auto all = sn::rows(scores.data(), tokens, tokens);
-  sn::softmax(all, all, options);
-  add_values(scores.data(), v.data(), tokens, out.data());
-  return out;
+template <class T>
+std::vector<T> random_values(long count) {
+  static std::mt19937 random(1);
+  std::vector<T> values(static_cast<std::size_t>(count));
+  for (T& value : values) value = T(std::normal_distribution<float>()(random));
+  return values;
 }
 
 }  // namespace
 
 int main() {
-  std::mt19937 random(1);
-  std::normal_distribution<float> normal;
-  matrix inputs[3];
-  for (matrix& input : inputs)
-    std::generate_n(std::back_inserter(input), tokens * dim, [&] { return normal(random); });
+  const auto k = random_values<sn::f16>(pages * page_size * key_heads * d);
+  const auto v = random_values<sn::f16>(pages * page_size * key_heads * d);
+  const auto keys = by_head(k.data(), key_heads, pages * page_size);
+  const auto values = by_head(v.data(), key_heads, pages * page_size);
+  const int table[2][3] = {{5, 0, 3}, {6, 1, -1}};  // each request's pages
+  const int lengths[] = {40, 20};
 
-  const matrix tiled = tiled_attention(inputs[0], inputs[1], inputs[2]);
-  const matrix whole = whole_attention(inputs[0], inputs[1], inputs[2]);
-  const bool agree = std::equal(tiled.begin(), tiled.end(), whole.begin(),
+  // Both prompts, end to end.
+  const int prompt_starts[] = {0, 40, 60};
+  const auto q = random_values<float>(60 * heads * d);
+  std::vector<float> out(q.size());
+  sn::attention_options o;
+  o.range = sn::causal();
+  o.batch = sn::paged(prompt_starts, lengths, sn::rows(table), page_size);
+
+  // The work of the largest call serves the smaller ones, so no step allocates.
+  std::vector<std::byte> work(sn::attention_work_size(by_head(q.data(), heads, 60), keys, values,
+                                                      sn::weighting::softmax(), o));
+  o.work = work;
+  sn::attention(by_head(q.data(), heads, 60), keys, values, by_head(out.data(), heads, 60), o);
+
+  // A decoding step has one query for each request. Here they are the prompts' last ones again.
+  const int token_starts[] = {0, 1, 2};
+  const sn::view<const float> last(q.data() + 39 * heads * d, {heads, 2, d},
+                                   {d, 20 * heads * d, 1});
+  std::vector<float> step(2 * heads * d);
+  o.batch = sn::paged(token_starts, lengths, sn::rows(table), page_size);
+  sn::attention(last, keys, values, by_head(step.data(), heads, 2), o);
+
+  const bool agree = std::equal(step.end() - heads * d, step.end(), out.end() - heads * d,
                                 [](float a, float b) { return std::abs(a - b) < 1e-5F; });
-  std::printf("tiled attention %s the plain form to 1e-5\n", agree ? "matches" : "does not match");
+  std::printf("decoding %s the prompt's last row to 1e-5\n", agree ? "matches" : "does not match");
   return agree ? 0 : 1;
 }

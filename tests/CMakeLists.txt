@@ -14,7 +14,7 @@ add_library(oracles STATIC support/array.cpp support/coded_calls.cpp support/cod
 target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
 target_compile_options(oracles PRIVATE -ffp-contract=off)
 
-file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp attention/*.cpp)
 add_executable(tests support/main.cpp support/stack.cpp c/arguments.cpp c/every_kernel.cpp ${test_sources})
 if(SOFTNORM_TRAINING)
   set(training_oracles training/backward_specs.cpp training/judge.cpp training/loss_specs.cpp training/step.cpp)

@@ -66,10 +66,10 @@ double perplexity(model& m, const std::vector<long>& tokens) {
                   static_cast<double>(predicted));
 }
 
-normalizer normalizer_named(const std::string& name) {
+const sn::weighting& normalizer_named(const std::string& name) {
   std::string known;
-  for (const auto& [each, function] : normalizers()) {
-    if (each == name) return function;
+  for (const auto& [each, weighting] : normalizers()) {
+    if (each == name) return weighting;
     known += " " + each;
   }
   throw std::runtime_error("there is no normalizer called " + name + "; choose from" + known);
@@ -78,7 +78,7 @@ normalizer normalizer_named(const std::string& name) {
 void serve(const json& request) {
   profile timings;
   timings.on = request.at("profile");
-  const normalizer attention = normalizer_named(request.at("normalizer"));
+  const sn::weighting& attention = normalizer_named(request.at("normalizer"));
   model m(load_weights(request.at("model")), attention, timings);
   const std::vector<long> tokens = request.at("tokens");
   if (tokens.empty()) throw std::runtime_error("the text is empty");

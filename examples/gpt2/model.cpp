@@ -5,9 +5,6 @@
 namespace gpt2 {
 namespace {
 
-using scores = sn::view<float>;
-using options = const sn::score_options&;
-
 matrix apply(const layer& linear, const matrix& x) {
   matrix y = linear.bias.replicate(x.rows(), 1);
   y.noalias() += x * linear.weight;
@@ -21,25 +18,24 @@ void gelu(matrix& m) {
 
 }  // namespace
 
-const std::map<std::string, normalizer>& normalizers() {
-  static const std::map<std::string, normalizer> all{
-      {"softmax", [](scores s, options o) { sn::softmax(s, s, o); }},
+const std::map<std::string, sn::weighting>& normalizers() {
+  static const std::map<std::string, sn::weighting> all{
+      {"softmax", sn::weighting::softmax()},
       // The s with which the paper converts a model that was trained at 1024 tokens.
-      {"ssmax", [](scores s, options o) { sn::ssmax(s, s, 0.168, o); }},
-      {"adaptive_temperature",
-       [](scores s, options o) { sn::adaptive_temperature_softmax(s, s, o); }},
-      {"sparse_softmax_64", [](scores s, options o) { sn::sparse_softmax(s, s, 64, o); }},
-      {"entmax_1.1", [](scores s, options o) { sn::entmax(s, s, 1.1, o); }},
-      {"entmax_1.5", [](scores s, options o) { sn::entmax(s, s, 1.5, o); }},
-      {"sparsemax", [](scores s, options o) { sn::sparsemax(s, s, o); }},
-      {"stablemax", [](scores s, options o) { sn::stablemax(s, s, o); }},
-      {"sigmoid", [](scores s, options o) { sn::sigmoid_attention(s, s, o); }},
-      {"relu", [](scores s, options o) { sn::relu_attention(s, s, o); }},
+      {"ssmax", sn::weighting::ssmax(0.168)},
+      {"adaptive_temperature", sn::weighting::adaptive_temperature_softmax()},
+      {"sparse_softmax_64", sn::weighting::sparse_softmax(64)},
+      {"entmax_1.1", sn::weighting::entmax(1.1)},
+      {"entmax_1.5", sn::weighting::entmax(1.5)},
+      {"sparsemax", sn::weighting::sparsemax()},
+      {"stablemax", sn::weighting::stablemax()},
+      {"sigmoid", sn::weighting::sigmoid_attention()},
+      {"relu", sn::weighting::relu_attention()},
   };
   return all;
 }
 
-model::model(weights all, normalizer attention, profile& timings)
+model::model(weights all, const sn::weighting& attention, profile& timings)
     : w_(std::move(all)),
       attention_(attention),
       profile_(timings),
@@ -68,29 +64,29 @@ matrix model::attend(const matrix& qkv, matrix& cache, float scale) {
   const long size = dim / w_.heads;
   cache.middleRows(cached_, queries) = qkv.rightCols(2 * dim);
 
-  matrix all(w_.heads * queries, keys);
-  for (long head = 0; head < w_.heads; ++head) {
-    all.middleRows(head * queries, queries).noalias() =
-        qkv.middleCols(head * size, size) * cache.block(0, head * size, keys, size).transpose();
-  }
-
-  sn::score_options o;
+  // Each matrix has a row for each token, in which the heads lie side by side.
+  const auto heads_of = [&](auto& m, long first_col, long tokens) {
+    return sn::view(m.data() + first_col, {w_.heads, tokens, size}, {size, m.cols(), 1});
+  };
+  matrix mixed(queries, dim);
+  sn::attention_options o;
   o.scale = scale;
   o.range = sn::causal();
-  const auto kernel = [&] { attention_(sn::view(all.data(), {w_.heads, queries, keys}), o); };
-  profile_.run("attention softmax", all, kernel, [&](matrix& x) {
-    for (long i = 0; i < x.rows(); ++i) {
-      const long visible = cached_ + i % queries + 1;
-      plain::softmax(&x(i, 0), &x(i, 0), visible, scale);
-      x.row(i).tail(keys - visible).setZero();
+  const auto kernel = [&] {
+    sn::attention(heads_of(qkv, 0, queries), heads_of(cache, 0, keys), heads_of(cache, dim, keys),
+                  heads_of(mixed, 0, queries), attention_, o);
+  };
+  profile_.run("attention", qkv, kernel, [&](matrix& x) {
+    for (long first = 0; first < dim; first += size) {
+      matrix z = x.middleCols(first, size) * cache.block(0, first, keys, size).transpose();
+      for (long i = 0; i < queries; ++i) {
+        const long visible = cached_ + i + 1;
+        plain::softmax(&z(i, 0), &z(i, 0), visible, scale);
+        z.row(i).tail(keys - visible).setZero();
+      }
+      x.middleCols(first, size).noalias() = z * cache.block(0, dim + first, keys, size);
     }
   });
-
-  matrix mixed(queries, dim);
-  for (long head = 0; head < w_.heads; ++head) {
-    mixed.middleCols(head * size, size).noalias() =
-        all.middleRows(head * queries, queries) * cache.block(0, dim + head * size, keys, size);
-  }
   return mixed;
 }
 

@@ -1,4 +1,4 @@
-// A GPT-2 decoder with a KV cache. Eigen does the products, and softnorm everything between them.
+// A GPT-2 decoder with a KV cache. Eigen multiplies by the weights, and softnorm does the rest.
 #pragma once
 
 #include <chrono>
@@ -11,9 +11,7 @@ namespace gpt2 {
 
 namespace sn = softnorm;
 
-// Turns attention scores into weights, in place.
-using normalizer = void (*)(sn::view<float>, const sn::score_options&);
-const std::map<std::string, normalizer>& normalizers();
+const std::map<std::string, sn::weighting>& normalizers();
 
 // Times each softnorm call, and a plain loop on the same input, if it is switched on.
 class profile {
@@ -47,7 +45,7 @@ inline sn::view<float> view_of(matrix& m) { return sn::rows(m.data(), m.rows(), 
 
 class model {
  public:
-  model(weights all, normalizer attention, profile& timings);
+  model(weights all, const sn::weighting& attention, profile& timings);
 
   long context() const { return w_.positions.rows(); }
   long vocabulary() const { return w_.tokens.rows(); }
@@ -61,7 +59,7 @@ class model {
   matrix attend(const matrix& qkv, matrix& cache, float scale);
 
   weights w_;
-  normalizer attention_;
+  sn::weighting attention_;
   profile& profile_;
   std::vector<matrix> caches_;  // for each block, a row of keys and values for each position
   long cached_ = 0;

@@ -1,6 +1,7 @@
 // Every kernel. This is also the list from which the dispatch library is built.
 #pragma once
 
+#include <softnorm/attention/attention.hpp>
 #include <softnorm/linear/cosformer.hpp>
 #include <softnorm/linear/elu_plus_one.hpp>
 #include <softnorm/linear/exp_features.hpp>

@@ -19,10 +19,17 @@ TYPES = {
     "range": ("softnorm_range", "range"),
     "executor": ("softnorm_executor", "threads"),
     "states_view": ("softnorm_states", "states"),
+    "batch": ("softnorm_batch", "sequences"),
+    "weighting": ("softnorm_weighting", "weights"),
     "rng": ("softnorm_rng*", "generator"),
 }
 NUMBERS = {"any_real": "double", "any_integer": "int64_t", "std::int64_t": "int64_t"}
-RESULTS = {"double": "double", "std::int64_t": "int64_t", "speculation": "softnorm_speculation"}
+RESULTS = {
+    "double": "double",
+    "std::int64_t": "int64_t",
+    "std::size_t": "size_t",
+    "speculation": "softnorm_speculation",
+}
 
 
 @dataclass
@@ -69,11 +76,11 @@ def pass_value(library: Library, value: Variable, source: str) -> Passed:
 
 
 def c_name(library: Library, function: Function) -> str:
-    """C has no overloads, so the later ones are named for what they draw with."""
+    """C has no overloads, so the later ones are named for the parameter that they add."""
     first = next(f for f in library.functions if f.name == function.name)
     types = {parameter.type for parameter in function.parameters}
-    suffix = "" if function is first else "_each" if "Generators" in types else "_at"
-    return f"softnorm_{function.name}{suffix}"
+    suffix = "_each" if "Generators" in types else "_weighted" if "weighting" in types else "_at"
+    return f"softnorm_{function.name}{'' if function is first else suffix}"
 
 
 class Binding:
@@ -161,7 +168,7 @@ def declarations(library: Library, training: bool) -> str:
     subject = "training" if training else "inference"
     return (
         f"// The C interface's kernels for {subject}. docs/reference has all about each.\n{NOTICE}"
-        f"#pragma once\n\n#include <softnorm/c/{'kernels' if training else 'arguments'}.h>\n\n"
+        f"#pragma once\n\n#include <softnorm/c/{'kernels' if training else 'attention'}.h>\n\n"
         f"SOFTNORM_BEGIN_C\n// NOLINTBEGIN{NO_LINT}\n\n"
         + "\n".join(parts)
         + f"\n// NOLINTEND{NO_LINT}\nSOFTNORM_END_C\n"

@@ -8,7 +8,15 @@ ROOT = Path(__file__).resolve().parents[2]
 INCLUDE = ROOT / "include" / "softnorm"
 
 # Their C forms are written by hand, in softnorm.h and c/arguments.h.
-HAND_WRITTEN = {"by_distance", "merge", "work_size", "rng", "states_view"}
+HAND_WRITTEN = {
+    "by_distance",
+    "merge",
+    "work_size",
+    "rng",
+    "states_view",
+    "batch",
+    "attention_place",
+}
 # Kernels that are no operator of their own: the codecs, and the arithmetic of one state.
 INNER_KERNELS = {"decode_kernel", "encode_kernel", "merge_kernel", "state_logsumexp_kernel"}
 TAGS = {"use", "special", "error", "usual", "also", "refuses"}
@@ -23,7 +31,11 @@ FUNCTION = re.compile(
 MERGE = re.compile(COMMENT + r"^template <class T>\n(\S+) (merge)\(([^;]*?)\) \{\n()", re.M)
 STRUCT = re.compile(COMMENT + r"^(?<!>\n)struct (\w+) \{\n((?:.*\n)*?)^\};", re.M)
 ENUM = re.compile(COMMENT + r"^enum class (\w+) : std::uint8_t \{([^}]*)\};", re.M)
-DETAIL = re.compile(r"^SOFTNORM_BEGIN_DETAIL\n(?:.*\n)*?^SOFTNORM_END\n", re.M)
+DETAIL = re.compile(
+    r"^SOFTNORM_BEGIN_DETAIL\n(?:.*\n)*?^SOFTNORM_END\n"
+    r"|^namespace detail \{\n(?:.*\n)*?^\}  // namespace detail\n",
+    re.M,
+)
 
 
 @dataclass

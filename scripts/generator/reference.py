@@ -10,6 +10,7 @@ NOTICE = "<!-- scripts/generate writes this from the headers' comments. Edit tho
 
 # For each folder of operators: its page's title, and its guide.
 PAGES = {
+    "attention": ("Attention", "attention.md"),
     "softmax": ("Softmax and its relatives", "interface.md"),
     "norm": ("Norms", "interface.md#norms"),
     "sampling": ("Sampling", "serving.md"),
@@ -38,6 +39,8 @@ KINDS = {
     "any_integer": "integer",
     "std::int64_t": "integer",
     "row_value": "row value",
+    "weighting": "[weighting](../attention.md#weightings)",
+    "batch": "[batch](../attention.md#batches)",
 }
 DEFAULTS = {
     "{}": "absent",
@@ -45,6 +48,7 @@ DEFAULTS = {
     "off": "0",
     "zero": "0",
     "one": "1",
+    "one_sequence": "one sequence",
     "whole_row": "the whole row",
     "this_thread": "this thread",
 }
@@ -69,7 +73,7 @@ def default_of(record: Record, member: Variable) -> str:
     if name in DEFAULTS:
         return DEFAULTS[name]
     header = (ROOT / "include/softnorm" / record.header).read_text()
-    constant = re.search(rf"inline constexpr \w+ {name} = ([^;]+);", header)
+    constant = re.search(rf"constexpr \w+ {name} = ([^;]+);", header)
     return constant[1] if constant else f"`{name}`"
 
 

@@ -106,6 +106,36 @@ class arguments {
       make(name, *number);
   }
 
+  void make(const std::string& /*name*/, softnorm_batch& batch) {
+    auto* starts = static_cast<int64_t*>(room(3 * sizeof(int64_t)));
+    starts[1] = choose_.below(is_wild() ? 100 : rows_ + 1);
+    starts[2] = rows_;
+    const auto list = [&](shape size) {
+      return is_wild() ? wild(size, SOFTNORM_I32) : filled(size, SOFTNORM_I32, 1);
+    };
+    const softnorm_array queries = softnorm_row(starts, SOFTNORM_I64, 3);
+    const softnorm_batch forms[] = {
+        softnorm_packed(queries, queries),
+        softnorm_paged(queries, list({1, 1, 2}), list({1, 2, 2}), choose_.below(3)),
+        softnorm_paged_by_head(queries, list({1, 1, 2}), list({1, 2, 2}), choose_.below(3))};
+    batch = choose_.among(forms);
+    if (is_wild()) batch.kind = static_cast<std::int32_t>(choose_.below(6) - 1);
+  }
+
+  void make(const std::string& name, softnorm_weighting& weights) {
+    softnorm_value parameter;
+    make(name, parameter);
+    const auto keep_scores = [](void*, const softnorm_array*, const softnorm_attention_place*) {};
+    const softnorm_weighting forms[] = {
+        softnorm_weighting_softmax(),
+        softnorm_weighting_ssmax(parameter),
+        softnorm_weighting_reluformer(parameter),
+        softnorm_weighting_entmax(parameter),
+        softnorm_weighting_sparse_softmax(parameter),
+        softnorm_weighting_custom(is_wild() ? nullptr : +keep_scores, nullptr)};
+    weights = is_wild() ? softnorm_weighting{} : choose_.among(forms);
+  }
+
   // A result, or generators.
   template <class T>
   void make(const std::string& /*name*/, T*& pointer) {
@@ -158,7 +188,8 @@ class arguments {
   void maybe(const std::string& parameter, const std::string& name, Field& field) {
     const bool is_accepted =
         parameter != "o" || std::count(chosen.accepted.begin(), chosen.accepted.end(), name) != 0;
-    const bool is_needed = is_accepted && (name == "work" || (parameter != "o" && name != "top"));
+    const bool is_needed = is_accepted && ((name == "work" && chosen.parameters[0] != "q") ||
+                                           (parameter != "o" && name != "top"));
     if (is_needed ? choose_.one_in(8) : !choose_.one_in(is_accepted ? 3 : 30)) return;
     const Field before = field;
     make(name, field);
@@ -192,6 +223,8 @@ class arguments {
     if (name == "y" && in("integer")) return {same, in("softmax") ? SOFTNORM_U8 : SOFTNORM_I32};
     if (name == "y" && (in("cosformer") || in("nalaformer")))
       return {{groups_, rows_, 2 * cols_}, real_type};
+    if (chosen.parameters[0] == "q" && is_among(name, "v out")) return {same, real_type};
+    if (chosen.parameters[0] == "q" && name == "work") return {{1, 1, 1 << 16}, SOFTNORM_F64};
     if (name == "p") return {{1, rows_ + 1, cols_}, real_type};
     if (name == "draft") return {channels, SOFTNORM_I32};
     if (name == "work")

@@ -2,9 +2,10 @@
 // always that of the parameter or field, for a message.
 #pragma once
 
-#include <softnorm/c/arguments.h>
+#include <softnorm/c/attention.h>
 
-#include <softnorm/core/options.hpp>
+#include <softnorm/attention/options.hpp>
+#include <softnorm/attention/weighting.hpp>
 #include <softnorm/sampling/philox.hpp>
 #include <softnorm/softmax/state.hpp>
 
@@ -14,7 +15,15 @@ struct softnorm_codec {
                                    const softnorm_array& array);
 };
 
+// Likewise, so that a program links only the row operators of the weightings that it makes.
+struct softnorm_weighting_kind {
+  softnorm::weighting (*convert)(const char* kernel, const softnorm_weighting& given);
+};
+
 namespace softnorm::detail::c {
+
+// For fields that were set by hand, and that the `kind` beside them would leave unread.
+[[noreturn]] void fail_to_match(const char* kernel, const char* name, const char* makers);
 
 output_view plain_array(const char* kernel, const char* name, const softnorm_array& array);
 output_view array(const char* kernel, const char* name, const softnorm_array& array);
@@ -23,7 +32,14 @@ row_value value(const char* kernel, const char* name, const softnorm_value& valu
 softnorm::range range(const char* kernel, const char* name, const softnorm_range& columns);
 softnorm::executor threads(const char* kernel, const char* name, const softnorm_executor& threads);
 states_view states(const char* kernel, const char* name, const softnorm_states& states);
+softnorm::batch sequences(const char* kernel, const char* name, const softnorm_batch& given);
 softnorm_value in_c(const row_value& constant_or_absent);
+
+inline softnorm::weighting weights(const char* kernel, const char* name,
+                                   const softnorm_weighting& given) {
+  if (given.kind == nullptr) fail_to_match(kernel, name, "softnorm_weighting_softmax or its like");
+  return given.kind->convert(kernel, given);
+}
 
 // Runs `work`, and keeps the message of what it throws for `softnorm_last_error`.
 softnorm_status status_of(function_ref<void()> work);

@@ -2,7 +2,7 @@
 // scripts/generate writes this file from the C++ headers. Do not edit it.
 #pragma once
 
-#include <softnorm/c/arguments.h>
+#include <softnorm/c/attention.h>
 
 SOFTNORM_BEGIN_C
 // NOLINTBEGIN(modernize-use-using, modernize-redundant-void-arg)
@@ -142,6 +142,49 @@ SOFTNORM_API void softnorm_norm_init(softnorm_norm_options* o, size_t size);
 static inline softnorm_norm_options softnorm_norm_defaults(void) {
   softnorm_norm_options o;
   softnorm_norm_init(&o, sizeof o);
+  return o;
+}
+#endif
+
+/// Turns the products q.k into scores z, in the order of the fields. Operands and row values are
+/// for heads x queries x keys. A key is excluded from a query if `keep` or `range` says so, or if
+/// the bias is -inf there.
+typedef struct softnorm_attention_options {
+  size_t struct_size;
+  /// z = scale q.k; absent means 1 / sqrt(d)
+  softnorm_value scale;
+  /// if above 0, z = softcap tanh(z / softcap)
+  double softcap;
+  /// z += bias_scale bias; a mask may hold -inf
+  softnorm_array bias;
+  /// multiplies the bias
+  softnorm_value bias_scale;
+  /// integers or `bits`; 0 excludes the key
+  softnorm_array keep;
+  /// keys outside it are excluded
+  softnorm_range range;
+  /// one more logit in the denominator, unscaled, with no value
+  softnorm_value sink;
+  /// receives ln sum e^z for each query, sink included
+  softnorm_array logsumexp;
+  /// A slope for each head: z -= slope |i + keys - queries - j|, for query i and key j.
+  softnorm_value alibi;
+  /// where each sequence's queries and keys lie
+  softnorm_batch batch;
+  /// Scratch space of `attention_work_size` bytes. Without it the call allocates once.
+  softnorm_array work;
+  /// the threads to use
+  softnorm_executor executor;
+} softnorm_attention_options;
+
+SOFTNORM_API void softnorm_attention_init(softnorm_attention_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_attention_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_attention_options, softnorm_attention_init)
+#else
+static inline softnorm_attention_options softnorm_attention_defaults(void) {
+  softnorm_attention_options o;
+  softnorm_attention_init(&o, sizeof o);
   return o;
 }
 #endif
@@ -331,6 +374,25 @@ static inline softnorm_routing_options softnorm_routing_defaults(void) {
   return o;
 }
 #endif
+
+/// out = softmax(z) v, where z is made from the products q.k, which are never all in memory.
+SOFTNORM_API softnorm_status softnorm_attention(softnorm_array q, softnorm_array k,
+                                                softnorm_array v, softnorm_array out,
+                                                const softnorm_attention_options* o);
+
+/// out = weights(z) v, with any row operator in place of the softmax, or a function of your own.
+SOFTNORM_API softnorm_status softnorm_attention_weighted(softnorm_array q, softnorm_array k,
+                                                         softnorm_array v, softnorm_array out,
+                                                         softnorm_weighting weights,
+                                                         const softnorm_attention_options* o);
+
+/// The bytes of `work` with which that call of `attention` uses no heap. They also serve a call
+/// with the same options that has fewer queries, keys, sequences or workers.
+SOFTNORM_API softnorm_status softnorm_attention_work_size(softnorm_array q, softnorm_array k,
+                                                          softnorm_array v,
+                                                          softnorm_weighting weights,
+                                                          size_t* result,
+                                                          const softnorm_attention_options* o);
 
 /// y = [max(z, 0) sin t, max(z, 0) cos t], the two halves side by side (Qin et al., 2022). Row i of
 /// a group has t = (pi / 2) (offset + i + 1) / length.

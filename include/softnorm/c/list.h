@@ -4,6 +4,9 @@
 
 // clang-format off
 #ifdef SOFTNORM_KERNEL
+SOFTNORM_KERNEL(softnorm_attention, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, const softnorm_attention_options* o), (q, k, v, out, o))
+SOFTNORM_KERNEL(softnorm_attention_weighted, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, softnorm_weighting weights, const softnorm_attention_options* o), (q, k, v, out, weights, o))
+SOFTNORM_KERNEL(softnorm_attention_work_size, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights, size_t* result, const softnorm_attention_options* o), (q, k, v, weights, result, o))
 SOFTNORM_KERNEL(softnorm_cosformer_features, x, (softnorm_array x, softnorm_array y, softnorm_value offset, softnorm_value length, const softnorm_score_options* o), (x, y, offset, length, o))
 SOFTNORM_KERNEL(softnorm_elu_plus_one, x, (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 SOFTNORM_KERNEL(softnorm_exp_features, x, (softnorm_array x, softnorm_array y, const softnorm_exp_map* f, const softnorm_score_options* o), (x, y, f, o))

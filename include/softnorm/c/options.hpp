@@ -10,6 +10,7 @@ namespace softnorm::detail::c {
 score_options options(const char* name, const softnorm_score_options* given);
 sampling_options options(const char* name, const softnorm_sampling_options* given);
 norm_options options(const char* name, const softnorm_norm_options* given);
+attention_options options(const char* name, const softnorm_attention_options* given);
 exp_map options(const char* name, const softnorm_exp_map* given);
 linear_attention_options options(const char* name, const softnorm_linear_attention_options* given);
 integer_norm_options options(const char* name, const softnorm_integer_norm_options* given);

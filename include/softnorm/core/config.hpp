@@ -93,6 +93,13 @@ SOFTNORM_HOST_PACKING
 #define SOFTNORM_CALLS_BACK SOFTNORM_LAMBDA SOFTNORM_FLATTEN
 #endif
 
+// Before a loop. GCC keeps its pointers in registers, which it does not if it is unrolled by hand.
+#if defined(__GNUC__) && !defined(__CUDACC__)
+#define SOFTNORM_UNROLLED _Pragma("GCC unroll 4")
+#else
+#define SOFTNORM_UNROLLED
+#endif
+
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 #define SOFTNORM_EXCEPTIONS 1
 #endif

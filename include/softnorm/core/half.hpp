@@ -43,15 +43,19 @@ inline std::uint16_t narrow_bf16(float value) {
 
 SOFTNORM_END
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 
 /// IEEE binary16. Conversion from `float` rounds to nearest even and keeps NaN.
 struct f16 {
   std::uint16_t bits;
 
   f16() = default;
-  SOFTNORM_INLINE explicit f16(float value) : bits(detail::narrow_f16(value)) {}
-  SOFTNORM_INLINE explicit operator float() const { return detail::widen_f16(bits); }
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit f16(float value) : bits(detail::narrow_f16(value)) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit operator float() const {
+    return detail::widen_f16(bits);
+  }
 };
 
 /// bfloat16, the upper half of a `float`. It converts as `f16` does.
@@ -59,8 +63,12 @@ struct bf16 {
   std::uint16_t bits;
 
   bf16() = default;
-  SOFTNORM_INLINE explicit bf16(float value) : bits(detail::narrow_bf16(value)) {}
-  SOFTNORM_INLINE explicit operator float() const { return detail::widen_bf16(bits); }
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit bf16(float value) : bits(detail::narrow_bf16(value)) {}
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD explicit operator float() const {
+    return detail::widen_bf16(bits);
+  }
 };
 
 struct f8_e4m3;
@@ -81,6 +89,11 @@ struct built_in_traits {
   using type = T;
 };
 
+template <>
+struct built_in_traits<std::byte> {
+  using type = std::uint8_t;
+};
+
 template <class T>
 struct built_in_traits<
     T, std::enable_if_t<!std::is_class_v<T> && !std::is_union_v<T> && !std::is_enum_v<T> &&
@@ -98,7 +111,7 @@ struct element_traits {
   using type = typename detail::built_in_traits<T>::type;
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_PUBLIC
 

@@ -3,7 +3,7 @@
 
 #include <softnorm/core/row_value.hpp>
 
-namespace softnorm {
+SOFTNORM_BEGIN_SHARED
 namespace detail {
 
 enum class range_kind : std::uint8_t { whole, causal, between };
@@ -12,7 +12,8 @@ enum class range_kind : std::uint8_t { whole, causal, between };
 
 /// Made by `causal`, `window`, `lengths` or `between`. The default is the whole row.
 struct range {
-  SOFTNORM_INLINE constexpr range() {}  // NOLINT(modernize-use-equals-default): it must inline
+  template <class = detail::own_copy>
+  SOFTNORM_METHOD constexpr range() {}  // NOLINT(modernize-use-equals-default)
 
   // Not part of the interface: the window's size and the offset, or the two bounds.
   row_value detail_first;
@@ -20,7 +21,7 @@ struct range {
   detail::range_kind detail_kind = detail::range_kind::whole;
 };
 
-}  // namespace softnorm
+SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -43,7 +44,15 @@ inline range range_of(range_kind kind, const row_value& first, const row_value& 
   return columns;
 }
 
-inline interval columns_at(const range& columns, place at, index rows, index cols) {
+// A row's number within its sequence, and how many rows that has.
+struct row_in_sequence {
+  index row;
+  index rows;
+};
+
+// Row values are for groups of `rows` rows, which may hold several sequences.
+inline interval columns_at(const range& columns, place at, index rows, row_in_sequence within,
+                           index cols) {
   if (!is_given(columns)) return {0, cols};
   const auto bound = [=](const row_value& value) {
     return static_cast<index>(clamp(value_at(value, at, rows), -0x1p61, 0x1p61));
@@ -53,7 +62,7 @@ inline interval columns_at(const range& columns, place at, index rows, index col
   index begin = 0;
   index end = 0;
   if (columns.detail_kind == range_kind::causal) {
-    end = at.row + 1 + (is_given(second) ? bound(second) : cols - rows);
+    end = within.row + 1 + (is_given(second) ? bound(second) : cols - within.rows);
     if (is_given(first)) begin = end - bound(first);
   } else {
     begin = bound(first);
@@ -62,6 +71,10 @@ inline interval columns_at(const range& columns, place at, index rows, index col
   begin = clamp<index>(begin, 0, cols);
   end = clamp(end, begin, cols);
   return begin == end ? interval{0, 0} : interval{begin, end};
+}
+
+SOFTNORM_INLINE interval columns_at(const range& columns, place at, index rows, index cols) {
+  return columns_at(columns, at, rows, {at.row, rows}, cols);
 }
 
 SOFTNORM_END

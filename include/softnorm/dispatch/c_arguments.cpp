@@ -27,11 +27,6 @@ element element_named(const char* kernel, const char* name, softnorm_dtype type)
   return static_cast<element>(type);
 }
 
-// Fields that were set by hand, and that the `kind` beside them would leave unread.
-[[noreturn]] void fail_to_match(const char* kernel, const char* name, const char* makers) {
-  fail(kernel, "the fields of %s do not go together: make it with %s", name, makers);
-}
-
 output_view view_of_bits(const char* kernel, const char* name, const softnorm_array& words) {
   if (words.groups != 1 || (words.col_stride != 1 && words.rows != 0 && words.cols != 0))
     fail(kernel, "%s is packed bits, which have one group and adjacent words", name);
@@ -48,6 +43,10 @@ softnorm_status record_failure(softnorm_status status, const char* message) {
 }
 
 }  // namespace
+
+void fail_to_match(const char* kernel, const char* name, const char* makers) {
+  fail(kernel, "the fields of %s do not go together: make it with %s", name, makers);
+}
 
 softnorm_status status_of(function_ref<void()> work) {
   try {

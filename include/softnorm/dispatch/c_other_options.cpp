@@ -2,6 +2,39 @@
 // scripts/generate writes this file from the C++ headers. Do not edit it.
 #include <softnorm/dispatch/c_define.hpp>
 
+SOFTNORM_EXPECT_LAST(softnorm_attention_options, executor);
+
+void softnorm_attention_init(softnorm_attention_options* o, size_t size) {
+  const sn::attention_options usual;
+  const softnorm_attention_options defaults{size,
+                                            c::in_c(usual.scale),
+                                            usual.softcap,
+                                            {},
+                                            c::in_c(usual.bias_scale),
+                                            {},
+                                            {},
+                                            c::in_c(usual.sink),
+                                            {},
+                                            c::in_c(usual.alibi),
+                                            {},
+                                            {},
+                                            {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
+}
+
+sn::attention_options c::options(const char* name, const softnorm_attention_options* given) {
+  if (given == nullptr) return {};
+  softnorm_attention_options room;
+  const softnorm_attention_options& o =
+      completed(name, "softnorm_attention_defaults", given, room, &softnorm_attention_init);
+  return {c::value(name, "scale", o.scale), o.softcap,
+          c::operand(name, "bias", o.bias), c::value(name, "bias_scale", o.bias_scale),
+          c::operand(name, "keep", o.keep), c::range(name, "range", o.range),
+          c::value(name, "sink", o.sink),   c::array(name, "logsumexp", o.logsumexp),
+          c::value(name, "alibi", o.alibi), c::sequences(name, "batch", o.batch),
+          c::array(name, "work", o.work),   c::threads(name, "executor", o.executor)};
+}
+
 SOFTNORM_EXPECT_LAST(softnorm_exp_map, gain);
 
 void softnorm_exp_map_init(softnorm_exp_map* o, size_t size) {

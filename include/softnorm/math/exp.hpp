@@ -79,6 +79,26 @@ SOFTNORM_INLINE V exp(const V& x) {
   }
 }
 
+// 2^Power e^x for a negative power and x <= 40, within 1.3 + |x| / 20 ULP. It is never subnormal,
+// it is +0 for -inf, and for NaN and from 40 on it is NaN or that of 40.
+template <int Power, class V, class T = scalar_of<V>>
+SOFTNORM_INLINE V scaled_exp(const V& x) {
+  constexpr T floor = -(format<T>::exponent_bias + Power - 1) * format<T>::ln2;
+  if constexpr (vec<T>::has_tables) {
+    const tabled_exp<V, sixteenths<0>> parts(at_most(x, T{40}));
+    return scaled_from(floor, x, parts.mantissa, parts.k + T{Power});
+  } else {
+    constexpr T rounder = unshifted<T> + (Power - 1);
+    const V within = at_most_positive(at_least(x, floor), T{40});
+    const V tagged = fma(within, format<T>::log2_e, rounder);
+    const V k = tagged - rounder;
+    const auto parts = vec<T>::has_fma && is_float<T>
+                           ? reduced_argument<V>(tagged, k, fma(k, -format<T>::ln2, within))
+                           : reduced_argument<V>(within, rounder);
+    return parts.mantissa(2) * parts.power();
+  }
+}
+
 // e^x - 1 for |x| <= 80, within 2 ULP.
 template <class V, class T = scalar_of<V>>
 SOFTNORM_INLINE V expm1_bounded(const V& x) {

@@ -37,12 +37,33 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_one_scale(const Code code,
                to + row * pitch);
 }
 
+// Whole blocks of Q8_0 are too short for the cursor, with which they take three times as long.
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_q8_0(const array_argument& view,
+                                                    const tile_part& part, T* to, index pitch) {
+  const integer_code<T> code(view.coded);
+  const char* first = block_cursor(view, part).scale_address();
+  const index stride = row_stride_in(view, part);
+  const index count = part.end - part.begin;
+  for (index row = 0, height = part.last_row - part.first_row; row < height; ++row) {
+    const char* block = first + row * stride;
+    for (index col = 0; col < count; col += q8_0_values, block += q8_0_bytes) {
+      vec<T> scale;  // and then some codes, read as halves
+      load_as(f16{}, block, scale);
+      decode_adjacent(code, block + (q8_0_bytes - q8_0_values), q8_0_values, scale.front(),
+                      to + row * pitch + col);
+    }
+  }
+}
+
 struct decode_kernel {
   static constexpr const char* name = "decode";
 
   template <class T>
   static void run(const array_argument& view, const tile_part& part, float* to, index pitch) {
     if (part.begin == part.end) return;
+    if (view.type == element::q8_0 && (part.begin | part.end) % q8_0_values == 0)
+      return decode_q8_0<float_for<T>>(view, part, to, pitch);
     with_code<float_for<T>>(view.coded, [&](const auto& code) {
       view.coded.scales.present() ? decode_part<float_for<T>>(code, view, part, to, pitch)
                                   : decode_one_scale<float_for<T>>(code, view, part, to, pitch);

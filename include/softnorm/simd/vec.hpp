@@ -52,6 +52,11 @@ struct vec {
   static constexpr index size = ops::batch::size;
   static constexpr bool has_fma = isa::has_fma;
   static constexpr bool has_tables = is_float<T> && size == 16;  // and `scaled_from`
+#if defined(SOFTNORM_AVX512) || defined(SOFTNORM_NEON)
+  static constexpr index registers = 32;
+#else
+  static constexpr index registers = 16;
+#endif
 #ifdef SOFTNORM_HARDWARE_F16
   static constexpr bool converts_f16 = true;
 #else
@@ -148,15 +153,21 @@ struct vec {
   }
   friend SOFTNORM_INLINE vec operator-(vec a) { return vec(ops::negate(a.raw)); }
 
+  // Hides how a value came about, so that the compiler neither fuses it into what uses it, nor
+  // loads it again for each use.
+  friend SOFTNORM_INLINE vec in_register(vec a) {
+    auto value = a.raw;
+#if defined(SOFTNORM_GNU) && defined(SOFTNORM_NEON)
+    __asm__("" : "+w"(value));
+#elif defined(SOFTNORM_GNU)
+    __asm__("" : "+v"(value));
+#endif
+    return vec(value);
+  }
+
   // Always rounded. GCC would otherwise fuse it into a later sum, in some copies of a loop only.
   friend SOFTNORM_INLINE vec operator*(vec a, vec b) {
-    auto product = ops::multiply(a.raw, b.raw);
-#if defined(SOFTNORM_GNU) && defined(SOFTNORM_NEON)
-    __asm__("" : "+w"(product));
-#elif defined(SOFTNORM_GNU)
-    __asm__("" : "+v"(product));
-#endif
-    return vec(product);
+    return in_register(vec(ops::multiply(a.raw, b.raw)));
   }
 
   // a * b + c, with one rounding where the backend can.

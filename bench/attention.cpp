@@ -1,0 +1,50 @@
+// The calls of sn::attention that attention.py times.
+#include <chrono>
+#include <map>
+#include <softnorm/executors/openmp.hpp>
+#include <softnorm/softnorm.hpp>
+#include <string>
+
+namespace sn = softnorm;
+
+// Arrays are dense. With a page size, `table` says where in k and v each page lies.
+struct attention_problem {
+  std::int64_t heads, key_heads, queries, keys, d;
+  std::int64_t query_type, cache_type, is_causal, threads, page_size;
+  const char* weighting;
+  void *q, *k, *v, *out;
+  const std::int64_t* table;
+};
+
+extern "C" const char* attention_backend() { return sn::backend(); }
+
+extern "C" double attention_seconds(const attention_problem* p, std::int64_t calls) {
+  static const std::map<std::string, sn::weighting> weightings{
+      {"softmax", sn::weighting::softmax()},
+      {"relu_attention", sn::weighting::relu_attention()},
+      {"sigmoid", sn::weighting::sigmoid()},
+      {"sigmoid_attention", sn::weighting::sigmoid_attention()},
+      {"ssmax", sn::weighting::ssmax(0.43)},
+      {"entmax", sn::weighting::entmax(1.5)},
+      {"sparsemax", sn::weighting::sparsemax()},
+      {"stablemax", sn::weighting::stablemax()}};
+  const sn::weighting& weights = weightings.at(p->weighting);
+  const auto queries = [&](void* data) {
+    return sn::any_view(data, static_cast<sn::dtype>(p->query_type), {p->heads, p->queries, p->d});
+  };
+  const auto cache = [&](void* data) {
+    return sn::any_view(data, static_cast<sn::dtype>(p->cache_type), {p->key_heads, p->keys, p->d});
+  };
+  const std::int64_t starts[] = {0, p->queries};
+  sn::attention_options o;
+  if (p->is_causal != 0) o.range = sn::causal();
+  if (p->page_size != 0)
+    o.batch = sn::paged(starts, sn::row(&p->keys, 1), sn::row(p->table, p->keys / p->page_size),
+                        p->page_size);
+  if (p->threads > 1) o.executor = sn::openmp_executor(p->threads);
+
+  const auto start = std::chrono::steady_clock::now();
+  for (; calls > 0; --calls)
+    sn::attention(queries(p->q), cache(p->k), cache(p->v), queries(p->out), weights, o);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}

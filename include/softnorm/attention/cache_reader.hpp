@@ -1,0 +1,171 @@
+// Brings a block of k or v to the products, from any type, strides and pages.
+#pragma once
+
+#include <softnorm/attention/pieces.hpp>
+#include <softnorm/engine/staging.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// A row of `cols` values, and zeros up to the end of its last register.
+template <class T>
+SOFTNORM_INLINE void read_padded(const line& from, index cols, T* to) {
+  constexpr index lanes = vec<T>::size;
+  if (const T* values = from.as_array<T>(cols); values != nullptr && cols % lanes == 0) {
+    for (index col = 0; col < cols; col += lanes) vec<T>::load(values + col).store(to + col);
+    return;
+  }
+  if (cols % lanes != 0) vec<T>(0).store(to + cols / lanes * lanes);
+  read_line(from, cols, to);
+}
+
+template <class T>
+class cache_reader {
+  static constexpr index lanes = vec<T>::size;
+
+ public:
+  cache_reader(const array_argument& array, const sequence_list& sequences, const piece& part,
+               const cache_memory<T>& memory)
+      : array_(array),
+        sequences_(sequences),
+        part_(part),
+        memory_(memory),
+        loads_(loads_in_registers<T>(array.type) && array.col_stride == 1 &&
+               array.cols % lanes == 0),
+        row_bytes_(array.col_stride == 1 ? as_stored(array).cols * size_of(array.type) : 0) {}
+
+  // Call before reading `keys`, which lie within a segment. Those up to `end` will follow.
+  SOFTNORM_NOINLINE void locate(interval keys, index end) {
+    if (keys.size() == 0) return;
+    first_ = keys.begin / part_.cuts->block * part_.cuts->block;
+    const interval wanted{keys.begin / lanes * lanes,
+                          round_up(keys.end, lanes) + part_.cuts->block};
+    const interval found = overlap(wanted, {0, lesser(round_up(end, lanes), part_.of.keys)});
+    const index apart = array_.row_stride * size_of(array_.type);
+    const char** next = memory_.addresses + (found.begin - first_);
+    sequences_.each_run(part_.of, part_.key_heads.begin, found,
+                        [&](place at, interval run) SOFTNORM_LAMBDA {
+                          const char* row = line_of(array_, at).data;
+                          for (index nth = 0; nth < run.size(); ++nth) *next++ = row + nth * apart;
+                        });
+    repeat_last(next, round_up(keys.end, lanes) - found.end);
+    end_ = found.end;
+  }
+
+  // Call before reading `keys`, which lie within a block.
+  SOFTNORM_NOINLINE void enter(interval keys) {
+    const index others =
+        (part_.key_heads.size() - 1) * magnitude(array_.group_stride) * size_of(array_.type);
+    const index next = keys.begin + part_.cuts->block;
+    upcoming_ = prefetcher_of(memory_.addresses + (next - first_), lesser(keys.size(), end_ - next),
+                              row_bytes_ + others, memory_.runs);
+  }
+
+  // Asks for so many rows of the next block.
+  SOFTNORM_INLINE void prefetch(index rows) {
+    prefetcher ahead = upcoming_;
+    for (index bytes = rows * row_bytes_; bytes > 0 && !ahead.is_done(); bytes -= 2 * cache_line)
+      ahead.advance<T, 2 * cache_line>();
+    upcoming_ = ahead;
+  }
+
+  // The rows of a block's keys, numbered from its start. They are read in place if they can be.
+  // The last register of keys is filled with copies of the last key.
+  row_table rows(index head, interval keys) {
+    return loads_ ? in_place(head, keys) : copied_rows(head, keys);
+  }
+
+  // The same, as aligned rows of the compute type.
+  SOFTNORM_NOINLINE row_table copied_rows(index head, interval keys) {
+    const index start = block_of(keys);
+    const interval wanted = rounded_out(keys, lanes);
+    const interval found = overlap(wanted, {0, part_.of.keys});
+    const matrix<T> block = memory_.block;
+    if (loads_) {
+      with_stored_type<T>(array_.type, [&](auto stored) SOFTNORM_LAMBDA {
+        copy<decltype(stored)>(in_place(head, keys).from(found.begin - start), found.size(),
+                               array_.cols, block.from(found.begin - start));
+      });
+    } else {
+      sequences_.each_run(part_.of, head, found, [&](place at, interval run) {
+        convert(at, run.size(), block.from(run.begin - start));
+      });
+    }
+    const char** next = memory_.block_rows + (found.begin - start);
+    for (index key = found.begin; key < found.end; ++key)
+      *next++ = reinterpret_cast<const char*>(block[key - start]);
+    repeat_last(next, wanted.end - found.end);
+    return {memory_.block_rows, element_of<T>, 0, &upcoming_};
+  }
+
+  // The same, as the columns of `to`, whose rows are at `to_rows`.
+  SOFTNORM_NOINLINE row_table transposed(index head, interval keys, matrix<T> to,
+                                         const char* const* to_rows) {
+    const row_table from = rows(head, keys);
+    const index start = block_of(keys);
+    with_stored_type<T>(from.type, [&](auto stored) SOFTNORM_LAMBDA {
+      for (index key = keys.begin / lanes * lanes - start; key < keys.end - start; key += lanes)
+        transpose_keys<decltype(stored)>(from.from(key), array_.cols, to.from(0, key));
+    });
+    return {to_rows, element_of<T>, 0, &upcoming_};
+  }
+
+ private:
+  index block_of(interval keys) const { return keys.begin / part_.cuts->block * part_.cuts->block; }
+
+  row_table in_place(index head, interval keys) {
+    return {memory_.addresses + (block_of(keys) - first_), array_.type,
+            (head - part_.key_heads.begin) * array_.group_stride * size_of(array_.type),
+            &upcoming_};
+  }
+
+  static void repeat_last(const char** next, index count) {
+    for (index nth = 0; nth < count; ++nth) next[nth] = next[-1];
+  }
+
+  template <class Stored>
+  static SOFTNORM_NOINLINE SOFTNORM_FLATTEN void copy(row_table from, index count, index cols,
+                                                      matrix<T> to) {
+    for (index key = 0; key < count; ++key) {
+      const char* row = from[key];
+      for (index col = 0; col < cols; col += lanes)
+        load_stored<T, Stored>(row, col).store(to[key] + col);
+    }
+  }
+
+  template <class Stored>
+  static SOFTNORM_NOINLINE SOFTNORM_FLATTEN void transpose_keys(row_table from, index cols,
+                                                                matrix<T> to) {
+    for (index col = 0; col < cols; col += lanes) {
+      square<T> part;
+      unroll<lanes>([&](index i)
+                        SOFTNORM_LAMBDA { part.lines[i] = load_stored<T, Stored>(from[i], col); });
+      part.transpose();
+      unroll<lanes>([&](index i) SOFTNORM_LAMBDA { part.lines[i].store(to[col + i]); });
+    }
+  }
+
+  SOFTNORM_NOINLINE void convert(place first, index count, matrix<T> to) const {
+    const index cols = array_.cols;
+    if (!is_quantized(array_.type)) {
+      for (index key = 0; key < count; ++key)
+        read_padded(line_of(array_, {first.group, first.row + key}), cols, to[key]);
+    } else if constexpr (is_float<T>) {
+      for (index key = 0; key < count && cols % lanes != 0; ++key)
+        vec<T>(0).store(to[key] + cols / lanes * lanes);
+      array_.coded.decode(array_, {first.group, first.row, 0, 1, 0, count, 0, cols}, to.data,
+                          to.pitch);
+    }
+  }
+
+  const array_argument& array_;
+  const sequence_list& sequences_;
+  const piece& part_;
+  const cache_memory<T>& memory_;
+  bool loads_;       // the products can read its rows as they lie
+  index row_bytes_;  // 0 unless they adjoin
+  prefetcher upcoming_{};
+  index first_ = 0;  // the key whose address comes first
+  index end_ = 0;    // of the keys that have one
+};
+
+SOFTNORM_END

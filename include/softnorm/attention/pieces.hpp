@@ -1,0 +1,217 @@
+// Cuts a call into pieces, and shares them among the host's threads.
+#pragma once
+
+#include <atomic>
+#include <softnorm/attention/workspace.hpp>
+#include <softnorm/engine/parallel.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+SOFTNORM_INLINE interval overlap(interval a, interval b) {
+  const index begin = greater(a.begin, b.begin);
+  return {begin, greater(begin, lesser(a.end, b.end))};
+}
+
+// The least interval that holds both. An empty one counts for nothing.
+SOFTNORM_INLINE interval hull(interval a, interval b) {
+  if (a.size() == 0 || b.size() == 0) return a.size() == 0 ? b : a;
+  return {lesser(a.begin, b.begin), greater(a.end, b.end)};
+}
+
+SOFTNORM_INLINE interval rounded_out(interval cols, index unit) {
+  return {cols.begin / unit * unit, round_up(cols.end, unit)};
+}
+
+// Calls visit(part) for each part of `keys` that lies between two multiples of `size`.
+template <class Visit>
+SOFTNORM_INLINE void each_cut(interval keys, index size, const Visit& visit) {
+  for (index begin = keys.begin, end = 0; begin < keys.end; begin = end) {
+    end = lesser(keys.end, (begin / size + 1) * size);
+    visit(interval{begin, end});
+  }
+}
+
+// A panel, or a part of one.
+struct piece {
+  sequence of;
+  const key_cuts* cuts;
+  interval key_heads;
+  interval heads;    // within each key head's group
+  interval queries;  // within the sequence
+  interval keys;
+  interval cols;    // of v, in whole registers
+  index first_row;  // where the panel starts among those of the whole call
+};
+
+template <class T>
+class piece_plan {
+ public:
+  index score_pitch;
+  // The workers take a segment of keys each, because there are too few panels for them.
+  bool splits_keys = false;
+
+  piece_plan(const attention_call<T>& call, const attention_sizes<T>& sizes)
+      : score_pitch(pitch_for<T>(call.sequences.longest)),
+        call_(call),
+        width_(sizes.width),
+        height_(call.streams() ? sizes.height
+                               : lesser(sizes.height, sizes.score_count / score_pitch)),
+        workers_(sizes.workers),
+        neighbours_(lies_by_token(call.k) && !call.calls_back() ? call.sequences.key_heads : 1) {
+    const bool in_team = is_team_member(call.o.executor);
+    if (!in_team && workers_ > 1 && products() < least_shared_products) workers_ = 1;
+    if (workers_ == 1 || is_even(count(false))) return;
+    splits_keys = sizes.rows <= sizes.split_rows && count(true) > count(false) &&
+                  (call.streams() || sizes.rows <= workers_ * sizes.score_count / score_pitch);
+    while (neighbours_ > 1 && !is_even(count(splits_keys))) neighbours_ = divide_up(neighbours_, 2);
+    // A low panel packs each key for few queries, so it is only for keeping a worker from idling.
+    while (height_ > 1 &&
+           count(splits_keys) < workers_ * (height_ > least_panel_height ? pieces_per_worker : 1))
+      height_ = divide_up(height_, 2);
+    // A team's members cannot wait for each other's sums. So each makes all the weights, and takes
+    // some columns of v. They would read q after another has overwritten it.
+    if (in_team && !call.calls_back() && !call.overwrites_input())
+      slices_ = clamp(workers_ / count(false), index{1}, greater<index>(width_ / vec<T>::size, 1));
+  }
+
+  // Calls work(piece, worker) for each panel, or `by_segments` for each segment of each.
+  void run(bool by_segments, function_ref<void(const piece&, index)> work) const {
+    const index pieces = count(by_segments);
+    if (const auto [member, members] = call_.o.executor.detail_team(); members != 0) {
+      // Back and forth, since under a causal range the pieces get shorter in turn.
+      cursor place(*this, by_segments);
+      for (index round = 0; round * members < pieces; ++round) {
+        const index number = round * members + (round % 2 == 0 ? member : members - 1 - member);
+        if (number < pieces) work(place.at(number), member);
+      }
+      return;
+    }
+    const index busy = lesser(workers_, pieces);
+    std::atomic<index> next(busy);
+    each_task(&call_.o.executor, busy, [&](index worker) {
+      cursor place(*this, by_segments);
+      for (index number = worker; number < pieces; number = next++) work(place.at(number), worker);
+    });
+  }
+
+ private:
+  // How one sequence is cut.
+  struct grid {
+    const key_cuts* cuts;
+    index key_heads, heads, queries;  // in a panel
+    index key_head_parts, head_parts, query_parts, key_parts;
+
+    index size() const { return key_head_parts * head_parts * query_parts * key_parts; }
+  };
+
+  // Finds pieces by their numbers, which must not decrease.
+  class cursor {
+   public:
+    cursor(const piece_plan& plan, bool by_segments) : plan_(plan), by_segments_(by_segments) {}
+
+    piece at(index number) {
+      while (number >= numbers_.end) {
+        of_ = plan_.call_.sequences[next_++];
+        cut_ = plan_.grid_of(of_, by_segments_);
+        numbers_ = {numbers_.end, numbers_.end + plan_.count_in(cut_)};
+      }
+      return plan_.piece_of(of_, cut_, number - numbers_.begin, by_segments_);
+    }
+
+   private:
+    const piece_plan& plan_;
+    bool by_segments_;
+    index next_ = 0;
+    interval numbers_{0, 0};
+    sequence of_{};
+    grid cut_{};
+  };
+
+  // Then a key's heads lie side by side. Reading one head of it at a time would fetch each page of
+  // memory again for every head, and take two or three times as long.
+  static bool lies_by_token(const tensor& cache) {
+    return magnitude(cache.group_stride) < magnitude(cache.row_stride);
+  }
+
+  bool is_even(index pieces) const { return pieces >= pieces_per_worker * workers_; }
+
+  double products() const {
+    double pairs = 0;
+    for (index number = 0; number < call_.sequences.count; ++number) {
+      const sequence of = call_.sequences[number];
+      pairs += static_cast<double>(of.queries.size()) * static_cast<double>(of.keys);
+    }
+    return pairs * static_cast<double>(call_.q.groups) *
+           static_cast<double>(call_.q.cols + call_.v.cols);
+  }
+
+  grid grid_of(const sequence& of, bool by_segments) const {
+    const index group = call_.group;
+    const index queries = of.queries.size();
+    const key_cuts& cuts = group * queries <= most_in_place_rows ? in_place_cuts : packed_cuts;
+    const index heads = divide_up(group, divide_up(group, height_));
+    const index most = height_ / heads;
+    const index even = divide_up(queries, divide_up(greater<index>(queries, 1), most));
+    const index each = clamp(round_up(even, cuts.strip), index{1}, most);
+    const index fitting =
+        cuts.packs ? 1 : clamp(height_ / greater<index>(group * queries, 1), index{1}, neighbours_);
+    const index parts = divide_up(call_.sequences.key_heads, fitting);
+    const index key_heads = divide_up(call_.sequences.key_heads, parts);
+    return {&cuts,
+            key_heads,
+            heads,
+            each,
+            divide_up(call_.sequences.key_heads, key_heads),
+            divide_up(group, heads),
+            divide_up(queries, each),
+            by_segments ? divide_up(of.keys, cuts.segment) : 1};
+  }
+
+  index count_in(const grid& cut) const { return cut.size() * slices_; }
+
+  index count(bool by_segments) const {
+    index pieces = 0;
+    for (index number = 0; number < call_.sequences.count; ++number)
+      pieces += count_in(grid_of(call_.sequences[number], by_segments));
+    return pieces;
+  }
+
+  piece piece_of(const sequence& of, const grid& cut, index number, bool by_segments) const {
+    const auto next_digit = [&](index base) {
+      const index digit = number % base;
+      number /= base;
+      return digit;
+    };
+    const auto part = [](index nth, index size, index count) {
+      return interval{nth * size, lesser(count, (nth + 1) * size)};
+    };
+    const index slice = next_digit(slices_);
+    const interval keys = by_segments ? part(next_digit(cut.key_parts), cut.cuts->segment, of.keys)
+                                      : interval{0, of.keys};
+    const interval heads = part(next_digit(cut.head_parts), cut.heads, call_.group);
+    // The last queries first: a causal range gives them the most keys.
+    const interval queries =
+        part(cut.query_parts - 1 - next_digit(cut.query_parts), cut.queries, of.queries.size());
+    const interval key_heads = part(number, cut.key_heads, call_.sequences.key_heads);
+    constexpr index lanes = vec<T>::size;
+    return {of,
+            cut.cuts,
+            key_heads,
+            heads,
+            queries,
+            keys,
+            {start_of(slice, slices_, width_ / lanes) * lanes,
+             start_of(slice + 1, slices_, width_ / lanes) * lanes},
+            of.queries.begin * call_.q.groups + key_heads.begin * call_.group * of.queries.size() +
+                queries.begin * call_.group + heads.begin * queries.size()};
+  }
+
+  const attention_call<T>& call_;
+  index width_;
+  index height_;
+  index workers_;
+  index neighbours_;  // the most key heads in a panel that reads in place
+  index slices_ = 1;
+};
+
+SOFTNORM_END

@@ -1,0 +1,146 @@
+// What a weighting is to the kernel: a row operator or the user's function, with its type erased.
+#pragma once
+
+#include <softnorm/call/bind.hpp>
+#include <softnorm/core/options.hpp>
+
+SOFTNORM_BEGIN_SHARED
+
+/// Tells a custom weighting whose scores it has. Row r of group g is the query `query + r` of the
+/// head `head + g`, with queries counted within their sequence.
+struct attention_place {
+  std::int64_t sequence;
+  std::int64_t head;
+  std::int64_t query;
+  std::int64_t queries;  ///< how many the sequence has
+};
+
+namespace detail {
+
+// The weightings that need no whole row of scores, so that keys can pass by a block at a time.
+enum class streams_as : std::uint8_t {
+  nothing,
+  softmax,
+  ssmax,
+  sigmoid,
+  sigmoid_attention,
+  relu_attention,
+  reluformer
+};
+
+struct weighting_form {
+  using row_operator = void (*)(const output_view& z, const row_value& first,
+                                const row_value& second, const score_options& o);
+  using callback = void (*)(const void* stored, const tensor& z, const attention_place& at);
+
+  const char* name;
+  row_value first;  // the row operator's parameters
+  row_value second;
+  row_operator weigh[2];  // in float and in double
+  callback call_back[2];
+  alignas(double) unsigned char stored[128];  // the user's function, or its address
+  streams_as stream;
+  bool has_denominator;  // then it takes a sink, and has a logsumexp
+};
+
+}  // namespace detail
+SOFTNORM_END_SHARED
+
+SOFTNORM_BEGIN_DETAIL
+
+// Converts to whichever of the two a row operator takes.
+struct number_or_row_value {
+  const row_value& value;
+
+  SOFTNORM_INLINE operator const row_value&() const { return value; }
+  SOFTNORM_INLINE operator number() const { return value.detail_constant; }
+};
+
+template <class Kernel, class T>
+void weigh_in_place(const output& z, [[maybe_unused]] const row_value& first,
+                    [[maybe_unused]] const row_value& second, const score_options& o) {
+  using parameter = number_or_row_value;
+  const auto kernel = entry_point<Kernel, T>();
+  if constexpr (std::is_invocable_v<decltype(kernel), output, output, score_options>) {
+    kernel(z, z, o);
+  } else if constexpr (std::is_invocable_v<decltype(kernel), output, output, parameter,
+                                           score_options>) {
+    kernel(z, z, parameter{first}, o);
+  } else {
+    kernel(z, z, parameter{first}, parameter{second}, o);
+  }
+}
+
+inline weighting_form form_named(const char* name, streams_as stream = streams_as::nothing) {
+  return {name, absent, absent, {}, {}, {}, stream, false};
+}
+
+// `Dependent` keeps a file from compiling the operators of the weightings that it does not use.
+template <class Kernel, class Dependent>
+weighting_form form_of(const row_value& first = absent, const row_value& second = absent) {
+  weighting_form form = form_named(Kernel::name);
+  form.first = first;
+  form.second = second;
+  form.weigh[0] = &weigh_in_place<Kernel, float>;
+  form.weigh[1] = &weigh_in_place<Kernel, double>;
+  return form;
+}
+
+inline weighting_form streamed_as(streams_as stream, weighting_form form) {
+  form.stream = stream;
+  return form;
+}
+
+inline weighting_form with_denominator(weighting_form form) {
+  form.has_denominator = true;
+  return form;
+}
+
+template <class Stored, class T>
+void call_stored(const void* stored, const tensor& z, const attention_place& at) {
+  const view<T> scores(reinterpret_cast<T*>(z.data), {z.groups, z.rows, z.cols},
+                       {z.group_stride, z.row_stride, 1});
+  (*static_cast<const Stored*>(stored))(scores, at);
+}
+
+template <class Function>
+weighting_form form_that_calls(const Function& f) {
+  weighting_form form = form_named("custom");
+  std::memcpy(form.stored, static_cast<const void*>(&f), sizeof f);
+  constexpr bool takes_floats = std::is_invocable_v<const Function&, view<float>, attention_place>;
+  constexpr bool takes_doubles =
+      std::is_invocable_v<const Function&, view<double>, attention_place>;
+  static_assert(takes_floats || takes_doubles,
+                "a custom weighting is called as f(sn::view<float> z, sn::attention_place at), "
+                "and must not be mutable");
+  if constexpr (takes_floats) form.call_back[0] = &call_stored<Function, float>;
+  if constexpr (takes_doubles) form.call_back[1] = &call_stored<Function, double>;
+  return form;
+}
+
+template <class Function>
+struct by_reference {
+  Function* f;
+
+  template <class Scores>
+  auto operator()(Scores z, const attention_place& at) const -> decltype(void((*f)(z, at))) {
+    (*f)(z, at);
+  }
+};
+
+// A small function is copied, so that the weighting may outlive it. Any other is referred to.
+template <class Function>
+weighting_form custom_form(Function&& f) {
+  using stored = std::decay_t<Function>;
+  if constexpr (std::is_trivially_copyable_v<stored> && alignof(stored) <= alignof(double) &&
+                sizeof(stored) <= sizeof(weighting_form::stored)) {
+    return form_that_calls<stored>(f);
+  } else {
+    static_assert(std::is_lvalue_reference_v<Function>,
+                  "a weighting only refers to a function that owns memory or is large, and would "
+                  "outlive this temporary: name the function first, or capture by reference");
+    return form_that_calls(by_reference<std::remove_reference_t<Function>>{&f});
+  }
+}
+
+SOFTNORM_END

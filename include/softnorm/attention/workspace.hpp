@@ -1,0 +1,225 @@
+// The memory that attention works in, which is the caller's `work` or one allocation. Its size
+// follows from shapes alone and never falls as they grow, so that of the largest call serves all.
+#pragma once
+
+#include <softnorm/attention/call.hpp>
+#include <softnorm/attention/products.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// What a panel knows of each of its rows.
+template <class T>
+struct query_row {
+  place at;        // in q and out
+  interval keys;   // those of its range
+  index position;  // the key at which ALiBi's distance is 0
+  T bias_scale;
+  T slope;
+  T gain;  // z = gain z + shift comes last
+  T shift;
+};
+
+// The options of a row operator, for one row.
+struct row_settings {
+  double begin, end, sink, first, second;
+};
+
+// Hands out arrays, each on a cache line of its own. With no memory it only measures them.
+class arena {
+ public:
+  explicit arena(char* memory = nullptr) : memory_(memory) {}
+
+  // In a double, which no shape can overflow.
+  double bytes() const { return bytes_; }
+
+  template <class Element>
+  Element* take(index count, index each = 1) {
+    char* first = memory_ == nullptr ? nullptr : memory_ + static_cast<index>(bytes_);
+    const double size = static_cast<double>(count) * static_cast<double>(each) * sizeof(Element);
+    bytes_ +=
+        size > 0x1p53 ? size : static_cast<double>(round_up(static_cast<index>(size), cache_line));
+    return reinterpret_cast<Element*>(first);
+  }
+
+  template <class Element>
+  matrix<Element> take_matrix(index rows, index pitch) {
+    return {take<Element>(rows, pitch), pitch};
+  }
+
+ private:
+  char* memory_;
+  double bytes_ = 0;
+};
+
+// Whole registers, and an odd number of cache lines, so that rows spread over the cache's sets.
+template <class T>
+constexpr index pitch_for(index cols) {
+  constexpr index per_line = cache_line / index{sizeof(T)};
+  return (divide_up(cols, per_line) | 1) * per_line;
+}
+
+template <class T>
+struct attention_sizes {
+  static constexpr index lanes = vec<T>::size;
+
+  index depth;   // d, in whole registers
+  index width;   // dv, likewise
+  index rows;    // of all heads
+  index height;  // the most that a panel has
+  index workers;
+  index score_count = 0;  // the scores that a worker has room for, if it holds whole rows
+  index split_rows = 0;   // the rows whose keys the workers may share
+  index segments;         // the most that a sequence has
+
+  explicit attention_sizes(const attention_call<T>& call)
+      : depth(round_up(call.q.cols, lanes)),
+        width(round_up(call.v.cols, lanes)),
+        rows(call.row_count()),
+        height(lesser(rows, clamp(panel_bytes / index{sizeof(T)} / greater(depth + width, lanes),
+                                  least_panel_height, most_panel_height))),
+        workers(is_team_member(call.o.executor) ? call.o.executor.detail_team().members
+                                                : lesser<index>(call.o.executor.workers(), 4096)),
+        segments(divide_up(call.sequences.capacity, in_place_cuts.segment)) {
+    if (workers > 1 && !is_team_member(call.o.executor))
+      split_rows = lesser(rows, most_split_rows * workers);
+    if (call.streams()) return;
+    const index pitch = pitch_for<T>(call.sequences.capacity);
+    const index fitting =
+        lesser(lesser(rows, most_whole_rows), divide_up(whole_rows_bytes, pitch) + 1);
+    score_count = greater(lesser(fitting * pitch, whole_rows_bytes / index{sizeof(T)}),
+                          lesser(rows, packed_cuts.strip) * pitch);
+  }
+
+  // A row of sums has those of v's columns, then a register for the sum of the weights, and then
+  // the score that the weights are relative to.
+  index summed_cols() const { return width + lanes; }
+  index sums_pitch() const { return pitch_for<T>(summed_cols() + 1); }
+  // Totals are doubles, and if those are the compute type, each has a second for its rounding.
+  index totals_pitch() const {
+    return pitch_for<double>(summed_cols() * (is_float<T> ? 1 : 2) + 1);
+  }
+};
+
+template <class T>
+struct cache_memory {
+  const char** addresses;
+  matrix<T> block;
+  const char** block_rows;
+  address_run* runs;
+
+  cache_memory(arena& memory, index cols)
+      : addresses(memory.take<const char*>(packed_cuts.segment + packed_cuts.block)),
+        block(memory.take_matrix<T>(packed_cuts.block, pitch_for<T>(cols))),
+        block_rows(memory.take<const char*>(packed_cuts.block)),
+        runs(memory.take<address_run>(most_runs)) {}
+};
+
+template <class T>
+struct worker_memory {
+  query_row<T>* rows;
+  row_settings* settings;
+  T* scales;
+  T* logsumexps;
+  matrix<T> queries;
+  cache_memory<T> keys;
+  matrix<T> transposed_keys;
+  const char** transposed_rows;
+  cache_memory<T> values;
+  matrix<T> sums;
+  matrix<double> totals;
+
+  worker_memory(arena&& memory, const attention_sizes<T>& sizes) : worker_memory(memory, sizes) {}
+  worker_memory(arena& memory, const attention_sizes<T>& sizes)
+      : rows(memory.take<query_row<T>>(sizes.height)),
+        settings(memory.take<row_settings>(sizes.height)),
+        scales(memory.take<T>(sizes.height)),
+        logsumexps(memory.take<T>(sizes.height)),
+        queries(memory.take_matrix<T>(sizes.height, pitch_for<T>(sizes.depth))),
+        keys(memory, sizes.depth),
+        transposed_keys(memory.take_matrix<T>(sizes.depth, pitch_for<T>(packed_cuts.block))),
+        transposed_rows(memory.take<const char*>(sizes.depth)),
+        values(memory, sizes.width),
+        sums(memory.take_matrix<T>(sizes.height, sizes.sums_pitch())),
+        totals(memory.take_matrix<double>(sizes.height, sizes.totals_pitch())) {}
+};
+
+template <class T>
+class workspace {
+ public:
+  // What `work` must hold, at any alignment.
+  static std::size_t bytes_for(const attention_call<T>& call, const attention_sizes<T>& sizes) {
+    return workspace(sizes).measure(call, sizes.workers);
+  }
+
+  workspace(attention_call<T>& call, const attention_sizes<T>& sizes) : workspace(sizes) {
+    const bool is_own = is_team_member(call.o.executor) && !call.o.work.present();
+    const std::size_t bytes = measure(call, is_own ? 1 : sizes.workers);
+    char* memory = call.o.work.present() ? checked_work(call, bytes)
+                                         : (allocated_ = static_cast<char*>(::operator new(bytes)));
+    arena aligned(memory + (0 - reinterpret_cast<std::uintptr_t>(memory)) % cache_line);
+    lay_out(aligned, is_own ? 1 : sizes.workers);
+  }
+
+  workspace(const workspace&) = delete;
+  workspace& operator=(const workspace&) = delete;
+  ~workspace() { ::operator delete(allocated_); }
+
+  worker_memory<T> of_worker(index worker) const {
+    return {arena(workers_ + worker % slots_ * worker_bytes_), sizes_};
+  }
+
+  // The workers' scores adjoin, so that when they share the keys they can use them as one.
+  T* scores(index worker) const { return scores_ + worker % slots_ * sizes_.score_count; }
+
+  // When the workers share the keys: the sums of a segment, for the rows from `first` on.
+  matrix<T> sums(index first, index segment) const {
+    return sums_.from(segment * sizes_.split_rows + first);
+  }
+
+ private:
+  explicit workspace(const attention_sizes<T>& sizes) : sizes_(sizes) {}
+
+  void lay_out(arena& memory, index slots) {
+    arena one;
+    const worker_memory<T> measured(one, sizes_);
+    slots_ = slots;
+    worker_bytes_ = static_cast<index>(lesser(one.bytes(), 0x1p60));
+    workers_ = memory.take<char>(slots, worker_bytes_);
+    scores_ = memory.take<T>(slots, sizes_.score_count);
+    sums_ = {memory.take<T>(sizes_.segments,
+                            lesser(sizes_.sums_pitch(), index{1} << 44U) * sizes_.split_rows),
+             sizes_.sums_pitch()};
+  }
+
+  std::size_t measure(const attention_call<T>& call, index slots) {
+    arena memory;
+    lay_out(memory, slots);
+    const double bytes = memory.bytes() + cache_line;
+    if (bytes > lesser(0x1p44, static_cast<double>(PTRDIFF_MAX)))
+      fail(call.kernel(), "these shapes would need %.3g bytes of work", bytes);
+    return static_cast<std::size_t>(bytes);
+  }
+
+  static char* checked_work(attention_call<T>& call, std::size_t bytes) {
+    call.uses("work", call.o.work, true, contents::numbers);
+    tensor run = call.o.work;
+    if (!flatten(run) || (run.cols > 1 && run.col_stride != 1))
+      fail(call.kernel(), "work must be one run of memory, with no gaps");
+    const index given = run.cols * size_of(run.type);
+    if (given < static_cast<index>(bytes)) {
+      fail(call.kernel(), "work has %lld bytes, but must have attention_work_size's %lld",
+           printable(given), printable(static_cast<index>(bytes)));
+    }
+    return run.data;
+  }
+
+  const attention_sizes<T>& sizes_;
+  char* allocated_ = nullptr;
+  char* workers_ = nullptr;
+  index slots_ = 1;
+  index worker_bytes_ = 0;
+  T* scores_ = nullptr;
+  matrix<T> sums_{};
+};
+
+SOFTNORM_END
