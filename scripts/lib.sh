@@ -89,6 +89,10 @@ peer_python() {
   echo "$prefix/bin/python"
 }
 
+# The llama.cpp that examples/ggml is checked against. It has ggml 0.12.
+# shellcheck disable=SC2034 # for the scripts that source this
+llama_package='llama.cpp=9222=cpu*'
+
 # build PRESET TARGET...
 build() {
   local preset=$1
