@@ -24,14 +24,16 @@ class cache_reader {
 
  public:
   cache_reader(const array_argument& array, const sequence_list& sequences, const piece& part,
-               const cache_memory<T>& memory)
+               const cache_memory<T>& memory, index tiles_a_block)
       : array_(array),
         sequences_(sequences),
         part_(part),
         memory_(memory),
         loads_(loads_in_registers<T>(array.type) && array.col_stride == 1 &&
                array.cols % lanes == 0),
-        row_bytes_(array.col_stride == 1 ? as_stored(array).cols * size_of(array.type) : 0) {}
+        row_bytes_(array.col_stride == 1 ? as_stored(array).cols * size_of(array.type) : 0),
+        lines_a_tile_(divide_up(part.cuts->block * row_bytes_,
+                                cache_line * greater<index>(tiles_a_block, 1))) {}
 
   // Call before reading `keys`, which lie within a segment. Those up to `end` will follow.
   SOFTNORM_NOINLINE void locate(interval keys, index end) {
@@ -47,7 +49,7 @@ class cache_reader {
                           const char* row = line_of(array_, at).data;
                           for (index nth = 0; nth < run.size(); ++nth) *next++ = row + nth * apart;
                         });
-    repeat_last(next, round_up(keys.end, lanes) - found.end);
+    for (index key = found.end; key < round_up(keys.end, lanes); ++key, ++next) *next = next[-1];
     end_ = found.end;
   }
 
@@ -58,23 +60,16 @@ class cache_reader {
     const index next = keys.begin + part_.cuts->block;
     upcoming_ = prefetcher_of(memory_.addresses + (next - first_), lesser(keys.size(), end_ - next),
                               row_bytes_ + others, memory_.runs);
-  }
-
-  // Asks for so many rows of the next block.
-  SOFTNORM_INLINE void prefetch(index rows) {
-    prefetcher ahead = upcoming_;
-    for (index bytes = rows * row_bytes_; bytes > 0 && !ahead.is_done(); bytes -= 2 * cache_line)
-      ahead.advance<T, 2 * cache_line>();
-    upcoming_ = ahead;
+    upcoming_.lines_a_tile = lines_a_tile_;
   }
 
   // The rows of a block's keys, numbered from its start. They are read in place if they can be.
-  // The last register of keys is filled with copies of the last key.
+  // The last register of keys is filled with rows that are safe to read.
   row_table rows(index head, interval keys) {
     return loads_ ? in_place(head, keys) : copied_rows(head, keys);
   }
 
-  // The same, as aligned rows of the compute type.
+  // The same, as evenly spaced rows of the compute type.
   SOFTNORM_NOINLINE row_table copied_rows(index head, interval keys) {
     const index start = block_of(keys);
     const interval wanted = rounded_out(keys, lanes);
@@ -90,10 +85,10 @@ class cache_reader {
         convert(at, run.size(), block.from(run.begin - start));
       });
     }
-    const char** next = memory_.block_rows + (found.begin - start);
-    for (index key = found.begin; key < found.end; ++key)
-      *next++ = reinterpret_cast<const char*>(block[key - start]);
-    repeat_last(next, wanted.end - found.end);
+    for (index key = wanted.begin - start; key < wanted.end - start; ++key) {
+      if (key >= found.end - start) fill_array(block[key], round_up(array_.cols, lanes), T{0});
+      memory_.block_rows[key] = reinterpret_cast<const char*>(block[key]);
+    }
     return {memory_.block_rows, element_of<T>, 0, &upcoming_};
   }
 
@@ -116,10 +111,6 @@ class cache_reader {
     return {memory_.addresses + (block_of(keys) - first_), array_.type,
             (head - part_.key_heads.begin) * array_.group_stride * size_of(array_.type),
             &upcoming_};
-  }
-
-  static void repeat_last(const char** next, index count) {
-    for (index nth = 0; nth < count; ++nth) next[nth] = next[-1];
   }
 
   template <class Stored>
@@ -163,6 +154,7 @@ class cache_reader {
   const cache_memory<T>& memory_;
   bool loads_;       // the products can read its rows as they lie
   index row_bytes_;  // 0 unless they adjoin
+  index lines_a_tile_;
   prefetcher upcoming_{};
   index first_ = 0;  // the key whose address comes first
   index end_ = 0;    // of the keys that have one

@@ -66,7 +66,7 @@ class attention_driver {
     });
   }
 
-  void run_in_rounds(const piece_plan<T>& plan) const {
+  void run_in_rounds(piece_plan<T> plan) const {
     const auto held = [&](panel<T>& rows) {
       const matrix<T> scores{memory_.scores(0), plan.score_pitch};
       return whole_rows<T>(rows, scores.from(rows.part.first_row));
@@ -87,6 +87,7 @@ class attention_driver {
         held(rows).add_segment(rows.span, sums);
       }
     });
+    plan.slice_columns();
     each_panel(plan, false, [&](panel<T>& rows, index) {
       merge(rows, [&](interval keys) { return sums_of(rows, keys); });
     });

@@ -39,7 +39,8 @@ class strip_masks {
  public:
   const T* biases[packed_cuts.strip] = {};  // -inf where a key is excluded; null if all are 0
 
-  strip_masks(const attention_options& o, index block) : o_(o), block_(block) {}
+  strip_masks(const attention_options& o, index block, matrix<T> room)
+      : o_(o), block_(block), rows_(room) {}
 
   // Reads that of the strip's row `nth`, after those before it. Returns the live part of `keys`.
   SOFTNORM_INLINE interval read(index nth, place at, index block, interval keys) {
@@ -52,6 +53,20 @@ class strip_masks {
     last_ = wanted;
     return read_anew(nth, at, block, keys);
   }
+
+ private:
+  static constexpr index lanes = vec<T>::size;
+
+  struct source_of {
+    index bias;
+    index keep;
+    interval keys;
+
+    bool operator==(const source_of& other) const {
+      return bias == other.bias && keep == other.keep && keys.begin == other.keys.begin &&
+             keys.end == other.keys.end;
+    }
+  };
 
   SOFTNORM_NOINLINE interval read_anew(index nth, place at, index block, interval keys) {
     T* row = rows_[nth];
@@ -75,20 +90,6 @@ class strip_masks {
     fill_around(row, keys, registers, -infinity<T>);
     return live_ = live_part(row, keys);
   }
-
- private:
-  static constexpr index lanes = vec<T>::size;
-
-  struct source_of {
-    index bias;
-    index keep;
-    interval keys;
-
-    bool operator==(const source_of& other) const {
-      return bias == other.bias && keep == other.keep && keys.begin == other.keys.begin &&
-             keys.end == other.keys.end;
-    }
-  };
 
   // Each row is a stream of its own, and they are more than the hardware follows.
   SOFTNORM_INLINE void prefetch_next(const tensor& mask, place at, index block) const {
@@ -121,9 +122,9 @@ class strip_masks {
 
   const attention_options& o_;
   index block_;
+  matrix<T> rows_;
   source_of last_{};
   interval live_{};
-  alignas(cache_line) T rows_[packed_cuts.strip][packed_cuts.block];
 };
 
 SOFTNORM_END

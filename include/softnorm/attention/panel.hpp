@@ -43,9 +43,10 @@ class panel {
       : call(whole),
         part(own),
         memory(room),
-        keys_(call.k, call.sequences, part, memory.keys),
-        values_(call.v, call.sequences, part, memory.values),
-        masks_(call.o, part.cuts->block),
+        keys_(call.k, call.sequences, part, memory.keys, tiles_of(part.cuts->block)),
+        values_(call.v, call.sequences, part, memory.values,
+                tiles_of(part.cols.size()) * divide_up(part.cuts->block, most_terms)),
+        masks_(call.o, part.cuts->block, memory.masks),
         cap_(call.o.softcap == 0 ? 0
                                  : greater(static_cast<T>(call.o.softcap), smallest_normal<T>)) {
     const attention_options& o = call.o;
@@ -64,6 +65,7 @@ class panel {
               at, keys, query + part.of.keys - queries, rounded(o.bias_scale, at), slope, 1, 0};
           memory.scales[nth] = is_given(o.scale) ? rounded(o.scale, at) : usual_scale;
           span = hull(span, overlap(keys, part.keys));
+          seen_by_all_ = overlap(seen_by_all_, keys);
         }
       }
     }
@@ -99,7 +101,6 @@ class panel {
         const index first = (key_head_ - part.key_heads.begin) * head_height;
         each_strip(head_height, *part.cuts, [&](interval strip) SOFTNORM_LAMBDA {
           visit(interval{first + strip.begin, first + strip.end}, start_);
-          if (part.cuts->packs) prefetch_share(strip);
         });
       }
     });
@@ -109,25 +110,12 @@ class panel {
 
   // Writes a strip's scores, and returns the keys that are live for any of its rows. It writes
   // just their registers, with -inf where a key is excluded.
-  SOFTNORM_NOINLINE SOFTNORM_FLATTEN interval score(interval strip, matrix<T> z) {
-    interval own[packed_cuts.strip];
-    interval live{0, 0};
-    for (index nth = 0; nth < strip.size(); ++nth) {
-      own[nth] = read_mask(strip, nth);
-      live = hull(live, own[nth]);
-    }
-    if (live.size() == 0) return {0, 0};
-    const interval registers = rounded_out(live, lanes);
-    multiply_keys(strip, registers, z);
-    const bool has_steps = cap_ != 0 || is_given(call.o.alibi) || has_gain;
-    for (index nth = 0; nth < strip.size(); ++nth) {
-      if ((has_steps || bias(nth) != nullptr) && own[nth].size() > 0)
-        finish_scores(memory.rows[strip.begin + nth], masks_.biases[nth],
-                      rounded_out(own[nth], lanes), z[nth]);
-      if (own[nth].size() < registers.size())
-        fill_around(z[nth], own[nth], registers, -infinity<T>);
-    }
-    return live;
+  SOFTNORM_INLINE interval score(interval strip, matrix<T> z) {
+    const bool is_whole = block_.begin >= seen_by_all_.begin && block_.end <= seen_by_all_.end &&
+                          (block_.begin | block_.end) % lanes == 0;
+    if (!is_whole || call.has_mask || has_steps()) return score_in_part(strip, z);
+    multiply_keys(strip, block(), z);
+    return block();
   }
 
   // The live keys of a strip's row, after those of the rows before it.
@@ -150,11 +138,32 @@ class panel {
   // A piece that is one segment is mostly followed by the next, on some thread.
   index reach() const { return span.end == part.keys.end ? part.of.keys : span.end; }
 
-  // If this block is being read, the next will be, so each strip asks for its share of that.
-  SOFTNORM_INLINE void prefetch_share(interval strip) {
-    const index share = strip.size() * share_of_row_;
-    if (k_.rows != nullptr) keys_.prefetch(share);
-    if (v_.rows != nullptr) values_.prefetch(share);
+  // How many register tiles a product of `cols` has, over all the strips.
+  index tiles_of(index cols) const {
+    return height / packed_cuts.strip * (cols / (widest_tile<T, packed_cuts.strip> * lanes));
+  }
+
+  bool has_steps() const { return cap_ != 0 || is_given(call.o.alibi) || has_gain; }
+
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN interval score_in_part(interval strip, matrix<T> z) {
+    interval own[packed_cuts.strip];
+    interval live{0, 0};
+    for (index nth = 0; nth < strip.size(); ++nth) {
+      own[nth] = read_mask(strip, nth);
+      live = hull(live, own[nth]);
+    }
+    if (live.size() == 0) return {0, 0};
+    const interval registers = rounded_out(live, lanes);
+    multiply_keys(strip, registers, z);
+
+    for (index nth = 0; nth < strip.size(); ++nth) {
+      if ((has_steps() || bias(nth) != nullptr) && own[nth].size() > 0)
+        finish_scores(memory.rows[strip.begin + nth], masks_.biases[nth],
+                      rounded_out(own[nth], lanes), z[nth]);
+      if (own[nth].size() < registers.size())
+        fill_around(z[nth], own[nth], registers, -infinity<T>);
+    }
+    return live;
   }
 
   SOFTNORM_INLINE void multiply_keys(interval strip, interval keys, matrix<T> z) {
@@ -207,9 +216,10 @@ class panel {
   strip_masks<T> masks_;
   T cap_;
   interval block_{};
+  interval seen_by_all_ = part.keys;
   index start_ = 0;
   index key_head_ = 0;
-  const index share_of_row_ = divide_up(packed_cuts.block, height);
+
   row_table k_{};
   row_table v_{};
 };

@@ -7,30 +7,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-SOFTNORM_INLINE interval overlap(interval a, interval b) {
-  const index begin = greater(a.begin, b.begin);
-  return {begin, greater(begin, lesser(a.end, b.end))};
-}
-
-// The least interval that holds both. An empty one counts for nothing.
-SOFTNORM_INLINE interval hull(interval a, interval b) {
-  if (a.size() == 0 || b.size() == 0) return a.size() == 0 ? b : a;
-  return {lesser(a.begin, b.begin), greater(a.end, b.end)};
-}
-
-SOFTNORM_INLINE interval rounded_out(interval cols, index unit) {
-  return {cols.begin / unit * unit, round_up(cols.end, unit)};
-}
-
-// Calls visit(part) for each part of `keys` that lies between two multiples of `size`.
-template <class Visit>
-SOFTNORM_INLINE void each_cut(interval keys, index size, const Visit& visit) {
-  for (index begin = keys.begin, end = 0; begin < keys.end; begin = end) {
-    end = lesser(keys.end, (begin / size + 1) * size);
-    visit(interval{begin, end});
-  }
-}
-
 // A panel, or a part of one.
 struct piece {
   sequence of;
@@ -53,6 +29,7 @@ class piece_plan {
   piece_plan(const attention_call<T>& call, const attention_sizes<T>& sizes)
       : score_pitch(pitch_for<T>(call.sequences.longest)),
         call_(call),
+        packed_(sizes.packed),
         width_(sizes.width),
         height_(call.streams() ? sizes.height
                                : lesser(sizes.height, sizes.score_count / score_pitch)),
@@ -69,9 +46,13 @@ class piece_plan {
            count(splits_keys) < workers_ * (height_ > least_panel_height ? pieces_per_worker : 1))
       height_ = divide_up(height_, 2);
     // A team's members cannot wait for each other's sums. So each makes all the weights, and takes
-    // some columns of v. They would read q after another has overwritten it.
-    if (in_team && !call.calls_back() && !call.overwrites_input())
-      slices_ = clamp(workers_ / count(false), index{1}, greater<index>(width_ / vec<T>::size, 1));
+    // some columns of v, unless it would then read q after another has overwritten it.
+    if (in_team && !call.calls_back() && !call.overwrites_input()) slice_columns();
+  }
+
+  // Gives each worker some columns of v, if the panels are too few.
+  void slice_columns() {
+    slices_ = clamp(workers_ / count(false), index{1}, greater<index>(width_ / vec<T>::size, 1));
   }
 
   // Calls work(piece, worker) for each panel, or `by_segments` for each segment of each.
@@ -148,7 +129,7 @@ class piece_plan {
   grid grid_of(const sequence& of, bool by_segments) const {
     const index group = call_.group;
     const index queries = of.queries.size();
-    const key_cuts& cuts = group * queries <= most_in_place_rows ? in_place_cuts : packed_cuts;
+    const key_cuts& cuts = group * queries <= most_in_place_rows ? in_place_cuts : packed_;
     const index heads = divide_up(group, divide_up(group, height_));
     const index most = height_ / heads;
     const index even = divide_up(queries, divide_up(greater<index>(queries, 1), most));
@@ -207,6 +188,7 @@ class piece_plan {
   }
 
   const attention_call<T>& call_;
+  const key_cuts& packed_;
   index width_;
   index height_;
   index workers_;

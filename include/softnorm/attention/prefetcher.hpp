@@ -17,6 +17,7 @@ struct prefetcher {
   address_run run;
   const address_run* next;
   const address_run* idle;  // ends the list, is in the cache, and repeats
+  index lines_a_tile = 0;   // for a product that reads each byte many times
 
   template <class T, index Bytes>
   SOFTNORM_INLINE void advance() {
@@ -28,7 +29,11 @@ struct prefetcher {
     next = lesser(next + 1, idle);
   }
 
-  bool is_done() const { return run.end == idle->end; }
+  template <class T>
+  SOFTNORM_INLINE void advance_for_tile() {
+    for (index left = lines_a_tile; left > 0 && run.end != idle->end; --left)
+      advance<T, cache_line>();
+  }
 };
 
 inline constexpr index most_runs = packed_cuts.block + 1;

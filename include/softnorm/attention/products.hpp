@@ -2,6 +2,7 @@
 // the order of its terms, whatever the strip's height, so a query's bits are its own.
 #pragma once
 
+#include <softnorm/attention/intervals.hpp>
 #include <softnorm/attention/prefetcher.hpp>
 #include <softnorm/engine/transpose.hpp>
 
@@ -77,7 +78,8 @@ template <class Visit>
 SOFTNORM_INLINE void each_strip(index height, const key_cuts& cuts, const Visit& visit) {
   for (index first = 0, count = 0; first < height; first += count) {
     const index left = height - first;
-    count = left == 5 ? 3 : lesser(left, cuts.strip);
+    // A strip of one or two rows spends its time on loads.
+    count = left == 5 ? 3 : left == 7 || left == 8 ? 4 : lesser(left, cuts.strip);
     visit(interval{first, first + count});
   }
 }
@@ -103,7 +105,7 @@ struct register_tile {
   template <class Left, class Right>
   SOFTNORM_INLINE void add_products(const Left& left, const Right& right) {
     constexpr bool holds_left = Height < Width;
-    constexpr index held_count = holds_left ? Height : Width;
+    constexpr auto held_count = lesser(Height, Width);
     vec<T> held[held_count];
     unroll<held_count>([&](index i) SOFTNORM_LAMBDA { held[i] = holds_left ? left(i) : right(i); });
     unroll<Height + Width - held_count>([&](index j) SOFTNORM_LAMBDA {
@@ -146,26 +148,29 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index multiply_tiles(const strip_product<T>& 
   constexpr index lanes = vec<T>::size;
   const matrix<T> a = p.a;
   const matrix<T> c = p.c;
-  row_table b = p.b;
-  if constexpr (Height == packed_cuts.strip) b.offset = 0;  // as it is for any packed block
+  const row_table b = p.b;
   const index depth = p.depth;
   index col = cols.begin;
   for (; col + Width * lanes <= cols.end; col += Width * lanes) {
     register_tile<T, Height, Width> tile;
-    const auto take = [&](index step) SOFTNORM_LAMBDA {
-      const char* row = b[step];
-      tile.add_products(
-          [&](index i) SOFTNORM_LAMBDA { return vec<T>(a[i][step]); },
-          [&](index j) SOFTNORM_LAMBDA { return load_stored<T, Stored>(row, col + j * lanes); });
+    const index skipped = col * index{sizeof(Stored)};
+    const auto take = [&](index step, const char* row) SOFTNORM_LAMBDA {
+      tile.add_products([&](index i) SOFTNORM_LAMBDA { return vec<T>(a[i][step]); },
+                        [&](index j)
+                            SOFTNORM_LAMBDA { return load_stored<T, Stored>(row, j * lanes); });
     };
     if constexpr (Height == packed_cuts.strip) {
+      b.upcoming->advance_for_tile<T>();
+      // Only a packed block meets so tall a strip, and its rows are evenly spaced.
+      const index apart = depth > 1 ? b[1] - b[0] : 0;
+      const char* row = depth > 0 ? b[0] + skipped : nullptr;
       SOFTNORM_UNROLLED
-      for (index step = 0; step < depth; ++step) take(step);
+      for (index step = 0; step < depth; ++step, row += apart) take(step, row);
     } else {
       prefetcher ahead = *b.upcoming;
       for (index step = 0; step < depth; ++step) {
         ahead.advance<T, Width * lanes * sizeof(Stored)>();
-        take(step);
+        take(step, b[step] + skipped);
       }
       *b.upcoming = ahead;
     }
@@ -199,13 +204,13 @@ SOFTNORM_NOINLINE index multiply(const strip_product<T>& p, index height, interv
 }
 
 // sums += weights v, for one query, without reading a row of v whose weight is 0. That changes no
-// bit of a finite result. `keys` lie within a block.
+// bit of a finite result. `keys` lie between two multiples of `most_terms`.
 template <class T>
 SOFTNORM_NOINLINE void add_sparse_values(const T* weights, row_table v, interval keys,
                                          interval cols, T* sums) {
   constexpr index lanes = vec<T>::size;
-  T kept[packed_cuts.block + lanes];
-  T numbers[packed_cuts.block + lanes];
+  T kept[most_terms + lanes];
+  T numbers[most_terms + lanes];
   index count = 0;
   for (index key = keys.begin / lanes * lanes; key < keys.end; key += lanes) {
     const vec<T> some = vec<T>::load(weights + key);
@@ -214,7 +219,7 @@ SOFTNORM_NOINLINE void add_sparse_values(const T* weights, row_table v, interval
     count += compress(kept + count, some, counts);
   }
   if (count == 0) return;
-  const char* rows[packed_cuts.block];
+  const char* rows[most_terms];
   for (index nth = 0; nth < count; ++nth) rows[nth] = v[static_cast<index>(numbers[nth])];
   multiply<T>(
       {{kept, 0}, {rows, v.type, 0, v.upcoming}, count, {sums, 0}, product_use::sum, nullptr}, 1,
@@ -226,13 +231,13 @@ SOFTNORM_NOINLINE void add_sparse_values(const T* weights, row_table v, interval
 template <class T>
 SOFTNORM_INLINE void add_values(matrix<T> weights, index height, row_table v, interval keys,
                                 interval cols, matrix<T> sums) {
-  const index done = multiply<T>({weights.from(0, keys.begin), v.from(keys.begin), keys.size(),
-                                  sums, product_use::sum_unless_nan, nullptr},
-                                 height, cols);
-  if (SOFTNORM_UNLIKELY(done < cols.end)) {
-    for (index row = 0; row < height; ++row)
-      add_sparse_values(weights[row], v, keys, {done, cols.end}, sums[row]);
-  }
+  each_cut(keys, most_terms, [&](interval some) SOFTNORM_LAMBDA {
+    const index done = multiply<T>({weights.from(0, some.begin), v.from(some.begin), some.size(),
+                                    sums, product_use::sum_unless_nan, nullptr},
+                                   height, cols);
+    for (index row = 0; SOFTNORM_UNLIKELY(done < cols.end) && row < height; ++row)
+      add_sparse_values(weights[row], v, some, {done, cols.end}, sums[row]);
+  });
 }
 
 // Lane i is the sum of the lanes of line i.
@@ -249,7 +254,7 @@ SOFTNORM_INLINE vec<T> sum_each_line(square<T>& part) {
 template <class T, class Stored, index Height>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void dot_tiles(const strip_product<T>& p, interval keys) {
   constexpr index lanes = vec<T>::size;
-  constexpr index width = lesser(widest_tile<T, Height>, lanes);
+  constexpr auto width = lesser(widest_tile<T, Height>, lanes);
   const matrix<T> q = p.a;
   prefetcher ahead = *p.b.upcoming;
   const index depth = p.depth;

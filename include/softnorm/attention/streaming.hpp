@@ -90,14 +90,12 @@ class streamed_weighting {
 
   // Returns their sum in each lane.
   static SOFTNORM_INLINE vec<T> write_weights(T* z, T* weights, interval keys, vec<T> top) {
-    const plain_row_codec<T> from(z);
-    const plain_row_codec<T> to(weights);
     vec<T> sum = T{0};
-    each_register<T>(keys, [&](auto step) SOFTNORM_LAMBDA {
-      const auto some = scaled_exp<weight_power<T>>(from.load(step) - top);
-      to.store(step, some);
-      sum = added_in_turn(sum, some);
-    });
+    for (index key = keys.begin; key < keys.end; key += vec<T>::size) {
+      const vec<T> some = scaled_exp<weight_power<T>>(vec<T>::load(z + key) - top);
+      some.store(weights + key);
+      sum = sum + some;
+    }
     return sum;
   }
 
@@ -111,12 +109,6 @@ class streamed_weighting {
     const vec<T> sum = write_weights(z, weights, keys, top == infinity<T> ? 0 : top);
     return nan_where(~is_moderate(sum), sum);  // only a NaN can still be too large
   }
-
-  // So that the bits do not depend on where the strip's keys begin.
-  static SOFTNORM_INLINE vec<T> added_in_turn(vec<T> sum, const four<vec<T>>& more) {
-    return sum + more.a + more.b + more.c + more.d;
-  }
-  static SOFTNORM_INLINE vec<T> added_in_turn(vec<T> sum, vec<T> more) { return sum + more; }
 
   static SOFTNORM_INLINE vec<T> largest_of(const four<vec<T>>& v) {
     return at_least(at_least(v.a, v.b), at_least(v.c, v.d));

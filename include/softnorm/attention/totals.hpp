@@ -39,6 +39,7 @@ class panel_totals {
   panel_totals(const panel<T>& rows, const attention_sizes<T>& sizes)
       : panel_(rows),
         totals_(rows.memory.totals),
+        own_(rows.part.cols),
         width_(sizes.width),
         cols_(sizes.summed_cols()) {}
 
@@ -51,7 +52,7 @@ class panel_totals {
   // With `divides` the sums are a softmax's, and otherwise they are the result. It overwrites them.
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write(matrix<T> last, bool divides) const {
     const attention_call<T>& call = panel_.call;
-    const interval cols = overlap(panel_.part.cols, {0, call.v.cols});
+    const interval cols = overlap(own_, {0, call.v.cols});
     const bool is_plain = has_plain_rows<T>(*call.out, call.v.cols) && call.v.cols == width_;
     for (index nth = 0; nth < panel_.height; ++nth) {
       double* total = totals_[has_totals_ ? nth : nth % 4];  // a few rows stay in the L1 cache
@@ -69,11 +70,19 @@ class panel_totals {
  private:
   index top_at() const { return is_float<T> ? cols_ : 2 * cols_; }
 
+  // Those of the piece's columns, and that of the weights' sum.
+  template <class Visit>
+  SOFTNORM_INLINE void each_own_register(const Visit& visit) const {
+    for (index col = own_.begin; col < own_.end; col += vec<T>::size) visit(col);
+    visit(width_);
+  }
+
   SOFTNORM_INLINE void add_row(const T* sums, double* total) const {
     const auto own_top = static_cast<double>(sums[cols_]);
     if (!has_totals_) {
-      for (index col = 0; col < cols_; col += vec<T>::size)
+      each_own_register([&](index col) SOFTNORM_LAMBDA {
         start_register(vec<T>::load(sums + col), total + col);
+      });
       total[top_at()] = own_top;
       return;
     }
@@ -81,8 +90,9 @@ class panel_totals {
     const doubles kept = factor_between(total[top_at()], top);
     const doubles joined = factor_between(own_top, top);
     total[top_at()] = top;
-    for (index col = 0; col < cols_; col += vec<T>::size)
+    each_own_register([&](index col) SOFTNORM_LAMBDA {
       add_register(vec<T>::load(sums + col), joined, kept, total + col);
+    });
   }
 
   SOFTNORM_INLINE void start_register(vec<T> sums, double* total) const {
@@ -132,7 +142,7 @@ class panel_totals {
       sum = sum * kept + weight_unit<T> * factor_between(sink, higher);
       top = higher;
     }
-    if (call.logsumexp.present() && panel_.part.cols.begin == 0)
+    if (call.logsumexp.present() && own_.begin == 0)
       report(call.logsumexp, at,
              sum == 0 ? -infinity<double> : top + std::log(sum / weight_unit<T>));
     return sum == 0 ? 0 : kept / sum;
@@ -140,6 +150,7 @@ class panel_totals {
 
   const panel<T>& panel_;
   matrix<double> totals_;
+  interval own_;
   index width_;
   index cols_;
   bool has_totals_ = false;

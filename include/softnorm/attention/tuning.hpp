@@ -20,7 +20,14 @@ struct key_cuts {
 // When few queries share a key head, as in decoding, memory sets the pace, and the cache is read
 // where it lies. Short segments let one query keep many threads busy.
 inline constexpr key_cuts in_place_cuts{false, 64, 256, 4};
-inline constexpr key_cuts packed_cuts{true, 128, 1024, 6};
+inline constexpr key_cuts packed_cuts{true, 256, 1024, 6};
+
+// A packed block is shorter if its keys and values would take more than a quarter of a small L2
+// cache.
+inline constexpr index block_bytes = index{128} << 10U;
+
+// The sum of weighted values is cut after so many terms, for its accuracy.
+inline constexpr index most_terms = 128;
 
 // Packing a key costs as much as multiplying it by three queries, and a product in place takes an
 // eighth longer, for its sums across the lanes.
@@ -28,7 +35,7 @@ inline constexpr index most_in_place_rows = 24;
 
 // A *panel* is the queries that pass over the keys together, and so share the cost of packing. They
 // and their sums should take half of a small L2 cache.
-inline constexpr index panel_bytes = 256 * 1024;
+inline constexpr index panel_bytes = index{256} << 10U;
 inline constexpr index least_panel_height = 48;
 inline constexpr index most_panel_height = 384;
 

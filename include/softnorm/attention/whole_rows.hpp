@@ -49,9 +49,11 @@ class whole_rows {
                    sums.from(strip.begin));
         return;
       }
-      for (index nth = 0; nth < strip.size() && count > 0; ++nth)
-        add_sparse_values(weights[nth], panel_.values(), reach, panel_.part.cols,
-                          sums[strip.begin + nth]);
+      each_cut(reach, most_terms, [&](interval some) {
+        for (index nth = 0; nth < strip.size() && count > 0; ++nth)
+          add_sparse_values(weights[nth], panel_.values(), some, panel_.part.cols,
+                            sums[strip.begin + nth]);
+      });
     });
   }
 

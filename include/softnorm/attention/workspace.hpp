@@ -62,8 +62,9 @@ template <class T>
 struct attention_sizes {
   static constexpr index lanes = vec<T>::size;
 
-  index depth;   // d, in whole registers
-  index width;   // dv, likewise
+  index depth;  // d, in whole registers
+  index width;  // dv, likewise
+  key_cuts packed = packed_cuts;
   index rows;    // of all heads
   index height;  // the most that a panel has
   index workers;
@@ -75,11 +76,16 @@ struct attention_sizes {
       : depth(round_up(call.q.cols, lanes)),
         width(round_up(call.v.cols, lanes)),
         rows(call.row_count()),
-        height(lesser(rows, clamp(panel_bytes / index{sizeof(T)} / greater(depth + width, lanes),
-                                  least_panel_height, most_panel_height))),
+        height(lesser(rows,
+                      clamp(round_up(panel_bytes / index{sizeof(T)} / greater(depth + width, lanes),
+                                     packed_cuts.strip),
+                            least_panel_height, most_panel_height))),
         workers(is_team_member(call.o.executor) ? call.o.executor.detail_team().members
                                                 : lesser<index>(call.o.executor.workers(), 4096)),
         segments(divide_up(call.sequences.capacity, in_place_cuts.segment)) {
+    while (packed.block > in_place_cuts.block &&
+           depth + width > block_bytes / index{sizeof(T)} / packed.block)
+      packed.block /= 2;
     if (workers > 1 && !is_team_member(call.o.executor))
       split_rows = lesser(rows, most_split_rows * workers);
     if (call.streams()) return;
@@ -107,9 +113,9 @@ struct cache_memory {
   const char** block_rows;
   address_run* runs;
 
-  cache_memory(arena& memory, index cols)
+  cache_memory(arena& memory, index keys, index cols)
       : addresses(memory.take<const char*>(packed_cuts.segment + packed_cuts.block)),
-        block(memory.take_matrix<T>(packed_cuts.block, pitch_for<T>(cols))),
+        block(memory.take_matrix<T>(keys, pitch_for<T>(cols))),
         block_rows(memory.take<const char*>(packed_cuts.block)),
         runs(memory.take<address_run>(most_runs)) {}
 };
@@ -127,6 +133,7 @@ struct worker_memory {
   cache_memory<T> values;
   matrix<T> sums;
   matrix<double> totals;
+  matrix<T> masks;  // of a strip
 
   worker_memory(arena&& memory, const attention_sizes<T>& sizes) : worker_memory(memory, sizes) {}
   worker_memory(arena& memory, const attention_sizes<T>& sizes)
@@ -135,12 +142,13 @@ struct worker_memory {
         scales(memory.take<T>(sizes.height)),
         logsumexps(memory.take<T>(sizes.height)),
         queries(memory.take_matrix<T>(sizes.height, pitch_for<T>(sizes.depth))),
-        keys(memory, sizes.depth),
-        transposed_keys(memory.take_matrix<T>(sizes.depth, pitch_for<T>(packed_cuts.block))),
+        keys(memory, sizes.packed.block, sizes.depth),
+        transposed_keys(memory.take_matrix<T>(sizes.depth, pitch_for<T>(sizes.packed.block))),
         transposed_rows(memory.take<const char*>(sizes.depth)),
-        values(memory, sizes.width),
+        values(memory, sizes.packed.block, sizes.width),
         sums(memory.take_matrix<T>(sizes.height, sizes.sums_pitch())),
-        totals(memory.take_matrix<double>(sizes.height, sizes.totals_pitch())) {}
+        totals(memory.take_matrix<double>(sizes.height, sizes.totals_pitch())),
+        masks(memory.take_matrix<T>(packed_cuts.strip, packed_cuts.block)) {}
 };
 
 template <class T>

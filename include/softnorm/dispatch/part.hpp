@@ -10,7 +10,7 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-constexpr int built_backends = SOFTNORM_BUILT_BACKENDS;
+inline constexpr int built_backends = SOFTNORM_BUILT_BACKENDS;
 
 SOFTNORM_INLINE constexpr bool is_built(int backend) {
   return (built_backends >> backend & 1) != 0;
