@@ -78,3 +78,37 @@ TEMPLATE_TEST_CASE("sinkhorn takes +inf as a score that grows", "", float, doubl
     }
   }
 }
+
+TEMPLATE_TEST_CASE("sinkhorn takes rows and columns that are all a finite mask", "", float,
+                   double) {
+  using T = TestType;
+  using values = std::vector<T>;
+  const auto sinkhorn = [](values x, int half_steps) {
+    values work(6);
+    const auto rows = sn::rows(x.data(), 3, 3);
+    sn::sinkhorn(rows, rows, work, half_steps);
+    return x;
+  };
+  const T none = -infinite;
+  for (const T m : {T(-1e4), T(-1e9), T(-1e30), std::numeric_limits<T>::lowest() / 2}) {
+    // A row's constant changes nothing. A column's only leaves it out of the first step, as a mask
+    // that is just deep enough does.
+    const T deep = -40;
+    const std::pair<values, values> cases[] = {
+        {{1, 2, 0, m, m, m, 3, 0, 1}, {1, 2, 0, 0, 0, 0, 3, 0, 1}},
+        {{1, 2, 0, m, m, m, 2 * m, 2 * m, none}, {1, 2, 0, 0, 0, 0, 0, 0, none}},
+        {{1, 2, m, 0, 1, m, 3, 0, m}, {1, 2, deep, 0, 1, deep, 3, 0, deep}},
+        {{1, 2, m, 0, 3, m, m, m, 2 * m}, {1, 2, deep, 0, 3, deep, 0, 0, deep}},
+        {{1, 2, m, 0, 3, m, m, m, m}, {1, 2, deep, 0, 3, deep, 0, 0, 0}},
+        {{-none, 2, m, 0, 1, m, 3, 0, m}, {-none, 2, deep, 0, 1, deep, 3, 0, deep}},
+        {{-none, 2, 0, m, m, m, 3, 0, 1}, {-none, 2, 0, 0, 0, 0, 3, 0, 1}}};
+    for (const auto& [masked, same] : cases) {
+      for (const int half_steps : {1, 2, 3, 8}) {
+        CAPTURE(masked, half_steps);
+        const values want = sinkhorn(same, half_steps);
+        CHECK_CLOSE(sinkhorn(masked, half_steps), reals(want.begin(), want.end()), 0,
+                    sizeof(T) == 4 ? 2e-5 : 1e-13);
+      }
+    }
+  }
+}

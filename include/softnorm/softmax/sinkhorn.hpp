@@ -3,35 +3,21 @@
 
 #include <softnorm/engine/columns.hpp>
 #include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/stats/sinkhorn_tags.hpp>
 
 SOFTNORM_BEGIN_DETAIL
-
-// +inf is taken as the limit of one large score M. A row that has it then has a factor e^-M more,
-// and a column whose scores are all finite and in such rows has e^M. Those lines are *marked*. The
-// mark is the last bit of the line's logarithm, since `work` has no other room.
-template <class T>
-struct marked_log {
-  using word = std::conditional_t<is_float<T>, std::uint32_t, std::uint64_t>;
-
-  static bool mark_of(T log) { return (bit_cast<word>(log) & 1U) != 0; }
-  static T with(T log, bool mark) {
-    return bit_cast<T>(static_cast<word>((bit_cast<word>(log) & ~word{1}) | word{mark}));
-  }
-
-  // What is left of a score once the powers of e^M have cancelled, or have made its weight 0.
-  static T limit_of(T z, T row_log, T col_log) {
-    if (z == infinity<T>) return 0;
-    if (z == -infinity<T> || !mark_of(row_log) || mark_of(col_log)) return z;
-    return is_finite(row_log) && is_finite(col_log) ? -infinity<T> : not_a_number<T>;
-  }
-};
 
 // One group's matrix, and the logarithms of its row and column factors.
 template <class T>
 class sinkhorn_matrix {
  public:
   sinkhorn_matrix(const score_call<T>& call, index group, const tensor& work)
-      : call_(call), x_(call.x()), group_(group), row_logs_(work), col_logs_(work) {
+      : call_(call),
+        x_(call.x()),
+        group_(group),
+        all_row_logs_(line_of(work, {})),
+        row_logs_(work),
+        col_logs_(work) {
     row_logs_.rows = x_.rows;
     row_logs_.row_stride = work.col_stride;
     col_logs_.data = line_of(work, {}).at(x_.rows);
@@ -40,15 +26,19 @@ class sinkhorn_matrix {
 
   void normalize(index half_steps) {
     normalize_rows();
-    if (SOFTNORM_UNLIKELY(has_special_rows())) {
-      mark_rows();
-      normalize_rows();
-      if (half_steps > 1) for_each_panel([&](interval cols) { mark_columns(cols); });
-    }
-    for (index step = 1; step < half_steps; ++step) {
-      step % 2 == 0 ? normalize_rows()
-                    : for_each_panel([&](interval cols) { normalize_columns(cols); });
-    }
+    // Offsets come before marks, which would change their last bit.
+    const bool has_marks = has_special_rows();
+    row_tags_.take_offsets(all_row_logs_, x_.rows);
+    if (SOFTNORM_UNLIKELY(has_marks)) mark_rows();
+    if (row_tags_.are_used()) normalize_rows();
+    if (half_steps == 1) return;
+    normalize_columns();
+    col_tags_.take_offsets(line_of(col_logs_, {}), x_.cols);
+    if (SOFTNORM_UNLIKELY(has_marks)) mark_columns();
+    if (col_tags_.are_used()) normalize_columns();
+    // A later step moves a logarithm by little, so it needs no more offsets.
+    for (index step = 2; step < half_steps; ++step)
+      step % 2 == 0 ? normalize_rows() : normalize_columns();
   }
 
   void write() const {
@@ -63,18 +53,17 @@ class sinkhorn_matrix {
   }
 
  private:
-  using marks = marked_log<T>;
-
-  // Calls use(z), or with marks use(the limits of z).
-  void with_limits(const source<T>& z, function_ref<void(const source<T>&)> use) const {
-    if (!has_marks_) return use(z);
+  // Calls use(z), or use(what the tags leave of z).
+  void with_untagged(const source<T>& z, function_ref<void(const source<T>&)> use) const {
+    if (!row_tags_.are_used() && !col_tags_.are_used()) return use(z);
     use(generate(z.shape, [&](const window<T>& w, const tile_memory& to) {
       z.read(w, to);
       for (index row = w.first_row; row < w.last_row; ++row) {
         const T own = row_log(z.shape.at(row));
         for (index col = w.cols[row].begin; col < w.cols[row].end; ++col) {
           T* const score = to.row_as<T>(row) + col;
-          store_unaligned(score, marks::limit_of(load_unaligned<T>(score), own, col_log(col)));
+          store_unaligned(score, untagged_score(load_unaligned<T>(score), row_tags_, own, col_tags_,
+                                                col_log(col)));
         }
       }
     }));
@@ -92,25 +81,29 @@ class sinkhorn_matrix {
   }
 
   SOFTNORM_COLD void mark_rows() {
+    row_tags_.use_marks(all_row_logs_, x_.rows);
     call_.for_each_tile_of(group_, false, [&](score_tile<T>& z, const tile_memory& /*none*/) {
-      report(row_logs_, z.shape,
-             zero_unless(max_of<T>(z) == infinity<T>, vec<T>(marks::with(0, true))));
+      z.shape.each_row(z.shape.rows_where(max_of<T>(z) == infinity<T>),
+                       [&](index row) { line_tags<T>::mark(all_row_logs_, z.shape.at(row).row); });
     });
-    has_marks_ = true;
   }
 
-  SOFTNORM_COLD void mark_columns(interval cols) const {
-    const auto maxima = column_maxima(cols);
-    for (index at = 0; at < cols.size(); ++at) {
-      const bool is_lost = maxima[at / vec<T>::size].lane(at % vec<T>::size) == -infinity<T>;
-      line_of(col_logs_, {}).template set_as<T>(cols.begin + at, marks::with(0, is_lost));
-    }
+  SOFTNORM_COLD void mark_columns() {
+    const line logs = line_of(col_logs_, {});
+    col_tags_.use_marks(logs, x_.cols);
+    for_each_panel([&](interval cols) {
+      const auto maxima = column_maxima(cols);
+      for (index at = 0; at < cols.size(); ++at) {
+        if (maxima[at / vec<T>::size].lane(at % vec<T>::size) == -infinity<T>)
+          line_tags<T>::mark(logs, cols.begin + at);
+      }
+    });
   }
 
   void for_each_tile(bool writes,
                      function_ref<void(const source<T>&, const tile_memory&)> work) const {
     call_.for_each_tile_of(group_, writes, [&](score_tile<T>& scores, const tile_memory& y) {
-      with_limits(scores, [&](const source<T>& z) { work(z, y); });
+      with_untagged(scores, [&](const source<T>& z) { work(z, y); });
     });
   }
 
@@ -121,8 +114,8 @@ class sinkhorn_matrix {
       scaled.materialize();
       const log_sum<T> whole = log_sum_of<T>(scaled, max_of<T>(scaled), -infinity<T>);
       vec<T> found = log_factor(whole.logsumexp(), x_.rows);
-      for (index row = 0; has_marks_ && row < z.shape.height(); ++row)
-        found.set_lane(row, marks::with(found.lane(row), marks::mark_of(row_log(z.shape.at(row)))));
+      for (index row = 0; row_tags_.are_used() && row < z.shape.height(); ++row)
+        found.set_lane(row, row_tags_.retagged(found.lane(row), row_log(z.shape.at(row))));
       report(row_logs_, z.shape, found);
     });
   }
@@ -170,7 +163,7 @@ class sinkhorn_matrix {
         });
       }
       shape.x = shape.memory_of(x_);
-      with_limits(score_tile<T>(shape, call_.recipe()), [&](const source<T>& z) {
+      with_untagged(score_tile<T>(shape, call_.recipe()), [&](const source<T>& z) {
         derive(add_if_live{}, z, row_logs_of(shape).rounded()).read(shape, shape.scratch);
       });
       found.add(shape.scratch, shape.height(), make);
@@ -182,7 +175,11 @@ class sinkhorn_matrix {
     return fold_columns<maximum<T>>(cols, [](index /*r*/) { return unchanged; });
   }
 
-  SOFTNORM_NOINLINE void normalize_columns(interval cols) const {
+  void normalize_columns() const {
+    for_each_panel([&](interval cols) { normalize_panel(cols); });
+  }
+
+  SOFTNORM_NOINLINE void normalize_panel(interval cols) const {
     const auto maxima = column_maxima(cols);
     const auto exp_in = [&](index r) { return shifted_exp<T>(maxima[r]); };
     const auto sums = fold_columns<column_sum<T>>(cols, exp_in);
@@ -192,17 +189,19 @@ class sinkhorn_matrix {
       whole.sum = sums[r].high + sums[r].low;
       log_factor(whole.logsumexp(), x_.cols).store(logs + r * vec<T>::size);
     }
-    for (index at = 0; has_marks_ && at < cols.size(); ++at)
-      logs[at] = marks::with(logs[at], marks::mark_of(col_log(cols.begin + at)));
+    for (index at = 0; col_tags_.are_used() && at < cols.size(); ++at)
+      logs[at] = col_tags_.retagged(logs[at], col_log(cols.begin + at));
     write_line(logs, cols.size(), line_of(col_logs_, {}).from(cols.begin));
   }
 
   const score_call<T>& call_;
   const tensor& x_;
   index group_;
+  line all_row_logs_;
   tensor row_logs_;  // one value a row, the same in every group
   tensor col_logs_;  // one row, which broadcasts
-  bool has_marks_ = false;
+  line_tags<T> row_tags_;
+  line_tags<T> col_tags_;
 };
 
 struct sinkhorn_kernel {
@@ -241,11 +240,11 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param half_steps How many times it normalizes, rows and columns counted apart, and rows first.
 ///   An integer in [1, 2^31).
 /// @special A row or column with nothing live stays 0. Scores of +inf give the limit of equal
-/// scores
-///   that grow. Each step spreads a NaN along its rows or columns. A score that overflows counts as
-///   the largest finite one.
+///   scores that grow. Each step spreads a NaN along its rows or columns. A score that overflows
+///   counts as the largest finite one.
 /// @error It works on logarithms, so the relative error is within 4 epsilon x (half_steps + 1) x
-///   (the largest finite |z| + ln(rows cols) + 1).
+///   (the largest finite |z| + ln(rows cols) + 1). Rows or columns that are all a finite mask, such
+///   as -1e9, cost only about 4 bits, as long as such masks take at most 7 values.
 template <class Array>
 void sinkhorn(const Array& x, const output_view& y, const output_view& work, any_real half_steps,
               const score_options& o = {}) {
