@@ -155,8 +155,8 @@ TEMPLATE_TEST_CASE("a batch whose squares are out of range is normalized", "[tra
          {T(1e20), std::sqrt(most<T>) * 64, most<T> / 1024, std::sqrt(least) / T(1e8)}) {
       layer<T> l{norm};
       layer<T> usual{norm};
-      // After its warm-up PowerNorm divides by the running value, which has the state's range.
-      for (int step = 1; step <= (norm == kind::power ? 3 : 6); ++step) {
+      // After its warm-up PowerNorm divides by the running value, which may underflow.
+      for (int step = 1; step <= (norm == kind::power && size < 1 ? 3 : 6); ++step) {
         CAPTURE(norm, size, step);
         CHECK_CLOSE(l.forward(step, {size, size, -size, size}), {1, 1, -1, 1});
         usual.forward(step, {1, 1, -1, 1});
@@ -175,6 +175,20 @@ TEMPLATE_TEST_CASE("a batch whose squares are out of range is normalized", "[tra
       l.backward(step, {most<T>, 0, -most<T>, 0}, {1, 2, 3, 4});
       CHECK(are_finite(l.state));
     }
+  }
+}
+
+TEST_CASE("PowerNorm follows a running value that its state cannot hold", "[training]") {
+  layer<float> l{kind::power};
+  l.train(1, 3);
+  real running = l.state[0];
+  for (int step = 4; step < 80; ++step) {
+    CAPTURE(step);
+    const float size = step < 8 ? 1e20F : 1e18F;
+    const real y = size / std::sqrt(running);
+    CHECK_CLOSE(l.channel(l.forward(step, {size, 1, -size, 1}), 0), {y, -y}, 32);
+    running = 0.9L * running + 0.1L * size * size;
+    CHECK_CLOSE(floats{l.state[0]}, {std::min<real>(running, most<float>)}, 32);
   }
 }
 

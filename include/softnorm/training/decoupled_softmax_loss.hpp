@@ -57,8 +57,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param positives A flag for each class, as `keep` has: integers or `bits`, where 0 marks a
 ///   negative. It has x's shape, and a dimension of size 1 broadcasts.
 /// @special A row without a live positive is padding. One without a live negative has the loss 0
-/// and
-///   the gradient 0.
+///   and the gradient 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double decoupled_softmax_loss(const Array& x, const operand_view& positives,

@@ -11,6 +11,16 @@ struct power_norm_rows {
   enum : std::uint8_t { running, correction, batch, used, count };
 };
 
+// The root of the running mean square. If that has stopped at its type's largest value, the last
+// step's blend is made again from its two roots, which have the range.
+inline double running_root(const running_state& state, index c, double decay) {
+  using rows = power_norm_rows;
+  const double stored = std::sqrt(state.running_square(rows::running, c));
+  if (!state.is_saturated(rows::running, c)) return stored;
+  return greater(stored, std::hypot(std::sqrt(decay) * state.root(rows::used, c),
+                                    std::sqrt(1 - decay) * state.root(rows::batch, c)));
+}
+
 struct power_norm_kernel {
   static constexpr const char* name = "power_norm";
 
@@ -30,12 +40,16 @@ struct power_norm_kernel {
       const wide<T> divisor = t.by_channel([&](index c, index lane) {
         if (schedule.step == 1) own.clear(c);
         if (is_nan(batch[lane])) return not_a_number<double>;
+        const bool is_warming = schedule.step <= schedule.warm_up;
+        const double used = is_warming ? batch[lane] : running_root(own, c, schedule.decay);
         own.set_root(rows::batch, c, batch[lane]);
-        own.set_root(rows::used, c,
-                     schedule.step <= schedule.warm_up
-                         ? batch[lane]
-                         : std::sqrt(own.running_square(rows::running, c)));
-        own.blend_square(rows::running, c, kept, batch[lane]);
+        own.set_root(rows::used, c, used);
+        if (!is_warming && own.is_saturated(rows::running, c)) {
+          own.set_running_square(rows::running, c,
+                                 kept * used * used + (1 - kept) * batch[lane] * batch[lane]);
+        } else {
+          own.blend_square(rows::running, c, kept, batch[lane]);
+        }
         return with_eps(own.root(rows::used, c), eps);
       });
       call.write(t, dividing_by(divisor));
@@ -91,8 +105,9 @@ SOFTNORM_BEGIN_PUBLIC
 ///   that to `batch_norm` as the variance, with a mean of 0.
 /// @param schedule The step, the length of the warm-up, and the decay of R.
 /// @special A channel with a NaN or an infinity gets NaN in y, and adds nothing to the state. Nor
-///   does an empty batch. R stops at the largest finite value of its type. Where R + eps is 0, the
-///   normalized value is 0.
+///   does an empty batch. The first row stops at the largest finite value of its type, but y
+///   follows an R beyond that; if the warm-up ends there, R goes on from its last batch's mean of
+///   x^2. Where R + eps is 0, the normalized value is 0.
 /// @error y and the running value are within 32 epsilon x max(1, |result|), as tested over a run of
 ///   steps.
 template <class Array>

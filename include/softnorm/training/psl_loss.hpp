@@ -77,8 +77,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param activation Chooses f(d): 1 + tanh d, 1 + atan d or max(1 + d, 0).
 /// @param tau The temperature: above 0, with a finite reciprocal.
 /// @special A row with no live class but its target has no pairs, and is padding. A class whose f
-/// is
-///   not positive is left out. If that leaves none, the loss is -inf and the gradient 0.
+///   is not positive is left out. If that leaves none, the loss is -inf and the gradient 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double psl_loss(const Array& x, const input_view& targets, psl_activation activation, any_real tau,

@@ -50,7 +50,14 @@ class running_state {
 
   // It keeps the share `kept` of itself, and takes the rest from root^2.
   void blend_square(index row, index c, double kept, double root) const {
-    const double square = kept * running_square(row, c) + (1 - kept) * root * root;
+    set_running_square(row, c, kept * running_square(row, c) + (1 - kept) * root * root);
+  }
+
+  bool is_saturated(index row, index c) const {
+    return (*this)[row].get(c) == largest_in(state_.type);
+  }
+
+  void set_running_square(index row, index c, double square) const {
     (*this)[row].set(c, saturated(square, state_.type));
     if (!is_set(row, c)) (*this)[row].set(c, -0.0);
   }

@@ -158,8 +158,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param v Receives a vector with a value for each column of w.
 /// @refuses weight, weight_offset, dweight, dbias, accumulate
 /// @special If w^T u is 0, the step starts from a fixed pseudo-random u instead. If w is 0, so are
-/// v
-///   and sigma, and u stays as it was. If w has a NaN or an infinity, sigma is NaN, and u and v
+///   v and sigma, and u stays as it was. If w has a NaN or an infinity, sigma is NaN, and u and v
 ///   stay as they were.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
