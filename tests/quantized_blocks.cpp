@@ -105,6 +105,20 @@ TEST_CASE("the last block of a stated size may be short", "[quantized]") {
   }
 }
 
+TEST_CASE("one group of block scales serves every group, of one row too", "[quantized]") {
+  const signed_bytes stored(12, 1);
+  const floats scales{2, 3, 2, 3};
+  for (const int rows : {1, 2}) {
+    CAPTURE(rows);
+    const int groups = 4 / rows;
+    floats values(12);
+    sn::affine(sn::quantized(sn::view(stored.data(), {groups, rows, 3}),
+                             sn::rows(scales.data(), rows, 2), 0, 2),
+               sn::view(values.data(), {groups, rows, 3}));
+    CHECK(values == floats{2, 2, 3, 2, 2, 3, 2, 2, 3, 2, 2, 3});
+  }
+}
+
 TEST_CASE_METHOD(fixture, "scales that do not fit the stated block size", "[quantized][misuse]") {
   signed_bytes stored(12);
   const auto codes = sn::rows(stored.data(), 3, 4);

@@ -176,9 +176,8 @@ class arguments {
     return real_type == SOFTNORM_F64 ? real_type : softnorm_dtype{SOFTNORM_F32};
   }
 
-  // With neither groups nor rows it would look like a struct in which only `cols` was set.
   void drop_strides_if_empty(softnorm_array& array) const {
-    if (zero_strides_ && (array.cols == 0 || (array.groups == 0) != (array.rows == 0)))
+    if (zero_strides_ && (array.groups == 0 || array.rows == 0 || array.cols == 0))
       array.group_stride = array.row_stride = array.col_stride = 0;
   }
 

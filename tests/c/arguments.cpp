@@ -269,13 +269,16 @@ TEST_CASE("C: a field that was set by hand is never ignored", "[c]") {
   CHECK(refuses([](auto& o) { o.scale.data = scores.data(); }));
   CHECK(refuses([](auto& o) { o.range.second = softnorm_number(2); }));
   CHECK(refuses([](auto& o) { o.executor.workers = 2; }));
-  CHECK(refuses(
-      [](auto& o) { o.bias.data = scores.data(), o.bias.type = SOFTNORM_F32, o.bias.cols = 32; }));
+
+  softnorm_score_options o = softnorm_score_defaults();
+  o.bias.data = scores.data(), o.bias.type = SOFTNORM_F32, o.bias.cols = 32;
+  CHECK(is_refused(softnorm_softmax(c_x, like_x(y), &o), "bias is 0 x 0 x 32, but must be"));
 }
 
 TEST_CASE("C: an empty array may have strides of 0", "[c]") {
   for (softnorm_array empty : {softnorm_view(scores.data(), SOFTNORM_F32, 0, 3, 32),
                                softnorm_view(scores.data(), SOFTNORM_F32, 2, 0, 32),
+                               softnorm_view(scores.data(), SOFTNORM_F32, 0, 0, 32),
                                softnorm_view(scores.data(), SOFTNORM_F32, 2, 3, 0)}) {
     empty.group_stride = empty.row_stride = empty.col_stride = 0;
     CHECK(softnorm_softmax(empty, empty, nullptr) == SOFTNORM_OK);

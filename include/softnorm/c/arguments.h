@@ -102,8 +102,11 @@ enum { SOFTNORM_WHOLE_ROW, SOFTNORM_CAUSAL, SOFTNORM_BETWEEN };
 
 // GCC's -fpack-struct overrides our pragma, so it is refused, in a form that cffi can read.
 #if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-const-variable"
 static const char softnorm_cannot_take_fpack_struct =
     sizeof(char[sizeof(softnorm_range) % sizeof(void*) == 0 ? 1 : -1]);
+#pragma GCC diagnostic pop
 #endif
 
 /// Row i sees the columns <= i + offset. Without one the offset is cols - rows, as with a KV cache.

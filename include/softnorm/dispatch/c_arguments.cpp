@@ -67,9 +67,6 @@ softnorm_status status_of(function_ref<void()> work) {
 
 output_view plain_array(const char* kernel, const char* name, const softnorm_array& array) {
   if (array.type == 0 && array.data == nullptr) return {};
-  // Only the columns were set. An empty array that has groups or rows may have any strides.
-  if (array.groups == 0 && array.rows == 0 && array.cols > 0 && array.col_stride == 0)
-    fail_to_match(kernel, name, "softnorm_row, softnorm_rows or softnorm_view");
   return output_view(tensor(array.data, element_named(kernel, name, array.type), array));
 }
 

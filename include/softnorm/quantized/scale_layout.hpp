@@ -15,7 +15,9 @@ inline bool lay_out_scales(coding& coded, const tensor& codes, tensor scales, in
   const index row_count = wrapping_product(codes.groups, codes.rows);
   const bool is_list = scales.groups == 1 && scales.rows == 1 && row_count != 1;
   // It would be unclear whether a list of several is for every row, or has all the rows' in turn.
-  const bool broadcasts = !coded.computes_scales && !(is_list && scales.cols > 1);
+  // But where each group has one row, one group of scales looks like a list.
+  const bool is_unclear = is_list && scales.cols > 1 && codes.rows != 1;
+  const bool broadcasts = !coded.computes_scales && !is_unclear;
   if (is_list && scales.cols == wrapping_product(row_count, blocks)) {
     scales.rows = row_count;
     scales.row_stride = wrapping_product(blocks, scales.col_stride);
