@@ -19,6 +19,7 @@ constexpr const char* name = "softnorm";
 struct backend {
   ggml_backend registered{};
   ggml_workers workers;
+  std::vector<std::byte> work;
   bool has_run = false;
   ggml_abort_callback should_abort = nullptr;
   void* abort_data = nullptr;
@@ -26,29 +27,35 @@ struct backend {
 
 backend& own(ggml_backend_t registered) { return *static_cast<backend*>(registered->context); }
 
-// Under `-fa auto`, a new llama.cpp context first schedules a graph of one token, and turns flash
+// Under `-fa auto`, a new llama.cpp context first schedules a graph as a probe, and turns flash
 // attention off unless the CPU device itself gets it. That would be slower, and with a quantized
-// cache an error. So we decline that graph. It comes after the context has set its abort callback,
-// and before its first prompt is scheduled or anything is run.
-thread_local bool host_is_probing = false;
+// cache an error. So we decline a context's first graph. It comes after the context has set its
+// abort callback, and the next one has another number of tokens, or is run.
+struct first_graph {
+  bool is_pending = false;
+  int64_t queries = 0;
+};
+thread_local first_graph probe;
 
 bool supports_op(ggml_backend_dev_t /*device*/, const ggml_tensor* node) {
   if (!supports(node)) return false;
-  if (flash_attention(node).q->ne[1] > 1) host_is_probing = false;
-  return !host_is_probing;
+  const int64_t queries = flash_attention(node).q->ne[1];
+  if (probe.queries == 0) probe.queries = queries;
+  if (probe.queries != queries) probe.is_pending = false;
+  return !probe.is_pending;
 }
 
 void set_abort_callback(ggml_backend_t registered, ggml_abort_callback callback, void* data) {
   own(registered).should_abort = callback;
   own(registered).abort_data = data;
-  host_is_probing = !own(registered).has_run;
+  probe = {!own(registered).has_run};
 }
 
 // llama.cpp calls this before it runs each graph.
 void set_threads(ggml_backend_t registered, int count) {
   own(registered).workers.resize(count);
   own(registered).has_run = true;
-  host_is_probing = false;
+  probe = {};
 }
 
 bool has_no_work(const ggml_tensor* node) {
@@ -66,7 +73,7 @@ ggml_status compute_graph(ggml_backend_t registered, ggml_cgraph* graph) {
       return GGML_STATUS_ABORTED;
     try {
       if (!supports(node)) throw std::invalid_argument("it is not supported");
-      compute(node, self.workers.executor());
+      compute(node, self.work, self.workers.executor());
     } catch (const std::exception& error) {
       std::fprintf(stderr, "ggml-softnorm: %s (%s) failed: %s\n", node->name, ggml_op_desc(node),
                    error.what());

@@ -105,8 +105,10 @@ inline std::vector<double> slopes_for(int64_t heads, double max_bias) {
   return slopes;
 }
 
-// Writes the result of a node that `supports` accepts. It may throw, as sn::attention does.
-inline void compute(const ggml_tensor* node, const sn::executor& threads = {}) {
+// Writes the result of a node that `supports` accepts. `work` grows as needed, so keep it for the
+// next node. It may throw, as sn::attention does.
+inline void compute(const ggml_tensor* node, std::vector<std::byte>& work,
+                    const sn::executor& threads = {}) {
   const flash_attention a(node);
   const int64_t heads = a.q->ne[2];
   const int64_t group = heads / a.k->ne[2];
@@ -132,10 +134,13 @@ inline void compute(const ggml_tensor* node, const sn::executor& threads = {}) {
       if (!slopes.empty()) o.bias_scale = sn::per_group(sn::row(slopes.data() + head, together));
       if (a.sinks != nullptr)
         o.sink = sn::per_group(sn::row(static_cast<const float*>(a.sinks->data) + head, together));
-      sn::attention(view_of(a.q, sequence, head, together),
-                    cache_of(a.k, sequence, head / group, key_heads),
-                    cache_of(a.v, sequence, head / group, key_heads),
-                    view_of(node, sequence, head, together, 1, 2), o);
+      const sn::any_view q = view_of(a.q, sequence, head, together);
+      const sn::input_view k = cache_of(a.k, sequence, head / group, key_heads);
+      const sn::input_view v = cache_of(a.v, sequence, head / group, key_heads);
+      const std::size_t bytes = sn::attention_work_size(q, k, v, sn::weighting::softmax(), o);
+      if (work.size() < bytes) work.resize(bytes);
+      o.work = work;
+      sn::attention(q, k, v, view_of(node, sequence, head, together, 1, 2), o);
     }
   }
 }

@@ -63,6 +63,12 @@ TEST_CASE("attention on small numbers", "[attention]") {
                 o);
   CHECK_CLOSE(out, {4, 7});
   CHECK_CLOSE(logsumexp, {0, std::log(4.0L)});
+
+  // SSMax's factor is 0 for one key.
+  const float endless[] = {infinite, 0};
+  sn::attention(sn::rows(q, 2, 1), sn::rows(endless, 2, 1), sn::rows(v, 2, 1),
+                sn::rows(out.data(), 2, 1), weighting::ssmax(0.43), o);
+  CHECK_CLOSE(out, {4, 4});
 }
 
 TEST_CASE_METHOD(layer, "parts of the keys merge by their logsumexp", "[attention]") {
@@ -168,7 +174,7 @@ TEST_CASE_METHOD(layer, "a custom weighting sees each whole row once, and cannot
   CHECK_CLOSE(got, sums, 0, 3e-5L);
 }
 
-TEST_CASE_METHOD(layer, "a custom weighting may own memory, or throw", "[attention]") {
+TEST_CASE_METHOD(layer, "a custom weighting may own memory, change, or throw", "[attention]") {
   const auto tempered = [scale = floats{0.5F}](auto z, sn::attention_place) {
     sn::score_options own;
     own.scale = scale[0];
@@ -179,6 +185,19 @@ TEST_CASE_METHOD(layer, "a custom weighting may own memory, or throw", "[attenti
   o.scale = 0.25;
   const floats want = run();
   CHECK_CLOSE(got, reals(want.begin(), want.end()), 0, 3e-6L);
+  CHECK(run(weighting::custom([scale = floats{1}](auto& z, auto&) mutable {
+          sn::score_options own;
+          own.scale = scale[0];
+          sn::softmax(z, z, own);
+        })) == got);
+  int calls = 0;
+  auto counting = [&calls, own = 0](auto, auto) mutable { calls = ++own; };
+  run(weighting::custom(counting));
+  run(weighting::custom(counting));
+  CHECK(calls == 4);
+  void (&plain)(sn::view<float>, sn::attention_place) =
+      *+[](sn::view<float> z, sn::attention_place) { sn::softmax(z, z); };
+  CHECK(run(weighting::custom(plain)) == got);
   CHECK_THROWS_AS(run(weighting::custom([](auto, auto) { throw std::domain_error("mine"); })),
                   std::domain_error);
 }

@@ -143,7 +143,7 @@ void add_options(problem& p, chooser& choose, bool has_denominator, bool exact) 
 
   // Excluded keys come singly, or in runs that may cover whole blocks.
   const auto mask = [&](real excluded, const auto& live) {
-    const int64_t run = choose.among<int64_t>({1, 20, 300});
+    const auto run = choose.among<int64_t>({1, 20, 300});
     bool is_out = false;
     return filled({choose.one_in(2) ? heads : 1, choose.one_in(4) ? 1 : queries,
                    choose.one_in(10) ? 1 : keys},

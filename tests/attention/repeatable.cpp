@@ -150,6 +150,9 @@ TEST_CASE("attention's work does not grow as queries x keys, and never shrinks",
   };
   CHECK(size_for(weighting::softmax(), 1 << 20, 1 << 20, 1) ==
         size_for(weighting::softmax(), 64, 64, 1));
+  // 16 rows are already more than the workers.
+  CHECK(size_for(weighting::softmax(), 16, 1 << 20, 4) <
+        size_for(weighting::softmax(), 2, 1 << 20, 4) / 4 * 5);
   for (const kind& of : kinds()) {
     for (const int workers : {1, 4}) {
       CHECK(size_for(of.weights, 1 << 20, 1 << 16, workers) ==

@@ -13,7 +13,7 @@ using weighting = sn::weighting;
 // Sizes about those of a register, a strip, a block and a segment, with a limit on the work.
 problem any_problem(chooser& choose, bool exact, int64_t most_products) {
   for (;;) {
-    const int64_t key_heads = choose.among<int64_t>({1, 1, 2, 3});
+    const auto key_heads = choose.among<int64_t>({1, 1, 2, 3});
     const dimensions size{key_heads * choose.among<int64_t>({1, 1, 2, 3, 4, 7, 50}), key_heads,
                           choose.among<int64_t>({0, 1, 5, 16, 16, 32, 40, 72}),
                           choose.among<int64_t>({0, 1, 7, 16, 16, 48, 64, 112})};

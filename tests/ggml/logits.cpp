@@ -84,7 +84,7 @@ int main(int argc, char** argv) try {
   if (!(ours <= theirs)) throw std::runtime_error("the plugin is the farther");
 
   // Left to itself, llama.cpp must still choose flash attention, which a quantized cache needs.
-  tokens.resize(std::min<std::size_t>(tokens.size(), 2 * single_tokens));
+  tokens.resize(std::min<std::size_t>(tokens.size(), std::size_t{2} * single_tokens));
   for (const ggml_type cache : {GGML_TYPE_F16, GGML_TYPE_Q8_0}) {
     if (logits_of(model.get(), tokens, LLAMA_FLASH_ATTN_TYPE_AUTO, cache) !=
         logits_of(model.get(), tokens, LLAMA_FLASH_ATTN_TYPE_ENABLED, cache))

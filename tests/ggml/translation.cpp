@@ -145,7 +145,7 @@ void check_plugin(graph& g, int number, bool is_supported, ggml_backend_t cpu) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   constexpr ggml_type f32 = GGML_TYPE_F32, f16 = GGML_TYPE_F16, bf16 = GGML_TYPE_BF16,
                       q8_0 = GGML_TYPE_Q8_0;
   const layer layers[] = {{9, 3, 1, 1280, 64, 64, 1, f16, f16, 1, 0, 0, false},
@@ -162,6 +162,7 @@ int main(int argc, char** argv) {
   if (argc > 1 && ggml_backend_load(argv[1]) == nullptr) return 1;
   const ggml_backend_ptr cpu(ggml_backend_init_by_type(GGML_BACKEND_DEVICE_TYPE_CPU, nullptr));
   ggml_softnorm::ggml_workers workers;
+  std::vector<std::byte> work;
   int number = 0;
   for (const layer& l : layers) {
     graph g(l, cpu.get());
@@ -170,7 +171,7 @@ int main(int argc, char** argv) {
     expect(ggml_softnorm::supports(g.node) == is_supported, ++number, "supports is wrong");
     for (int threads = 1; threads <= 2 && is_supported; ++threads) {
       workers.resize(threads);
-      ggml_softnorm::compute(g.node, workers.executor());
+      ggml_softnorm::compute(g.node, work, workers.executor());
       expect(g.take_error() < 1e-5F, number, "the result is wrong");
     }
     if (argc > 1) check_plugin(g, number, is_supported, cpu.get());
@@ -179,4 +180,7 @@ int main(int argc, char** argv) {
   }
   std::printf("ggml %s: %d layers, %d failures\n", ggml_version(), number, failures);
   return failures == 0 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::printf("error: %s\n", error.what());
+  return 1;
 }

@@ -66,6 +66,24 @@ PART_TARGET static bool sampling_is_right() {
   return false;
 }
 
+// Header-only, the kernel would treble the time of each of the many builds of this file.
+PART_TARGET static bool attention_is_right() {
+#ifdef SOFTNORM_DISPATCH
+  const float v[] = {2, 4};
+  const int starts[] = {0, 2};
+  float out[2] = {};
+  sn::attention_options o;
+  o.scale = 0;
+  o.batch = sn::packed(starts, starts);
+  const auto tokens = sn::rows(v, 2, 1);
+  sn::attention(tokens, tokens, tokens, sn::rows(out, 2, 1), sn::weighting::stablemax(), o);
+  return is_near(out[0], 3) && is_near(out[1], 3);
+#else
+  return true;
+#endif
+}
+
 extern "C" bool PART() {
-  return softmax_is_right() && norm_is_right() && state_is_right() && sampling_is_right();
+  return attention_is_right() && softmax_is_right() && norm_is_right() && state_is_right() &&
+         sampling_is_right();
 }

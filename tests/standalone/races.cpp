@@ -38,5 +38,14 @@ int main() {
   sn::sinkhorn(sn::rows(x.data(), 400, 600), sn::rows(y.data(), 400, 600), work, 3, scores);
   sn::group_norm(sn::channels_last(x.data(), 4, 300, 200), sn::channels_last(y.data(), 4, 300, 200),
                  30, 0, norm);
+  for (const long queries : {1, 100}) {  // the workers share the keys, or the queries
+    sn::attention_options attention;
+    attention.executor = scores.executor;
+    const auto q = sn::view(x.data(), {2, queries, 32});
+    const auto cache = sn::view(x.data(), {1, 2000, 32});
+    for (const sn::weighting& weights :
+         {sn::weighting::softmax(), sn::weighting::custom([](auto, auto) {})})
+      sn::attention(q, cache, cache, sn::view(y.data(), {2, queries, 32}), weights, attention);
+  }
   return chosen == 8 * (1 + sn::detail::active_backend()) && tasks > 50 ? 0 : 1;
 }

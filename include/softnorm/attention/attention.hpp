@@ -25,7 +25,7 @@ struct attention_work_size_kernel {
   static void run(const input& q, const input& k, const input& v, const weighting& weights,
                   std::size_t& bytes, const attention_options& o) {
     const attention_call<T> call(name, q, k, v, weights.detail_form, o);
-    bytes = workspace<T>::bytes_for(call, attention_sizes<T>(call));
+    bytes = workspace<T>::bytes_for(call, attention_sizes<T>(call, true));
   }
 };
 
@@ -54,7 +54,7 @@ void attention(const Array& q, const input_view& k, const input_view& v, const o
 }
 
 /// The bytes of `work` with which that call of `attention` uses no heap. They also serve a call
-/// with the same options that has fewer queries, keys, sequences or workers.
+/// with the same head sizes and options that has fewer queries, keys, sequences or workers.
 /// @use Attention without an allocation
 /// @param weights The weighting of the call.
 /// @special It reads neither q, k nor v.

@@ -52,8 +52,10 @@ class attention_call : public checked_call {
   // A weight that depends on the number of live keys needs that first, and a range alone gives it.
   bool streams() const {
     return weighting.stream == streams_as::softmax || weighting.stream == streams_as::sigmoid ||
-           (weighting.stream != streams_as::nothing && !has_mask);
+           has_gain();
   }
+  // Such a weighting is streamed as a plain one of gain z + shift.
+  bool has_gain() const { return weighting.stream > streams_as::sigmoid && !has_mask; }
 
  private:
   checked_call& with_cache() {

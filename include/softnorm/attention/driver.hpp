@@ -11,7 +11,7 @@ template <class T>
 class attention_driver {
  public:
   explicit attention_driver(attention_call<T>& call)
-      : call_(call), sizes_(call), memory_(call, sizes_) {}
+      : call_(call), sizes_(call, call.o.work.present()), memory_(call, sizes_) {}
 
   void run() const {
     if (sizes_.rows == 0) return;

@@ -35,8 +35,7 @@ class panel {
   const worker_memory<T> memory;
   const index head_height = part.heads.size() * part.queries.size();  // the rows of one key head
   const index height = part.key_heads.size() * head_height;
-  interval span{0, 0};    // the keys of the piece that are in some row's range
-  bool has_gain = false;  // some row's gain is not 1, or its shift not 0
+  interval span{0, 0};  // the piece's keys that some row's range has, or a custom weighting sees
 
   SOFTNORM_NOINLINE panel(const attention_call<T>& whole, const piece& own,
                           const worker_memory<T>& room)
@@ -69,6 +68,7 @@ class panel {
         }
       }
     }
+    if (call.calls_back()) span = part.keys;
   }
 
   double value_of(const row_value& value, place at) const {
@@ -143,7 +143,7 @@ class panel {
     return height / packed_cuts.strip * (cols / (widest_tile<T, packed_cuts.strip> * lanes));
   }
 
-  bool has_steps() const { return cap_ != 0 || is_given(call.o.alibi) || has_gain; }
+  bool has_steps() const { return cap_ != 0 || is_given(call.o.alibi) || call.has_gain(); }
 
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN interval score_in_part(interval strip, matrix<T> z) {
     interval own[packed_cuts.strip];
@@ -192,8 +192,9 @@ class panel {
       });
     }
     const bool has_mask = bias != nullptr;
-    const bool adjusts = has_gain;
+    const bool adjusts = call.has_gain();
     if (!has_mask && row.slope == 0 && !adjusts) return;
+    const T highest = row.gain == 0 ? largest<T> : infinity<T>;  // as 0 times infinity is NaN
     vec<T> distance = static_cast<T>(row.position - start_ - keys.begin) - vec<T>::ramp();
     for (index key = keys.begin; key < keys.end; key += lanes) {
       vec<T> score = vec<T>::load(z + key);
@@ -206,7 +207,7 @@ class panel {
         score = score - abs(distance) * row.slope;
         distance = distance - static_cast<T>(lanes);
       }
-      if (adjusts) score = fma(score, row.gain, row.shift);
+      if (adjusts) score = fma(at_most(score, highest), row.gain, row.shift);
       select(excluded, -infinity<T>, at_least(score, -largest<T>)).store(z + key);
     }
   }

@@ -1,9 +1,9 @@
 // Cuts a call into pieces, and shares them among the host's threads.
 #pragma once
 
-#include <atomic>
 #include <softnorm/attention/workspace.hpp>
 #include <softnorm/engine/parallel.hpp>
+#include <softnorm/engine/shared_counter.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -32,22 +32,18 @@ class piece_plan {
         packed_(sizes.packed),
         width_(sizes.width),
         height_(call.streams() ? sizes.height
-                               : lesser(sizes.height, sizes.score_count / score_pitch)),
-        workers_(sizes.workers),
+                               : lesser(lesser(sizes.height, most_whole_rows),
+                                        sizes.score_count / score_pitch)),
+        workers_(is_team_member(call.o.executor) || is_worth_sharing(sizes.workers) ? sizes.workers
+                                                                                    : 1),
         neighbours_(lies_by_token(call.k) && !call.calls_back() ? call.sequences.key_heads : 1) {
-    const bool in_team = is_team_member(call.o.executor);
-    if (!in_team && workers_ > 1 && products() < least_shared_products) workers_ = 1;
     if (workers_ == 1 || is_even(count(false))) return;
-    splits_keys = sizes.rows <= sizes.split_rows && count(true) > count(false) &&
-                  (call.streams() || sizes.rows <= workers_ * sizes.score_count / score_pitch);
-    while (neighbours_ > 1 && !is_even(count(splits_keys))) neighbours_ = divide_up(neighbours_, 2);
-    // A low panel packs each key for few queries, so it is only for keeping a worker from idling.
-    while (height_ > 1 &&
-           count(splits_keys) < workers_ * (height_ > least_panel_height ? pieces_per_worker : 1))
-      height_ = divide_up(height_, 2);
+    splits_keys = has_room_to_split(sizes) && count(true) > count(false);
+    lower_panels();
     // A team's members cannot wait for each other's sums. So each makes all the weights, and takes
     // some columns of v, unless it would then read q after another has overwritten it.
-    if (in_team && !call.calls_back() && !call.overwrites_input()) slice_columns();
+    if (is_team_member(call.o.executor) && !call.calls_back() && !call.overwrites_input())
+      slice_columns();
   }
 
   // Gives each worker some columns of v, if the panels are too few.
@@ -68,10 +64,11 @@ class piece_plan {
       return;
     }
     const index busy = lesser(workers_, pieces);
-    std::atomic<index> next(busy);
+    shared_counter next(busy);
     each_task(&call_.o.executor, busy, [&](index worker) {
       cursor place(*this, by_segments);
-      for (index number = worker; number < pieces; number = next++) work(place.at(number), worker);
+      for (index number = worker; number < pieces; number = next.take())
+        work(place.at(number), worker);
     });
   }
 
@@ -116,14 +113,36 @@ class piece_plan {
 
   bool is_even(index pieces) const { return pieces >= pieces_per_worker * workers_; }
 
-  double products() const {
+  bool is_worth_sharing(index workers) const {
     double pairs = 0;
-    for (index number = 0; number < call_.sequences.count; ++number) {
+    for (index number = 0; number < call_.sequences.count && workers > 1; ++number) {
       const sequence of = call_.sequences[number];
       pairs += static_cast<double>(of.queries.size()) * static_cast<double>(of.keys);
     }
     return pairs * static_cast<double>(call_.q.groups) *
-           static_cast<double>(call_.q.cols + call_.v.cols);
+               static_cast<double>(call_.q.cols + call_.v.cols) >=
+           least_shared_products;
+  }
+
+  bool has_room_to_split(const attention_sizes<T>& sizes) const {
+    const index segments = divide_up(call_.sequences.longest, in_place_cuts.segment);
+    return sizes.rows <= most_split_rows * workers_ && segments <= sizes.shared_rows / sizes.rows &&
+           (call_.streams() || sizes.rows <= workers_ * (sizes.score_count / score_pitch));
+  }
+
+  // Makes more pieces. One sequence's key heads are equal work, so a piece for each worker will do.
+  // A very low panel packs each key for few queries, and is only for keeping a worker from idling.
+  void lower_panels() {
+    const auto is_balanced = [&](index pieces) {
+      return is_even(pieces) || (call_.sequences.count == 1 && pieces % workers_ == 0);
+    };
+    while (neighbours_ > 1 && !is_balanced(count(splits_keys)))
+      neighbours_ = divide_up(neighbours_, 2);
+    const bool packs = call_.group * call_.q.rows > most_in_place_rows;
+    const auto wanted = [&] {
+      return workers_ * (packs && height_ > least_panel_height ? pieces_per_worker : 1);
+    };
+    while (height_ > 1 && count(splits_keys) < wanted()) height_ = divide_up(height_, 2);
   }
 
   grid grid_of(const sequence& of, bool by_segments) const {

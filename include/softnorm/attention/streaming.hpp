@@ -11,8 +11,8 @@ class streamed_weighting {
  public:
   // Each variant is the exponential, the logistic function or the ramp, of gain z + shift.
   explicit streamed_weighting(panel<T>& rows) : panel_(rows), kind_(rows.call.weighting.stream) {
-    rows.has_gain = kind_ != streams_as::softmax && kind_ != streams_as::sigmoid;
-    for (index nth = 0; nth < rows.height && rows.has_gain; ++nth) set_gain(rows.memory.rows[nth]);
+    for (index nth = 0; nth < rows.height && rows.call.has_gain(); ++nth)
+      set_gain(rows.memory.rows[nth]);
     rows.load_queries();
   }
 

@@ -52,8 +52,9 @@ inline constexpr double least_shared_products = 0x1p16;
 // With so many pieces for each worker, they finish at about the same time.
 inline constexpr index pieces_per_worker = 4;
 
-// Threads share the keys only if there are at most so many queries for each, since each query then
-// has sums for every segment.
+// When workers share the keys, each query has sums for every segment. So unless the queries are
+// fewer than the workers, they share only up to so many queries and bytes for each worker.
 inline constexpr index most_split_rows = 32;
+inline constexpr index shared_sums_bytes = index{1} << 20U;
 
 SOFTNORM_END

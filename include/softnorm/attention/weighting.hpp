@@ -24,6 +24,11 @@
 
 SOFTNORM_BEGIN_SHARED
 
+namespace detail {
+template <class Function, class = own_copy>
+class owning_weighting;
+}  // namespace detail
+
 #define SOFTNORM_WEIGHTING                \
   template <class Own = detail::own_copy> \
   static SOFTNORM_METHOD weighting
@@ -115,18 +120,43 @@ class weighting {
   /// `view<double>` of some heads x some queries x all the keys of one sequence, with -inf where a
   /// key is excluded. `place` is an `attention_place`. Several threads may call f at once.
   template <class Function, class = detail::own_copy>
-  static SOFTNORM_METHOD weighting custom(Function&& f) {
-    return detail::custom_form(static_cast<Function&&>(f));
+  static SOFTNORM_METHOD auto custom(Function&& f) {
+    if constexpr (detail::is_storable<std::decay_t<Function>>) {
+      return weighting(detail::form_that_calls<std::decay_t<Function>>(f));
+    } else if constexpr (std::is_lvalue_reference_v<Function>) {
+      return weighting(detail::form_that_calls(&f));
+    } else {
+      return detail::owning_weighting<Function>(static_cast<Function&&>(f));
+    }
   }
+
+  // clang-format off
+  template <class Function>
+  SOFTNORM_MISTAKE(weighting(const detail::owning_weighting<Function>&), "this weighting owns its function, which a copy would outlive: keep it in an `auto` variable, or name the function");
+  // clang-format on
 
   // Not part of the interface.
   detail::weighting_form detail_form;
 
- private:
+ protected:
   template <class = detail::own_copy>
   SOFTNORM_METHOD weighting(const detail::weighting_form& form) : detail_form(form) {}
 };
 
 #undef SOFTNORM_WEIGHTING
+
+// For a temporary function that is large, owns memory or is mutable.
+template <class Function, class>
+class detail::owning_weighting : public weighting {
+ public:
+  explicit owning_weighting(Function&& f)
+      : weighting(form_that_calls(&f_)), f_(static_cast<Function&&>(f)) {}
+  owning_weighting(const owning_weighting&) = delete;
+  owning_weighting& operator=(const owning_weighting&) = delete;
+  ~owning_weighting() = default;
+
+ private:
+  mutable Function f_;
+};
 
 SOFTNORM_END_SHARED

@@ -21,8 +21,9 @@ namespace detail {
 enum class streams_as : std::uint8_t {
   nothing,
   softmax,
-  ssmax,
   sigmoid,
+  // The rest depend on the number of live keys.
+  ssmax,
   sigmoid_attention,
   relu_attention,
   reluformer
@@ -96,51 +97,41 @@ inline weighting_form with_denominator(weighting_form form) {
   return form;
 }
 
+template <class Function, class T>
+inline constexpr bool weighs = std::is_invocable_v<Function&, view<T>&, attention_place&>;
+
+// `Stored` is the function, or a pointer to it.
 template <class Stored, class T>
-void call_stored(const void* stored, const tensor& z, const attention_place& at) {
-  const view<T> scores(reinterpret_cast<T*>(z.data), {z.groups, z.rows, z.cols},
-                       {z.group_stride, z.row_stride, 1});
-  (*static_cast<const Stored*>(stored))(scores, at);
+void call_stored(const void* stored, const tensor& z, const attention_place& place) {
+  view<T> scores(reinterpret_cast<T*>(z.data), {z.groups, z.rows, z.cols},
+                 {z.group_stride, z.row_stride, 1});
+  attention_place at = place;
+  if constexpr (std::is_pointer_v<Stored>) {
+    (*load_unaligned<Stored>(stored))(scores, at);
+  } else {
+    (*static_cast<const Stored*>(stored))(scores, at);
+  }
 }
 
-template <class Function>
-weighting_form form_that_calls(const Function& f) {
+template <class Stored>
+weighting_form form_that_calls(const Stored& f) {
+  using function =
+      std::conditional_t<std::is_pointer_v<Stored>, std::remove_pointer_t<Stored>, const Stored>;
+  static_assert(weighs<function, float> || weighs<function, double>,
+                "a custom weighting is called as f(sn::view<float> z, sn::attention_place at)");
   weighting_form form = form_named("custom");
-  std::memcpy(form.stored, static_cast<const void*>(&f), sizeof f);
-  constexpr bool takes_floats = std::is_invocable_v<const Function&, view<float>, attention_place>;
-  constexpr bool takes_doubles =
-      std::is_invocable_v<const Function&, view<double>, attention_place>;
-  static_assert(takes_floats || takes_doubles,
-                "a custom weighting is called as f(sn::view<float> z, sn::attention_place at), "
-                "and must not be mutable");
-  if constexpr (takes_floats) form.call_back[0] = &call_stored<Function, float>;
-  if constexpr (takes_doubles) form.call_back[1] = &call_stored<Function, double>;
+  std::memcpy(form.stored, static_cast<const void*>(&f), sizeof(Stored));
+  if constexpr (weighs<function, float>) form.call_back[0] = &call_stored<Stored, float>;
+  if constexpr (weighs<function, double>) form.call_back[1] = &call_stored<Stored, double>;
   return form;
 }
 
+// True if a copy of its bytes in the weighting does all that the function itself would.
 template <class Function>
-struct by_reference {
-  Function* f;
-
-  template <class Scores>
-  auto operator()(Scores z, const attention_place& at) const -> decltype(void((*f)(z, at))) {
-    (*f)(z, at);
-  }
-};
-
-// A small function is copied, so that the weighting may outlive it. Any other is referred to.
-template <class Function>
-weighting_form custom_form(Function&& f) {
-  using stored = std::decay_t<Function>;
-  if constexpr (std::is_trivially_copyable_v<stored> && alignof(stored) <= alignof(double) &&
-                sizeof(stored) <= sizeof(weighting_form::stored)) {
-    return form_that_calls<stored>(f);
-  } else {
-    static_assert(std::is_lvalue_reference_v<Function>,
-                  "a weighting only refers to a function that owns memory or is large, and would "
-                  "outlive this temporary: name the function first, or capture by reference");
-    return form_that_calls(by_reference<std::remove_reference_t<Function>>{&f});
-  }
-}
+inline constexpr bool is_storable = std::is_trivially_copyable_v<Function> &&
+                                    alignof(Function) <= alignof(double) &&
+                                    sizeof(Function) <= sizeof(weighting_form::stored) &&
+                                    (weighs<const Function, float> ||
+                                     weighs<const Function, double>);
 
 SOFTNORM_END

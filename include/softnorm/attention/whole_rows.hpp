@@ -12,9 +12,7 @@ class whole_rows {
 
  public:
   // The columns of `scores` are the sequence's keys.
-  whole_rows(panel<T>& rows, matrix<T> scores) : panel_(rows), z_(scores) {
-    if (rows.call.calls_back()) rows.span = rows.part.keys;
-  }
+  whole_rows(panel<T>& rows, matrix<T> scores) : panel_(rows), z_(scores) {}
 
   SOFTNORM_NOINLINE void score() const {
     panel_.load_queries();

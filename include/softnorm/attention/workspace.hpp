@@ -1,5 +1,5 @@
 // The memory that attention works in, which is the caller's `work` or one allocation. Its size
-// follows from shapes alone and never falls as they grow, so that of the largest call serves all.
+// follows from shapes alone, and never falls with more tokens or workers.
 #pragma once
 
 #include <softnorm/attention/call.hpp>
@@ -69,10 +69,10 @@ struct attention_sizes {
   index height;  // the most that a panel has
   index workers;
   index score_count = 0;  // the scores that a worker has room for, if it holds whole rows
-  index split_rows = 0;   // the rows whose keys the workers may share
-  index segments;         // the most that a sequence has
+  index shared_rows = 0;  // the rows of sums that there are for workers who share the keys
 
-  explicit attention_sizes(const attention_call<T>& call)
+  // Memory that `is_reused` must also serve a call with fewer queries, which may share the keys.
+  attention_sizes(const attention_call<T>& call, bool is_reused)
       : depth(round_up(call.q.cols, lanes)),
         width(round_up(call.v.cols, lanes)),
         rows(call.row_count()),
@@ -81,13 +81,18 @@ struct attention_sizes {
                                      packed_cuts.strip),
                             least_panel_height, most_panel_height))),
         workers(is_team_member(call.o.executor) ? call.o.executor.detail_team().members
-                                                : lesser<index>(call.o.executor.workers(), 4096)),
-        segments(divide_up(call.sequences.capacity, in_place_cuts.segment)) {
+                                                : lesser<index>(call.o.executor.workers(), 4096)) {
     while (packed.block > in_place_cuts.block &&
            depth + width > block_bytes / index{sizeof(T)} / packed.block)
       packed.block /= 2;
-    if (workers > 1 && !is_team_member(call.o.executor))
-      split_rows = lesser(rows, most_split_rows * workers);
+    if (workers > 1 && !is_team_member(call.o.executor) &&
+        (is_reused || rows <= most_split_rows * workers)) {
+      const auto segments =
+          lesser(divide_up(call.sequences.capacity, in_place_cuts.segment), index{1} << 40U);
+      const index fitting = workers * (shared_sums_bytes / index{sizeof(T)} / sums_pitch());
+      shared_rows = clamp(fitting, lesser(rows, workers) * segments,
+                          lesser(rows, most_split_rows * workers) * segments);
+    }
     if (call.streams()) return;
     const index pitch = pitch_for<T>(call.sequences.capacity);
     const index fitting =
@@ -181,7 +186,7 @@ class workspace {
 
   // When the workers share the keys: the sums of a segment, for the rows from `first` on.
   matrix<T> sums(index first, index segment) const {
-    return sums_.from(segment * sizes_.split_rows + first);
+    return sums_.from(segment * sizes_.rows + first);
   }
 
  private:
@@ -194,9 +199,7 @@ class workspace {
     worker_bytes_ = static_cast<index>(lesser(one.bytes(), 0x1p60));
     workers_ = memory.take<char>(slots, worker_bytes_);
     scores_ = memory.take<T>(slots, sizes_.score_count);
-    sums_ = {memory.take<T>(sizes_.segments,
-                            lesser(sizes_.sums_pitch(), index{1} << 44U) * sizes_.split_rows),
-             sizes_.sums_pitch()};
+    sums_ = memory.take_matrix<T>(sizes_.shared_rows, sizes_.sums_pitch());
   }
 
   std::size_t measure(const attention_call<T>& call, index slots) {

@@ -387,7 +387,7 @@ SOFTNORM_API softnorm_status softnorm_attention_weighted(softnorm_array q, softn
                                                          const softnorm_attention_options* o);
 
 /// The bytes of `work` with which that call of `attention` uses no heap. They also serve a call
-/// with the same options that has fewer queries, keys, sequences or workers.
+/// with the same head sizes and options that has fewer queries, keys, sequences or workers.
 SOFTNORM_API softnorm_status softnorm_attention_work_size(softnorm_array q, softnorm_array k,
                                                           softnorm_array v,
                                                           softnorm_weighting weights,

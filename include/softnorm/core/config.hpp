@@ -142,18 +142,36 @@ SOFTNORM_HOST_PACKING
 #define SOFTNORM_COPIES for_any_cpu
 #endif
 
+// A file uses few of its own copies, which is nothing to warn a host about.
+#if defined(__clang__)
+#define SOFTNORM_MAY_BE_UNUSED                                                           \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wunused-template\"") \
+      _Pragma("GCC diagnostic ignored \"-Wunused-member-function\"")
+#define SOFTNORM_HOST_WARNINGS _Pragma("GCC diagnostic pop")
+#elif defined(__GNUC__) && !defined(__CUDACC__)
+#define SOFTNORM_MAY_BE_UNUSED \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wunused-const-variable\"")
+#define SOFTNORM_HOST_WARNINGS _Pragma("GCC diagnostic pop")
+#else
+#define SOFTNORM_MAY_BE_UNUSED
+#define SOFTNORM_HOST_WARNINGS
+#endif
+
 // All functions and variables live between one of these and SOFTNORM_END.
 #define SOFTNORM_BEGIN_PUBLIC \
   SOFTNORM_OWN_PACKING        \
+  SOFTNORM_MAY_BE_UNUSED      \
   namespace softnorm {        \
   inline namespace SOFTNORM_COPIES {
 #define SOFTNORM_BEGIN_DETAIL  \
   SOFTNORM_OWN_PACKING         \
+  SOFTNORM_MAY_BE_UNUSED       \
   namespace softnorm::detail { \
   inline namespace SOFTNORM_COPIES {
-#define SOFTNORM_END \
-  }                  \
-  }                  \
+#define SOFTNORM_END     \
+  }                      \
+  }                      \
+  SOFTNORM_HOST_WARNINGS \
   SOFTNORM_HOST_PACKING
 
 // The types that files pass to each other live between these. Each of their member functions is a
