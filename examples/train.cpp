@@ -164,7 +164,7 @@ struct model {
       stream.row(i) = embeddings.value.row(inputs.begin()[i]) + positions.value.row(i % context);
     stream += head.forward(to_qkv.forward(norms[0].forward(stream)));
     matrix hidden = up.forward(norms[1].forward(stream));
-    sn::sigmoid(hidden, hidden);
+    sn::sigmoid(sn::rows(hidden), sn::rows(hidden));
     stream += down.forward(hidden);
     matrix logits = to_logits.forward(norms[2].forward(stream));
 
@@ -174,7 +174,7 @@ struct model {
 
     matrix dstream = norms[2].backward(to_logits.backward(logits));
     matrix dhidden = down.backward(dstream);
-    sn::sigmoid_backward(hidden, dhidden, dhidden);
+    sn::sigmoid_backward(sn::rows(hidden), sn::rows(dhidden), sn::rows(dhidden));
     dstream += norms[1].backward(up.backward(dhidden));
     dstream += norms[0].backward(to_qkv.backward(head.backward(dstream)));
     for (long i = 0; i < tokens; ++i) {

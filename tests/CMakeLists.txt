@@ -25,6 +25,8 @@ if(SOFTNORM_TRAINING)
   target_compile_definitions(oracles PUBLIC WITH_TRAINING)
 endif()
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON) # it asks Catch for more
+target_precompile_headers(tests PRIVATE support/catch.hpp <softnorm/softnorm.hpp> <functional> <thread>)
 target_link_libraries(tests PRIVATE oracles Catch2::Catch2)
 target_compile_definitions(tests PRIVATE SOFTNORM_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
                                          SOFTNORM_DATA="${PROJECT_SOURCE_DIR}/examples/data")

@@ -190,7 +190,7 @@ TEST_CASE("attention's scores may be infinite, huge or rising, and its values hu
   }
 }
 
-TEST_CASE("attention's sums do not drift over 100,000 keys", "[attention]") {
+TEST_CASE("attention's sums do not drift over 100,000 keys", "[attention][large]") {
   chooser choose(4);
   for (const format type : {f32, f64}) {
     for (const int64_t queries : {1, 25}) {
