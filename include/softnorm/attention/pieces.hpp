@@ -64,11 +64,16 @@ class piece_plan {
       return;
     }
     const index busy = lesser(workers_, pieces);
+    // Segments go in runs, since each prefetches the start of the next.
+    const index run =
+        by_segments ? greater<index>(pieces / (2 * pieces_per_worker * workers_), 1) : 1;
     shared_counter next(busy);
     each_task(&call_.o.executor, busy, [&](index worker) {
       cursor place(*this, by_segments);
-      for (index number = worker; number < pieces; number = next.take())
-        work(place.at(number), worker);
+      for (index first = worker * run; first < pieces; first = next.take() * run) {
+        for (index number = first; number < lesser(first + run, pieces); ++number)
+          work(place.at(number), worker);
+      }
     });
   }
 
