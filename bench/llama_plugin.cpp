@@ -1,5 +1,6 @@
 // llama_plugin PLUGIN MODEL: times llama.cpp with the plugin, with ggml's flash attention and with
-// neither, in turn in one process, and prints a Markdown table.
+// neither, in turn in one process, and prints a Markdown table. Compile it against your own
+// llama.cpp, with -lllama -lggml.
 #include <llama-cpp.h>
 
 #include <algorithm>
