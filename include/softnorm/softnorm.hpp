@@ -1,7 +1,6 @@
 // Every kernel. This is also the list from which the dispatch library is built.
 #pragma once
 
-#include <softnorm/attention/attention.hpp>
 #include <softnorm/linear/cosformer.hpp>
 #include <softnorm/linear/elu_plus_one.hpp>
 #include <softnorm/linear/exp_features.hpp>
@@ -68,3 +67,5 @@
 #include <softnorm/softmax/top_k.hpp>
 #include <softnorm/softmax/two_pass.hpp>
 #include <softnorm/softmax/unified_max.hpp>
+// Last, or a compiler would print its long chain of includes with each mistake in any argument.
+#include <softnorm/attention/attention.hpp>

@@ -375,25 +375,6 @@ static inline softnorm_routing_options softnorm_routing_defaults(void) {
 }
 #endif
 
-/// out = softmax(z) v, where z is made from the products q.k, which are never all in memory.
-SOFTNORM_API softnorm_status softnorm_attention(softnorm_array q, softnorm_array k,
-                                                softnorm_array v, softnorm_array out,
-                                                const softnorm_attention_options* o);
-
-/// out = weights(z) v, with any row operator in place of the softmax, or a function of your own.
-SOFTNORM_API softnorm_status softnorm_attention_weighted(softnorm_array q, softnorm_array k,
-                                                         softnorm_array v, softnorm_array out,
-                                                         softnorm_weighting weights,
-                                                         const softnorm_attention_options* o);
-
-/// The bytes of `work` with which that call of `attention` uses no heap. They also serve a call
-/// with the same head sizes and options that has fewer queries, keys, sequences or workers.
-SOFTNORM_API softnorm_status softnorm_attention_work_size(softnorm_array q, softnorm_array k,
-                                                          softnorm_array v,
-                                                          softnorm_weighting weights,
-                                                          size_t* result,
-                                                          const softnorm_attention_options* o);
-
 /// y = [max(z, 0) sin t, max(z, 0) cos t], the two halves side by side (Qin et al., 2022). Row i of
 /// a group has t = (pi / 2) (offset + i + 1) / length.
 SOFTNORM_API softnorm_status softnorm_cosformer_features(softnorm_array x, softnorm_array y,
@@ -940,6 +921,25 @@ SOFTNORM_API softnorm_status softnorm_softmax_two_pass(softnorm_array x, softnor
 SOFTNORM_API softnorm_status softnorm_softmax_unified_max(softnorm_array x, softnorm_array y,
                                                           softnorm_value phi,
                                                           const softnorm_score_options* o);
+
+/// out = softmax(z) v, where z is made from the products q.k, which are never all in memory.
+SOFTNORM_API softnorm_status softnorm_attention(softnorm_array q, softnorm_array k,
+                                                softnorm_array v, softnorm_array out,
+                                                const softnorm_attention_options* o);
+
+/// out = weights(z) v, with any row operator in place of the softmax, or a function of your own.
+SOFTNORM_API softnorm_status softnorm_attention_weighted(softnorm_array q, softnorm_array k,
+                                                         softnorm_array v, softnorm_array out,
+                                                         softnorm_weighting weights,
+                                                         const softnorm_attention_options* o);
+
+/// The bytes of `work` with which that call of `attention` uses no heap. They also serve a call
+/// with the same head sizes and options that has fewer queries, keys, sequences or workers.
+SOFTNORM_API softnorm_status softnorm_attention_work_size(softnorm_array q, softnorm_array k,
+                                                          softnorm_array v,
+                                                          softnorm_weighting weights,
+                                                          size_t* result,
+                                                          const softnorm_attention_options* o);
 
 // NOLINTEND(modernize-use-using, modernize-redundant-void-arg)
 SOFTNORM_END_C

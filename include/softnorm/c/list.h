@@ -4,9 +4,6 @@
 
 // clang-format off
 #ifdef SOFTNORM_KERNEL
-SOFTNORM_KERNEL(softnorm_attention, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, const softnorm_attention_options* o), (q, k, v, out, o))
-SOFTNORM_KERNEL(softnorm_attention_weighted, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, softnorm_weighting weights, const softnorm_attention_options* o), (q, k, v, out, weights, o))
-SOFTNORM_KERNEL(softnorm_attention_work_size, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights, size_t* result, const softnorm_attention_options* o), (q, k, v, weights, result, o))
 SOFTNORM_KERNEL(softnorm_cosformer_features, x, (softnorm_array x, softnorm_array y, softnorm_value offset, softnorm_value length, const softnorm_score_options* o), (x, y, offset, length, o))
 SOFTNORM_KERNEL(softnorm_elu_plus_one, x, (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 SOFTNORM_KERNEL(softnorm_exp_features, x, (softnorm_array x, softnorm_array y, const softnorm_exp_map* f, const softnorm_score_options* o), (x, y, f, o))
@@ -100,6 +97,9 @@ SOFTNORM_KERNEL(softnorm_softmax_top_k, x, (softnorm_array x, softnorm_array pro
 SOFTNORM_KERNEL(softnorm_top_k_gate, x, (softnorm_array x, softnorm_array weights, softnorm_array indices, const softnorm_score_options* o), (x, weights, indices, o))
 SOFTNORM_KERNEL(softnorm_softmax_two_pass, x, (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 SOFTNORM_KERNEL(softnorm_softmax_unified_max, x, (softnorm_array x, softnorm_array y, softnorm_value phi, const softnorm_score_options* o), (x, y, phi, o))
+SOFTNORM_KERNEL(softnorm_attention, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, const softnorm_attention_options* o), (q, k, v, out, o))
+SOFTNORM_KERNEL(softnorm_attention_weighted, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, softnorm_weighting weights, const softnorm_attention_options* o), (q, k, v, out, weights, o))
+SOFTNORM_KERNEL(softnorm_attention_work_size, q, (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights, size_t* result, const softnorm_attention_options* o), (q, k, v, weights, result, o))
 SOFTNORM_KERNEL(softnorm_batch_norm_training, x, (softnorm_array x, softnorm_array y, softnorm_array running_mean, softnorm_array running_variance, double momentum, double eps, const softnorm_norm_options* o), (x, y, running_mean, running_variance, momentum, eps, o))
 SOFTNORM_KERNEL(softnorm_batch_norm_backward, x, (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps, const softnorm_norm_gradient_options* o), (x, dy, dx, eps, o))
 SOFTNORM_KERNEL(softnorm_cross_entropy, x, (softnorm_array x, softnorm_array targets, double* result, const softnorm_loss_options* o), (x, targets, result, o))

@@ -4,62 +4,6 @@
 
 #ifndef SOFTNORM_TRAINING_PART
 
-#if SOFTNORM_IS_IN_PART(attention_kernel)
-template <class T>
-static softnorm_status softnorm_attention_in(softnorm_array q, softnorm_array k, softnorm_array v,
-                                             softnorm_array out,
-                                             const softnorm_attention_options* o) {
-  static constexpr const char* name = "attention";
-  return c::status_of([&] {
-    sn::attention(c::leading<T>(name, "q", q), c::array(name, "k", k), c::array(name, "v", v),
-                  c::array(name, "out", out), c::options(name, o));
-  });
-}
-SOFTNORM_DEFINE(softnorm_attention, q,
-                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
-                 const softnorm_attention_options* o),
-                (q, k, v, out, o))
-#endif
-
-#if SOFTNORM_IS_IN_PART(attention_kernel)
-template <class T>
-static softnorm_status softnorm_attention_weighted_in(softnorm_array q, softnorm_array k,
-                                                      softnorm_array v, softnorm_array out,
-                                                      softnorm_weighting weights,
-                                                      const softnorm_attention_options* o) {
-  static constexpr const char* name = "attention";
-  return c::status_of([&] {
-    sn::attention(c::leading<T>(name, "q", q), c::array(name, "k", k), c::array(name, "v", v),
-                  c::array(name, "out", out), c::weights(name, "weights", weights),
-                  c::options(name, o));
-  });
-}
-SOFTNORM_DEFINE(softnorm_attention_weighted, q,
-                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
-                 softnorm_weighting weights, const softnorm_attention_options* o),
-                (q, k, v, out, weights, o))
-#endif
-
-#if SOFTNORM_IS_IN_PART(attention_work_size_kernel)
-template <class T>
-static softnorm_status softnorm_attention_work_size_in(softnorm_array q, softnorm_array k,
-                                                       softnorm_array v, softnorm_weighting weights,
-                                                       size_t* result,
-                                                       const softnorm_attention_options* o) {
-  static constexpr const char* name = "attention_work_size";
-  return c::status_of([&] {
-    auto& answer = c::target_of(name, "result", result);
-    answer = sn::attention_work_size(c::leading<T>(name, "q", q), c::array(name, "k", k),
-                                     c::array(name, "v", v), c::weights(name, "weights", weights),
-                                     c::options(name, o));
-  });
-}
-SOFTNORM_DEFINE(softnorm_attention_work_size, q,
-                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights,
-                 size_t* result, const softnorm_attention_options* o),
-                (q, k, v, weights, result, o))
-#endif
-
 #if SOFTNORM_IS_IN_PART(cosformer_features_kernel)
 template <class T>
 static softnorm_status softnorm_cosformer_features_in(softnorm_array x, softnorm_array y,
@@ -1504,6 +1448,62 @@ SOFTNORM_DEFINE(softnorm_softmax_unified_max, x,
                 (softnorm_array x, softnorm_array y, softnorm_value phi,
                  const softnorm_score_options* o),
                 (x, y, phi, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(attention_kernel)
+template <class T>
+static softnorm_status softnorm_attention_in(softnorm_array q, softnorm_array k, softnorm_array v,
+                                             softnorm_array out,
+                                             const softnorm_attention_options* o) {
+  static constexpr const char* name = "attention";
+  return c::status_of([&] {
+    sn::attention(c::leading<T>(name, "q", q), c::array(name, "k", k), c::array(name, "v", v),
+                  c::array(name, "out", out), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(softnorm_attention, q,
+                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
+                 const softnorm_attention_options* o),
+                (q, k, v, out, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(attention_kernel)
+template <class T>
+static softnorm_status softnorm_attention_weighted_in(softnorm_array q, softnorm_array k,
+                                                      softnorm_array v, softnorm_array out,
+                                                      softnorm_weighting weights,
+                                                      const softnorm_attention_options* o) {
+  static constexpr const char* name = "attention";
+  return c::status_of([&] {
+    sn::attention(c::leading<T>(name, "q", q), c::array(name, "k", k), c::array(name, "v", v),
+                  c::array(name, "out", out), c::weights(name, "weights", weights),
+                  c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(softnorm_attention_weighted, q,
+                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
+                 softnorm_weighting weights, const softnorm_attention_options* o),
+                (q, k, v, out, weights, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(attention_work_size_kernel)
+template <class T>
+static softnorm_status softnorm_attention_work_size_in(softnorm_array q, softnorm_array k,
+                                                       softnorm_array v, softnorm_weighting weights,
+                                                       size_t* result,
+                                                       const softnorm_attention_options* o) {
+  static constexpr const char* name = "attention_work_size";
+  return c::status_of([&] {
+    auto& answer = c::target_of(name, "result", result);
+    answer = sn::attention_work_size(c::leading<T>(name, "q", q), c::array(name, "k", k),
+                                     c::array(name, "v", v), c::weights(name, "weights", weights),
+                                     c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(softnorm_attention_work_size, q,
+                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights,
+                 size_t* result, const softnorm_attention_options* o),
+                (q, k, v, weights, result, o))
 #endif
 
 #else
