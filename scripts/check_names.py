@@ -79,6 +79,8 @@ def use_of(name: str) -> str:
     if "==" in name:
         return f"static_assert({name});"
     name = re.sub(r"^sn::", "softnorm::", name)
+    if name.startswith("softnorm::weighting::"):  # overloads and templates, which have no one type
+        return f"struct heir : softnorm::weighting {{ using {name}; }};"
     if name.count("::") > 1:
         return f"using member = decltype({name});"
     return f"#ifndef {name}\nusing ::{name};\n#endif" if "::" not in name else f"using {name};"

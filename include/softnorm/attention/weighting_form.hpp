@@ -120,6 +120,7 @@ weighting_form form_that_calls(const Stored& f) {
   static_assert(weighs<function, float> || weighs<function, double>,
                 "a custom weighting is called as f(sn::view<float> z, sn::attention_place at)");
   weighting_form form = form_named("custom");
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a function that is referred to is a pointer
   std::memcpy(form.stored, static_cast<const void*>(&f), sizeof(Stored));
   if constexpr (weighs<function, float>) form.call_back[0] = &call_stored<Stored, float>;
   if constexpr (weighs<function, double>) form.call_back[1] = &call_stored<Stored, double>;

@@ -36,7 +36,7 @@ using bits_of = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>
 template <class T>
 SOFTNORM_INLINE T load_unaligned(const void* address) {
   T value;
-  std::memcpy(&value, address, sizeof value);
+  std::memcpy(&value, address, sizeof value);  // NOLINT(bugprone-sizeof-expression): any T
   return value;
 }
 
