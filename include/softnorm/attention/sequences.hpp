@@ -126,9 +126,9 @@ class sequence_list {
     }
     expect_integers(call, "table", table_);
     call.expect_shape("table", table_, 1, count, table_.cols);
-    const double slots =
+    const double places =
         static_cast<double>(table_.cols) * static_cast<double>(lesser(page_size_, k.rows));
-    capacity = static_cast<index>(lesser(slots, 0x1p60));
+    capacity = static_cast<index>(lesser(places, 0x1p60));
   }
 
   // Only the entries that will be read, since a table's unused ones may hold anything.

@@ -178,11 +178,11 @@ class workspace {
   ~workspace() { ::operator delete(allocated_); }
 
   worker_memory<T> of_worker(index worker) const {
-    return {arena(workers_ + worker % slots_ * worker_bytes_), sizes_};
+    return {arena(workers_ + worker % worker_count_ * worker_bytes_), sizes_};
   }
 
   // The workers' scores adjoin, so that when they share the keys they can use them as one.
-  T* scores(index worker) const { return scores_ + worker % slots_ * sizes_.score_count; }
+  T* scores(index worker) const { return scores_ + worker % worker_count_ * sizes_.score_count; }
 
   // When the workers share the keys: the sums of a segment, for the rows from `first` on.
   matrix<T> sums(index first, index segment) const {
@@ -192,19 +192,19 @@ class workspace {
  private:
   explicit workspace(const attention_sizes<T>& sizes) : sizes_(sizes) {}
 
-  void lay_out(arena& memory, index slots) {
+  void lay_out(arena& memory, index workers) {
     arena one;
     const worker_memory<T> measured(one, sizes_);
-    slots_ = slots;
+    worker_count_ = workers;
     worker_bytes_ = static_cast<index>(lesser(one.bytes(), 0x1p60));
-    workers_ = memory.take<char>(slots, worker_bytes_);
-    scores_ = memory.take<T>(slots, sizes_.score_count);
+    workers_ = memory.take<char>(workers, worker_bytes_);
+    scores_ = memory.take<T>(workers, sizes_.score_count);
     sums_ = memory.take_matrix<T>(sizes_.shared_rows, sizes_.sums_pitch());
   }
 
-  std::size_t measure(const attention_call<T>& call, index slots) {
+  std::size_t measure(const attention_call<T>& call, index workers) {
     arena memory;
-    lay_out(memory, slots);
+    lay_out(memory, workers);
     const double bytes = memory.bytes() + cache_line;
     if (bytes > lesser(0x1p44, static_cast<double>(PTRDIFF_MAX)))
       fail(call.kernel(), "these shapes would need %.3g bytes of work", bytes);
@@ -227,7 +227,7 @@ class workspace {
   const attention_sizes<T>& sizes_;
   char* allocated_ = nullptr;
   char* workers_ = nullptr;
-  index slots_ = 1;
+  index worker_count_ = 1;
   index worker_bytes_ = 0;
   T* scores_ = nullptr;
   matrix<T> sums_{};
