@@ -19,6 +19,7 @@ class profile {
   struct times {
     double softnorm = 0;
     double plain = 0;
+    bool is_plain_first = false;
   };
 
   bool on = false;
@@ -29,8 +30,12 @@ class profile {
   void run(const char* name, const matrix& input, const Kernel& kernel, const Plain& plain) {
     if (!on) return kernel();
     matrix copy = input;
-    seconds[name].softnorm += time(kernel);
-    seconds[name].plain += time([&] { plain(copy); });
+    times& spent = seconds[name];
+    // They take turns to go first, since the first fetches the data from memory for both.
+    spent.is_plain_first = !spent.is_plain_first;
+    if (spent.is_plain_first) spent.plain += time([&] { plain(copy); });
+    spent.softnorm += time(kernel);
+    if (!spent.is_plain_first) spent.plain += time([&] { plain(copy); });
   }
 
   template <class Work>
