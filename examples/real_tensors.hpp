@@ -25,8 +25,8 @@ std::vector<T> load(const std::string& name, std::size_t count) {
   if (!file.read(reinterpret_cast<char*>(values.data()),
                  static_cast<std::streamsize>(count * sizeof(T))) ||
       file.peek() != EOF) {
-    throw std::runtime_error(path +
-                             " is missing or has the wrong size; scripts/capture-tensors makes it");
+    throw std::runtime_error(
+        path + " is missing or has the wrong size; scripts/generate/tensors makes it");
   }
   return values;
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by the scripts in this folder. Sourcing it moves to the project's root.
+# Shared by the scripts in this folder and below it. Sourcing it moves to the project's root.
 # This file, scripts/test and scripts/demo keep to bash 3.2, which is what macOS has.
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 root=$PWD

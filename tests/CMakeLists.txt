@@ -14,8 +14,10 @@ add_library(oracles STATIC support/array.cpp support/coded_calls.cpp support/cod
 target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
 target_compile_options(oracles PRIVATE -ffp-contract=off)
 
-file(GLOB test_sources CONFIGURE_DEPENDS *.cpp attention/*.cpp)
-add_executable(tests support/main.cpp support/stack.cpp c/arguments.cpp c/every_kernel.cpp ${test_sources})
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp arguments/*.cpp attention/*.cpp
+     c/*.cpp contract/*.cpp hosts/*.cpp linear/*.cpp norm/*.cpp quantized/*.cpp sampling/*.cpp softmax/*.cpp)
+list(REMOVE_ITEM test_sources c/any_call.cpp hosts/eigen.cpp)
+add_executable(tests support/main.cpp support/stack.cpp ${test_sources})
 if(SOFTNORM_TRAINING)
   set(training_oracles training/backward_specs.cpp training/judge.cpp training/loss_specs.cpp training/step.cpp)
   file(GLOB training_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} training/*.cpp)

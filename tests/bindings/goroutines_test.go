@@ -1,4 +1,4 @@
-// Tests examples/norm_from_go.go, beside which scripts/check-bindings puts it.
+// Tests examples/norm_from_go.go, beside which scripts/check/bindings puts it.
 package main
 
 import (

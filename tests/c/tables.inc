@@ -1,5 +1,5 @@
 // The fields of each options struct. Each kernel's parameters, and the options that its comment
-// accepts. scripts/generate writes this file from the C++ headers. Do not edit it.
+// accepts. scripts/generate/interface writes this file from the C++ headers. Do not edit it.
 // clang-format off
 OPTIONS(softnorm_score_options, softnorm_score_defaults, FIELD(scale) FIELD(softcap) FIELD(bias) FIELD(bias_scale) FIELD(keep) FIELD(range) FIELD(sink) FIELD(logsumexp) FIELD(executor))
 OPTIONS(softnorm_sampling_options, softnorm_sampling_defaults, FIELD(softcap) FIELD(bias) FIELD(keep) FIELD(temperature) FIELD(top_n_sigma) FIELD(top_k) FIELD(top_p) FIELD(min_p) FIELD(executor) FIELD(temperature_last) FIELD(min_p_first) FIELD(logprob))

@@ -1,4 +1,4 @@
-// Ordinary mistakes, for scripts/check-mistakes. It makes each WRONG line in turn, and wants one
+// Ordinary mistakes, for scripts/check/mistakes. It makes each WRONG line in turn, and wants one
 // short error that has the advice. As it stands, the file compiles.
 #include <array>
 #include <softnorm/softnorm.hpp>

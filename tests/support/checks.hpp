@@ -38,6 +38,13 @@ std::string difference(const std::vector<T>& got, const reals& want, real ulps =
 
 #define CHECK_CLOSE(...) CHECK(test::difference(__VA_ARGS__) == std::string())
 
+template <class T>
+std::vector<T> repeated(const std::vector<T>& values, int64_t times) {
+  std::vector<T> all;
+  for (; times > 0; --times) all.insert(all.end(), values.begin(), values.end());
+  return all;
+}
+
 inline floats ramp(std::size_t count, float scale = 1) {
   floats values(count);
   for (std::size_t i = 0; i < count; ++i)

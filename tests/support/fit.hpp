@@ -1,7 +1,7 @@
 // Whether draws follow a distribution.
 #pragma once
 
-#include "format.hpp"
+#include "../specs/oracles.hpp"
 
 namespace test {
 
@@ -20,6 +20,16 @@ inline bool fits(const std::vector<int64_t>& drawn, const reals& probabilities) 
   }
   const real scatter = 2 / (9 * freedom);  // Wilson and Hilferty's approximation
   return statistic < freedom * std::pow(1 - scatter + 3.72L * std::sqrt(scatter), 3.0L);
+}
+
+inline std::vector<float> rounded(const reals& values) { return {values.begin(), values.end()}; }
+
+// Probabilities with no two alike, and a 0 in every `gap`th place.
+inline reals uneven(std::size_t count, std::size_t step, std::size_t gap) {
+  reals terms(count);
+  for (std::size_t i = 0; i < count; ++i)
+    terms[i] = i % gap == 1 ? 0 : static_cast<real>(1 + i * step % 11);
+  return normalized(terms);
 }
 
 }  // namespace test

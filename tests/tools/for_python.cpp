@@ -1,4 +1,4 @@
-// The kernels that scripts/check_peers.py compares with others' implementations.
+// The kernels that scripts/check/peers_operators.py compares with others' implementations.
 #include <softnorm/softnorm.hpp>
 #include <string>
 #include <vector>

@@ -1,4 +1,4 @@
-// The calls that scripts/check_quantized.py makes. Each takes x, y and the shape of x.
+// The calls that scripts/check/peers_quantized.py makes. Each takes x, y and the shape of x.
 #include <softnorm/softnorm.hpp>
 #include <vector>
 

@@ -1,4 +1,4 @@
-// The calls that scripts/check_training.py makes, in double.
+// The calls that scripts/check/peers_training.py makes, in double.
 #include <softnorm/training.hpp>
 #include <string>
 #include <vector>

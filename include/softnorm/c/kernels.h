@@ -1,5 +1,5 @@
 // The C interface's kernels for inference. docs/reference has all about each.
-// scripts/generate writes this file from the C++ headers. Do not edit it.
+// scripts/generate/interface writes this file from the C++ headers. Do not edit it.
 #pragma once
 
 #include <softnorm/c/attention.h>

@@ -1,6 +1,6 @@
 // Each kernel of the C interface, for whoever defines SOFTNORM_KERNEL(name, the array that
 // sets the compute type, (parameters), (arguments)).
-// scripts/generate writes this file from the C++ headers. Do not edit it.
+// scripts/generate/interface writes this file from the C++ headers. Do not edit it.
 
 // clang-format off
 #ifdef SOFTNORM_KERNEL

@@ -1,5 +1,5 @@
 // Turns the C interface's options into those of C++. Null is the defaults.
-// scripts/generate writes this file from the C++ headers. Do not edit it.
+// scripts/generate/interface writes this file from the C++ headers. Do not edit it.
 #pragma once
 
 #include <softnorm/c/library.hpp>

@@ -1,5 +1,5 @@
 // The C interface's kernels. It is cut into objects as backend.cpp is.
-// scripts/generate writes this file from the C++ headers. Do not edit it.
+// scripts/generate/interface writes this file from the C++ headers. Do not edit it.
 #include <softnorm/dispatch/c_define.hpp>
 
 #ifndef SOFTNORM_TRAINING_PART

@@ -1,5 +1,5 @@
 // The defaults of the C interface's shared options, and their conversion.
-// scripts/generate writes this file from the C++ headers. Do not edit it.
+// scripts/generate/interface writes this file from the C++ headers. Do not edit it.
 #include <softnorm/dispatch/c_define.hpp>
 
 SOFTNORM_EXPECT_LAST(softnorm_score_options, executor);

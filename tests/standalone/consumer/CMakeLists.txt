@@ -1,4 +1,4 @@
-# A project that uses softnorm, in the way that scripts/check-packaging asks for.
+# A project that uses softnorm, in the way that scripts/check/packaging asks for.
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX)
 

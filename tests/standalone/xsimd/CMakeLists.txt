@@ -1,4 +1,4 @@
-# Stands in for xsimd's repository in scripts/check-packaging, which adds the headers. It has
+# Stands in for xsimd's repository in scripts/check/packaging, which adds the headers. It has
 # xsimd's options and installs as xsimd does, with policies as old as its.
 cmake_minimum_required(VERSION 3.10)
 project(xsimd LANGUAGES CXX)
