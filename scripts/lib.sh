@@ -121,6 +121,14 @@ venv() {
   echo "$prefix"
 }
 
+# Prints the folder of the Python linters, and of a Python that has libclang.
+python_tools() {
+  local prefix
+  command -v python3 >/dev/null || need_packages python3
+  prefix=$(venv python-tools ruff==0.14.0 mypy==1.18.2 libclang==18.1.1) || exit
+  echo "$prefix/bin"
+}
+
 build_gpt2() {
   if [[ ! -f build/gpt2/gpt2 ]]; then
     need_build_tools

@@ -23,11 +23,11 @@ TYPES = {
     "weighting": ("softnorm_weighting", "weights"),
     "rng": ("softnorm_rng*", "generator"),
 }
-NUMBERS = {"any_real": "double", "any_integer": "int64_t", "std::int64_t": "int64_t"}
+NUMBERS = {"any_real": "double", "any_integer": "int64_t", "int64_t": "int64_t"}
 RESULTS = {
     "double": "double",
-    "std::int64_t": "int64_t",
-    "std::size_t": "size_t",
+    "int64_t": "int64_t",
+    "size_t": "size_t",
     "speculation": "softnorm_speculation",
 }
 
@@ -93,6 +93,10 @@ class Binding:
         self.passed = [pass_value(library, p, p.name) for p in function.parameters]
         declared = [pair for value in self.passed for pair in value.declared]
         if function.result != "void":
+            if function.result not in RESULTS:
+                raise SystemExit(
+                    f"{function.name} must return void, or one of {', '.join(RESULTS)}"
+                )
             has_options = function.parameters[-1].name == "o"
             declared.insert(len(declared) - has_options, (RESULTS[function.result] + "*", "result"))
         self.parameters = ", ".join(f"{kind} {name}" for kind, name in declared)

@@ -1,41 +1,19 @@
 """Reads the public operators, structs and enums, and their comments, from the headers."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
-ROOT = Path(__file__).resolve().parents[2]
-INCLUDE = ROOT / "include" / "softnorm"
+from clang.cindex import Cursor, CursorKind, Type, TypeKind
+from clang_source import INCLUDE, parse
 
 # Their C forms are written by hand, in softnorm.h and c/arguments.h.
-HAND_WRITTEN = {
-    "by_distance",
-    "merge",
-    "work_size",
-    "rng",
-    "states_view",
-    "batch",
-    "attention_place",
-}
+HAND_WRITTEN = {"by_distance", "merge", "rng", "states_view", "batch", "attention_place"}
 # Kernels that are no operator of their own: the codecs, and the arithmetic of one state.
 INNER_KERNELS = {"decode_kernel", "encode_kernel", "merge_kernel", "state_logsumexp_kernel"}
 TAGS = {"use", "special", "error", "usual", "also", "refuses"}
-
-COMMENT = r"((?:^///.*\n)*)"
-FUNCTION = re.compile(
-    COMMENT
-    + r"^template <(?:class|typename) Array[^\n]*(?:\n +[^\n]*)*>\n"
-    + r"([\w:]+) (\w+)\(([^;]*?)\) \{\n((?:.*\n)*?)^\}",
-    re.M,
-)
-MERGE = re.compile(COMMENT + r"^template <class T>\n(\S+) (merge)\(([^;]*?)\) \{\n()", re.M)
-STRUCT = re.compile(COMMENT + r"^(?<!>\n)struct (\w+) \{\n((?:.*\n)*?)^\};", re.M)
-ENUM = re.compile(COMMENT + r"^enum class (\w+) : std::uint8_t \{([^}]*)\};", re.M)
-DETAIL = re.compile(
-    r"^SOFTNORM_BEGIN_DETAIL\n(?:.*\n)*?^SOFTNORM_END\n"
-    r"|^namespace detail \{\n(?:.*\n)*?^\}  // namespace detail\n",
-    re.M,
-)
 
 
 @dataclass
@@ -89,10 +67,25 @@ class Library:
     records: dict[str, Record]
 
 
-def parse_comment(lines: str) -> Comment:
-    text, *tagged = re.split(
-        r"(?:^| )@(?=[a-z]+ )", " ".join(re.sub(r"^ *///", "", lines, flags=re.M).split())
-    )
+def header_of(cursor: Cursor) -> str:
+    return Path(cursor.location.file.name).relative_to(INCLUDE).as_posix()
+
+
+def refuse(cursor: Cursor, reason: str) -> NoReturn:
+    place = f"{header_of(cursor)}:{cursor.location.line}"
+    raise SystemExit(f"{place}: cannot read {cursor.spelling}: {reason}")
+
+
+def of_kind(cursors: Iterable[Cursor], *kinds: CursorKind) -> list[Cursor]:
+    return [cursor for cursor in cursors if cursor.kind in kinds]
+
+
+def words_of(comment: str) -> str:
+    return " ".join(re.sub(r"///<?", "", comment).split())
+
+
+def comment_on(cursor: Cursor) -> Comment:
+    text, *tagged = re.split(r"(?:^| )@(?=[a-z]+ )", words_of(cursor.raw_comment or ""))
     comment = Comment(text)
     for part in tagged:
         tag, _, rest = part.partition(" ")
@@ -101,90 +94,104 @@ def parse_comment(lines: str) -> Comment:
         elif tag in TAGS:
             comment.tags[tag] = rest
         else:
-            raise SystemExit(f"there is no tag @{tag}: {lines}")
+            refuse(cursor, f"there is no tag @{tag}")
     return comment
 
 
-def plain_type(spelled: str) -> str:
-    return re.sub(r"\bconst |&|softnorm::", "", spelled).strip()
+def type_name(declared: Type) -> str:
+    """Without const, & or a namespace."""
+    if declared.kind in (TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE):
+        declared = declared.get_pointee()
+    return str(declared.spelling).removeprefix("const ").split("::")[-1]
 
 
-def parse_parameters(listed: str) -> list[Variable]:
-    parts = re.findall(r"([^,=]+?) (\w+)(?: = ([^,]+))?(?:,|$)", " ".join(listed.split()))
-    return [
+def initializer_of(cursor: Cursor) -> str | None:
+    """A bare name loses its namespace, and that of a constant gives way to the constant's value."""
+    values = [child for child in cursor.get_children() if child.kind.is_expression()]
+    if not values:
+        return None
+    text = "".join(token.spelling for token in values[0].get_tokens())
+    for name in of_kind(values[0].walk_preorder(), CursorKind.DECL_REF_EXPR):
+        if name.spelling == text.split("::")[-1]:
+            is_constant = name.referenced.kind == CursorKind.VAR_DECL
+            return (initializer_of(name.referenced) if is_constant else None) or str(name.spelling)
+    return text
+
+
+def read_record(cursor: Cursor) -> Record:
+    is_enum = cursor.kind == CursorKind.ENUM_DECL
+    children = list(cursor.get_children())
+    declared = of_kind(children, CursorKind.FIELD_DECL, CursorKind.ENUM_CONSTANT_DECL)
+    if is_enum and any(value.enum_value != number for number, value in enumerate(declared)):
+        refuse(cursor, "an enum that C shares must count from 0")
+    if not is_enum and len(declared) != len(children):
+        refuse(cursor, "a struct that C shares has only public fields, and no base")
+    members = [Variable(type_name(m.type), m.spelling, initializer_of(m)) for m in declared]
+    # libclang's raw_comment would miss a ///< that is not on the line of its member's name.
+    for token in cursor.get_tokens():
+        if token.spelling.startswith("///"):
+            following = sum(member.location.offset < token.location.offset for member in declared)
+            owner = following - token.spelling.startswith("///<")
+            if not 0 <= owner < len(members):
+                refuse(cursor, f"this comment is on no member: {token.spelling}")
+            members[owner].text = words_of(f"{members[owner].text} {token.spelling}")
+    return Record(header_of(cursor), cursor.spelling, comment_on(cursor), members, is_enum)
+
+
+def read_function(cursor: Cursor) -> Function | None:
+    """Returns None for one that is no operator."""
+    types = (ref.referenced for ref in of_kind(cursor.walk_preorder(), CursorKind.TYPE_REF))
+    kernel = next((kind.spelling for kind in types if kind.spelling.endswith("_kernel")), None)
+    if not kernel and cursor.spelling not in HAND_WRITTEN:
+        return None
+    parameters = [
         Variable(
-            "Written" if kind.strip() == "Array&&" else plain_type(kind), name, default or None
+            "Written" if kernel and p.type.spelling == "Array &&" else type_name(p.type), p.spelling
         )
-        for kind, name, default in parts
+        for p in of_kind(cursor.get_children(), CursorKind.PARM_DECL)
     ]
+    if not all(parameter.name for parameter in parameters):
+        refuse(cursor, "each parameter needs a name")
+    if kernel and not (parameters and parameters[0].type in ("Array", "Written")):
+        refuse(cursor, "it calls a kernel, so its first parameter must be a template's Array")
+    header, result = header_of(cursor), type_name(cursor.result_type)
+    return Function(header, cursor.spelling, comment_on(cursor), result, parameters, kernel)
 
 
-def parse_members(body: str, declaration: str) -> list[Variable]:
-    """`declaration` has the groups type, name and default. Comments stand before or after it."""
-    pattern = rf"((?:^ *///(?!<).*\n)*) *{declaration}((?: *///<.*\n?)*)"
-    return [
-        Variable(
-            plain_type(kind),
-            name,
-            " ".join(default.lstrip(" =\n").split()) or None,
-            " ".join(re.sub(r"///<?", "", before + after).split()),
-        )
-        for before, kind, name, default, after in re.findall(pattern, body, re.M)
-    ]
-
-
-def records_in(header: str, text: str) -> list[Record]:
-    field_pattern = r"([\w:]+) (\w+)(\{\}| =\s[^;]*|);"
-    structs = [
-        Record(header, name, parse_comment(comment), parse_members(body, field_pattern), False)
-        for comment, name, body in STRUCT.findall(text)
-        if name not in HAND_WRITTEN
-    ]
-    enums = [
-        Record(header, name, parse_comment(comment), parse_members(body, r"()(\w+)(),?"), True)
-        for comment, name, body in ENUM.findall(text)
-    ]
-    return enums + structs
-
-
-def functions_in(header: str, text: str) -> list[Function]:
-    found = []
-    for comment, result, name, parameters, body in FUNCTION.findall(text) + MERGE.findall(text):
-        kernel = re.search(r"detail::(\w+_kernel)\b", body)
-        if kernel or name in HAND_WRITTEN:
-            listed = parse_parameters(parameters if kernel else parameters.replace("&&", "&"))
-            bound = kernel[1] if kernel else None
-            found.append(Function(header, name, parse_comment(comment), result, listed, bound))
-    calls = re.findall(r"^  detail::(?:kernel_for|entry_point)<", text, re.M)
-    if len(calls) != sum(function.kernel is not None for function in found):
-        raise SystemExit(f"{header}: each function that calls a kernel must be a template on Array")
-    return found
-
-
-def listed_headers() -> list[str]:
-    """The one list of kernels, from which the dispatch library is built too."""
-    lists = (INCLUDE / "softnorm.hpp").read_text() + (INCLUDE / "training.hpp").read_text()
-    return re.findall(r"#include <softnorm/(\w+/\w+\.hpp)>", lists)
-
-
-def public_part(header: str) -> str:
-    return DETAIL.sub("", (INCLUDE / header).read_text())
+def public_declarations(cursors: Iterable[Cursor]) -> Iterator[Cursor]:
+    for cursor in cursors:
+        if cursor.kind == CursorKind.NAMESPACE and cursor.spelling != "detail":
+            yield from public_declarations(cursor.get_children())
+        elif cursor.is_definition():
+            yield cursor
 
 
 def read_library() -> Library:
-    functions = [
-        f for header in listed_headers() for f in functions_in(header, public_part(header))
+    # An export becomes a declaration, so that libclang shows it.
+    top = parse("training.hpp", "-DSOFTNORM_DISPATCH", "-DSOFTNORM_EXPORT(kernel)=class kernel;")
+    exported = {cursor.spelling for cursor in of_kind(top, CursorKind.CLASS_DECL)}
+    # The one list of kernels, from which the dispatch library is built too.
+    listed = [
+        include.spelling.removeprefix("softnorm/")
+        for include in of_kind(top, CursorKind.INCLUSION_DIRECTIVE)
+        if header_of(include) in ("softnorm.hpp", "training.hpp")
     ]
-    exported = {
-        kernel
-        for path in INCLUDE.glob("*/*.hpp")
-        for kernel in re.findall(r"^SOFTNORM_EXPORT\((\w+)\)", path.read_text(), re.M)
-    }
+    public = list(public_declarations(of_kind(top, CursorKind.NAMESPACE)))
+
+    functions = [
+        function
+        for cursor in of_kind(public, CursorKind.FUNCTION_TEMPLATE, CursorKind.FUNCTION_DECL)
+        if header_of(cursor) in listed and (function := read_function(cursor))
+    ]
+    functions.sort(key=lambda function: listed.index(function.header))
     if missing := exported - INNER_KERNELS - {f.kernel for f in functions}:
         raise SystemExit(f"no header in softnorm.hpp or training.hpp calls {', '.join(missing)}")
 
-    folders = sorted({header.split("/")[0] for header in listed_headers()})
-    paths = [path for folder in folders for path in sorted((INCLUDE / folder).glob("*.hpp"))]
-    headers = ["core/options.hpp", *(path.relative_to(INCLUDE).as_posix() for path in paths)]
-    records = {r.name: r for header in headers for r in records_in(header, public_part(header))}
-    return Library(functions, records)
+    shared = ("core/options.hpp", *(header.split("/")[0] + "/" for header in listed))
+    records = [
+        read_record(cursor)
+        for cursor in of_kind(public, CursorKind.STRUCT_DECL, CursorKind.ENUM_DECL)
+        if header_of(cursor).startswith(shared) and cursor.spelling not in HAND_WRITTEN
+    ]
+    records.sort(key=lambda r: (r.header != "core/options.hpp", r.header, not r.is_enum))
+    return Library(functions, {record.name: record for record in records})

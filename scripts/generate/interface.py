@@ -6,7 +6,8 @@ import sys
 import c_interface
 import reference
 import test_tables
-from headers import ROOT, read_library
+from clang_source import ROOT
+from headers import read_library
 
 
 def formatted(path: str, text: str) -> str:

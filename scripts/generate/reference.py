@@ -4,7 +4,8 @@ import re
 import textwrap
 
 from c_interface import Binding
-from headers import ROOT, Function, Library, Record, Variable
+from clang_source import ROOT
+from headers import Function, Library, Record, Variable
 
 NOTICE = "<!-- scripts/generate/interface writes this from the headers' comments. Edit those. -->\n"
 
@@ -37,7 +38,7 @@ KINDS = {
     "states_view": "array of `softmax_state`",
     "any_real": "number",
     "any_integer": "integer",
-    "std::int64_t": "integer",
+    "int64_t": "integer",
     "row_value": "row value",
     "weighting": "[weighting](../attention.md#weightings)",
     "batch": "[batch](../attention.md#batches)",
@@ -45,9 +46,6 @@ KINDS = {
 DEFAULTS = {
     "{}": "absent",
     "absent": "absent",
-    "off": "0",
-    "zero": "0",
-    "one": "1",
     "one_sequence": "one sequence",
     "whole_row": "the whole row",
     "this_thread": "this thread",
@@ -68,13 +66,8 @@ def kind_of(library: Library, variable: Variable) -> str:
     return KINDS.get(variable.type, f"`{variable.type}`")
 
 
-def default_of(record: Record, member: Variable) -> str:
-    name = (member.default or "").split("::")[-1]
-    if name in DEFAULTS:
-        return DEFAULTS[name]
-    header = (ROOT / "include/softnorm" / record.header).read_text()
-    constant = re.search(rf"constexpr \w+ {name} = ([^;]+);", header)
-    return constant[1] if constant else f"`{name}`"
+def default_of(default: str) -> str:
+    return DEFAULTS.get(default, f"`{default}`" if default.isidentifier() else default)
 
 
 def prose(text: str) -> str:
@@ -103,7 +96,7 @@ def record_entry(library: Library, record: Record) -> str:
         if not record.is_enum:
             row.insert(1, kind_of(library, member))
         if record.has_defaults:
-            row.insert(2, default_of(record, member))
+            row.insert(2, default_of(member.default or ""))
     heads[1:1] = ["Takes", "Default"][: len(rows[0]) - 2]
     parts = [f"## {record.name}\n", f"{prose(record.comment.text)}\n", table(heads, rows)]
     if special := record.comment.tags.get("special"):

@@ -6,8 +6,10 @@ With --release, it rewrites the list of the latter from today's docs.
 import re
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
+
+from clang.cindex import CursorKind
+from clang_source import parse
 
 RELEASED = Path("tests/standalone/released_names.txt")
 HEADERS = [
@@ -38,22 +40,17 @@ def shown() -> set[str]:
 
 def c_layout() -> set[str]:
     """Returns the offsets, sizes and constants that a compiled C program has built in."""
-    header = "#include <softnorm/softnorm.h>\n"
-    text = subprocess.check_output([*COMPILE, "-E", "-P", "-"], input=header, text=True)
-    text = re.sub(r"__attribute__\(\(.*?\)\)+", "", text)
-    numbers = re.findall(r"\bSOFTNORM_\w+", text)
-    for name, body in re.findall(r"struct (softnorm_\w+) \{(.*?)\}", text, re.S):
-        fields = re.findall(r"(\w+) *[,;]", body)
-        numbers += [f"offsetof({name},{field})" for field in fields]
-        if "struct_size" not in fields:  # which lets a struct grow
-            numbers.append(f"sizeof({name})")
-    prints = "".join(f'printf("{number}==%d\\n", int({number}));' for number in numbers)
-    with tempfile.TemporaryDirectory() as folder:
-        program = f"{header}#include <stdio.h>\nint main() {{{prints}}}"
-        subprocess.run(
-            [*COMPILE, "-", "-o", f"{folder}/print"], input=program, text=True, check=True
-        )
-        return set(subprocess.check_output([f"{folder}/print"], text=True).split())
+    facts = set()
+    for cursor in (inner for outer in parse("softnorm.h") for inner in outer.walk_preorder()):
+        name = cursor.spelling
+        if cursor.kind == CursorKind.ENUM_CONSTANT_DECL:
+            facts.add(f"{name}=={cursor.enum_value}")
+        elif cursor.kind == CursorKind.STRUCT_DECL and cursor.is_definition():
+            offsets = {f.spelling: f.get_field_offsetof() // 8 for f in cursor.type.get_fields()}
+            facts |= {f"offsetof({name},{field})=={at}" for field, at in offsets.items()}
+            if "struct_size" not in offsets:  # which lets a struct grow
+                facts.add(f"sizeof({name})=={cursor.type.get_size()}")
+    return facts
 
 
 def outside_the_headers() -> set[str]:
