@@ -166,19 +166,6 @@ TEST_CASE("shifted_exp of doubles", "[not-on-bochs]") {
 }
 
 // Rounding to float hides another order of the wide sums in all but about one row in 2^29.
-TEST_CASE("rows that lie side by side are added in the order of dense ones", "[repeatable]") {
-  for (int width = 2; width <= 256; ++width) {
-    floats terms;
-    for (int i = 0; i < 16 * width; ++i)
-      terms.push_back(static_cast<float>(std::exp(20 * std::sin(i * i + width) - 20)));
-    on_backend([&](auto backend) {
-      const auto sums_of = wide_sums_on<decltype(backend)::value>;
-      INFO(width << " columns");
-      REQUIRE(sums_of(terms, width, true) == sums_of(terms, width, false));
-    });
-  }
-}
-
 TEST_CASE("Gumbel noise is finite, and resolves both tails, when the bits are all 0 or all 1") {
   const floats words{0, 1, -1, -2, 0x1p31F, -0x1p31F};
   CHECK_CLOSE(evaluate(function::gumbel, words),

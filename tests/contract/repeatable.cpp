@@ -272,9 +272,9 @@ TEST_CASE("softmax and log_softmax have the same bits in every layout", "[repeat
   expect_of_each([](const spec& op) {
     if (op.name != "softmax" && op.name != "log_softmax") return true;
     chooser choose(op.name.size());
-    // Every remainder of a step of four registers, and then both sides of the longest direct row.
+    // Every remainder of a step of four registers, and then some longer rows.
     for (int64_t cols = 2; cols <= 257; cols += cols < 132 || cols > 253 ? 1 : 41) {
-      // After the special rows, the direct form is offered whole tiles again.
+      // So many rows that, after the special ones, the max is guessed again.
       const shape size{1, cols < 8 ? 341 : 37, cols};
       scenario s = plain(op, size, f32, values::normal, static_cast<std::uint64_t>(cols));
       s.scales = {cols % 3 == 0 ? 0.3 : 1};

@@ -16,9 +16,4 @@ void evaluate_on(function which, T* values, std::size_t count);
 template <int Backend, class T>
 void shifted_exp_on(const T* tops, T* values, std::size_t count);
 
-// The sum, the largest term and the sum of the others, unrounded, for each row of the tile that
-// begins `terms`. With `across` its rows are first laid side by side.
-template <int Backend>
-std::vector<double> wide_sums_on(std::vector<float> terms, int width, bool across);
-
 }  // namespace test

@@ -1,4 +1,3 @@
-#include <softnorm/engine/across.hpp>
 #include <softnorm/sampling/gumbel_noise.hpp>
 
 #include "math.hpp"
@@ -36,30 +35,6 @@ void shifted_exp_on(const T* tops, T* values, std::size_t count) {
     math::shifted_exp<T>(vec::load(tops + done))(vec::load(values + done)).store(values + done);
 }
 
-template <int Backend>
-std::vector<double> wide_sums_on(std::vector<float> terms, int width, bool across) {
-  constexpr math::index height = math::vec<float>::size;
-  math::wide<float> sum;
-  math::pair<math::wide<float>> parts;
-  if (across) {
-    math::across_room<float> columns;
-    for (math::index i = 0; i < height * width; ++i)
-      columns.values[i % width * height + i / width] = terms.begin()[i];
-    sum = math::across_sums<float>(columns.values, width).sum();
-    parts = math::across_sums<float>(columns.values, width).top_and_rest();
-  } else {
-    math::direct_tile<float> rows{{}, height, width, {terms.data(), width}, {}};
-    const math::direct_source<float> x(rows, rows.x);
-    sum = math::fold<math::sum<float>>(math::unchanged, x);
-    parts = math::fold<math::top_and_rest<float>>(math::unchanged, x);
-  }
-  std::vector<double> all;
-  for (math::index row = 0; row < height; ++row)
-    all.insert(all.end(), {sum[row], parts.first[row], parts.second[row]});
-  return all;
-}
-
-template std::vector<double> wide_sums_on<math::this_backend>(std::vector<float>, int, bool);
 template void shifted_exp_on<math::this_backend>(const float*, float*, std::size_t);
 template void shifted_exp_on<math::this_backend>(const double*, double*, std::size_t);
 template void evaluate_on<math::this_backend>(function, float*, std::size_t);

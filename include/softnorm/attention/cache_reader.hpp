@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/attention/pieces.hpp>
-#include <softnorm/engine/staging.hpp>
+#include <softnorm/driver/staging.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -33,7 +33,7 @@ class cache_reader {
                array.cols % lanes == 0),
         row_bytes_(array.col_stride == 1 ? as_stored(array).cols * size_of(array.type) : 0),
         lines_a_tile_(divide_up(part.cuts->block * row_bytes_,
-                                cache_line * greater<index>(tiles_a_block, 1))) {}
+                                cache_line * at_least<index>(tiles_a_block, 1))) {}
 
   // Call before reading `keys`, which lie within a segment. Those up to `end` will follow.
   SOFTNORM_NOINLINE void locate(interval keys, index end) {
@@ -41,7 +41,7 @@ class cache_reader {
     first_ = keys.begin / part_.cuts->block * part_.cuts->block;
     const interval wanted{keys.begin / lanes * lanes,
                           round_up(keys.end, lanes) + part_.cuts->block};
-    const interval found = overlap(wanted, {0, lesser(round_up(end, lanes), part_.of.keys)});
+    const interval found = overlap(wanted, {0, at_most(round_up(end, lanes), part_.of.keys)});
     const index apart = array_.row_stride * size_of(array_.type);
     const char** next = memory_.addresses + (found.begin - first_);
     sequences_.each_run(part_.of, part_.key_heads.begin, found,
@@ -58,8 +58,8 @@ class cache_reader {
     const index others =
         (part_.key_heads.size() - 1) * magnitude(array_.group_stride) * size_of(array_.type);
     const index next = keys.begin + part_.cuts->block;
-    upcoming_ = prefetcher_of(memory_.addresses + (next - first_), lesser(keys.size(), end_ - next),
-                              row_bytes_ + others, memory_.runs);
+    upcoming_ = prefetcher_of(memory_.addresses + (next - first_),
+                              at_most(keys.size(), end_ - next), row_bytes_ + others, memory_.runs);
     upcoming_.lines_a_tile = lines_a_tile_;
   }
 

@@ -3,7 +3,7 @@
 
 #include <softnorm/attention/sequences.hpp>
 #include <softnorm/attention/weighting_form.hpp>
-#include <softnorm/engine/tuning.hpp>
+#include <softnorm/tile/tuning.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -91,7 +91,7 @@ class attention_call : public checked_call {
   void check_mask(const char* name, const tensor& mask, contents kind) {
     if (!mask.present()) return;
     const bool may_be_wider = o.batch.detail_kind != batch_kind::single;
-    expect_rows_of(name, mask, greater(sequences.longest, may_be_wider ? mask.cols : 0));
+    expect_rows_of(name, mask, at_least(sequences.longest, may_be_wider ? mask.cols : 0));
     keeps(name, mask, kind);
   }
 

@@ -6,14 +6,14 @@
 SOFTNORM_BEGIN_DETAIL
 
 SOFTNORM_INLINE interval overlap(interval a, interval b) {
-  const index begin = greater(a.begin, b.begin);
-  return {begin, greater(begin, lesser(a.end, b.end))};
+  const index begin = at_least(a.begin, b.begin);
+  return {begin, at_least(begin, at_most(a.end, b.end))};
 }
 
 // The least interval that holds both. An empty one counts for nothing.
 SOFTNORM_INLINE interval hull(interval a, interval b) {
   if (a.size() == 0 || b.size() == 0) return a.size() == 0 ? b : a;
-  return {lesser(a.begin, b.begin), greater(a.end, b.end)};
+  return {at_most(a.begin, b.begin), at_least(a.end, b.end)};
 }
 
 SOFTNORM_INLINE interval rounded_out(interval cols, index unit) {
@@ -24,7 +24,7 @@ SOFTNORM_INLINE interval rounded_out(interval cols, index unit) {
 template <class Visit>
 SOFTNORM_INLINE void each_cut(interval keys, index size, const Visit& visit) {
   for (index begin = keys.begin, end = 0; begin < keys.end; begin = end) {
-    end = lesser(keys.end, (begin / size + 1) * size);
+    end = at_most(keys.end, (begin / size + 1) * size);
     visit(interval{begin, end});
   }
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <softnorm/attention/pieces.hpp>
-#include <softnorm/engine/staging.hpp>
-#include <softnorm/stats/score_steps.hpp>
+#include <softnorm/driver/staging.hpp>
+#include <softnorm/scores/score_steps.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -113,8 +113,8 @@ class strip_masks {
       return mask_by_bits(keep.from(block / word_bits), keys, row, row);
     T flags[packed_cuts.block];
     read_line(keep.from(block + keys.begin), keys.size(), flags + keys.begin);
-    const plain_row_codec<T> kept(flags);
-    const plain_row_codec<T> biased(row);
+    const row_pointer<T> kept(flags);
+    const row_pointer<T> biased(row);
     run_loop<T, false>(keys, [&](auto step) SOFTNORM_LAMBDA {
       biased.store(step, select(kept.load(step) == T{0}, -infinity<T>, biased.load(step)));
     });

@@ -18,7 +18,7 @@ SOFTNORM_INLINE void each_register(interval cols, const Body& body) {
 // Replaces each value of `cols`, which are whole registers, with f of it.
 template <class T, class Function>
 SOFTNORM_INLINE void transform(T* row, interval cols, const Function& f) {
-  const plain_row_codec<T> values(row);
+  const row_pointer<T> values(row);
   each_register<T>(
       cols, [&](auto step) SOFTNORM_LAMBDA { values.store(step, each(f, values.load(step))); });
 }
@@ -47,11 +47,11 @@ class panel {
                 tiles_of(part.cols.size()) * divide_up(part.cuts->block, most_terms)),
         masks_(call.o, part.cuts->block, memory.masks),
         cap_(call.o.softcap == 0 ? 0
-                                 : greater(static_cast<T>(call.o.softcap), smallest_normal<T>)) {
+                                 : at_least(static_cast<T>(call.o.softcap), smallest_normal<T>)) {
     const attention_options& o = call.o;
     const index queries = part.of.queries.size();
     const auto usual_scale =
-        static_cast<T>(1 / std::sqrt(static_cast<double>(greater<index>(call.q.cols, 1))));
+        static_cast<T>(1 / std::sqrt(static_cast<double>(at_least<index>(call.q.cols, 1))));
     index nth = 0;
     for (index key_head = part.key_heads.begin; key_head < part.key_heads.end; ++key_head) {
       for (index query = part.queries.begin; query < part.queries.end; ++query) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <softnorm/attention/workspace.hpp>
-#include <softnorm/engine/parallel.hpp>
-#include <softnorm/engine/shared_counter.hpp>
+#include <softnorm/driver/parallel.hpp>
+#include <softnorm/driver/shared_counter.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -32,8 +32,8 @@ class piece_plan {
         packed_(sizes.packed),
         width_(sizes.width),
         height_(call.streams() ? sizes.height
-                               : lesser(lesser(sizes.height, most_whole_rows),
-                                        sizes.score_count / score_pitch)),
+                               : at_most(at_most(sizes.height, most_whole_rows),
+                                         sizes.score_count / score_pitch)),
         workers_(is_team_member(call.o.executor) || is_worth_sharing(sizes.workers) ? sizes.workers
                                                                                     : 1),
         neighbours_(lies_by_token(call.k) && !call.calls_back() ? call.sequences.key_heads : 1) {
@@ -48,7 +48,7 @@ class piece_plan {
 
   // Gives each worker some columns of v, if the panels are too few.
   void slice_columns() {
-    slices_ = clamp(workers_ / count(false), index{1}, greater<index>(width_ / vec<T>::size, 1));
+    slices_ = clamp(workers_ / count(false), index{1}, at_least<index>(width_ / vec<T>::size, 1));
   }
 
   // Calls work(piece, worker) for each panel, or `by_segments` for each segment of each.
@@ -63,15 +63,15 @@ class piece_plan {
       }
       return;
     }
-    const index busy = lesser(workers_, pieces);
+    const index busy = at_most(workers_, pieces);
     // Segments go in runs, since each prefetches the start of the next.
     const index run =
-        by_segments ? greater<index>(pieces / (2 * pieces_per_worker * workers_), 1) : 1;
+        by_segments ? at_least<index>(pieces / (2 * pieces_per_worker * workers_), 1) : 1;
     shared_counter next(busy);
     each_task(&call_.o.executor, busy, [&](index worker) {
       cursor place(*this, by_segments);
       for (index first = worker * run; first < pieces; first = next.take() * run) {
-        for (index number = first; number < lesser(first + run, pieces); ++number)
+        for (index number = first; number < at_most(first + run, pieces); ++number)
           work(place.at(number), worker);
       }
     });
@@ -156,10 +156,11 @@ class piece_plan {
     const key_cuts& cuts = group * queries <= most_in_place_rows ? in_place_cuts : packed_;
     const index heads = divide_up(group, divide_up(group, height_));
     const index most = height_ / heads;
-    const index even = divide_up(queries, divide_up(greater<index>(queries, 1), most));
+    const index even = divide_up(queries, divide_up(at_least<index>(queries, 1), most));
     const index each = clamp(round_up(even, cuts.strip), index{1}, most);
     const index fitting =
-        cuts.packs ? 1 : clamp(height_ / greater<index>(group * queries, 1), index{1}, neighbours_);
+        cuts.packs ? 1
+                   : clamp(height_ / at_least<index>(group * queries, 1), index{1}, neighbours_);
     const index parts = divide_up(call_.sequences.key_heads, fitting);
     const index key_heads = divide_up(call_.sequences.key_heads, parts);
     return {&cuts,
@@ -188,7 +189,7 @@ class piece_plan {
       return digit;
     };
     const auto part = [](index nth, index size, index count) {
-      return interval{nth * size, lesser(count, (nth + 1) * size)};
+      return interval{nth * size, at_most(count, (nth + 1) * size)};
     };
     const index slice = next_digit(slices_);
     const interval keys = by_segments ? part(next_digit(cut.key_parts), cut.cuts->segment, of.keys)

@@ -26,7 +26,7 @@ struct prefetcher {
     run.begin += Bytes;
     if (!SOFTNORM_UNLIKELY(run.begin >= run.end)) return;
     run = *next;
-    next = lesser(next + 1, idle);
+    next = at_most(next + 1, idle);
   }
 
   template <class T>
@@ -54,7 +54,7 @@ inline prefetcher prefetcher_of(const char* const* rows, index count, index byte
   }
   *last = {reinterpret_cast<std::uintptr_t>(runs),
            reinterpret_cast<std::uintptr_t>(runs + most_runs)};
-  return {runs[0], lesser(runs + 1, last), last};
+  return {runs[0], at_most(runs + 1, last), last};
 }
 
 SOFTNORM_END

@@ -4,7 +4,7 @@
 
 #include <softnorm/attention/intervals.hpp>
 #include <softnorm/attention/prefetcher.hpp>
-#include <softnorm/engine/transpose.hpp>
+#include <softnorm/driver/transpose.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -79,7 +79,7 @@ SOFTNORM_INLINE void each_strip(index height, const key_cuts& cuts, const Visit&
   for (index first = 0, count = 0; first < height; first += count) {
     const index left = height - first;
     // A strip of one or two rows spends its time on loads.
-    count = left == 5 ? 3 : left == 7 || left == 8 ? 4 : lesser(left, cuts.strip);
+    count = left == 5 ? 3 : left == 7 || left == 8 ? 4 : at_most(left, cuts.strip);
     visit(interval{first, first + count});
   }
 }
@@ -105,7 +105,7 @@ struct register_tile {
   template <class Left, class Right>
   SOFTNORM_INLINE void add_products(const Left& left, const Right& right) {
     constexpr bool holds_left = Height < Width;
-    constexpr auto held_count = lesser(Height, Width);
+    constexpr auto held_count = at_most(Height, Width);
     vec<T> held[held_count];
     unroll<held_count>([&](index i) SOFTNORM_LAMBDA { held[i] = holds_left ? left(i) : right(i); });
     unroll<Height + Width - held_count>([&](index j) SOFTNORM_LAMBDA {
@@ -254,7 +254,7 @@ SOFTNORM_INLINE vec<T> sum_each_line(square<T>& part) {
 template <class T, class Stored, index Height>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void dot_tiles(const strip_product<T>& p, interval keys) {
   constexpr index lanes = vec<T>::size;
-  constexpr auto width = lesser(widest_tile<T, Height>, lanes);
+  constexpr auto width = at_most(widest_tile<T, Height>, lanes);
   const matrix<T> q = p.a;
   prefetcher ahead = *p.b.upcoming;
   const index depth = p.depth;

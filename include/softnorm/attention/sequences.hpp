@@ -50,7 +50,7 @@ class sequence_list {
     }
     longest = 0;
     for (index number = 0; number < count; ++number)
-      longest = greater(longest, (*this)[number].keys);
+      longest = at_least(longest, (*this)[number].keys);
   }
 
   sequence operator[](index number) const {
@@ -73,7 +73,7 @@ class sequence_list {
       const index within = key - slot * page_size_;
       visit(kind_ == batch_kind::paged ? place{head, page * page_size_ + within}
                                        : place{page * key_heads + head, within},
-            interval{key, lesser(keys.end, (slot + 1) * page_size_)});
+            interval{key, at_most(keys.end, (slot + 1) * page_size_)});
     }
   }
 
@@ -127,8 +127,8 @@ class sequence_list {
     expect_integers(call, "table", table_);
     call.expect_shape("table", table_, 1, count, table_.cols);
     const double places =
-        static_cast<double>(table_.cols) * static_cast<double>(lesser(page_size_, k.rows));
-    capacity = static_cast<index>(lesser(places, 0x1p60));
+        static_cast<double>(table_.cols) * static_cast<double>(at_most(page_size_, k.rows));
+    capacity = static_cast<index>(at_most(places, 0x1p60));
   }
 
   // Only the entries that will be read, since a table's unused ones may hold anything.
@@ -145,7 +145,7 @@ class sequence_list {
       const line pages = line_of(table_, {0, number});
       for (index slot = 0; static_cast<double>(slot) * size < keys; ++slot) {
         const double page = pages.get(slot);
-        const double used = lesser(size, keys - static_cast<double>(slot) * size);
+        const double used = at_most(size, keys - static_cast<double>(slot) * size);
         if (page >= 0 && page * size + used <= static_cast<double>(pool)) continue;
         fail(call.kernel(), "table[%lld][%lld] is page %.0f, but k holds %lld pages of %lld keys",
              printable(number), printable(slot), page, printable(pool / page_size_),

@@ -41,7 +41,7 @@ class streamed_weighting {
  private:
   void set_gain(query_row<T>& row) const {
     const weighting_form& form = panel_.call.weighting;
-    const auto n = static_cast<double>(greater<index>(row.keys.size(), 1));
+    const auto n = static_cast<double>(at_least<index>(row.keys.size(), 1));
     const auto parameter = [&](const row_value& value) {
       return is_given(value) ? panel_.value_of(value, row.at) : 0;
     };
@@ -66,17 +66,17 @@ class streamed_weighting {
     }
   }
 
-  // The top is not the max, but any score near enough to it. So after a segment's first block, a
-  // row is tried with the top that it has, and the sum of its weights shows whether that held.
+  // The max is not the max, but any score near enough to it. So after a segment's first block, a
+  // row is tried with the max that it has, and the sum of its weights shows whether that held.
   static SOFTNORM_NOINLINE SOFTNORM_FLATTEN void exponentiate(matrix<T> z, matrix<T> weights,
                                                               index height, interval keys,
                                                               matrix<T> sums, index cols) {
     for (index nth = 0; nth < height; ++nth) {
-      if (sums[nth][cols] == -largest<T>) raise_top(z[nth], keys, sums[nth], cols);
+      if (sums[nth][cols] == -largest<T>) raise_max(z[nth], keys, sums[nth], cols);
     }
     for (index nth = 0; nth < height; ++nth) {
-      const T& top = sums[nth][cols];
-      vec<T> sum = write_weights(z[nth], weights[nth], keys, top);
+      const T& row_max = sums[nth][cols];
+      vec<T> sum = write_weights(z[nth], weights[nth], keys, row_max);
       if (SOFTNORM_UNLIKELY(any(~is_moderate(sum))))
         sum = write_again(z[nth], weights[nth], keys, sums[nth], cols);
       T* total = sums[nth] + cols - vec<T>::size;
@@ -89,10 +89,10 @@ class streamed_weighting {
   }
 
   // Returns their sum in each lane.
-  static SOFTNORM_INLINE vec<T> write_weights(T* z, T* weights, interval keys, vec<T> top) {
+  static SOFTNORM_INLINE vec<T> write_weights(T* z, T* weights, interval keys, vec<T> row_max) {
     vec<T> sum = T{0};
     for (index key = keys.begin; key < keys.end; key += vec<T>::size) {
-      const vec<T> some = scaled_exp<weight_power<T>>(vec<T>::load(z + key) - top);
+      const vec<T> some = scaled_exp<weight_power<T>>(vec<T>::load(z + key) - row_max);
       some.store(weights + key);
       sum = sum + some;
     }
@@ -101,12 +101,13 @@ class streamed_weighting {
 
   static SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> write_again(T* z, T* weights, interval keys,
                                                                T* sums, index cols) {
-    raise_top(z, keys, sums, cols);
-    const T top = sums[cols];
+    raise_max(z, keys, sums, cols);
+    const T row_max = sums[cols];
     // Scores of +inf share the mass.
-    if (top == infinity<T>)
-      transform(z, keys, [&](vec<T> v) SOFTNORM_LAMBDA { return zero_where(v == top, v - top); });
-    const vec<T> sum = write_weights(z, weights, keys, top == infinity<T> ? 0 : top);
+    if (row_max == infinity<T>)
+      transform(z, keys,
+                [&](vec<T> v) SOFTNORM_LAMBDA { return zero_where(v == row_max, v - row_max); });
+    const vec<T> sum = write_weights(z, weights, keys, row_max == infinity<T> ? 0 : row_max);
     return nan_where(~is_moderate(sum), sum);  // only a NaN can still be too large
   }
 
@@ -115,18 +116,18 @@ class streamed_weighting {
   }
   static SOFTNORM_INLINE vec<T> largest_of(vec<T> v) { return v; }
 
-  // Makes the top at least the largest score. A NaN may be missed, but shows in the sum.
-  static SOFTNORM_INLINE void raise_top(T* z, interval keys, T* sums, index cols) {
-    const plain_row_codec<T> row(z);
-    const T top = sums[cols];
-    vec<T> max = top;
+  // Makes the max at least the largest score. A NaN may be missed, but shows in the sum.
+  static SOFTNORM_INLINE void raise_max(T* z, interval keys, T* sums, index cols) {
+    const row_pointer<T> row(z);
+    const T row_max = sums[cols];
+    vec<T> max = row_max;
     each_register<T>(
         keys, [&](auto step) SOFTNORM_LAMBDA { max = at_least(max, largest_of(row.load(step))); });
     max = fold_lanes(max, [](vec<T> a, vec<T> b) SOFTNORM_LAMBDA { return at_least(a, b); });
-    if (!(max.front() > top)) return;
+    if (!(max.front() > row_max)) return;
     sums[cols] = max.front();
     if (!any(~(vec<T>::load(sums + cols - vec<T>::size) == T{0}))) return;
-    const vec<T> factor = exp_bounded(top - max);
+    const vec<T> factor = exp_bounded(row_max - max);
     transform(sums, {0, cols}, [&](vec<T> sum) SOFTNORM_LAMBDA { return sum * factor; });
   }
 

@@ -7,7 +7,7 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// A softmax's weights are 2^weight_power e^(z - top). In a block, the exponentials of each lane sum
+// A softmax's weights are 2^weight_power e^(z - max). In a block, the exponentials of each lane sum
 // to less than `most_lane_sum`. So the weights sum to less than 1 over a segment, and in double
 // over all keys, and a sum of finite values is finite.
 template <class T>
@@ -33,7 +33,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void clear_sums(matrix<T> sums, index height,
 
 template <class T>
 class panel_totals {
-  using doubles = typename vec<T>::wide;
+  using doubles = typename vec<T>::doubles;
 
  public:
   panel_totals(const panel<T>& rows, const attention_sizes<T>& sizes)
@@ -68,7 +68,7 @@ class panel_totals {
   }
 
  private:
-  index top_at() const { return is_float<T> ? cols_ : 2 * cols_; }
+  index max_at() const { return is_float<T> ? cols_ : 2 * cols_; }
 
   // Those of the piece's columns, and that of the weights' sum.
   template <class Visit>
@@ -78,18 +78,18 @@ class panel_totals {
   }
 
   SOFTNORM_INLINE void add_row(const T* sums, double* total) const {
-    const auto own_top = static_cast<double>(sums[cols_]);
+    const auto own_max = static_cast<double>(sums[cols_]);
     if (!has_totals_) {
       each_own_register([&](index col) SOFTNORM_LAMBDA {
         start_register(vec<T>::load(sums + col), total + col);
       });
-      total[top_at()] = own_top;
+      total[max_at()] = own_max;
       return;
     }
-    const double top = greater(own_top, total[top_at()]);
-    const doubles kept = factor_between(total[top_at()], top);
-    const doubles joined = factor_between(own_top, top);
-    total[top_at()] = top;
+    const double row_max = at_least(own_max, total[max_at()]);
+    const doubles kept = factor_between(total[max_at()], row_max);
+    const doubles joined = factor_between(own_max, row_max);
+    total[max_at()] = row_max;
     each_own_register([&](index col) SOFTNORM_LAMBDA {
       add_register(vec<T>::load(sums + col), joined, kept, total + col);
     });
@@ -133,18 +133,18 @@ class panel_totals {
     const attention_call<T>& call = panel_.call;
     const double* rest = total + width_ + (is_float<T> ? doubles::size : cols_);
     double sum = fold_lanes(doubles::load(total + width_) + doubles::load(rest), plus).front();
-    double top = total[top_at()];
+    double row_max = total[max_at()];
     double kept = 1;
     if (is_given(call.o.sink)) {
       const auto sink = static_cast<double>(panel_.rounded(call.o.sink, at));
-      const double higher = greater(top, sink);
-      kept = factor_between(top, higher);
+      const double higher = at_least(row_max, sink);
+      kept = factor_between(row_max, higher);
       sum = sum * kept + weight_unit<T> * factor_between(sink, higher);
-      top = higher;
+      row_max = higher;
     }
     if (call.logsumexp.present() && own_.begin == 0)
       report(call.logsumexp, at,
-             sum == 0 ? -infinity<double> : top + std::log(sum / weight_unit<T>));
+             sum == 0 ? -infinity<double> : row_max + std::log(sum / weight_unit<T>));
     return sum == 0 ? 0 : kept / sum;
   }
 

@@ -76,29 +76,29 @@ struct attention_sizes {
       : depth(round_up(call.q.cols, lanes)),
         width(round_up(call.v.cols, lanes)),
         rows(call.row_count()),
-        height(lesser(rows,
-                      clamp(round_up(panel_bytes / index{sizeof(T)} / greater(depth + width, lanes),
-                                     packed_cuts.strip),
-                            least_panel_height, most_panel_height))),
+        height(at_most(
+            rows, clamp(round_up(panel_bytes / index{sizeof(T)} / at_least(depth + width, lanes),
+                                 packed_cuts.strip),
+                        least_panel_height, most_panel_height))),
         workers(is_team_member(call.o.executor) ? call.o.executor.detail_team().members
-                                                : lesser<index>(call.o.executor.workers(), 4096)) {
+                                                : at_most<index>(call.o.executor.workers(), 4096)) {
     while (packed.block > in_place_cuts.block &&
            depth + width > block_bytes / index{sizeof(T)} / packed.block)
       packed.block /= 2;
     if (workers > 1 && !is_team_member(call.o.executor) &&
         (is_reused || rows <= most_split_rows * workers)) {
       const auto segments =
-          lesser(divide_up(call.sequences.capacity, in_place_cuts.segment), index{1} << 40U);
+          at_most(divide_up(call.sequences.capacity, in_place_cuts.segment), index{1} << 40U);
       const index fitting = workers * (shared_sums_bytes / index{sizeof(T)} / sums_pitch());
-      shared_rows = clamp(fitting, lesser(rows, workers) * segments,
-                          lesser(rows, most_split_rows * workers) * segments);
+      shared_rows = clamp(fitting, at_most(rows, workers) * segments,
+                          at_most(rows, most_split_rows * workers) * segments);
     }
     if (call.streams()) return;
     const index pitch = pitch_for<T>(call.sequences.capacity);
     const index fitting =
-        lesser(lesser(rows, most_whole_rows), divide_up(whole_rows_bytes, pitch) + 1);
-    score_count = greater(lesser(fitting * pitch, whole_rows_bytes / index{sizeof(T)}),
-                          lesser(rows, packed_cuts.strip) * pitch);
+        at_most(at_most(rows, most_whole_rows), divide_up(whole_rows_bytes, pitch) + 1);
+    score_count = at_least(at_most(fitting * pitch, whole_rows_bytes / index{sizeof(T)}),
+                           at_most(rows, packed_cuts.strip) * pitch);
   }
 
   // A row of sums has those of v's columns, then a register for the sum of the weights, and then
@@ -196,7 +196,7 @@ class workspace {
     arena one;
     const worker_memory<T> measured(one, sizes_);
     worker_count_ = workers;
-    worker_bytes_ = static_cast<index>(lesser(one.bytes(), 0x1p60));
+    worker_bytes_ = static_cast<index>(at_most(one.bytes(), 0x1p60));
     workers_ = memory.take<char>(workers, worker_bytes_);
     scores_ = memory.take<T>(workers, sizes_.score_count);
     sums_ = memory.take_matrix<T>(sizes_.shared_rows, sizes_.sums_pitch());
@@ -206,7 +206,7 @@ class workspace {
     arena memory;
     lay_out(memory, workers);
     const double bytes = memory.bytes() + cache_line;
-    if (bytes > lesser(0x1p44, static_cast<double>(PTRDIFF_MAX)))
+    if (bytes > at_most(0x1p44, static_cast<double>(PTRDIFF_MAX)))
       fail(call.kernel(), "these shapes would need %.3g bytes of work", bytes);
     return static_cast<std::size_t>(bytes);
   }

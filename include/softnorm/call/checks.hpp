@@ -17,8 +17,8 @@ class checked_call {
   // is for it and for the other arrays of its shape.
   SOFTNORM_INLINE checked_call(const char* kernel, const char* name, const tensor& x,
                                bool written = false, contents kind = contents::reals)
-      : kernel_(kernel), x_name_(name), x_(x), kind_(kind) {
-    admit(name, x, kind, written ? role::full_output : role::input);
+      : kernel_(kernel), x_name_(name), x_(x), kind_(kind), types_(types_for(kind)) {
+    admit_like_x(name, x, written ? role::full_output : role::input);
   }
 
   const char* kernel() const { return kernel_; }
@@ -31,13 +31,13 @@ class checked_call {
   // An input of x's shape.
   void reads(const char* name, const tensor& array) {
     expect_shape(name, array, x_.groups, x_.rows, x_.cols);
-    admit(name, array, kind_, role::input);
+    admit_like_x(name, array, role::input);
   }
 
   // An output of x's shape.
   SOFTNORM_INLINE void writes(const char* name, const tensor& array) {
     expect_shape(name, array, x_.groups, x_.rows, x_.cols);
-    admit(name, array, kind_, role::full_output);
+    admit_like_x(name, array, role::full_output);
   }
 
   // An output that is written before the operands are read. It may be x, or what `reads` admits.
@@ -46,7 +46,7 @@ class checked_call {
     writes_early_in_any_shape(name, array);
   }
   void writes_early_in_any_shape(const char* name, const tensor& array) {
-    admit(name, array, kind_, role::early_output);
+    admit_like_x(name, array, role::early_output);
   }
 
   // An input of any shape, which no output may replace.
@@ -72,6 +72,7 @@ class checked_call {
 
   // Rows of `length` for x's rows, where a dimension of size 1 broadcasts.
   SOFTNORM_INLINE void expect_rows_of(const char* name, const tensor& array, index length) const {
+    if (array.groups == 1 && array.rows == 1 && array.cols == length) return;
     expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
                  array.cols == 1 ? 1 : length);
   }
@@ -145,7 +146,8 @@ class checked_call {
            printable(count), by_group ? "group" : "row", x_name_, printable(x_.groups),
            printable(x_.rows));
     }
-    admit(name, array_of(value), contents::numbers, role::kept, &value);
+    if (!is_number(value.detail_type)) fail_type(name, array_of(value), contents::numbers);
+    admit_any_layout(name, array_of(value), role::kept, &value);
   }
 
   SOFTNORM_NOINLINE void expect_range(const range& cols) {
@@ -216,11 +218,12 @@ class checked_call {
   }
 
   struct argument {
-    const char* name;
-    const tensor* array;     // null for a row value
-    const row_value* value;  // null for an array
     footprint bytes;
+    const char* name;
+    const tensor* array;  // null for a row value
     role use;
+    const row_value* value;  // only for a row value
+    index block;             // only for scales: how many columns share each
   };
 
   // True if an integer type holds each column of x, and -1 or what it wraps to.
@@ -231,73 +234,111 @@ class checked_call {
     return x_.cols <= (type >= element::i8 ? values / 2 : values - 1);
   }
 
-  SOFTNORM_INLINE bool fits(element type, contents kind) const {
-    if (kind == contents::flags) return is_integer(type) || type == element::bits;
-    if (kind == contents::numbers) return is_number(type);
-    if (kind == contents::indices) return holds_columns(type);
-    if (is_quantized(type)) return kind == contents::values && x_.type != element::f64;
-    return type >= element::f32 && type <= element::bf16 &&
-           (type == element::f64) == (x_.type == element::f64);
+  // A bit for each element type that an array of this kind may have, but for `indices`.
+  SOFTNORM_INLINE unsigned types_for(contents kind) const {
+    constexpr auto from_to = [](element first, element last) {
+      return (2U << static_cast<unsigned>(last)) - (1U << static_cast<unsigned>(first));
+    };
+    if (kind == contents::flags)
+      return from_to(element::u8, element::boolean) | from_to(element::bits, element::bits);
+    if (kind == contents::numbers) return from_to(element::f32, element::long_double);
+    if (x_.type == element::f64) return from_to(element::f64, element::f64);
+    return from_to(element::f32, element::f32) | from_to(element::f16, element::bf16) |
+           (kind == contents::values ? from_to(element::quantized, element::q8_0) : 0);
   }
 
-  SOFTNORM_NOINLINE void admit(const char* name, const tensor& array, contents kind, role use,
-                               const row_value* value = nullptr) {
+  SOFTNORM_INLINE bool fits(element type, contents kind) const {
+    return kind == contents::indices ? holds_columns(type)
+                                     : (types_for(kind) >> static_cast<unsigned>(type) & 1U) != 0;
+  }
+
+  SOFTNORM_INLINE void admit(const char* name, const tensor& array, contents kind, role use) {
     if (!fits(array.type, kind)) fail_type(name, array, kind);
-    const index count = is_packed(array.type) ? 0 : dense_size(array);
+    admit_layout(name, array, use);
+  }
+
+  SOFTNORM_INLINE void admit_like_x(const char* name, const tensor& array, role use) {
+    if ((types_ >> static_cast<unsigned>(array.type) & 1U) == 0) fail_type(name, array, kind_);
+    admit_layout(name, array, use);
+  }
+
+  // A call on one short row has little else to do, so such an array takes a few comparisons.
+  SOFTNORM_NOINLINE void admit_layout(const char* name, const tensor& array, role use) {
+    if (((array.groups ^ 1) | (array.rows ^ 1) | (array.col_stride ^ 1) | (array.cols - 1) >> 32) !=
+            0 ||
+        array.data == nullptr || array.type >= element::quantized || count_ == most_arguments)
+      return admit_any_layout(name, array, use);
     const auto start = reinterpret_cast<std::uintptr_t>(array.data);
-    footprint bytes{start, start + static_cast<std::uintptr_t>(count * size_of(array.type))};
-    if (count == 0 || array.data == nullptr) {
-      if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
-      if (is_empty(array)) return;
-      if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
-      if (is_written(use) && overlaps_itself(as_stored(array)))
-        fail_layout(name, array, "overlaps itself");
-      bytes = footprint_of(as_stored(array));
+    const footprint bytes{start,
+                          start + static_cast<std::uintptr_t>(array.cols * size_of(array.type))};
+    const argument& added = record(name, &array, bytes, use);
+    for (const argument* other = arguments_; other != &added; ++other) {
+      if (SOFTNORM_UNLIKELY(bytes.meets(other->bytes))) return check_overlaps();
     }
-    record(name, array, bytes, use, value);
+  }
+
+  // `value` is the row value that `array` was made from, if any.
+  SOFTNORM_NOINLINE void admit_any_layout(const char* name, const tensor& array, role use,
+                                          const row_value* value = nullptr, index block = 0) {
+    if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
+    if (is_empty(array)) return;
+    if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
+    const tensor stored = as_stored(array);
+    if (is_written(use) && !has_no_gaps(stored) && overlaps_itself(stored))
+      fail_layout(name, array, "overlaps itself");
+    if (count_ == most_arguments) fail(kernel_, "%s is one array more than a call can hold", name);
+    argument& added = record(name, value == nullptr ? &array : nullptr, footprint_of(stored), use);
+    added.value = value;
+    added.block = block;
+    check_overlaps();
     if (array.type == element::quantized) admit_scales(as_argument(array).coded, use);
   }
 
   SOFTNORM_COLD void admit_scales(const coding& coded, role use) {
     const bool computes = is_written(use) && coded.computes_scales;
     if (!coded.scales.present()) return expect("a quantized view's scale", coded.scale, code_scale);
-    admit("scales", coded.scales, contents::reals,
-          computes          ? role::computed_scales
-          : is_written(use) ? role::kept
-                            : role::scales);
+    if (!fits(coded.scales.type, contents::reals))
+      fail_type("scales", coded.scales, contents::reals);
+    admit_any_layout("scales", coded.scales,
+                     computes          ? role::computed_scales
+                     : is_written(use) ? role::kept
+                                       : role::scales,
+                     nullptr, coded.block);
     if (is_written(use) && !computes) expect_each("an output's scale", coded.scales, code_scale);
   }
 
-  // The arguments are the caller's own objects, so they outlive this one.
-  SOFTNORM_INLINE void record(const char* name, const tensor& array, footprint bytes, role use,
-                              const row_value* value) {
-    if (count_ == most_arguments) fail(kernel_, "%s is one array more than a call can hold", name);
+  // The arrays are the caller's own objects, so they outlive this one.
+  SOFTNORM_INLINE argument& record(const char* name, const tensor* array, footprint bytes,
+                                   role use) {
     argument& added = arguments_[count_++];
-    added = {name, value == nullptr ? &array : nullptr, value, bytes, use};
-    has_outputs_ |= is_written(use);
-    if (!has_outputs_) return;
+    added.bytes = bytes;
+    added.name = name;
+    added.array = array;
+    added.use = use;
+    return added;
+  }
+
+  // Of the last argument with the earlier ones.
+  SOFTNORM_NOINLINE void check_overlaps() {
+    const argument& added = arguments_[count_ - 1];
     for (const argument* other = arguments_; other != &added; ++other) {
-      if ((is_written(use) || is_written(other->use)) && bytes.meets(other->bytes))
-        check_overlap(added, *other);
+      if (!(is_written(added.use) || is_written(other->use)) || !added.bytes.meets(other->bytes))
+        continue;
+      if (replaces(added, *other)) {
+        in_place_ = true;
+      } else {
+        refuse_collision(added, *other);
+      }
     }
   }
 
-  // How many columns share each of these scales, whose view is the argument before them.
-  static SOFTNORM_INLINE index block_of(const argument& given) {
-    const bool are_scales = given.use == role::scales || given.use == role::computed_scales;
-    return are_scales ? as_argument(*(&given - 1)->array).coded.block : 0;
-  }
-
-  SOFTNORM_NOINLINE void check_overlap(const argument& added, const argument& earlier) {
+  static SOFTNORM_INLINE bool replaces(const argument& added, const argument& earlier) {
     // A kernel may keep values in an output that replaced nothing when it was admitted.
     const bool may_alias = may_replace(added.use, earlier.use) ||
                            (added.use != role::operand && may_replace(earlier.use, added.use));
-    if (may_alias && same_layout(*added.array, *earlier.array) &&
-        block_of(added) == block_of(earlier)) {
-      in_place_ = true;
-      return;
-    }
-    refuse_collision(added, earlier);
+    const bool are_scales = added.use == role::scales || added.use == role::computed_scales;
+    return may_alias && same_layout(*added.array, *earlier.array) &&
+           (!are_scales || added.block == earlier.block);
   }
 
   SOFTNORM_COLD void refuse_collision(const argument& a, const argument& b) const {
@@ -381,9 +422,10 @@ class checked_call {
   const char* x_name_;
   const tensor& x_;
   contents kind_;
+  unsigned types_;  // for that kind
   argument arguments_[most_arguments];
-  int count_ = 0;
-  bool has_outputs_ = false;
+  index count_ = 0;
+
   bool in_place_ = false;
 };
 

@@ -30,20 +30,17 @@ inline bool is_addressable(const tensor& array) {
   double reach = 0;
   for (const pair<index>& dimension : dimensions) {
     if (dimension.first < 0) return false;
-    const auto size = static_cast<double>(greater<index>(dimension.first, 1));
+    const auto size = static_cast<double>(at_least<index>(dimension.first, 1));
     count *= size;
     reach += (size - 1) * magnitude(static_cast<double>(dimension.second));
   }
   return count < 0x1p60 && reach < 0x1p58;
 }
 
-// The number of elements of a dense view, of up to 2^19 each way, and 0 for any other.
-SOFTNORM_INLINE index dense_size(const tensor& array) {
-  if (static_cast<std::uint64_t>(array.groups | array.rows | array.cols) >> 19U != 0) return 0;
-  const bool dense = (array.cols == 1 || array.col_stride == 1) &&
-                     (array.rows == 1 || array.row_stride == array.cols) &&
-                     (array.groups == 1 || array.group_stride == array.rows * array.cols);
-  return dense ? array.groups * array.rows * array.cols : 0;
+SOFTNORM_INLINE bool has_no_gaps(const tensor& array) {
+  return (array.cols == 1 || array.col_stride == 1) &&
+         (array.rows == 1 || array.row_stride == array.cols) &&
+         (array.groups == 1 || array.group_stride == array.rows * array.cols);
 }
 
 // The bytes from a view's lowest element to its highest.
@@ -62,14 +59,15 @@ inline footprint footprint_of(const tensor& array) {
   index below = 0;
   index above = 1;
   for (const index reach : reaches) {
-    below -= lesser<index>(reach, 0);
-    above += greater<index>(reach, 0);
+    below -= at_most<index>(reach, 0);
+    above += at_least<index>(reach, 0);
   }
   const auto start = reinterpret_cast<std::uintptr_t>(array.data);
   return {start - static_cast<std::uintptr_t>(below * size_of(array.type)),
           start + static_cast<std::uintptr_t>(above * size_of(array.type))};
 }
 
+// Not std::gcd, whose inline copy the linker would share between files built for different CPUs.
 inline index common_divisor(index a, index b) { return b == 0 ? a : common_divisor(b, a % b); }
 
 // The offsets that can be made of at most so many steps of each of a few lengths.
@@ -108,7 +106,7 @@ class step_sums {
       grain = common_divisor(grain, steps_[later].length);
     if (target % grain > slack) return false;
     rest -= own.length * own.most;
-    for (index taken = lesser(own.most, target / own.length);
+    for (index taken = at_most(own.most, target / own.length);
          taken >= 0 && target - taken * own.length - slack <= rest; --taken) {
       if (search(first + 1, rest, target - taken * own.length, slack)) return true;
     }

@@ -11,7 +11,7 @@ class long_extents {
  public:
   SOFTNORM_INLINE void add(any_integer extent) {
     count_ += extent > 1 ? 1 : 0;
-    longest_ = greater<index>(longest_, extent);
+    longest_ = at_least<index>(longest_, extent);
   }
 
   template <class List>

@@ -37,11 +37,11 @@ inline float widen_float8(std::uint8_t byte, const float8_format& format) {
 
 inline std::uint8_t narrow_float8(float value, const float8_format& format) {
   const auto bits = bit_cast<std::uint32_t>(value);
-  const std::uint32_t size = lesser(bits & 0x7FFFFFFFU, format.largest_bits());
+  const std::uint32_t size = at_most(bits & 0x7FFFFFFFU, format.largest_bits());
   std::uint32_t byte = 0x7F;
   if (size < format.least_normal_bits()) {
     const std::uint32_t below = (format.least_normal_bits() >> 23U) - (size >> 23U);
-    byte = round_off((size & 0x7FFFFFU) | 0x800000U, lesser(format.dropped_bits() + below, 25U));
+    byte = round_off((size & 0x7FFFFFU) | 0x800000U, at_most(format.dropped_bits() + below, 25U));
   } else if ((bits & 0x7FFFFFFFU) <= 0x7F800000U) {
     byte = round_off(size - format.rebias(), format.dropped_bits());
   }

@@ -26,7 +26,7 @@ inline std::uint16_t narrow_f16(float value) {
   if (size > 0x7F800000U) {
     half = 0x7E00U | (size >> 13U & 0x3FFU);
   } else if (size >= 0x38800000U) {
-    half = lesser(round_off(size - 0x38000000U, 13), 0x7C00U);
+    half = at_most(round_off(size - 0x38000000U, 13), 0x7C00U);
   } else if (size >= 0x33000000U) {
     half = round_off((size & 0x7FFFFFU) | 0x800000U, 126 - (size >> 23U));
   }

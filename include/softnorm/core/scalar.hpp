@@ -52,19 +52,19 @@ SOFTNORM_INLINE To bit_cast(const From& value) {
 }
 
 template <class T>
-SOFTNORM_INLINE constexpr T lesser(T a, T b) {
+SOFTNORM_INLINE constexpr T at_most(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-SOFTNORM_INLINE constexpr T greater(T a, T b) {
+SOFTNORM_INLINE constexpr T at_least(T a, T b) {
   return a < b ? b : a;
 }
 
 template <class T>
 SOFTNORM_INLINE constexpr T clamp(T value, T low, T high) {
   SOFTNORM_ASSERT(!(high < low));
-  return lesser(greater(value, low), high);
+  return at_most(at_least(value, low), high);
 }
 
 template <class T>

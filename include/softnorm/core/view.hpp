@@ -94,7 +94,7 @@ view<T> view_along(T* data, const Dimensions& dimensions, index axis) {
   index room = (index{1} << 62U) - 1;
   for (const auto& dimension : dimensions) {
     const auto size = static_cast<index>(dimension);
-    room /= greater<index>(size, 1);
+    room /= at_least<index>(size, 1);
     if (size < 0 || room == 0) {
       fail("along", "dimension %lld is %lld, which is negative or overflows the size",
            printable(position), printable(size));

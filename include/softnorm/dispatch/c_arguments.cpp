@@ -137,7 +137,7 @@ void copy_earlier(const char* kernel, const char* maker, const void* given, std:
 
 void copy_defaults(const void* defaults, std::size_t known, void* to, std::size_t size) {
   if (to == nullptr) return;
-  std::memcpy(to, defaults, lesser(size, known));
+  std::memcpy(to, defaults, at_most(size, known));
   if (size > known) std::memset(static_cast<char*>(to) + known, 0, size - known);
 }
 

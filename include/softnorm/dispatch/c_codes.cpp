@@ -21,7 +21,7 @@ any_view scales_of(const char* kernel, const softnorm_array& codes) {
 index block_of(const char* kernel, const char* name, const softnorm_array& codes) {
   if (!(codes.scale >= 1))
     fail(kernel, "the block of %s must be at least 1, but is %.0f", name, codes.scale);
-  return static_cast<index>(lesser(codes.scale, 0x1p62));
+  return static_cast<index>(at_most(codes.scale, 0x1p62));
 }
 
 output_view with_one_scale(const char* kernel, const char* name, const softnorm_array& codes) {

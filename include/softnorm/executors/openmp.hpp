@@ -13,7 +13,7 @@
 SOFTNORM_BEGIN_PUBLIC
 
 inline executor openmp_executor(any_integer threads = omp_get_max_threads()) {
-  const int team = static_cast<int>(detail::lesser<std::int64_t>(threads, 4096));
+  const int team = static_cast<int>(detail::at_most<std::int64_t>(threads, 4096));
   return {threads, [team](std::int64_t count, task work) {
 #pragma omp parallel for schedule(dynamic) num_threads(team)
             for (std::int64_t number = 0; number < count; ++number) work(number);

@@ -1,7 +1,7 @@
 // A call of a feature map whose output is two rows joined, each as wide as x.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,7 +1,7 @@
 // The feature map of the first linear transformer.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

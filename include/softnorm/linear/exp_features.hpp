@@ -1,7 +1,7 @@
 // The shifted exponential of Performer, ReGLA and SOFT.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_SHARED
 

@@ -4,9 +4,9 @@
 #include <softnorm/call/bind.hpp>
 #include <softnorm/call/checks.hpp>
 #include <softnorm/core/options.hpp>
-#include <softnorm/engine/driver.hpp>
-#include <softnorm/engine/map_fold.hpp>
-#include <softnorm/stats/unbounded.hpp>
+#include <softnorm/driver/tiling.hpp>
+#include <softnorm/extended/unbounded.hpp>
+#include <softnorm/pass/map_fold.hpp>
 
 SOFTNORM_BEGIN_SHARED
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/linear/doubling_call.hpp>
-#include <softnorm/stats/unit_scaling.hpp>
+#include <softnorm/moments/unit_scaling.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

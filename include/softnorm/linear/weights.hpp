@@ -1,8 +1,8 @@
 // The weights of InLine and MALA, which centre a row of scores where softmax would divide it.
 #pragma once
 
-#include <softnorm/stats/moments.hpp>
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/moments/moments.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

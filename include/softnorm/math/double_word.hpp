@@ -7,7 +7,7 @@
 SOFTNORM_BEGIN_DETAIL
 
 // `T` only keeps the names dependent: the lanes are always doubles. Values are below 2^990.
-template <class T, class Lanes = typename vec<T>::wide>
+template <class T, class Lanes = typename vec<T>::doubles>
 struct double_word {
   using lanes = Lanes;
 
@@ -78,7 +78,7 @@ template <class T>
 SOFTNORM_NOINLINE double_word<T> exp(const double_word<T>& x) {
   using number = double_word<T>;
   using constants = format<double>;
-  const reduced_argument<typename vec<T>::wide> parts(x.high, unshifted<double>);
+  const reduced_argument<typename vec<T>::doubles> parts(x.high, unshifted<double>);
   const number r =
       number::sum_of(x.high - parts.k * constants::ln2_high, x.low - parts.k * constants::ln2_low);
   typename number::lanes series = 1.0;
@@ -95,7 +95,7 @@ double_word<T> log(const double_word<T>& x) {
   return guess + (x * exp(-guess) + double_word<T>{-1.0});
 }
 
-// For merging lanes, as `engine/partials.hpp` does.
+// For merging lanes, as `pass/partials.hpp` does.
 template <index Lanes, class T>
 SOFTNORM_INLINE double_word<T> exchange(const double_word<T>& v) {
   return {exchange<Lanes>(v.high), exchange<Lanes>(v.low)};

@@ -16,9 +16,14 @@ struct reduced_argument {
 
   // `rounder` is format<T>::rounder plus the exponent field that k = 0 should get.
   SOFTNORM_INLINE reduced_argument(const V& x, const V& rounder)
-      : tagged(fma(x, format<T>::log2_e, rounder)),
-        k(tagged - rounder),
-        rest(fma(k, -format<T>::ln2_low, fma(k, -format<T>::ln2_high, x))) {}
+      : reduced_argument(from_tagged(x, fma(x, format<T>::log2_e, rounder), rounder)) {}
+
+  static SOFTNORM_INLINE reduced_argument from_tagged(const V& x, const V& with_rounder,
+                                                      const V& rounder) {
+    const V whole = with_rounder - rounder;
+    return {with_rounder, whole,
+            fma(whole, -format<T>::ln2_low, fma(whole, -format<T>::ln2_high, x))};
+  }
 
   SOFTNORM_INLINE reduced_argument(const V& with_rounder, const V& whole, const V& remainder)
       : tagged(with_rounder), k(whole), rest(remainder) {}
@@ -109,75 +114,100 @@ SOFTNORM_INLINE V expm1_bounded(const V& x) {
   return fma(power, fma(polynomial(r, coefficients<T>::exp), r * r, r), power - T{1});
 }
 
-// The top term of a softmax is about 2^(headroom + 1). A weight of 2^-126 (2^-1022) then has a
+// The max term of a softmax is about 2^(headroom + 1). A weight of 2^-126 (2^-1022) then has a
 // normal term, and a sum of 2^63 terms is finite.
 inline constexpr int headroom = 32;
 
-// A term is +0 from this many powers of two below the top. The table's last one is half a step in.
+// A term is +0 from this many powers of two below the max. The table's last one is half a step in.
 template <class T>
 inline constexpr T lowest_exponent = format<T>::exponent_bias + headroom -
                                      T(vec<T>::has_tables ? 0.5 : 0);
 
-// e^z times a constant that brings e^top to about 2^33. The constant goes into the exponent, so
-// nothing is lost to rounding z - top. Lanes may have different tops, which must be finite.
+// e^x over a power of two that brings e^max to about 2^33, for a max within 256 (2048) of 0. The
+// power goes into the exponent, so nothing is lost to rounding x - max.
+template <class T>
+struct exponent_shift {
+  vec<T> shift;  // in the form that the backend adds it
+  vec<T> floor;
+
+  static SOFTNORM_INLINE exponent_shift about(vec<T> max) {
+    // An even k, so that no shift changes which way a tie rounds.
+    constexpr T to_even = 2 * format<T>::rounder;
+    const vec<T> k = fma(max, format<T>::log2_e, to_even) - to_even;
+    return {(headroom + (vec<T>::has_tables ? 1 : unshifted<T>)) - k,
+            (k - lowest_exponent<T>)*format<T>::ln2};
+  }
+
+  // With `ShowsOverflow`, a result beyond 2^120 is NaN or at least that.
+  template <bool ShowsOverflow, class V>
+  SOFTNORM_INLINE V exp(const V& x) const {
+    if constexpr (vec<T>::has_tables) {
+      const tabled_exp<V, sixteenths<0>> parts(x);
+      return scaled_from(floor, x, parts.mantissa, parts.k + shift);
+    } else {
+      const V within = at_least(x, floor);
+      V tagged = fma(within, format<T>::log2_e, shift);
+      if constexpr (ShowsOverflow) tagged = at_most_positive(tagged, unshifted<T> + 120);
+      const auto parts = reduced_argument<V>::from_tagged(within, tagged, shift);
+      return parts.mantissa(2) * parts.power();
+    }
+  }
+};
+
+// e^z times a constant that brings e^max to about 2^33. Lanes may have different maxima, which must
+// be finite.
 template <class T>
 class shifted_exp {
  public:
   shifted_exp() = default;
 
-  SOFTNORM_INLINE explicit shifted_exp(vec<T> top)
-      : origin_(zero_where(abs(top) < exact_from, top)) {
-    // An even k, so that no shift changes which way a tie rounds.
-    constexpr T to_even = 2 * format<T>::rounder;
-    const vec<T> k = fma(top - origin_, format<T>::log2_e, to_even) - to_even;
-    shift_ = (headroom + (vec<T>::has_tables ? 1 : unshifted<T>)) - k;
-    floor_ = (k - lowest_exponent<T>)*format<T>::ln2;
-  }
+  SOFTNORM_INLINE explicit shifted_exp(vec<T> max)
+      : origin_(zero_where(abs(max) < exact_from, max)),
+        by_(exponent_shift<T>::about(max - origin_)) {}
 
-  // With the top of one lane in all.
+  // With the max of one lane in all.
   SOFTNORM_INLINE shifted_exp for_row(index lane) const {
     shifted_exp one;
     one.origin_ = origin_.lane(lane);
-    one.shift_ = shift_.lane(lane);
-    one.floor_ = floor_.lane(lane);
+    one.by_ = {by_.shift.lane(lane), by_.floor.lane(lane)};
     return one;
   }
 
-  // Within 1.3 ULP for z <= top + 40. Never subnormal: +0 far below the top, and for -inf.
+  // Within 1.3 ULP for z <= max + 40. Never subnormal: +0 far below the max, and for -inf.
   template <class V>
   SOFTNORM_INLINE V operator()(const V& z) const {
-    const V x = z - origin_;
-    if constexpr (vec<T>::has_tables) {
-      const tabled_exp<V, sixteenths<0>> parts(x);
-      return scaled_from(floor_, x, parts.mantissa, parts.k + shift_);
-    } else {
-      const reduced_argument<V> parts(at_least(x, floor_), shift_);
-      return parts.mantissa(2) * parts.power();
-    }
+    return by_.template exp<false>(z - origin_);
   }
 
  private:
-  // From here on z - top is exact for every z whose result is not 0 (Sterbenz's lemma).
+  // From here on z - max is exact for every z whose result is not 0 (Sterbenz's lemma).
   static constexpr T exact_from = is_float<T> ? 256 : 2048;
 
   vec<T> origin_;
-  vec<T> shift_;  // of the exponent, in the form that the backend adds it
-  vec<T> floor_;
+  exponent_shift<T> by_;
 };
 
-// `shifted_exp` for a top of 0, which is not checked. From z = 60 on, and for NaN, the result is
-// NaN or at least 2^119 in size, so that a sum shows it.
-template <class V, class T = scalar_of<V>>
-SOFTNORM_INLINE V unshifted_exp(const V& z) {
-  constexpr T floor = -lowest_exponent<T> * format<T>::ln2;
-  if constexpr (vec<T>::has_tables) {
-    const tabled_exp<V, sixteenths<headroom + 1>> parts(z);
-    return scaled_from(floor, z, parts.mantissa, parts.k);
-  } else {
-    const reduced_argument<V> parts(at_most_positive(at_least(z, floor), T{60}),
-                                    unshifted<T> + headroom);
-    return parts.mantissa(2) * parts.power();
+// `shifted_exp` about a guess of the max. If the sum of a row's terms is trusted, its max was from
+// about 21 below the guess to 58 above, and they are that one's terms times a power of two.
+template <class T>
+class guessed_exp {
+ public:
+  // A max that is trusted must be one that `shifted_exp` does not subtract.
+  SOFTNORM_INLINE explicit guessed_exp(vec<T> guess)
+      : by_(exponent_shift<T>::about(zero_unless(abs(guess) < T{180}, guess))) {}
+
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& z) const {
+    return by_.template exp<true>(z);
   }
-}
+
+  template <class Sum>
+  static SOFTNORM_INLINE auto is_trusted(const Sum& sum) {
+    return (sum >= 4.0) & (sum < 0x1p118);
+  }
+
+ private:
+  exponent_shift<T> by_;
+};
 
 SOFTNORM_END

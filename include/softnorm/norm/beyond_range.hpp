@@ -2,8 +2,8 @@
 // them. A norm does not change if its values are multiplied by c, and eps by c^2.
 #pragma once
 
+#include <softnorm/extended/unbounded.hpp>
 #include <softnorm/norm/norm_tile.hpp>
-#include <softnorm/stats/unbounded.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -25,7 +25,7 @@ SOFTNORM_COLD void normalize_beyond_range(const norm_tile<T>& t, row_set doubtfu
     const double shifted_eps = exact_eps.rounded(2 * shift);
     values.with_shifted(shift, [&](const source<T>& shifted) {
       const moments<T> m = moments_of<Centred>(shifted, shifted_eps);
-      t.template write_divided<Centred, usually::anything>(shifted, m, m.root(shifted_eps));
+      t.template write_divided<Centred>(shifted, m, m.root(shifted_eps));
       means.set(row, std::ldexp(m.mean()[row], -shift));
       inv_stds.set(row, m.variance[row] == 0 ? 1 / std::sqrt(eps)
                                              : std::ldexp(m.inv_std(shifted_eps)[row], shift));

@@ -23,7 +23,7 @@ inline index expect_groups(const checked_call& call, double count) {
     fail(call.kernel(), "groups is %.0f, which does not divide the %lld channels", count,
          printable(call.x().rows));
   }
-  return static_cast<index>(lesser(count, static_cast<double>(call.x().rows)));
+  return static_cast<index>(at_most(count, static_cast<double>(call.x().rows)));
 }
 
 // Up to a register's worth of channels, with a lane for each.
@@ -109,9 +109,9 @@ class channel_call : public checked_call {
   void run(describer describe, const Function& f) const {
     if (x().cols == 0 && !mean_.present() && !inv_std_.present()) return;
     if (x().row_stride != 1 || x().col_stride == 1) {
-      return run_channels_first(describe,
-                                [&](const tile_memory& y, const source<T>& values,
-                                    const channel_terms<T>& terms) { map(y, f, values, terms); });
+      return run_channels_first(
+          describe, [&](const tile_memory& y, const source<T>& values,
+                        const channel_terms<T>& terms) { map(y, converting(f), values, terms); });
     }
     // Here a row is a position, and the terms are rows that every position shares.
     run_channels_last(describe,
@@ -119,8 +119,7 @@ class channel_call : public checked_call {
                         const auto by_column = [f](vec<T> v, auto... terms) {
                           return f(v, channel_terms<T>{{terms...}});
                         };
-                        sweep<no_reduction, true, forms::plain>(&y, by_column, values, t[0], t[1],
-                                                                t[2], t[3], t[4], t[5]);
+                        map(y, by_column, values, t[0], t[1], t[2], t[3], t[4], t[5]);
                       });
   }
 
@@ -144,10 +143,10 @@ class channel_call : public checked_call {
 
   SOFTNORM_NOINLINE void run_channels_first(describer describe, row_writer write) const {
     const groups_as_rows<T> grouped(x(), group_size_);
-    const bool streams = should_stream<T>(y_, overwrites_input());
+    const bool bypasses = should_bypass_cache<T>(y_, overwrites_input());
     const auto write_channels = [&](tile<T>& channels, const moments<T>& m) {
       tile_memory y = channels.memory_of(y_);
-      if (streams) y.needs = streamed;
+      if (bypasses) y.needs = uncached;
       write(y, source<T>(channels, x()), terms_of(channels, m, describe));
     };
     row_plan plan{grouped.rows};
@@ -166,19 +165,20 @@ class channel_call : public checked_call {
   // Splits each sample into panels of whole groups. If those are fewer than the workers, their
   // positions are shared out instead.
   SOFTNORM_NOINLINE void run_channels_last(describer describe, column_writer write) const {
-    const index width = greater<index>(panel_width<T> / group_size_, 1) * group_size_;
+    const index width = at_least<index>(panel_width<T> / group_size_, 1) * group_size_;
     const index panels = divide_up(x().rows, width);
     const executor& threads = options_.executor;
     const auto run_panels = [&](index first, index last, const executor* split) {
       for (; first < last; ++first) {
         const index begin = first % panels * width;
-        run_panel(first / panels, {begin, lesser(begin + width, x().rows)}, split, describe, write);
+        run_panel(first / panels, {begin, at_most(begin + width, x().rows)}, split, describe,
+                  write);
       }
     };
     const index count = x().groups * panels;
     if (count < threads.workers() && is_worth_sharing(threads, x().groups * x().rows * x().cols))
       return run_panels(0, count, &threads);
-    parallel_for(threads, count, lesser(width, x().rows) * x().cols, run_panels);
+    parallel_for(threads, count, at_most(width, x().rows) * x().cols, run_panels);
   }
 
   SOFTNORM_NOINLINE void run_panel(index sample, interval channels, const executor* split,
@@ -189,7 +189,7 @@ class channel_call : public checked_call {
       groups.measure(eps_, split,
                      [&](const tile<T>& some, const moments<T>& m) { report_groups(some, m); });
     for (index begin = channels.begin; begin < channels.end; begin += panel_width<T>) {
-      write_columns(sample, {begin, lesser(begin + panel_width<T>, channels.end)}, groups, split,
+      write_columns(sample, {begin, at_most(begin + panel_width<T>, channels.end)}, groups, split,
                     describe, write);
     }
   }
@@ -202,7 +202,7 @@ class channel_call : public checked_call {
     const tensor outputs = transposed(y_);
     alignas(64) T terms[channel_terms<T>::count][panel_width<T>];
     for (index c = cols.begin; c < cols.end; c += vec<T>::size) {
-      tile<T> lanes(lesser(vec<T>::size, cols.end - c), 0);
+      tile<T> lanes(at_most(vec<T>::size, cols.end - c), 0);
       lanes.first = {sample, c};
       const channel_terms<T> own = terms_of(lanes, groups.of_channels(lanes), describe);
       for (int nth = 0; nth < channel_terms<T>::count; ++nth)

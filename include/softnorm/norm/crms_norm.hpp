@@ -15,13 +15,13 @@ struct crms_norm_kernel {
     call.for_each_tile([&](norm_tile<T>& t) {
       // The sum may cancel, and rounding its terms would then cost sqrt(n) / 4 ULP.
       const auto with_last = [](const source<T>& d) {
-        const pair<wide<T>> sums = fold<both<sum<T, 0>, sum<T, 1, true>>>(unchanged, d);
+        const pair<wide<T>> sums = fold<both<sum<T, 0>, sum_of_squares<T>>>(unchanged, d);
         return with_sum(sums.second + sums.first * sums.first);
       };
       t.held(t.x);
       const moments<T> m = moments_by(
           t.shape, t.shape.sizes() + 1.0, eps,
-          [&](const scale_and_pivot<T>& about) { return about.with_deviations(t.x, with_last); });
+          [&](const scale_and_pivot<T>& about) { return with_last(deviations<T>(t.x, about)); });
       t.template write_and_report<false>(t.x, m, m.root(eps));
     });
   }

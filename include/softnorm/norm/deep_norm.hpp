@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/norm/beyond_range.hpp>
-#include <softnorm/norm/layer_norm.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -20,13 +20,12 @@ struct deep_norm_kernel {
       const source<T> skipped = t.of(residual);
       const vec<T> by = t.rounded(alpha);
       auto sum = derive([](vec<T> v, vec<T> r, vec<T> a) { return v + r * a; }, t.x, skipped, by);
-      const auto write = layer_norm_of(t, sum, eps);
-      with_moments<true>(t.derived_once(sum), eps, [&](const moments<T>& m) SOFTNORM_LAMBDA {
-        if (m.about.is_identity) return write(m);
-        const auto term = [&](index row, T v, T r) { return unbounded<T>(r) * by.lane(row) + v; };
-        normalize_beyond_range<true>(t, t.shape.rows_where(~(m.variance >= 0.0)), term, t.x,
-                                     skipped, eps, [&] { write(m); });
-      });
+      const moments<T> m = moments_of<true>(t.derived_once(sum), eps);
+      const auto write = [&] { t.template standardize<true>(sum, m, eps); };
+      if (m.about.is_identity) return write();
+      const auto term = [&](index row, T v, T r) { return unbounded<T>(r) * by.lane(row) + v; };
+      normalize_beyond_range<true>(t, t.shape.rows_where(~(m.variance >= 0.0)), term, t.x, skipped,
+                                   eps, write);
     });
   }
 };

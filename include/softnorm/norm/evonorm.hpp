@@ -73,7 +73,7 @@ struct evonorm_b0_kernel {
   static void run(const input& x, const output& y, const input& variance, const input& v,
                   number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o);
-    call.measure_groups(static_cast<double>(greater<index>(x.rows, 1)));
+    call.measure_groups(static_cast<double>(at_least<index>(x.rows, 1)));
     const line variances = call.variances(variance);
     const line gates = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {

@@ -3,7 +3,7 @@
 
 #include <softnorm/math/sigmoidal.hpp>
 #include <softnorm/norm/beyond_range.hpp>
-#include <softnorm/norm/rms_norm.hpp>
+#include <softnorm/norm/norm_call.hpp>
 
 SOFTNORM_BEGIN_SHARED
 
@@ -17,7 +17,8 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
-struct times_silu : converting_loop {
+struct times_silu {
+  static constexpr loop_form form = loop_form::converting;
   template <class V>
   SOFTNORM_INLINE V operator()(const V& x, const V& gate) const {
     return x * silu(gate);
@@ -27,20 +28,20 @@ struct times_silu : converting_loop {
 template <class T>
 void gate_then_normalize(const norm_tile<T>& t, const source<T>& gate, double eps) {
   auto product = derive(times_silu{}, t.x, gate);
-  const auto write = rms_norm_of(t, product, eps);
-  with_moments<false>(t.derived_once(product), eps, [&](const moments<T>& m) SOFTNORM_LAMBDA {
-    if (m.about.is_identity) return write(m);
-    // A product has overflowed, or all are so small beside eps that their underflow could show.
-    const row_set doubtful =
-        t.shape.rows_where(~(m.root(eps) / m.about.scale >= std::sqrt(m.least_variance)));
-    const auto open = derive(compact([](vec<T> g) { return silu(g); }), gate);
-    const auto term = [](index /*row*/, T x, T by) { return unbounded<T>(x) * by; };
-    normalize_beyond_range<false>(t, doubtful, term, t.x, open, eps, [&] { write(m); });
-  });
+  const moments<T> m = moments_of<false>(t.derived_once(product), eps);
+  const auto write = [&] { t.template standardize<false>(product, m, eps); };
+  if (m.about.is_identity) return write();
+  // A product has overflowed, or all are so small beside eps that their underflow could show.
+  const row_set doubtful =
+      t.shape.rows_where(~(m.root(eps) / m.about.scale >= std::sqrt(least_variance<T>)));
+  const auto open = derive(compact([](vec<T> g) { return silu(g); }), gate);
+  const auto term = [](index /*row*/, T x, T by) { return unbounded<T>(x) * by; };
+  normalize_beyond_range<false>(t, doubtful, term, t.x, open, eps, write);
 }
 
 template <class Function>
 struct times_gate : stepwise {
+  static constexpr loop_form form = loop_form::converting;
   Function f;
 
   template <class Step, class Row, class... Arguments>
@@ -56,9 +57,7 @@ void normalize_then_gate(norm_tile<T>& t, const source<T>& gate, double eps,
   const moments<T> m = moments_of<false>(t.held(t.x), eps);
   const standardizer<T> s = m.dividing_by(m.root(eps));
   const times_gate<decltype(t.weighted(times))> gated{{}, t.weighted(times)};
-  s.about.with_deviations(t.x, [&](const source<T>& d) {
-    map(t.shape.y, gated, gate, t.of(o.weight), t.of(o.bias), d, s.factor);
-  });
+  map(t.shape.y, gated, gate, t.of(o.weight), t.of(o.bias), deviations<T>(t.x, s.about), s.factor);
   t.report(m, [&] { return m.inv_std(eps); });
 }
 

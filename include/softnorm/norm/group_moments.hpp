@@ -1,9 +1,9 @@
 // The moments of groups of channels, in samples x channels x positions of either layout.
 #pragma once
 
-#include <softnorm/engine/columns.hpp>
-#include <softnorm/engine/driver.hpp>
-#include <softnorm/stats/moments.hpp>
+#include <softnorm/driver/tiling.hpp>
+#include <softnorm/moments/moments.hpp>
+#include <softnorm/pass/columns.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -49,7 +49,7 @@ class groups_as_rows {
       channels.threads = split;
       for (const index most = split != nullptr ? 1 : vec<T>::size; first < last; first += most) {
         channels.first = {group.group, group.row * group_size_ + first};
-        channels.open(lesser(most, last - first));
+        channels.open(at_most(most, last - first));
         if (groups.upcoming.rows != 0) {
           channels.upcoming.rows =
               reinterpret_cast<std::uintptr_t>(line_of(x_, channels.first).data) + ahead;
@@ -96,11 +96,11 @@ class groups_as_columns {
   // Calls done(tile of groups, their moments) for each register of groups.
   SOFTNORM_NOINLINE void measure(double eps, const executor* split,
                                  function_ref<void(const tile<T>&, const moments<T>&)> done) {
-    const wide<T> count = static_cast<double>(greater<index>(group_size_ * positions_.rows, 1));
+    const wide<T> count = static_cast<double>(at_least<index>(group_size_ * positions_.rows, 1));
     for (int round = 0, changed = 1; changed != 0; ++round) {
       group_sums sums = {};
       for (index begin = channels_.begin; begin < channels_.end; begin += panel_width<T>)
-        add_columns({begin, lesser(begin + panel_width<T>, channels_.end)}, split, sums);
+        add_columns({begin, at_most(begin + panel_width<T>, channels_.end)}, split, sums);
       changed = 0;
       for (index r = 0; r * lanes < groups_; ++r) {
         const tile<T> some = tile_of(r);
@@ -142,7 +142,7 @@ class groups_as_columns {
   using column_sums = pair<wide<T>>[registers];
 
   tile<T> tile_of(index r) const {
-    tile<T> some(lesser(lanes, groups_ - r * lanes), 0);
+    tile<T> some(at_most(lanes, groups_ - r * lanes), 0);
     some.first = {sample_, channels_.begin / group_size_ + r * lanes};
     return some;
   }
@@ -167,7 +167,7 @@ class groups_as_columns {
   SOFTNORM_NOINLINE void sum_segment(interval rows, interval cols, column_sums& sums) const {
     pair<vec<T>> frames[registers];
     for (index r = 0; r * lanes < cols.size(); ++r) {
-      tile<T> channels(lesser(lanes, cols.size() - r * lanes), 0);
+      tile<T> channels(at_most(lanes, cols.size() - r * lanes), 0);
       channels.first.row = cols.begin + r * lanes;
       const scale_and_pivot<T> about =
           is_identity() ? scale_and_pivot<T>{} : of_channels(channels).about;

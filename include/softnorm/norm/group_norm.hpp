@@ -47,7 +47,7 @@ struct instance_norm_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
-    run_group_norm<T>(name, x, y, static_cast<double>(greater<index>(x.rows, 1)), eps, o);
+    run_group_norm<T>(name, x, y, static_cast<double>(at_least<index>(x.rows, 1)), eps, o);
   }
 };
 

@@ -16,7 +16,7 @@ SOFTNORM_COLD wide<T> write_l1_in_two_steps(const norm_tile<T>& t, const moments
     const int scale = std::ilogb(double{m.about.scale.lane(row)});
     extended_float share = quotient(eps, distance[row]);
     share.exponent += scale;
-    const int size = eps > 0 ? greater(share.log2(), std::ilogb(constant)) : std::ilogb(constant);
+    const int size = eps > 0 ? at_least(share.log2(), std::ilogb(constant)) : std::ilogb(constant);
     const double divisor = std::ldexp(constant, -size) + share.over<double>(size);
     const extended_float inverse = quotient(1 / divisor, distance[row]);
     inv_std.set(row, std::ldexp(inverse.value, inverse.exponent + scale - size));
@@ -26,7 +26,7 @@ SOFTNORM_COLD wide<T> write_l1_in_two_steps(const norm_tile<T>& t, const moments
   const auto f = [](vec<T> d, vec<T> factor, vec<T> shift, vec<T> power, vec<T> rest) {
     return fma(d, factor, shift) * power * rest;
   };
-  t.write(compact(f), s.about.deviations(t.x), s.factor, s.shift, left.power, left.high);
+  t.write(compact(f), deviations<T>(t.x, s.about), s.factor, s.shift, left.power, left.high);
   return inv_std;
 }
 

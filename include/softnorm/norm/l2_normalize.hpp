@@ -13,9 +13,8 @@ struct l2_normalize_kernel {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.for_each_tile([=](norm_tile<T>& t) {
-      with_moments<false>(t.held(t.x), 0, [&](const moments<T>& m) SOFTNORM_LAMBDA {
-        t.template write_and_report<false>(t.x, m, euclidean_norm(m, t.shape), eps);
-      });
+      const moments<T> m = moments_of<false>(t.held(t.x), 0);
+      t.template write_and_report<false>(t.x, m, euclidean_norm(m, t.shape), eps);
     });
   }
 };

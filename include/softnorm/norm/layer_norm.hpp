@@ -5,13 +5,20 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// The function that takes the moments of x, and writes y and the reported statistics.
-template <class Tile, class Source>
-SOFTNORM_INLINE auto layer_norm_of(const Tile& t, const Source& x, double eps) {
-  return [&t, &x, eps](const auto& m) SOFTNORM_LAMBDA {
-    t.template write_divided<true>(x, m, m.root(eps));
-    t.report(m, [&]() SOFTNORM_LAMBDA { return m.inv_std(eps); });
-  };
+// y = (x - mean) / sqrt(variance + eps), given each row's sums of x and of x^2.
+template <class T>
+SOFTNORM_INLINE void centre_and_divide(const norm_tile<T>& t, const source<T>& x,
+                                       const pair<wide<T>>& sums, double eps) {
+  const wide<T> mean = mean_of(sums.first, count_in(t.shape));
+  const wide<T> variance = fma(-mean, mean, mean_of(sums.second, count_in(t.shape)));
+  const wide_mask<T> is_sound =
+      is_in_range(variance, eps) & is_near_zero(mean, variance, most_offset_in<T>(t.shape.width));
+  if (SOFTNORM_UNLIKELY(!t.shape.all(is_sound)))
+    return t.template rescale_and_retry<true>(x, sums, eps);
+  const wide<T> inv_std = wide<T>(1) / sqrt(variance + eps);
+  t.write_scaled(x, inv_std.rounded(), centring_shift(mean, inv_std));
+  t.report_mean(mean);
+  t.report_inv_std(inv_std);
 }
 
 struct layer_norm_kernel {
@@ -19,13 +26,11 @@ struct layer_norm_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
-    const auto layer_norm = [=](auto& t) SOFTNORM_LAMBDA {
-      with_moments<true>(t.held(t.x), eps, layer_norm_of(t, t.x, eps));
-    };
-    if (run_small_call<T>(x, y, eps, o, layer_norm)) return;
     const norm_call<T> call(name, x, y, o, reports::mean_and_inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile(layer_norm);
+    call.for_each_tile([=](norm_tile<T>& t) SOFTNORM_FLATTEN {
+      centre_and_divide(t, t.x, fold<power_sums<T, true>>(hot(unchanged), t.held(t.x)), eps);
+    });
   }
 };
 
@@ -39,9 +44,10 @@ struct add_layer_norm_kernel {
     call.expect("eps", eps, non_negative<T>);
     call.reads("residual", residual);
     call.writes_early("sum", sum);
-    call.for_each_tile([&](norm_tile<T>& t) {
+    call.for_each_tile([&](norm_tile<T>& t) SOFTNORM_FLATTEN {
       source<T> added = t.of(sum);
-      add_and_measure<true>(t.x, t.of(residual), added, eps, layer_norm_of(t, added, eps));
+      centre_and_divide(t, added, add_and_fold<power_sums<T, true>>(t.x, t.of(residual), added),
+                        eps);
     });
   }
 };

@@ -24,7 +24,7 @@ void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
     });
     t.shape.drop(zero_root);
   }
-  t.template write_and_report<false, usually::weighted>(t.x, m, root);
+  t.template write_and_report<false>(t.x, m, root);
 }
 
 struct partial_rms_norm_kernel {
@@ -38,7 +38,7 @@ struct partial_rms_norm_kernel {
     call.expect("count", count,
                 {1, is_empty(x) ? DBL_MAX : static_cast<double>(x.cols),
                  "an integer from 1 to the row's length", true});
-    const auto measured = static_cast<index>(lesser(count.value, static_cast<double>(x.cols)));
+    const auto measured = static_cast<index>(at_most(count.value, static_cast<double>(x.cols)));
     call.for_each_tile([=](norm_tile<T>& t) { write_partial_rms_norm(t, measured, eps); });
   }
 };

@@ -5,14 +5,16 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// The function that takes the moments of x, and writes y and `inv_std`. The moments are not
-// centred, so their variance is the mean of x^2.
-template <class Tile, class Source>
-SOFTNORM_INLINE auto rms_norm_of(const Tile& t, const Source& x, double eps) {
-  return [&t, &x, eps](const auto& m) SOFTNORM_LAMBDA {
-    t.template write_divided<false>(x, m, m.root(eps));
-    t.report(m, [&]() SOFTNORM_LAMBDA { return m.inv_std(eps); });
-  };
+// y = x / sqrt(mean of x^2 + eps), given each row's sum of x^2.
+template <class T>
+SOFTNORM_INLINE void divide_by_rms(const norm_tile<T>& t, const source<T>& x,
+                                   const wide<T>& squares, double eps) {
+  const wide<T> mean_square = mean_of(squares, count_in(t.shape));
+  if (SOFTNORM_UNLIKELY(!t.shape.all(is_in_range(mean_square, eps))))
+    return t.template rescale_and_retry<false>(x, {0.0, squares}, eps);
+  const wide<T> inv_rms = wide<T>(1) / sqrt(mean_square + eps);
+  t.write_scaled(x, inv_rms.rounded());
+  t.report_inv_std(inv_rms);
 }
 
 struct rms_norm_kernel {
@@ -20,13 +22,11 @@ struct rms_norm_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, number eps, const norm_options& o) {
-    const auto rms_norm = [=](auto& t) SOFTNORM_LAMBDA {
-      with_moments<false>(t.held(t.x), eps, rms_norm_of(t, t.x, eps));
-    };
-    if (run_small_call<T>(x, y, eps, o, rms_norm)) return;
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile(rms_norm);
+    call.for_each_tile([=](norm_tile<T>& t) SOFTNORM_FLATTEN {
+      divide_by_rms(t, t.x, fold<sum_of_squares<T>>(hot(unchanged), t.held(t.x)), eps);
+    });
   }
 };
 
@@ -40,9 +40,9 @@ struct add_rms_norm_kernel {
     call.expect("eps", eps, non_negative<T>);
     call.reads("residual", residual);
     call.writes_early("sum", sum);
-    call.for_each_tile([&](norm_tile<T>& t) {
+    call.for_each_tile([&](norm_tile<T>& t) SOFTNORM_FLATTEN {
       source<T> added = t.of(sum);
-      add_and_measure<false>(t.x, t.of(residual), added, eps, rms_norm_of(t, added, eps));
+      divide_by_rms(t, added, add_and_fold<sum_of_squares<T>>(t.x, t.of(residual), added), eps);
     });
   }
 };

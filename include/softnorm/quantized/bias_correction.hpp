@@ -1,7 +1,7 @@
 // What rounding took from the rows of a quantized softmax.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,7 +1,7 @@
 // Attention weights of one bit.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

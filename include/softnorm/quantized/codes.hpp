@@ -3,7 +3,7 @@
 // `encode` gives lanes from -128 to 127, which are the bytes once `flip` is xored into them.
 #pragma once
 
-#include <softnorm/engine/quantized.hpp>
+#include <softnorm/driver/quantized.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -106,7 +106,7 @@ SOFTNORM_INLINE void cover(index count, const Body& body) {
   constexpr index width = vec<T>::size;
   index at = 0;
   for (; at + 4 * width <= count; at += 4 * width) body(four_registers{at});
-  for (; at < count; at += width) body(one_register{lesser(at, count - width)});
+  for (; at < count; at += width) body(one_register{at_most(at, count - width)});
 }
 
 template <class T, class Code>
@@ -139,7 +139,7 @@ SOFTNORM_INLINE void encode_adjacent(const Code& code, T* from, index count, InS
                                      char* to) {
   const auto encode = [&](vec<T> v) SOFTNORM_LAMBDA { return code.encode(in_steps(v)); };
   cover<T>(count, [&](auto step) SOFTNORM_LAMBDA {
-    const four<typename vec<T>::integers> lanes = each(encode, plain_row_codec<T>(from).load(step));
+    const four<typename vec<T>::integers> lanes = each(encode, row_pointer<T>(from).load(step));
     const auto bytes = pack_bytes(lanes.a, lanes.b, lanes.c, lanes.d) ^ code.flip;
     constexpr std::size_t registers = std::is_same_v<decltype(step), four_registers> ? 4 : 1;
     std::memcpy(to + step.at, &bytes.raw, registers * vec<T>::size);
@@ -160,7 +160,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_staged(const Code& code, const li
                                                       index count, T scale, T* to) {
   code_stage<T> stage;
   for (index done = 0; done < count; done += stage.capacity) {
-    const index some = lesser(stage.capacity, count - done);
+    const index some = at_most(stage.capacity, count - done);
     gather<char>(from.at(done), from.stride, some, stage.codes);
     decode_adjacent(code, stage.codes, round_up(some, vec<T>::size), scale, stage.values);
     gather<T>(reinterpret_cast<const char*>(stage.values), 1, some, to + done);
@@ -172,7 +172,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void encode_staged(const Code& code, T* from,
                                                       T scale, const line& to) {
   code_stage<T> stage;
   for (index done = 0; done < count; done += stage.capacity) {
-    const index some = lesser(stage.capacity, count - done);
+    const index some = at_most(stage.capacity, count - done);
     gather<T>(reinterpret_cast<const char*>(from + done), 1, some, stage.values);
     encode_adjacent(code, stage.values, round_up(some, vec<T>::size), divided_by<T>{scale},
                     stage.codes);

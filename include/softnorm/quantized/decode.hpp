@@ -14,7 +14,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void decode_part(const Code code, const array
   for (index row = part.first_row; row < part.last_row; ++row) {
     T* values = to + (row - part.first_row) * pitch;
     for (index begin = part.begin, end = 0; begin < part.end; begin = end, block.advance()) {
-      end = lesser(part.end, block.first_column() + block.size());
+      end = at_most(part.end, block.first_column() + block.size());
       decode_run(code, block.codes().from(begin - block.first_column()), end - begin, block.scale(),
                  values + (begin - part.begin));
     }

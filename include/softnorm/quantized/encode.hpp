@@ -17,14 +17,14 @@ class encoder {
   void write(const tile_part& rows) {
     const index block = view_.coded.block;
     const index in_whole_blocks = view_.cols / block * block;
-    const auto height = greater<index>(capacity / view_.cols, 1);
-    const index width = greater<index>(capacity / block, 1) * block;
+    const auto height = at_least<index>(capacity / view_.cols, 1);
+    const index width = at_least<index>(capacity / block, 1) * block;
     tile_part part = rows;
     for (; part.first_row < rows.last_row; part.first_row += height) {
-      part.last_row = lesser(rows.last_row, part.first_row + height);
+      part.last_row = at_most(rows.last_row, part.first_row + height);
       for (part.begin = 0; part.begin < view_.cols; part.begin = part.end) {
         const bool is_short = part.begin == in_whole_blocks;
-        part.end = is_short ? view_.cols : lesser(in_whole_blocks, part.begin + width);
+        part.end = is_short ? view_.cols : at_most(in_whole_blocks, part.begin + width);
         part.end - part.begin > capacity ? write_long_block(part) : write_blocks(part);
       }
     }
@@ -46,9 +46,9 @@ class encoder {
     maker_.make(maker_.context, part, room_.values);
     block_cursor block(view_, part);
     const index all = (part.last_row - part.first_row) * (part.end - part.begin);
-    const index size = is_one_block(part) ? all : lesser(block.size(), part.end - part.begin);
+    const index size = is_one_block(part) ? all : at_most(block.size(), part.end - part.begin);
     for (index done = 0, count = all / size; done < count; done += vec<T>::size)
-      write_some(room_.values + done * size, lesser(count - done, vec<T>::size), size, block);
+      write_some(room_.values + done * size, at_most(count - done, vec<T>::size), size, block);
   }
 
   SOFTNORM_INLINE void write_some(T* values, index count, index size, block_cursor& block) const {
@@ -71,7 +71,7 @@ class encoder {
     const auto each_piece = [&](const auto& visit) {
       tile_part piece = whole;
       for (; piece.begin < whole.end; piece.begin = piece.end) {
-        piece.end = lesser(whole.end, piece.begin + capacity);
+        piece.end = at_most(whole.end, piece.begin + capacity);
         maker_.make(maker_.context, piece, room_.values);
         visit(piece.begin - whole.begin, piece.end - piece.begin);
       }

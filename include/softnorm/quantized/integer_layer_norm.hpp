@@ -83,13 +83,13 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_integer_layer_norm(const line& x, 
   });
   // From 2^63 on the root is above 2^31, and the factor is 0 whatever the sum.
   const std::uint64_t sum_of_squares =
-      (lesser<std::uint64_t>(squares.first.result(), 1U << 31U) << 32U) + squares.second.result();
+      (at_most<std::uint64_t>(squares.first.result(), 1U << 31U) << 32U) + squares.second.result();
   const std::uint64_t deviation = integer_root(sum_of_squares) << static_cast<unsigned>(shift);
   const auto factor = static_cast<std::uint32_t>(deviation == 0 ? 0 : lane_bias / deviation);
 
   row.write(y, offsets, [&](lanes q, lanes offset) {
     integer_deviation<lanes> v(q, mean);
-    v.negative = v.negative & lesser(factor, 1U);
+    v.negative = v.negative & at_most(factor, 1U);
     const lanes size = v.floored(full_product<lanes>(v.size, factor).second, 1);
     return saturating_sum((size ^ (0U - v.negative)) + v.negative, offset);
   });

@@ -4,7 +4,7 @@
 
 #include <softnorm/call/bind.hpp>
 #include <softnorm/call/checks.hpp>
-#include <softnorm/engine/source.hpp>
+#include <softnorm/driver/source.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -53,7 +53,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_integers_as(const line& from, index
     Stored staged[width] = {};
     const void* stored = from.at(done);
     if (from.stride != 1 || done + width > count) {
-      gather<Stored>(from.at(done), from.stride, lesser(width, count - done), staged);
+      gather<Stored>(from.at(done), from.stride, at_most(width, count - done), staged);
       stored = staged;
     }
     lanes32<T> v;
@@ -124,7 +124,7 @@ class integer_row {
     each_piece([&](index /*begin*/, index count) SOFTNORM_LAMBDA {
       for (index at = 0; at < count; at += vec<T>::size) {
         auto v = lanes32<T>::load(room_.values + at);
-        visit(v, lanes32<T>::load(first_lanes_ + 16 - lesser(count - at, vec<T>::size)));
+        visit(v, lanes32<T>::load(first_lanes_ + 16 - at_most(count - at, vec<T>::size)));
         v.store(room_.values + at);
       }
     });
@@ -138,7 +138,7 @@ class integer_row {
       for (index at = 0; at < count; at += vec<T>::size) {
         const index within = at % block_size<T>;
         if (other.type != element::none && within == 0)
-          read_integers<T>(other.from(begin + at), lesser(block_size<T>, count - at),
+          read_integers<T>(other.from(begin + at), at_most(block_size<T>, count - at),
                            others.values);
         const auto second =
             other.type != element::none ? lanes32<T>::load(others.values + within) : lane_bias;
@@ -156,7 +156,7 @@ class integer_row {
   template <class Visit>
   SOFTNORM_INLINE void each_piece(const Visit& visit) {
     for (index begin = 0; begin < count_; begin += capacity) {
-      const index count = lesser(capacity, count_ - begin);
+      const index count = at_most(capacity, count_ - begin);
       if (!is_held()) read_integers<T>(values_.from(begin), count, room_.values);
       visit(begin, count);
     }

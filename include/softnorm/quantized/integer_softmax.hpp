@@ -18,7 +18,7 @@ SOFTNORM_END_SHARED
 SOFTNORM_BEGIN_DETAIL
 
 // About 32767 e^(-scale d) for a distance d >= 0. With d = k ln 2 + r in steps of the scale, that
-// is a quadratic in r, times 32767 / its top, over 2^k.
+// is a quadratic in r, times 32767 / its max, over 2^k.
 class integer_exp {
  public:
   explicit integer_exp(double scale) {
@@ -28,10 +28,10 @@ class integer_exp {
     c_ = static_cast<std::uint32_t>(1 / a / (scale * scale));
     while ((c_ << spare_bits_) < 0x80000000U) ++spare_bits_;
     // 32767 / c as a multiplier of 31 bits, rounded half up, over 2^exponent.
-    const std::uint64_t top = c_ << spare_bits_;
-    const unsigned exponent = (std::uint64_t{32767} << 47U) / top < 1U << 30U ? 48 : 47;
+    const std::uint64_t row_max = c_ << spare_bits_;
+    const unsigned exponent = (std::uint64_t{32767} << 47U) / row_max < 1U << 30U ? 48 : 47;
     multiplier_ =
-        static_cast<std::uint32_t>(((std::uint64_t{32767} << (exponent + 1)) / top + 1) / 2);
+        static_cast<std::uint32_t>(((std::uint64_t{32767} << (exponent + 1)) / row_max + 1) / 2);
     unit_ = 1U << (64 - exponent);
   }
 

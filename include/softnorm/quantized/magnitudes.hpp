@@ -1,7 +1,7 @@
 // The largest magnitudes of blocks, from which their scales are computed.
 #pragma once
 
-#include <softnorm/engine/direct.hpp>
+#include <softnorm/pass/map_fold.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -38,8 +38,8 @@ class largest_magnitude {
 // The largest magnitude in each of `count` adjacent blocks, a lane for each. NaN if a value is.
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> largest_magnitudes(T* values, index count, index size) {
-  direct_tile<T> blocks{{}, count, size, {values, size}, {}};
-  return fold<largest_magnitude<T>>(unchanged, direct_source<T>(blocks, blocks.x));
+  tile<T> blocks(count, size);
+  return fold<largest_magnitude<T>>(unchanged, source<T>(blocks, memory_at(values, size)));
 }
 
 // The largest magnitudes of some blocks, a lane for each.
@@ -57,9 +57,9 @@ struct block_reach {
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> largest_live_magnitudes(T* values, index count,
                                                                   index size) {
-  direct_tile<T> blocks{{}, count, size, {values, size}, {}};
+  tile<T> blocks(count, size);
   return fold<largest_magnitude<T>>([](vec<T> v) { return zero_where(v == -infinity<T>, v); },
-                                    direct_source<T>(blocks, blocks.x));
+                                    source<T>(blocks, memory_at(values, size)));
 }
 
 template <class T>

@@ -37,11 +37,11 @@ struct q8_0_scales {
   vec<T> factors;
   f16 halves[vec<T>::size];
 
-  // `top` is the blocks' largest magnitudes.
-  SOFTNORM_INLINE explicit q8_0_scales(vec<T> top) : factors(T{127} / top) {
-    const vec<T> scales = top / T{127};
+  // `max_size` is the blocks' largest magnitudes.
+  SOFTNORM_INLINE explicit q8_0_scales(vec<T> max_size) : factors(T{127} / max_size) {
+    const vec<T> scales = max_size / T{127};
     store_as(f16{}, halves,
-             select(top <= T{largest_f16}, at_most(scales, T{q8_0_scale_for_f16}), scales));
+             select(max_size <= T{largest_f16}, at_most(scales, T{q8_0_scale_for_f16}), scales));
   }
 };
 
@@ -54,9 +54,9 @@ inline constexpr float q8_0_least = 0x1p-121F;           // from this on, 127 / 
 // tests. False if one of them is unusual.
 template <class T>
 SOFTNORM_INLINE bool try_q8_0_blocks(const T* values, block_cursor& block) {
-  const vec<T> top = largest_in_q8_0(values);
-  if (any(~((top >= T{q8_0_least}) & (top <= T{q8_0_most})))) return false;
-  const q8_0_scales<T> scales(top);
+  const vec<T> max_size = largest_in_q8_0(values);
+  if (any(~((max_size >= T{q8_0_least}) & (max_size <= T{q8_0_most})))) return false;
+  const q8_0_scales<T> scales(max_size);
   const auto next_codes = [&](index nth) SOFTNORM_LAMBDA {
     char* const start = block.scale_address();
     store_unaligned(start, scales.halves[nth]);
@@ -77,12 +77,13 @@ template <class T>
 SOFTNORM_INLINE void write_q8_0_blocks(const integer_code<T>& code, T* values, index count,
                                        block_cursor& block) {
   const block_reach<T> reach = reach_of(values, count, q8_0_values);
-  vec<T> top = zero_where(reach.of_live < T{q8_0_least}, reach.of_live);
+  vec<T> max_size = zero_where(reach.of_live < T{q8_0_least}, reach.of_live);
   // At a scale of 0, -inf would read back as 0. The values beside it read as 0 at any scale.
-  top = select((top <= T{q8_0_vanishing}) & (reach.of_all == infinity<T>), T{q8_0_most}, top);
-  top = select(top < infinity<T>, at_most(top, T{q8_0_most}), top);
-  const q8_0_scales<T> scales(top);
-  const vec<T> factors = zero_where(top == T{0}, scales.factors);
+  max_size = select((max_size <= T{q8_0_vanishing}) & (reach.of_all == infinity<T>), T{q8_0_most},
+                    max_size);
+  max_size = select(max_size < infinity<T>, at_most(max_size, T{q8_0_most}), max_size);
+  const q8_0_scales<T> scales(max_size);
+  const vec<T> factors = zero_where(max_size == T{0}, scales.factors);
   for (index nth = 0; nth < count; ++nth, values += q8_0_values, block.advance()) {
     const auto in_steps = [by = factors.lane(nth)](vec<T> v) SOFTNORM_LAMBDA { return v * by; };
     encode_adjacent(code, values, q8_0_values, in_steps, block.codes().data);

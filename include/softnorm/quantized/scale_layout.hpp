@@ -42,7 +42,7 @@ inline void lay_out_blocks_of(coding& coded, const tensor& codes, const tensor& 
                               index block) {
   if (block < 1) fail(maker_of(coded), "block must be at least 1, but is %lld", printable(block));
   const index blocks = codes.cols > 0 ? (codes.cols - 1) / block + 1 : 0;
-  coded.block = lesser(block, greater<index>(codes.cols, 1));
+  coded.block = at_most(block, at_least<index>(codes.cols, 1));
   if (!scales.present()) fail(maker_of(coded), "scales is absent");
   if (lay_out_scales(coded, codes, scales, blocks)) return;
   fail(maker_of(coded),
@@ -57,8 +57,8 @@ inline void lay_out_even_blocks(coding& coded, const tensor& codes, const tensor
                                 bool is_view) {
   const bool has_rows =
       scales.groups != 1 || scales.rows != 1 || (is_view && codes.groups == 1 && codes.rows == 1);
-  const index blocks = has_rows ? greater<index>(scales.cols, 1) : 1;
-  coded.block = greater<index>(codes.cols / blocks, 1);
+  const index blocks = has_rows ? at_least<index>(scales.cols, 1) : 1;
+  coded.block = at_least<index>(codes.cols / blocks, 1);
   if (codes.cols % blocks == 0 && lay_out_scales(coded, codes, scales, blocks)) return;
   fail(maker_of(coded),
        "the scales are %lld x %lld x %lld, but must be one a row, or a view of %lld x %lld x "

@@ -45,7 +45,7 @@ inline constexpr bool states_rows<view<T>> = true;
 inline coding given_coding(const tensor& codes, index zero_point, bool writable) {
   check_codes("quantized", codes.type, zero_point);
   coding coded{};
-  coded.block = greater<index>(codes.cols, 1);
+  coded.block = at_least<index>(codes.cols, 1);
   coded.zero_point = static_cast<int>(zero_point);
   coded.writable = writable;
   return coded;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/call/bind.hpp>
-#include <softnorm/engine/parallel.hpp>
+#include <softnorm/driver/parallel.hpp>
 #include <softnorm/sampling/token_lists.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -1,10 +1,10 @@
 // The distribution that a row of logits and the sampling options describe, and draws from it.
 #pragma once
 
+#include <softnorm/moments/moments.hpp>
 #include <softnorm/sampling/draw.hpp>
-#include <softnorm/stats/moments.hpp>
-#include <softnorm/stats/normalize.hpp>
-#include <softnorm/stats/threshold_search.hpp>
+#include <softnorm/scores/normalize.hpp>
+#include <softnorm/select/threshold_search.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -101,7 +101,7 @@ class distribution {
                              double* masses) const {
     if (length > 1) return weigh_runs(row, span, length, weight, masses);
     T block[draw_parts];
-    const plain_row_codec<T> scores(const_cast<T*>(kept_.fetch(row, span, block)));
+    const row_pointer<T> scores(const_cast<T*>(kept_.fetch(row, span, block)));
     run_loop<T, false>({0, span.size()}, [&](auto step) SOFTNORM_LAMBDA {
       const wide<T> own = weight(scores.load(step));
       own.low.store(masses + step.at);
@@ -115,7 +115,7 @@ class distribution {
     each_task(whole_row ? shape_.threads : nullptr, divide_up(span.size(), length),
               [&](index part) {
                 const index begin = span.begin + part * length;
-                const interval cols{begin, lesser(span.end, begin + length)};
+                const interval cols{begin, at_most(span.end, begin + length)};
                 const auto mass_above = [&](const source<T>& z, T bound) {
                   return mass_within<T>(z, row, cols, bound, infinity<T>, &weight);
                 };

@@ -3,7 +3,7 @@
 
 #include <softnorm/call/domain.hpp>
 #include <softnorm/core/range.hpp>
-#include <softnorm/engine/partials.hpp>
+#include <softnorm/pass/partials.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -69,8 +69,8 @@ SOFTNORM_INLINE draw draw_by_parts(interval span, double uniform, const Weigh& w
     SOFTNORM_ASSERT(masses[chosen] > 0);
     const index begin = span.begin + chosen * length;
     if (length == 1)
-      return {begin, lesser(passed / masses[chosen], uniform_draw.high), masses[chosen] / whole};
-    span = {begin, lesser(span.end, begin + length)};
+      return {begin, at_most(passed / masses[chosen], uniform_draw.high), masses[chosen] / whole};
+    span = {begin, at_most(span.end, begin + length)};
   }
 }
 

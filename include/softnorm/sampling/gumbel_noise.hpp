@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/sampling/philox.hpp>
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -25,9 +25,9 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
                                                           const tile_memory& to) {
   random_words<T> block;
   for (index row = w.first_row; row < w.last_row; ++row) {
-    const plain_row_codec<T> out(to, row);
+    const row_pointer<T> out(to, row);
     for (index begin = w.cols[row].begin; begin < w.cols[row].end; begin += block_size<T>) {
-      const interval cols{begin, lesser(w.cols[row].end, begin + block_size<T>)};
+      const interval cols{begin, at_most(w.cols[row].end, begin + block_size<T>)};
       const std::int32_t* words =
           block.make(steps.at(shape.at(row)), from, begin - shape.cols[row].begin, cols.size());
       run_loop<T, false>(cols, [&](auto step) {
@@ -39,7 +39,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
   const index height = w.last_row - w.first_row;
   const bool as_one = !w.ragged && to.row_bytes == w.span.size() * index{sizeof(T)};
   for (index row = w.first_row; row < (as_one ? w.first_row + 1 : w.last_row); ++row) {
-    const plain_row_codec<T> out(to, row);
+    const row_pointer<T> out(to, row);
     const interval cols = w.cols[row];
     run_loop<T>({cols.begin, cols.begin + (as_one ? height : 1) * cols.size()},
                 [&](auto step) SOFTNORM_LAMBDA { out.store(step, gumbel_from(out.load(step))); });

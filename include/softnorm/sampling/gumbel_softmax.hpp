@@ -2,8 +2,8 @@
 #pragma once
 
 #include <softnorm/sampling/gumbel_noise.hpp>
-#include <softnorm/stats/normalize.hpp>
-#include <softnorm/stats/ranking.hpp>
+#include <softnorm/scores/normalize.hpp>
+#include <softnorm/select/ranking.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/sampling/gumbel_noise.hpp>
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -3,7 +3,7 @@
 
 #include <softnorm/call/bind.hpp>
 #include <softnorm/core/options.hpp>
-#include <softnorm/engine/scan.hpp>
+#include <softnorm/pass/scan.hpp>
 #include <softnorm/sampling/token_lists.hpp>
 
 SOFTNORM_BEGIN_SHARED
@@ -28,7 +28,7 @@ class token_counter {
  public:
   explicit token_counter(index vocabulary) : vocabulary_(vocabulary) {
     std::memset(counts_, 0,
-                static_cast<std::size_t>(lesser(vocabulary, counted_tokens)) * sizeof counts_[0]);
+                static_cast<std::size_t>(at_most(vocabulary, counted_tokens)) * sizeof counts_[0]);
   }
 
   // Calls visit(token, how often it occurs) once for each distinct token.
@@ -46,13 +46,13 @@ class token_counter {
  private:
   // No loop has a branch, since which tokens are in the range cannot be predicted.
   index count(const token_lists& lists, place at, index first) {
-    const auto size = static_cast<std::uint64_t>(lesser(counted_tokens, vocabulary_ - first));
+    const auto size = static_cast<std::uint64_t>(at_most(counted_tokens, vocabulary_ - first));
     index distinct = 0;
     for (index begin = 0; begin < lists.length(); begin += block_size<T>) {
-      const index end = lesser(begin + block_size<T>, lists.length());
+      const index end = at_most(begin + block_size<T>, lists.length());
       buffer<T> offsets;
       lists.each(at, {begin, end}, [&](index position, std::uint64_t token) SOFTNORM_LAMBDA {
-        const std::uint64_t offset = lesser(token - static_cast<std::uint64_t>(first), size);
+        const std::uint64_t offset = at_most(token - static_cast<std::uint64_t>(first), size);
         offsets.values[position - begin] = static_cast<T>(static_cast<int>(offset));
       });
       const index inside =

@@ -1,7 +1,7 @@
 // Philox4x32-10 (Salmon et al., 2011), a generator whose every word can be computed on its own.
 #pragma once
 
-#include <softnorm/engine/source.hpp>
+#include <softnorm/driver/source.hpp>
 
 SOFTNORM_BEGIN_SHARED
 

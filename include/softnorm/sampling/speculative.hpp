@@ -3,7 +3,7 @@
 
 #include <softnorm/call/bind.hpp>
 #include <softnorm/call/checks.hpp>
-#include <softnorm/engine/scan.hpp>
+#include <softnorm/pass/scan.hpp>
 #include <softnorm/sampling/draw.hpp>
 #include <softnorm/sampling/philox.hpp>
 
@@ -41,7 +41,7 @@ SOFTNORM_NOINLINE draw draw_from_excess(const source<T>& p, const source<T>& q, 
     }
     for (index begin = span.begin; begin < span.end; begin += length)
       *masses++ =
-          sum_of<T>(single_row<T>(weights, 0, {begin, lesser(span.end, begin + length)}))[0];
+          sum_of<T>(single_row<T>(weights, 0, {begin, at_most(span.end, begin + length)}))[0];
   });
 }
 
@@ -87,7 +87,7 @@ class draft_tokens {
         if (certain >= static_cast<double>(cols.begin) && certain < static_cast<double>(cols.end))
           values[static_cast<index>(certain)] = 1;
       } else if (cols.begin < q_.cols) {
-        source<T>(row, q_).read(w.part(0, 1, {cols.begin, lesser(cols.end, q_.cols)}), to);
+        source<T>(row, q_).read(w.part(0, 1, {cols.begin, at_most(cols.end, q_.cols)}), to);
       }
     });
     return draw_from_excess<T>(p, widened, uniform);
@@ -100,7 +100,7 @@ class draft_tokens {
     if (tokens_.type < element::u8 || tokens_.type > element::u64) return false;
     const std::uint64_t wrapped = ~std::uint64_t{0} >> (64 - 8 * size_of(tokens_.type));
     return value == static_cast<double>(wrapped) &&
-           value >= static_cast<double>(greater(vocabulary, q_.cols));
+           value >= static_cast<double>(at_least(vocabulary, q_.cols));
   }
 
   const tensor& q_;
@@ -115,7 +115,7 @@ struct speculative_sample_kernel {
   static void run(const input& p, const input& q, const input& tokens, rng& r,
                   speculation& result) {
     checked_call call(name, "p", p);
-    call.expect_shape("p", p, 1, greater<index>(p.rows, 1), p.cols);
+    call.expect_shape("p", p, 1, at_least<index>(p.rows, 1), p.cols);
     const draft_tokens draft(call, tokens, q);
 
     // Each position reads only its own step, so a caller may also number the steps by position.

@@ -49,8 +49,8 @@ SOFTNORM_INLINE void store_first(double* to, __m256d v, index count) {
   store_first(reinterpret_cast<float*>(to), _mm256_castpd_ps(v), 2 * count);
 }
 
-SOFTNORM_INLINE void stream(float* to, __m256 v) { _mm256_stream_ps(to, v); }
-SOFTNORM_INLINE void stream(double* to, __m256d v) { _mm256_stream_pd(to, v); }
+SOFTNORM_INLINE void store_uncached(float* to, __m256 v) { _mm256_stream_ps(to, v); }
+SOFTNORM_INLINE void store_uncached(double* to, __m256d v) { _mm256_stream_pd(to, v); }
 SOFTNORM_INLINE void fence() { _mm_sfence(); }
 template <int Level>
 SOFTNORM_INLINE void prefetch(const char* address) {

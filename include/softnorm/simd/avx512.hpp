@@ -39,8 +39,8 @@ SOFTNORM_INLINE void store_first(double* to, __m512d v, index count) {
   _mm512_mask_storeu_pd(to, first_lanes<__mmask8>(count), v);
 }
 
-SOFTNORM_INLINE void stream(float* to, __m512 v) { _mm512_stream_ps(to, v); }
-SOFTNORM_INLINE void stream(double* to, __m512d v) { _mm512_stream_pd(to, v); }
+SOFTNORM_INLINE void store_uncached(float* to, __m512 v) { _mm512_stream_ps(to, v); }
+SOFTNORM_INLINE void store_uncached(double* to, __m512d v) { _mm512_stream_pd(to, v); }
 SOFTNORM_INLINE void fence() { _mm_sfence(); }
 template <int Level>
 SOFTNORM_INLINE void prefetch(const char* address) {

@@ -57,8 +57,8 @@ SOFTNORM_INLINE float64x2_t divide(float64x2_t a, float64x2_t b, double /*of*/) 
 }
 
 // Arm cores detect a run of whole-line stores and bypass the cache by themselves.
-SOFTNORM_INLINE void stream(float* to, float32x4_t v) { vst1q_f32(to, v); }
-SOFTNORM_INLINE void stream(double* to, float64x2_t v) { vst1q_f64(to, v); }
+SOFTNORM_INLINE void store_uncached(float* to, float32x4_t v) { vst1q_f32(to, v); }
+SOFTNORM_INLINE void store_uncached(double* to, float64x2_t v) { vst1q_f64(to, v); }
 SOFTNORM_INLINE void fence() {}
 
 template <int Level>

@@ -36,8 +36,8 @@ SOFTNORM_INLINE void store_first(double* to, __m128d v, index count) {
 }
 
 // A store that bypasses the cache, to an aligned address.
-SOFTNORM_INLINE void stream(float* to, __m128 v) { _mm_stream_ps(to, v); }
-SOFTNORM_INLINE void stream(double* to, __m128d v) { _mm_stream_pd(to, v); }
+SOFTNORM_INLINE void store_uncached(float* to, __m128 v) { _mm_stream_ps(to, v); }
+SOFTNORM_INLINE void store_uncached(double* to, __m128d v) { _mm_stream_pd(to, v); }
 SOFTNORM_INLINE void fence() { _mm_sfence(); }
 
 // Into the cache of level 1 or 2. The next tile goes to the second, since the first is full of the

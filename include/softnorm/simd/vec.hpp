@@ -46,7 +46,7 @@ struct vec {
   using ops = portable<T>;
   using lanes = typename ops::lanes;
   // Other registers, by names that depend on T; see simd.hpp.
-  using wide = vec<double>;
+  using doubles = vec<double>;
   using words = vec<std::uint64_t>;
   using integers = vec<bits_of<T>>;
   static constexpr index size = ops::batch::size;
@@ -105,7 +105,7 @@ struct vec {
   }
 
   // Bypasses the cache. `to` is aligned to the register, and a fence follows the last of these.
-  SOFTNORM_INLINE void stream(T* to) const { isa::stream(to, raw); }
+  SOFTNORM_INLINE void store_uncached(T* to) const { isa::store_uncached(to, raw); }
   static SOFTNORM_INLINE void fence() { isa::fence(); }
   // Into the cache of that level.
   template <int Level = 2>

@@ -1,10 +1,10 @@
 // Softmax that sharpens itself when its entropy is high.
 #pragma once
 
-#include <softnorm/engine/scan.hpp>
 #include <softnorm/math/double_word.hpp>
-#include <softnorm/stats/normalize.hpp>
-#include <softnorm/stats/tempered_exp.hpp>
+#include <softnorm/pass/scan.hpp>
+#include <softnorm/scores/normalize.hpp>
+#include <softnorm/scores/tempered_exp.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -42,7 +42,7 @@ SOFTNORM_NOINLINE extended_float precise_sharpening(const source<T>& z, index ro
   };
   each_block(z, row, z.shape.cols[row], [&](index /*begin*/, const T* block, index count) {
     for (index at = 0; at < count; at += vec<T>::size) {
-      const index live = lesser(vec<T>::size, count - at);
+      const index live = at_most(vec<T>::size, count - at);
       const wide<T> v =
           select(vec<T>::first(live), vec<T>::load_first(block + at, live), -infinity<T>);
       add(v.low);
@@ -65,8 +65,8 @@ struct adaptive_temperature_softmax_kernel {
       const vec<T> max = z.centre();
       const shifted_exp<T> exp(max);
       // From 1000 below the max a term is 0, and must not meet an infinite distance.
-      const auto terms = [](vec<T> v, const shifted_exp<T>& term, vec<T> top) {
-        return pair<vec<T>>{term(v), term(v) * at_least(v - top, -1000)};
+      const auto terms = [](vec<T> v, const shifted_exp<T>& term, vec<T> row_max) {
+        return pair<vec<T>>{term(v), term(v) * at_least(v - row_max, -1000)};
       };
       const auto [whole, weighted] = fold<both<sum<T>>>(terms, z, exp, max);
       const wide<T> entropy = log(whole / exp(max)) - weighted / whole;

@@ -1,8 +1,8 @@
 // The maps between softmax and sparsemax, and beyond.
 #pragma once
 
+#include <softnorm/scores/normalize.hpp>
 #include <softnorm/softmax/sparsemax.hpp>
-#include <softnorm/stats/normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -11,8 +11,8 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
   using margins = margin_within<T>;
-  const auto powers = [](vec<T> v, vec<T> top, const margins& margin) {
-    const vec<T> m = margin(v - top);
+  const auto powers = [](vec<T> v, vec<T> row_max, const margins& margin) {
+    const vec<T> m = margin(v - row_max);
     return pair<pair<vec<T>>, vec<T>>{{m, m * m}, indicator(m > T{0})};
   };
   support_candidates<T> near_max(z, max);
@@ -37,17 +37,17 @@ SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
   return width - excess / (total + sqrt(at_least(total * total - support * excess, 0)));
 }
 
-// For each row, a guess at the largest y, e^log_top, and the row that it implies:
-// y = e^log_top max(1 + (z - max) / width, 0)^(1 / (alpha - 1)). This form stays accurate as alpha
+// For each row, a guess at the largest y, e^log_max, and the row that it implies:
+// y = e^log_max max(1 + (z - max) / width, 0)^(1 / (alpha - 1)). This form stays accurate as alpha
 // nears 1.
 template <class T>
 struct entmax_guess {
-  wide<T> log_top;
+  wide<T> log_max;
   wide<T> width;
   wide<T> log_mass = 0.0;  // ln sum y
 
   entmax_guess(const wide<T>& at, const wide<T>& alpha)
-      : log_top(at), width(exp((alpha - 1.0) * at) / (alpha - 1.0)) {}
+      : log_max(at), width(exp((alpha - 1.0) * at) / (alpha - 1.0)) {}
 
   vec<T> slope() const { return at_most((wide<T>(1) / width).rounded(), largest<T>); }
 
@@ -63,11 +63,11 @@ struct entmax_guess {
       return shape(z, max, by, power);
     };
     const vec<T> power = (wide<T>(1) / (alpha - 1.0)).rounded();
-    log_mass = log_top + log(near_max.template fold<sum<T, 0>>(compact(f), slope(), power));
+    log_mass = log_max + log(near_max.template fold<sum<T, 0>>(compact(f), slope(), power));
   }
 
   void take(const wide_mask<T>& chosen, const entmax_guess& other) {
-    log_top = select(chosen, other.log_top, log_top);
+    log_max = select(chosen, other.log_max, log_max);
     width = select(chosen, other.width, width);
     log_mass = select(chosen, other.log_mass, log_mass);
   }
@@ -88,7 +88,7 @@ SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T
   pair<wide<T>> pull{1.0, 1.0};
   wide_mask<T> solving = alpha > 0.0;
   for (int step = 1;; ++step) {
-    const wide<T> span = high.log_top - low.log_top;
+    const wide<T> span = high.log_max - low.log_max;
     const wide<T> below = -low.log_mass * pull.first;
     const wide<T> share =
         step % 4 == 0 && step > 4
@@ -96,10 +96,10 @@ SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T
             : at_most(at_least(below / (below + high.log_mass * pull.second), 0x1p-12),
                       1 - 0x1p-12);
     const auto is_inside = [&](const wide<T>& at) {
-      return (at > low.log_top) & (at < high.log_top);
+      return (at > low.log_max) & (at < high.log_max);
     };
-    wide<T> at = low.log_top + share * span;
-    at = select(is_inside(at), at, low.log_top + span * 0.5);
+    wide<T> at = low.log_max + share * span;
+    at = select(is_inside(at), at, low.log_max + span * 0.5);
     solving = solving & (low.log_mass < -tolerance) & (high.log_mass > tolerance) &
               (span > tolerance / 4) & is_inside(at);
     near_max.finish(~solving.bits());
@@ -116,15 +116,16 @@ SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T
   }
 }
 
-// Long, but not compact: most of a long row is zeros, which an unrolled loop can stream.
+// Long, but not compact: most of a long row is zeros, which an unrolled loop can write past the
+// cache.
 template <class T>
-struct entmax_blend : coded_loop {
-  SOFTNORM_CALLS_BACK vec<T> operator()(vec<T> v, vec<T> top, vec<T> power, vec<T> low_slope,
+struct entmax_blend {
+  SOFTNORM_CALLS_BACK vec<T> operator()(vec<T> v, vec<T> row_max, vec<T> power, vec<T> low_slope,
                                         vec<T> low_weight, vec<T> high_slope,
                                         vec<T> high_weight) const {
-    if (!any((v - top) * at_most(low_slope, high_slope) > T{-1})) return T{0};
-    return fma(entmax_guess<T>::shape(v, top, low_slope, power), low_weight,
-               entmax_guess<T>::shape(v, top, high_slope, power) * high_weight);
+    if (!any((v - row_max) * at_most(low_slope, high_slope) > T{-1})) return T{0};
+    return fma(entmax_guess<T>::shape(v, row_max, low_slope, power), low_weight,
+               entmax_guess<T>::shape(v, row_max, high_slope, power) * high_weight);
   }
 };
 
@@ -139,14 +140,14 @@ void write_entmax(const source<T>& z, const Output& y, vec<T> max, const wide<T>
   const wide<T> share = select(lacking > double{epsilon<T>},
                                lacking / (lacking + at_least(high.log_mass.through(expm1), 0)), 0);
   map(y, entmax_blend<T>{}, z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(),
-      ((wide<T>(1) - share) * exp(low.log_top)).rounded(), high.slope(),
-      (share * exp(high.log_top)).rounded());
+      ((wide<T>(1) - share) * exp(low.log_max)).rounded(), high.slope(),
+      (share * exp(high.log_max)).rounded());
 }
 
 template <class T, class Output>
 void write_entmax15(const source<T>& z, const Output& y, vec<T> max) {
-  const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) {
-    return margin(v - top) * margin(v - top) * T(0.25);
+  const auto weight = [](vec<T> v, vec<T> row_max, const margin_within<T>& margin) {
+    return margin(v - row_max) * margin(v - row_max) * T(0.25);
   };
   map(y, weight, z, max, margin_within<T>(entmax15_width(z, max)));
 }

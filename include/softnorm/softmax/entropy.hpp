@@ -1,7 +1,7 @@
 // The entropy of a softmax, without writing it.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -9,13 +9,13 @@ SOFTNORM_BEGIN_DETAIL
 // is all but certain keeps its digits.
 template <class T>
 vec<T> entropy_of(const source<T>& z, vec<T> max) {
-  const auto terms = [](const auto& v, vec<T> top, const shifted_exp<T>& exp) {
+  const auto terms = [](const auto& v, vec<T> row_max, const shifted_exp<T>& exp) {
     const auto term = exp(v);
     // From 1000 below the max a term is 0, and must not meet an infinite distance.
-    return pair_of(term, term * at_most(top - v, T{1000}));
+    return pair_of(term, term * at_most(row_max - v, T{1000}));
   };
   const auto [mass, weighted] =
-      fold<both<top_and_rest<T>, sum<T>>>(terms, z, max, shifted_exp<T>(max));
+      fold<both<max_and_rest<T>, sum<T>>>(terms, z, max, shifted_exp<T>(max));
   return (wide<T>(log_sum<T>(max, mass).excess) + weighted / (mass.first + mass.second)).rounded();
 }
 

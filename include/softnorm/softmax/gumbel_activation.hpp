@@ -1,7 +1,7 @@
 // The Gumbel distribution function, as an activation for rare classes.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

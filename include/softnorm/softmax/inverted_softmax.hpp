@@ -1,9 +1,9 @@
 // Inverted softmax, which normalizes each gallery item over a bank of stored queries.
 #pragma once
 
-#include <softnorm/engine/scan.hpp>
-#include <softnorm/stats/extended_float.hpp>
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/extended/extended_float.hpp>
+#include <softnorm/pass/scan.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_SHARED
 namespace detail {
@@ -38,7 +38,7 @@ void check_bank(score_call<T>& call, const bank& stored_queries) {
 // e^(beta z - logsumexp) z^raw. The bound has room for a rounding of each of the three terms of the
 // exponent, but not of beta too, so its low part corrects the result.
 template <class T>
-struct inverted_weight : stepwise, converting_loop {
+struct inverted_weight : stepwise {
   unsigned raw;  // the number of banks that do not invert, at most 2
   typename split_factor<T>::parts beta;
 
@@ -90,7 +90,7 @@ SOFTNORM_NOINLINE void write_inverted(const score_tile<T>& z, const tile_memory&
   extended_float beta{beta_of(a) * half, 0, half == 1 ? 0 : 1};
   add_exactly(beta.value, beta.low, beta_of(b) * half);
   const inverted_weight<T> weight{
-      {}, {}, banks - (first != nullptr) - (second != nullptr), split_factor<T>::split(beta)};
+      {}, banks - (first != nullptr) - (second != nullptr), split_factor<T>::split(beta)};
   map(y, weight, z, logsumexp_of(a), logsumexp_of(b));
 }
 

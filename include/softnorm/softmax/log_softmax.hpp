@@ -1,12 +1,13 @@
 // The logarithm of softmax.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
 struct scaled_log_probability {
+  static constexpr loop_form form = loop_form::hot;
   scaling<T> scaled;
 
   template <class V>
@@ -14,15 +15,6 @@ struct scaled_log_probability {
     return whole(scaled(x));
   }
 };
-
-template <class T, class Scores, class Rows>
-SOFTNORM_INLINE bool try_in_one_pass(const Scores& z, const Rows& y) {
-  const one_pass_sums<T> found(z);
-  if (!found.hold) return false;
-  map(y, scaled_log_probability<T>{{z.common_scale()}}, z.unscaled(),
-      log_sum<T>(found.max, found.terms));
-  return true;
-}
 
 // A shorter way than a shift for `rows`, which it drops: their scores of +inf share the mass.
 template <class T>
@@ -38,25 +30,22 @@ SOFTNORM_NOINLINE void write_infinite_logs(score_tile<T>& z, const tile_memory& 
   z.shape.drop(rows);
 }
 
-template <class T, class Rows>
-SOFTNORM_INLINE void write_log_softmax(direct_scores<T, Rows>& z, const Rows& y) {
-  if constexpr (direct_scores<T, Rows>::lies_across) z.gather();
-  if (!try_in_one_pass<T>(z, y)) z.shape.decline();
-}
-
 template <class T>
 SOFTNORM_INLINE void write_log_softmax(score_tile<T>& z, const tile_memory& y) {
-  if (z.only_scales() && z.shape.x.needs != staged && z.looks_moderate()) {
-    if (try_in_one_pass<T>(z, y)) return;
-    z.shape.detoured = true;
+  if (const guessed_sums<T> found(z); found.hold) {
+    const log_sum<T> whole(z.known_max(), found.terms);
+    map(y, scaled_log_probability<T>{{z.common_scale()}}, z.unscaled(), whole);
+    return z.report_logsumexp([&] { return whole.logsumexp(); });
   }
   if (z.has_only_weights() && !z.may_saturate()) {
     const row_set infinite = z.shape.rows_where(z.row_max() == infinity<T>);
     if (SOFTNORM_UNLIKELY(infinite != 0)) write_infinite_logs(z, y, infinite);
     if (z.shape.active == 0) return;
   }
-  const log_sum<T> log_probability = log_sum_of(z);
-  map(y, log_probability, z);
+  z.let_scores_overflow();
+  const vec<T> max = z.centre();
+  const log_sum<T> log_probability = log_sum_of<T>(z, max, z.sink);
+  map(y, scaled_log_probability<T>{{1}}, z, log_probability);
   z.report_logsumexp([&] { return log_probability.logsumexp(); });
 }
 
@@ -65,11 +54,9 @@ struct log_softmax_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
-    const auto log_softmax = [](auto& z, const auto& out)
-                                 SOFTNORM_LAMBDA { write_log_softmax(z, out); };
-    if (run_small_call<T>(x, y, o, log_softmax)) return;
-    score_call<T>(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>)
-        .template for_each_tile<true>(log_softmax);
+    const score_call<T> call(name, x, y, o, accepts::sink_and_logsumexp, -infinity<T>);
+    call.for_each_tile([](score_tile<T>& z, const tile_memory& out)
+                           SOFTNORM_FLATTEN { write_log_softmax(z, out); });
   }
 };
 

@@ -1,7 +1,7 @@
 // The logarithm of the softmax denominator, and of one probability, without writing a row.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,8 +1,8 @@
 // Standardized scores in place of softmax.
 #pragma once
 
-#include <softnorm/stats/moments.hpp>
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/moments/moments.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,8 +1,8 @@
 // Online softmax: the max and the sum in one pass.
 #pragma once
 
+#include <softnorm/scores/online_sum.hpp>
 #include <softnorm/softmax/three_pass.hpp>
-#include <softnorm/stats/online_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -3,7 +3,7 @@
 
 #include <softnorm/call/checks.hpp>
 #include <softnorm/core/options.hpp>
-#include <softnorm/engine/driver.hpp>
+#include <softnorm/driver/tiling.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

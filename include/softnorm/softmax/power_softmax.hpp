@@ -1,7 +1,7 @@
 // Softmax with an even power in place of the exponential.
 #pragma once
 
-#include <softnorm/stats/normalize.hpp>
+#include <softnorm/scores/normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,8 +1,8 @@
 // ReLU in place of softmax.
 #pragma once
 
-#include <softnorm/stats/extended_float.hpp>
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/extended/extended_float.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,9 +1,9 @@
 // The router of a mixture of experts.
 #pragma once
 
-#include <softnorm/stats/best_scores.hpp>
-#include <softnorm/stats/expert_groups.hpp>
-#include <softnorm/stats/normalize.hpp>
+#include <softnorm/scores/normalize.hpp>
+#include <softnorm/select/best_scores.hpp>
+#include <softnorm/select/expert_groups.hpp>
 
 SOFTNORM_BEGIN_SHARED
 
@@ -41,19 +41,19 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
-// e^z times a constant of the row's own. If the top is +inf, the logits that equal it share the
+// e^z times a constant of the row's own. If the max is +inf, the logits that equal it share the
 // mass.
 template <class T>
 struct softmax_term {
-  vec<T> top;
-  shifted_exp<T> exp{zero_unless(abs(top) <= largest<T>, top)};
+  vec<T> row_max;
+  shifted_exp<T> exp{zero_unless(abs(row_max) <= largest<T>, row_max)};
 
   SOFTNORM_INLINE softmax_term for_row(index row) const {
-    return {top.lane(row), exp.for_row(row)};
+    return {row_max.lane(row), exp.for_row(row)};
   }
 
   SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    return exp(select(top == infinity<T>, zero_where(z == top, -top), z));
+    return exp(select(row_max == infinity<T>, zero_where(z == row_max, -row_max), z));
   }
 };
 
@@ -62,8 +62,8 @@ template <class T>
 struct sigmoid_term {
   shifted_exp<T> exp;
 
-  static SOFTNORM_INLINE sigmoid_term below(vec<T> top) {
-    return {shifted_exp<T>(at_most(at_least(top, -largest<T>), 0))};
+  static SOFTNORM_INLINE sigmoid_term below(vec<T> row_max) {
+    return {shifted_exp<T>(at_most(at_least(row_max, -largest<T>), 0))};
   }
 
   SOFTNORM_INLINE sigmoid_term for_row(index row) const { return {exp.for_row(row)}; }
@@ -171,7 +171,7 @@ inline expert_groups check_groups(const checked_call& call, const routing_option
     fail(call.kernel(), "top_groups must be from 1 to the %lld groups, but is %lld",
          printable(count), printable(o.top_groups));
   }
-  return {count, experts / count, greater<index>(o.top_groups, 1), o.selection_bias.present()};
+  return {count, experts / count, at_least<index>(o.top_groups, 1), o.selection_bias.present()};
 }
 
 struct route_kernel {

@@ -1,7 +1,7 @@
 // Self-adjusting softmax: each probability times its own score.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

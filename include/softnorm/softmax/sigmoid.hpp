@@ -1,7 +1,7 @@
 // The logistic function in place of softmax.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -11,8 +11,7 @@ struct sigmoid_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
-      map(
-          out, [](const auto& v) { return logistic(v); }, z);
+      map(out, converting([](const auto& v) { return logistic(v); }), z);
     });
   }
 };

@@ -1,9 +1,9 @@
 // Attention that is normalized along its rows and columns in turn.
 #pragma once
 
-#include <softnorm/engine/columns.hpp>
-#include <softnorm/stats/exp_sum.hpp>
-#include <softnorm/stats/sinkhorn_tags.hpp>
+#include <softnorm/pass/columns.hpp>
+#include <softnorm/scores/exp_sum.hpp>
+#include <softnorm/softmax/sinkhorn_tags.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -127,7 +127,7 @@ class sinkhorn_matrix {
     parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
                  [&](index first, index last, const executor* /*split*/) {
                    for (; first < last; ++first)
-                     work({first * width, lesser(x_.cols, (first + 1) * width)});
+                     work({first * width, at_most(x_.cols, (first + 1) * width)});
                  });
   }
 

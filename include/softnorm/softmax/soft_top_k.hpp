@@ -1,8 +1,8 @@
 // A smooth choice of k scores: sigmoids about a threshold at which they sum to k.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
-#include <softnorm/stats/threshold_search.hpp>
+#include <softnorm/scores/score_call.hpp>
+#include <softnorm/select/threshold_search.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,9 +1,9 @@
 // Length-scaled softplus attention, and its re-weighting.
 #pragma once
 
-#include <softnorm/stats/normalize.hpp>
-#include <softnorm/stats/support_candidates.hpp>
-#include <softnorm/stats/tempered_exp.hpp>
+#include <softnorm/scores/normalize.hpp>
+#include <softnorm/scores/tempered_exp.hpp>
+#include <softnorm/select/support_candidates.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

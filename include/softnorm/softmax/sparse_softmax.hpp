@@ -1,8 +1,8 @@
 // Softmax over the k largest scores, as a full row.
 #pragma once
 
+#include <softnorm/select/threshold_search.hpp>
 #include <softnorm/softmax/three_pass.hpp>
-#include <softnorm/stats/threshold_search.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

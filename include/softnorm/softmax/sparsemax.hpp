@@ -1,8 +1,8 @@
 // The projection of a row onto the probability simplex.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
-#include <softnorm/stats/support_candidates.hpp>
+#include <softnorm/scores/score_call.hpp>
+#include <softnorm/select/support_candidates.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -11,8 +11,9 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
   using reducer = both<count<T>, both<sum<T>, maximum<T>>>;
-  const auto in_support = [](vec<T> v, vec<T> top, vec<T> edge) {
-    return pair<vec<T>>{indicator(v - top > edge), zero_unless(v - top > edge, top - v)};
+  const auto in_support = [](vec<T> v, vec<T> row_max, vec<T> edge) {
+    return pair<vec<T>>{indicator(v - row_max > edge),
+                        zero_unless(v - row_max > edge, row_max - v)};
   };
   support_candidates<T> near_max(z, max);
   wide<T> width = 1.0;
@@ -31,8 +32,8 @@ SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
 template <class T, class Output>
 void write_sparsemax(const source<T>& z, const Output& y, vec<T> max) {
   by_fitting_rows<T>(z.shape, [&] {
-    const auto weight = [](vec<T> v, vec<T> top, const margin_within<T>& margin) {
-      return margin(v - top);
+    const auto weight = [](vec<T> v, vec<T> row_max, const margin_within<T>& margin) {
+      return margin(v - row_max);
     };
     map(y, weight, z, max, margin_within<T>(sparsemax_width(z, max)));
   });

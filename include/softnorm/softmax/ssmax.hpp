@@ -2,8 +2,8 @@
 #pragma once
 
 #include <softnorm/math/log_count.hpp>
-#include <softnorm/stats/normalize.hpp>
-#include <softnorm/stats/tempered_exp.hpp>
+#include <softnorm/scores/normalize.hpp>
+#include <softnorm/scores/tempered_exp.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -11,7 +11,7 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 extended_float ssmax_factor(double s, double n, double b) {
   if (n < 2) return {b};
-  const double size = greater(magnitude(s), magnitude(b));
+  const double size = at_least(magnitude(s), magnitude(b));
   const int exponent = size > 0x1p900 ? 100 : size < 0x1p-900 ? -200 : 0;
   if (exponent != 0) {
     s = std::ldexp(s, -exponent);
@@ -33,12 +33,12 @@ SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const ti
   constexpr double half_growth = 1 / double{half_shrink<T>};
   const wide<T> rest = wide<T>(factor.high) + factor.low;
   const wide<T> origin = z.shrunk_origin();
-  const wide<T> top = select(origin == 0.0, wide<T>(max) * factor.power * rest,
-                             origin * factor.power * (rest * half_growth) * half_growth);
-  // A sink of +inf ties with a score of +inf, but not with a top that only overflowed.
-  const wide_mask<T> sink_is_top = (sink == top) & (top == infinity<double>);
-  const wide<T> rise = select(sink_is_top, select(origin == infinity<double>, 0, sink),
-                              select(sink > -infinity<double>, sink - top, sink));
+  const wide<T> scaled_max = select(origin == 0.0, wide<T>(max) * factor.power * rest,
+                                    origin * factor.power * (rest * half_growth) * half_growth);
+  // A sink of +inf ties with a score of +inf, but not with a max that only overflowed.
+  const wide_mask<T> sink_is_max = (sink == scaled_max) & (scaled_max == infinity<double>);
+  const wide<T> rise = select(sink_is_max, select(origin == infinity<double>, 0, sink),
+                              select(sink > -infinity<double>, sink - scaled_max, sink));
   // A sink far above the scores would overflow the sum while their weights are still normal.
   const tempered_exp<T> term(max, factor, false, select(rise > 30.0, wide<T>(-32), 32).rounded());
   const wide<T> unit = term(max);
@@ -48,7 +48,7 @@ SOFTNORM_NOINLINE wide<T> write_ssmax_with_sink(const score_tile<T>& z, const ti
   const wide<T> ratio =
       select(extra < infinity<double>, whole / select(sink_leads, extra, unit), 1);
   return select(wide<T>(max) == -infinity<double>, sink,
-                select(sink_leads, sink, top) + log(ratio));
+                select(sink_leads, sink, scaled_max) + log(ratio));
 }
 
 template <class T>

@@ -2,7 +2,7 @@
 // vocabularies.
 #pragma once
 
-#include <softnorm/stats/state_update.hpp>
+#include <softnorm/scores/state_update.hpp>
 
 SOFTNORM_BEGIN_SHARED
 
@@ -48,35 +48,12 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
-// True if one state and one factor, of T, lie apart from each other and from the rows.
-template <class T>
-SOFTNORM_INLINE bool suit_small_call(const state_arrays& states, const tensor& x, const tensor& y) {
-  const index bytes = wrapping_product(x.cols, index{sizeof(T)});
-  const auto is_clear = [&](const tensor& one, index size) SOFTNORM_LAMBDA {
-    return one.groups == 1 && one.rows == 1 && one.cols == 1 && one.type == element_of<T> &&
-           one.data != nullptr && lie_apart(one.data, size, x.data, bytes) &&
-           lie_apart(one.data, size, y.data, bytes);
-  };
-  constexpr index whole = sizeof(softmax_state<T>);
-  return is_clear(states.maxima, whole) && is_clear(states.factors, sizeof(T)) &&
-         lie_apart(states.maxima.data, whole, states.factors.data, sizeof(T));
-}
-
 struct softmax_update_kernel {
   static constexpr const char* name = "softmax_update";
 
   template <class T>
-  static SOFTNORM_INLINE auto updating(const state_arrays& states) {
-    return [&states](auto& z, const auto& y) SOFTNORM_LAMBDA { update_states<T>(z, y, states); };
-  }
-
-  template <class T>
   static void run(const input& x, const output& weights, const states_view& states,
                   const output& factors, const score_options& o) {
-    const state_arrays given{states.detail_maxima, states.detail_sums, factors, o.logsumexp};
-    if (suit_small_call<T>(given, x, weights) &&
-        run_small_call<T>(x, weights, o, updating<T>(given)))
-      return;
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     call.refuse("sink", is_given(o.sink));
     if (o.range.detail_kind == range_kind::causal && !is_given(o.range.detail_second)) {
@@ -87,7 +64,8 @@ struct softmax_update_kernel {
     const tensor sums = call.writes_each_row("states", states.detail_sums, 1, contents::numbers);
     const tensor scales = call.may_write_each_row("factors", factors);
     const state_arrays shaped{maxima, sums, scales, call.logsumexp()};
-    call.for_each_tile(updating<T>(shaped));
+    call.for_each_tile(
+        [&](score_tile<T>& z, const tile_memory& y) { update_states(z, y, shaped); });
   }
 };
 

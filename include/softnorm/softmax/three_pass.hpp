@@ -1,7 +1,7 @@
 // The classic softmax: a pass for the max, one for the sum, and one to divide.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

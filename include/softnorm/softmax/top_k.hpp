@@ -1,8 +1,8 @@
 // The k largest scores of each row, with their probabilities.
 #pragma once
 
-#include <softnorm/stats/best_scores.hpp>
-#include <softnorm/stats/online_sum.hpp>
+#include <softnorm/scores/online_sum.hpp>
+#include <softnorm/select/best_scores.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -17,7 +17,7 @@ exp_sum<T> rank_and_sum_rows(score_tile<T>& z, best_scores<T>& best) {
   z.shape.each_row([&](index row) {
     online_sum<T> running;
     const auto add = [&](const T* values, index count) {
-      running.add(values, count, z.needs == in_place);
+      running.add(values, count, z.is_plain());
     };
     const block_visitor<T> also = add;
     best.rank(row, z, row, &also);

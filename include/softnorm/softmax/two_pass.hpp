@@ -1,7 +1,7 @@
 // Two-Pass softmax: exponentials as pairs of a mantissa and an exponent, which cannot overflow.
 #pragma once
 
-#include <softnorm/stats/normalize.hpp>
+#include <softnorm/scores/normalize.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -114,9 +114,10 @@ void write_two_pass_softmax(score_tile<T>& z, const tile_memory& y) {
   };
   map(y, share, z, shift, whole.second - T{32}, normalizer<T>(whole.first * 0x1p32));
   z.report_logsumexp([&] {
-    const wide<T> top = shift;
-    return select(abs(top) < infinity<double>,
-                  top + fma(whole.second, format<double>::ln2, log(whole.first * 0.5)), top);
+    const wide<T> row_max = shift;
+    return select(abs(row_max) < infinity<double>,
+                  row_max + fma(whole.second, format<double>::ln2, log(whole.first * 0.5)),
+                  row_max);
   });
 }
 

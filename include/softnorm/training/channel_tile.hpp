@@ -86,8 +86,7 @@ class channel_tile {
       return fma(own(v), w, b);
     };
     each_sample([&] {
-      map<forms::plain>(shape_.memory_of(y), f, source<T>(shape_, x_), s, weight.rounded(),
-                        bias.rounded());
+      map(shape_.memory_of(y), f, source<T>(shape_, x_), s, weight.rounded(), bias.rounded());
     });
   }
 
@@ -137,7 +136,7 @@ template <class T>
 SOFTNORM_NOINLINE void for_each_channel_tile(const tensor& x, interval samples, interval channels,
                                              channel_work<T> work) {
   for (index first = channels.begin; first < channels.end; first += vec<T>::size) {
-    channel_tile<T> some(x, samples, {first, lesser(first + vec<T>::size, channels.end)});
+    channel_tile<T> some(x, samples, {first, at_most(first + vec<T>::size, channels.end)});
     work(some);
   }
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <softnorm/call/checks.hpp>
-#include <softnorm/engine/driver.hpp>
-#include <softnorm/engine/map_fold.hpp>
+#include <softnorm/driver/tiling.hpp>
+#include <softnorm/pass/map_fold.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -15,7 +15,7 @@ class row_chunks {
 
   // Each has about a task's worth of elements or more, and at least `least_rows`.
   row_chunks(const tensor& x, index least_rows) : rows_(x.groups * x.rows) {
-    count = clamp<index>(lesser(rows_ * x.cols / task_elements, rows_ / least_rows), 1, most);
+    count = clamp<index>(at_most(rows_ * x.cols / task_elements, rows_ / least_rows), 1, most);
   }
 
   interval operator[](index nth) const {
@@ -63,7 +63,7 @@ inline void refuse_team(const checked_call& call, const executor& threads) {
 // `parallel_for`, for items whose rows the threads must not share.
 template <class Work>
 void share_whole_items(const executor& threads, index count, index cost, const Work& work) {
-  parallel_for(threads, count, lesser(cost, 4 * task_elements - 1),
+  parallel_for(threads, count, at_most(cost, 4 * task_elements - 1),
                [&](index first, index last, const executor* /*none*/) { work(first, last); });
 }
 
@@ -74,11 +74,9 @@ using chunk_work = function_ref<void(tile<T>&, index chunk)>;
 template <class T>
 SOFTNORM_NOINLINE void for_each_tile_in(const row_chunks& chunks, const row_plan& plan,
                                         const executor& threads, bool splits, chunk_work<T> work) {
-  const tiling<T> tiles(plan);
   const auto run = [&](index first, index last, const executor* split = nullptr) {
     for (; first < last; ++first) {
-      const auto in_chunk = [&](tile<T>& shape) { work(shape, first); };
-      tiles.run(chunks[first].begin, chunks[first].end, split, {in_chunk, {}});
+      run_rows<T>(plan, chunks[first], split, [&](tile<T>& shape) { work(shape, first); });
     }
   };
   const index cost = chunks[0].size() * plan.x.cols;

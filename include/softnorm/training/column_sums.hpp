@@ -17,7 +17,7 @@ inline index column_pitch(const tensor& x) { return round_up(x.cols, 16); }
 inline index work_needed(const tensor& x) {
   if (!is_addressable(x)) fail("work_size", "x has a negative size or overflows");
   const index parts = x.type == element::f64 ? 4 : 2;
-  return 8 + greater(column_chunks(x).count * parts * column_pitch(x), 2 * x.groups * x.rows);
+  return 8 + at_least(column_chunks(x).count * parts * column_pitch(x), 2 * x.groups * x.rows);
 }
 
 inline double* expect_work(checked_call& call, const tensor& work) {
@@ -37,7 +37,7 @@ inline double* expect_work(checked_call& call, const tensor& work) {
 }
 
 template <class T>
-SOFTNORM_INLINE plain_row_codec<T> row_in(const tile_memory& rows, index row) {
+SOFTNORM_INLINE row_pointer<T> row_in(const tile_memory& rows, index row) {
   return rows.row_as<T>(row);
 }
 
@@ -53,17 +53,19 @@ class column_sums {
 
   void add(index chunk, const source<T>& h, const source<T>& dy) const {
     const tile<T>& shape = dy.shape;
-    if ((h.needs | dy.needs) == in_place) return add_rows(chunk, h, dy, shape.height(), shape.span);
+    if ((h.needs | dy.needs) == as_is) return add_rows(chunk, h, dy, shape.height(), shape.span);
     add_by_panels(chunk, h, dy);
   }
 
   // at(row, step) gives h and dy, and may do more with them.
   template <class At>
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void add_each(index chunk, index height, interval cols,
-                                                   const At at) const {
-    const column_sums self = *this;  // which no store can alias
+                                                   const At& given) const {
+    // Copies, which no store can alias.
+    const column_sums self = *this;
+    const At at = given;
     run_loop<T>(cols, [&](auto step) SOFTNORM_LAMBDA {
-      decltype(at(0, step).first) products = T{0};
+      decltype(given(0, step).first) products = T{0};
       auto plain = products;
       for (index row = 0; row < height; ++row) {
         const auto [h, dy] = at(row, step);
@@ -79,7 +81,7 @@ class column_sums {
   // array of T at the start of `work`.
   SOFTNORM_NOINLINE void write(index which, const line& to, index cols, bool accumulate) const {
     for (index begin = 0; begin < cols; begin += block_size<T>) {
-      const auto count = lesser(block_size<T>, cols - begin);
+      const auto count = at_most(block_size<T>, cols - begin);
       T block[block_size<T>] = {};
       if (accumulate) read_line(to.from(begin), count, block);
       for (index at = 0; at < count; at += vec<T>::size) {
@@ -93,7 +95,7 @@ class column_sums {
   }
 
  private:
-  using half = typename wide<T>::half;
+  using doubles = typename wide<T>::doubles;
   static constexpr index parts = is_float<T> ? 1 : 2;
 
   double* sums_of(index chunk, index which) const {
@@ -102,9 +104,9 @@ class column_sums {
 
   SOFTNORM_INLINE compensated_sum<wide<T>> load_sum(const double* at) const {
     if constexpr (is_float<T>) {
-      return {{half::load(at), half::load(at + half::size)}, 0.0};
+      return {{doubles::load(at), doubles::load(at + doubles::size)}, 0.0};
     } else {
-      return {half::load(at), half::load(at + pitch_)};
+      return {doubles::load(at), doubles::load(at + pitch_)};
     }
   }
 
@@ -112,7 +114,7 @@ class column_sums {
     compensated_sum<wide<T>> sum = load_sum(at);
     add_exactly<wide<T>>(sum.high, sum.low, terms);
     sum.high.low.store(at);
-    is_float<T> ? sum.high.high.store(at + half::size) : sum.low.low.store(at + pitch_);
+    is_float<T> ? sum.high.high.store(at + doubles::size) : sum.low.low.store(at + pitch_);
   }
 
   SOFTNORM_INLINE void absorb(double* at, const four<vec<T>>& terms) const {
@@ -135,9 +137,9 @@ class column_sums {
     const index width = room / shape.height() & -vec<T>::size;
     buffer<T, room> panels[2];
     for (index begin = 0; begin < shape.width; begin += width) {
-      const interval cols{begin, lesser(begin + width, shape.width)};
+      const interval cols{begin, at_most(begin + width, shape.width)};
       const auto in_memory = [&](const source<T>& values, T* panel) -> tile_memory {
-        if (values.needs == in_place) return values;
+        if (values.is_plain()) return values;
         values.read(shape.part(0, shape.height(), cols), memory_at(panel, width, 0, begin));
         return memory_at(panel, width, 0, begin);
       };

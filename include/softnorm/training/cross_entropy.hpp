@@ -38,8 +38,8 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
   const source<T> weights(t.shape, o.class_weight);
   const auto mass =
       derive(class_mass<T>{{}, static_cast<T>(kept)}, z, soft, weights, spread.rounded());
-  const auto moment = [](const auto& a, const auto& v, vec<T> top) {
-    return pair_of(a, zero_where(a == T{0}, a * (top - v)));
+  const auto moment = [](const auto& a, const auto& v, vec<T> row_max) {
+    return pair_of(a, zero_where(a == T{0}, a * (row_max - v)));
   };
   const auto [dense, distance] =
       is_dense ? fold<both<sum<T>>>(moment, mass, z, max) : pair<wide<T>>{0.0, 0.0};
@@ -53,7 +53,7 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
   }
   const wide<T> unit = held / p.total;  // the probability of a term of 1
   const wide<T> weight =
-      t.shape.by_row([&](index row) { return call.weight_of(greater<index>(t.columns[row], 0)); });
+      t.shape.by_row([&](index row) { return call.weight_of(at_least<index>(t.columns[row], 0)); });
   const wide<T> peak = soft_targets.present() ? 0.0 : weight * kept;
   const wide_mask<T> elsewhere = t.shape.by_row([&](index row) {
     return t.columns[row] < 0 && !soft_targets.present();

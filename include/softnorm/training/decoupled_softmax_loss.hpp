@@ -1,7 +1,7 @@
 // A softmax loss for rows with several positives, none of which competes with another.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 #include <softnorm/training/loss_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -1,7 +1,7 @@
 // Divergences between the softmax Q of a student and the softmax P of its teacher.
 #pragma once
 
-#include <softnorm/stats/threshold_search.hpp>
+#include <softnorm/select/threshold_search.hpp>
 #include <softnorm/training/teacher.hpp>
 
 SOFTNORM_BEGIN_DETAIL

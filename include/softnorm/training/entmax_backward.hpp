@@ -20,8 +20,8 @@ SOFTNORM_NOINLINE void write_sparse_gradient(const score_gradient_tile<T>& t, co
 // from every dy first leaves the difference its digits.
 template <class T>
 SOFTNORM_NOINLINE void write_steep_gradient(const score_gradient_tile<T>& t, const source<T>& s) {
-  const auto at_largest = [](vec<T> weight, vec<T> g, vec<T> top) {
-    return select(weight == top, g, -infinity<T>);
+  const auto at_largest = [](vec<T> weight, vec<T> g, vec<T> row_max) {
+    return select(weight == row_max, g, -infinity<T>);
   };
   const vec<T> centre = fold<maximum<T>>(compact(at_largest), s, t.dy, max_of(s));
   write_sparse_gradient<T>(t, s, derive(plus, t.dy, -centre));

@@ -29,7 +29,8 @@ SOFTNORM_INLINE V tanh_slope(const V& value) {
 // earlier + f scale slope, where `earlier` and `slope` may be absent. Where f is 0 so is the
 // product, whatever the slope.
 template <class T, class Function>
-struct chained : stepwise, loop_kind_of<Function> {
+struct chained : stepwise {
+  static constexpr loop_form form = loop_form_of<Function>;
   Function f;
 
   template <class Step, class Row, class... Arguments>
@@ -61,11 +62,11 @@ SOFTNORM_INLINE void write_gradient(const tile_memory& dx, bool accumulate, cons
                                     vec<T> scale, const Function& f,
                                     const Arguments&... arguments) {
   const source<T> earlier(slope.shape, accumulate ? dx : tile_memory{});
-  if constexpr (!std::is_base_of_v<compact_loop, Function>) {
-    if (!accumulate && slope.needs == in_place && !any(~(abs(scale) <= largest<T>)))
+  if constexpr (loop_form_of<Function> != loop_form::compact) {
+    if (!accumulate && slope.is_plain() && !any(~(abs(scale) <= largest<T>)))
       return map(dx, only_scaled<T, Function>{{}, f}, earlier, scale, arguments...);
   }
-  map<forms::plain>(dx, chained<T, Function>{{}, {}, f}, earlier, slope, scale, arguments...);
+  map(dx, chained<T, Function>{{}, f}, earlier, slope, scale, arguments...);
 }
 
 template <class T>
@@ -129,11 +130,10 @@ class gradient_call : public checked_call {
 
  protected:
   // With `by_columns` the chunks are those of `column_sums`.
-  SOFTNORM_NOINLINE void run(const executor& threads, bool ragged, bool by_columns,
+  SOFTNORM_NOINLINE void run(const executor& threads, const range* columns, bool by_columns,
                              chunk_work<T> work) const {
     // The driver may put a buffer in the place of an output, which lacks what dx holds.
-    row_plan plan{x(), accumulate_ ? nullptr : &dx_, should_stream<T>(dx_, overwrites_input()),
-                  ragged};
+    row_plan plan{x(), accumulate_ ? nullptr : &dx_, overwrites_input(), columns};
     plan.tallness = by_columns ? tallness : 1;
     const auto on_dx = [&](tile<T>& shape, index chunk = 0) {
       if (accumulate_) shape.y = shape.memory_of(dx_);

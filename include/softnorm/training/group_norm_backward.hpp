@@ -26,7 +26,7 @@ void write_group_gradient(const channel_gradient_call<T>& call, const tensor& dy
                           index sample, interval channels, double eps, bool accumulate,
                           pair<line> sums) {
   const tensor& x = call.x();
-  const auto count = static_cast<double>(greater<index>(channels.size() * x.cols, 1));
+  const auto count = static_cast<double>(at_least<index>(channels.size() * x.cols, 1));
   const auto sums_about = [&](const scale_and_pivot<T>& about) {
     const scale_and_pivot<T> shared{about.scale.front(), about.pivot.front(), about.is_identity};
     return over_group<T>(x, sample, channels,

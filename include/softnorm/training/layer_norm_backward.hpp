@@ -37,36 +37,35 @@ SOFTNORM_NOINLINE void write_standardized_gradient(norm_gradient_tile<T>& t,
                                                    const standardizer<T>& s, pair<wide<T>> sums,
                                                    const wide<T>& b, const tensor& dsum) {
   const source<T> carried(t.shape, dsum);
-  s.about.with_deviations(t.x, [&](const source<T>& d) {
-    if (!s.about.is_identity)
-      sums = with_sum(t.template fold<gradient_sums<T, Centred>>(gradient_terms<Centred>{}, d));
-    const wide<T> share = b * -wide<T>(s.factor);
-    const wide<T> projected = sums.second * s.factor + sums.first * s.shift;
-    const row_terms<T, 4> by{
-        {s.factor, s.shift, (projected * share).rounded(), (sums.first * share).rounded() + T{0}}};
-    if (s.about.is_identity && t.try_in_one_pass(carried, standardized_rule{}, by)) return;
-    t.add_to_columns(derive(times_plus, d, s.factor, s.shift));
-    const auto rule = [](const auto& g, const auto& v, const row_terms<T, 4>& own) {
-      return standardized_rule{}(g, v, own).second;
-    };
-    if (!carried.present()) return t.write(s.about.scale, rule, d, by);
-    const auto with_carried = [rule](const auto& g, const auto& v, const auto& more,
-                                     const row_terms<T, 4>& own,
-                                     vec<T> scale) { return fma(rule(g, v, own), scale, more); };
-    t.write(T{1}, with_carried, d, carried, by, s.about.scale);
-  });
+  const deviations<T> d(t.x, s.about);
+  if (!s.about.is_identity)
+    sums = with_sum(t.template fold<gradient_sums<T, Centred>>(gradient_terms<Centred>{}, d));
+  const wide<T> share = b * -wide<T>(s.factor);
+  const wide<T> projected = sums.second * s.factor + sums.first * s.shift;
+  const row_terms<T, 4> by{
+      {s.factor, s.shift, (projected * share).rounded(), (sums.first * share).rounded() + T{0}}};
+  if (s.about.is_identity && t.try_in_one_pass(carried, standardized_rule{}, by)) return;
+  t.add_to_columns(derive(times_plus, d, s.factor, s.shift));
+  const auto rule = [](const auto& g, const auto& v, const row_terms<T, 4>& own) {
+    return standardized_rule{}(g, v, own).second;
+  };
+  if (!carried.present()) return t.write(s.about.scale, rule, d, by);
+  const auto with_carried = [rule](const auto& g, const auto& v, const auto& more,
+                                   const row_terms<T, 4>& own,
+                                   vec<T> scale) { return fma(rule(g, v, own), scale, more); };
+  t.write(T{1}, with_carried, d, carried, by, s.about.scale);
 }
 
-// Calls use(the moments of x, its `gradient_sums`), which one pass finds.
-template <bool Centred, class T, class Use>
-SOFTNORM_INLINE void with_moments_and_sums(norm_gradient_tile<T>& t, double eps, const Use& use) {
+// The moments of x and its `gradient_sums`, which one pass finds.
+template <bool Centred, class T>
+SOFTNORM_INLINE pair<moments<T>, pair<wide<T>>> moments_and_sums(norm_gradient_tile<T>& t,
+                                                                 double eps) {
   const auto terms = [](const auto& g, const auto& v) {
     return pair_of(v, gradient_terms<Centred>{}(g, v));
   };
   const auto found = t.template fold<both<power_sums<T, Centred>, gradient_sums<T, Centred>>>(
       terms, norm_tile<T>::held(t.x));
-  with_moments_from<Centred>(found.first, t.x, eps,
-                             [&](const moments<T>& m) { use(m, with_sum(found.second)); });
+  return {moments_from<Centred>(with_sum(found.first), t.x, eps), with_sum(found.second)};
 }
 
 template <bool Centred, class T>
@@ -77,11 +76,10 @@ void run_layer_norm_backward(const char* name, const tensor& x, const tensor& dy
   call.expect("eps", eps, non_negative<T>);
   if (dsum.present()) call.reads("dsum", dsum);
   call.tallness = summed_tallness;
-  const double share = 1 / static_cast<double>(greater<index>(x.cols, 1));
+  const double share = 1 / static_cast<double>(at_least<index>(x.cols, 1));
   call.for_each_tile([&](norm_gradient_tile<T>& t) {
-    with_moments_and_sums<Centred>(t, eps, [&](const moments<T>& m, const pair<wide<T>>& sums) {
-      write_standardized_gradient<Centred, T>(t, m.dividing_by(m.root(eps)), sums, share, dsum);
-    });
+    const auto [m, sums] = moments_and_sums<Centred>(t, eps);
+    write_standardized_gradient<Centred, T>(t, m.dividing_by(m.root(eps)), sums, share, dsum);
   });
 }
 
@@ -134,12 +132,11 @@ struct l2_normalize_backward_kernel {
     norm_gradient_call<T> call(name, x, dy, dx, o);
     call.expect("eps", eps, non_negative<T>);
     call.for_each_tile([&](norm_gradient_tile<T>& t) {
-      with_moments_and_sums<false>(t, 0, [&](moments<T> m, const pair<wide<T>>& sums) {
-        wide<T> length = euclidean_norm(m, t.shape);
-        const wide_mask<T> below_eps = m.raise_to(eps, length);
-        write_standardized_gradient<false, T>(t, m.dividing_by(length), sums,
-                                              select(below_eps, 0, 1), {});
-      });
+      auto [m, sums] = moments_and_sums<false>(t, 0);
+      wide<T> length = euclidean_norm(m, t.shape);
+      const wide_mask<T> below_eps = m.raise_to(eps, length);
+      write_standardized_gradient<false, T>(t, m.dividing_by(length), sums, select(below_eps, 0, 1),
+                                            {});
     });
   }
 };

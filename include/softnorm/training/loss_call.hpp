@@ -97,8 +97,7 @@ class loss_call : loss_scores, public score_call<T> {
     const tensor& dx = options_.dx;
     if (dx.present()) this->writes_rows("dx", dx);
     if (may_have_padding_ && options_.reduction == reduction::mean) count_rows(padding);
-    const row_plan plan{this->x(), dx.present() ? &dx : nullptr,
-                        dx.present() && should_stream<T>(dx, this->overwrites_input())};
+    const row_plan plan{this->x(), dx.present() ? &dx : nullptr, this->overwrites_input()};
     const double share = share_among(divisor_);
     row_total total;
     for_each_tile_in<T>(

@@ -1,14 +1,15 @@
 // A tile of a loss: its scores, its targets, and how it writes dx.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 #include <softnorm/training/gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
 // f(z, arguments...) where z is live, and 0 elsewhere.
 template <class Function>
-struct where_live : loop_kind_of<Function> {
+struct where_live {
+  static constexpr loop_form form = loop_form_of<Function>;
   Function f;
 
   template <class V, class... Arguments>
@@ -59,20 +60,18 @@ class loss_tile {
   }
 
   // Before `load`, for a loss that needs `terms`. Finding the max with them saves it a seventh.
-  SOFTNORM_NOINLINE void sum_terms_early() {
-    if (z.needs != in_place || !z.only_scales() || shape.detoured || shape.active == 0) return;
-    const one_pass_sums<T> found(z);
-    z.learn_max(found.max);
-    shape.detoured = !found.hold;
-    if (shape.detoured) return;
-    const wide<T> shift = wide<T>(shifted_exp<T>(found.max)(found.max)) / unshifted_exp(found.max);
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN void sum_terms_early() {
+    if (!z.is_plain()) return;
+    const guessed_sums<T> found(z);
+    if (!found.hold) return;
+    const wide<T> shift = wide<T>(shifted_exp<T>(z.known_max())(z.known_max())) / found.term_of_max;
     terms_ = {found.terms.first * shift, found.terms.second * shift};
     has_terms_ = true;
   }
 
-  // The `top_and_rest` of `scores`, which are z or stand in for it, about their max.
+  // The `max_and_rest` of `scores`, which are z or stand in for it, about their max.
   pair<wide<T>> terms(const source<T>& scores, const shifted_exp<T>& exp) const {
-    return has_terms_ && &scores == &z ? terms_ : fold<top_and_rest<T>>(exp, scores);
+    return has_terms_ && &scores == &z ? terms_ : fold<max_and_rest<T>>(exp, scores);
   }
 
   // Reads the scores. It settles the rows with nothing live, and makes NaN of those with a NaN or
@@ -102,7 +101,7 @@ class loss_tile {
   template <class Function, class... Arguments>
   SOFTNORM_INLINE void write(const Function& f, const source<T>& scores,
                              const Arguments&... arguments) const {
-    write_all(where_live<Function>{{}, f}, scores, arguments...);
+    write_all(where_live<Function>{f}, scores, arguments...);
   }
 
   // The same for an f that is 0 at -inf, which saves it a tenth.
@@ -135,7 +134,7 @@ class loss_tile {
   }
 
  private:
-  T cap() const { return greater(static_cast<T>(options_.softcap), smallest_normal<T>); }
+  T cap() const { return at_least(static_cast<T>(options_.softcap), smallest_normal<T>); }
 
   // From z, since x may be gone.
   SOFTNORM_NOINLINE void with_cap_slope(const source<T>& scores,

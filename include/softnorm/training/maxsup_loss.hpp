@@ -1,7 +1,7 @@
 // Cross-entropy that suppresses the largest score, where smoothing would suppress the target.
 #pragma once
 
-#include <softnorm/engine/scan.hpp>
+#include <softnorm/pass/scan.hpp>
 #include <softnorm/training/target_softmax.hpp>
 
 SOFTNORM_BEGIN_DETAIL

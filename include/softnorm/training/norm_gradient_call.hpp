@@ -15,7 +15,8 @@ SOFTNORM_INLINE auto through_weight(Step step, const Row& dy, const Row& weight,
 
 // f(dy through the weight, arguments...)
 template <class T, class Function>
-struct of_weighted_dy : stepwise, loop_kind_of<Function> {
+struct of_weighted_dy : stepwise {
+  static constexpr loop_form form = loop_form_of<Function>;
   Function f;
   T offset;
 
@@ -56,8 +57,7 @@ class norm_gradient_tile {
   // In these two, the first argument of f is dy through the weight.
   template <class Reducer, class Function, class... Arguments>
   SOFTNORM_INLINE auto fold(const Function& f, const Arguments&... arguments) const {
-    return sweep<Reducer, false, forms::plain_and_coded>(nullptr, weighted(f), dy, weight,
-                                                         arguments...);
+    return detail::fold<Reducer>(weighted(f), dy, weight, arguments...);
   }
 
   // dx = f(...) scale
@@ -73,7 +73,7 @@ class norm_gradient_tile {
   SOFTNORM_INLINE bool try_in_one_pass(const source<T>& carried, const Function& f,
                                        const Terms& terms) const {
     if (sums_ == nullptr || options_.accumulate || weight.row_bytes != 0 ||
-        (x.needs | dy.needs | weight.needs | carried.needs | shape.y.cached().needs) != in_place)
+        (x.needs | dy.needs | weight.needs | carried.needs | shape.y.cached().needs) != as_is)
       return false;
     const auto at = [&terms, f, xs = tile_memory(x), dys = tile_memory(dy),
                      more = tile_memory(carried), dxs = shape.y, w = row_in<T>(weight, 0),
@@ -92,7 +92,7 @@ class norm_gradient_tile {
  private:
   template <class Function>
   SOFTNORM_INLINE of_weighted_dy<T, Function> weighted(const Function& f) const {
-    return {{}, {}, f, static_cast<T>(options_.weight_offset)};
+    return {{}, f, static_cast<T>(options_.weight_offset)};
   }
 
   const norm_gradient_options& options_;
@@ -147,7 +147,7 @@ class norm_gradient_call : public gradient_call<T> {
   SOFTNORM_NOINLINE void for_each_tile(function_ref<void(norm_gradient_tile<T>&)> work) const {
     const norm_gradient_options& o = options_;
     const column_sums<T> sums(has_sums_ ? this->x() : tensor(), work_, o.dbias.present());
-    this->run(o.executor, false, has_sums_, [&](tile<T>& shape, index chunk) {
+    this->run(o.executor, nullptr, has_sums_, [&](tile<T>& shape, index chunk) {
       norm_gradient_tile<T> t(shape, chunk, this->dy_, o, has_sums_ ? &sums : nullptr);
       work(t);
     });

@@ -64,7 +64,7 @@ void for_each_run_of_features(const tensor& x, const executor& threads,
   share_whole_items(threads, divide_up(x.cols, width), x.groups * x.rows * width,
                     [&](index first, index last) {
                       for (; first < last; ++first)
-                        work({first * width, lesser((first + 1) * width, x.cols)});
+                        work({first * width, at_most((first + 1) * width, x.cols)});
                     });
 }
 

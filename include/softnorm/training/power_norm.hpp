@@ -17,8 +17,8 @@ inline double running_root(const running_state& state, index c, double decay) {
   using rows = power_norm_rows;
   const double stored = std::sqrt(state.running_square(rows::running, c));
   if (!state.is_saturated(rows::running, c)) return stored;
-  return greater(stored, std::hypot(std::sqrt(decay) * state.root(rows::used, c),
-                                    std::sqrt(1 - decay) * state.root(rows::batch, c)));
+  return at_least(stored, std::hypot(std::sqrt(decay) * state.root(rows::used, c),
+                                     std::sqrt(1 - decay) * state.root(rows::batch, c)));
 }
 
 struct power_norm_kernel {

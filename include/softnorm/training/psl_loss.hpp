@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/math/atan.hpp>
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 #include <softnorm/training/loss_call.hpp>
 
 SOFTNORM_BEGIN_SHARED

@@ -128,7 +128,7 @@ wide<T> root_mean_square_of(channel_tile<T>& t) {
   const moments<T> m = t.measure(0);
   const pair<wide<T>> parts{m.mean(), m.deviation()};
   return t.by_channel([&](index /*c*/, index lane) {
-    return lesser(std::hypot(parts.first[lane], parts.second[lane]), double{largest<T>});
+    return at_most(std::hypot(parts.first[lane], parts.second[lane]), double{largest<T>});
   });
 }
 

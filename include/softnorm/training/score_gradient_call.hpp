@@ -1,7 +1,7 @@
 // The backward pass of a kernel that takes scores: from the gradient by z to that by x.
 #pragma once
 
-#include <softnorm/stats/score_call.hpp>
+#include <softnorm/scores/score_call.hpp>
 #include <softnorm/training/gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -48,7 +48,7 @@ class score_gradient_tile {
       return tanh_slope(tanh(x * scale / cap));
     };
     const source<T> x(shape, x_);
-    const vec<T> cap = greater(static_cast<T>(options_.softcap), smallest_normal<T>);
+    const vec<T> cap = at_least(static_cast<T>(options_.softcap), smallest_normal<T>);
     use(derive(compact(slope), x, values_of(options_.scale).rounded(), cap));
   }
 
@@ -99,15 +99,10 @@ class score_gradient_call : public gradient_call<T> {
   score_tile<T> scores_of(score_gradient_tile<T>& t) const { return {t.shape, recipe_}; }
 
   SOFTNORM_NOINLINE void for_each_tile(function_ref<void(score_gradient_tile<T>&)> work) const {
-    const tensor& x = this->x();
-    const auto inside = [&](place at) { return columns_at(options_.range, at, x.rows, x.cols); };
-    const bool ragged = is_given(options_.range);
-    this->run(options_.executor, ragged, false, [&](tile<T>& shape, index chunk) {
-      if (ragged) shape.narrow([&](index row) { return inside(shape.at(row)); });
+    const range* columns = is_given(options_.range) ? &options_.range : nullptr;
+    this->run(options_.executor, columns, false, [&](tile<T>& shape, index chunk) {
       score_gradient_tile<T> t(shape, chunk, this->dy_, input_, options_);
       work(t);
-      for (index row = 0; row < shape.height() && ragged && !options_.accumulate; ++row)
-        fill_outside(shape.y.row(row), inside(shape.at(row)), x.cols, T{0});
     });
   }
 

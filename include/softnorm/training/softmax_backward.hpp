@@ -17,7 +17,7 @@ struct softmax_rule {
 template <class T>
 SOFTNORM_NOINLINE wide<T> mean_under(const source<T>& y, const source<T>& dy) {
   const auto term = [](const auto& p, const auto& g) { return zero_where(p == T{0}, p * g); };
-  return sweep<sum<T>, false, forms::plain_and_coded>(nullptr, term, y, dy);
+  return fold<sum<T>>(term, y, dy);
 }
 
 template <class T>

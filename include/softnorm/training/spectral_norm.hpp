@@ -37,7 +37,7 @@ double to_unit_length(const tensor& vector) {
     const source<T> values(shape, vector);
     const moments<T> m = moments_of<false>(values, 0);
     length = (euclidean_norm(m, shape) / m.about.scale)[0];
-    map<forms::plain>(shape.y, m.dividing_by(euclidean_norm(m, shape)), values);
+    map(shape.y, m.dividing_by(euclidean_norm(m, shape)), values);
   });
   return length;
 }

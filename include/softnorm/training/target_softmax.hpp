@@ -1,7 +1,7 @@
 // A softmax as a loss needs it: the target's term apart from the others.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 #include <softnorm/training/loss_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -1,7 +1,7 @@
 // A teacher's scores beside a student's.
 #pragma once
 
-#include <softnorm/stats/exp_sum.hpp>
+#include <softnorm/scores/exp_sum.hpp>
 #include <softnorm/training/loss_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL

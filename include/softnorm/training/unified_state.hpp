@@ -38,9 +38,9 @@ class unified_state {
     if (is_warming()) return false;
     double unit = 0;  // the largest root, over which no square overflows
     double count = 0;
-    each_stored_root([&](double root) { unit = greater(unit, root), count += 1; });
+    each_stored_root([&](double root) { unit = at_least(unit, root), count += 1; });
     for (index c = 0; c < channels_; ++c)
-      unit = greater(unit, is_waiting(c) ? rows_.root(used, c) : 0);
+      unit = at_least(unit, is_waiting(c) ? rows_.root(used, c) : 0);
     if (count < 2 || unit == 0) return false;
     double total = 0;
     each_stored_root([&](double root) { total += root / unit; });

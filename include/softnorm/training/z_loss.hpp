@@ -1,7 +1,7 @@
 // A loss that ignores the scale and the shift of a row.
 #pragma once
 
-#include <softnorm/stats/moments.hpp>
+#include <softnorm/moments/moments.hpp>
 #include <softnorm/training/loss_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -1,0 +1,196 @@
+// Moves blocks between a line of any type and stride and an array of the compute type.
+#pragma once
+
+#include <softnorm/driver/packed_flags.hpp>
+#include <softnorm/driver/transpose.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// Stored elements are only ever touched as bytes. Four at a time save a third.
+template <class Stored>
+SOFTNORM_INLINE void copy_strided(const char* from, index from_stride, index count, char* to,
+                                  index to_stride) {
+  constexpr index bytes = sizeof(Stored);
+  const auto copy = [&](index i) SOFTNORM_LAMBDA {
+    std::memcpy(to + i * to_stride * bytes, from + i * from_stride * bytes, bytes);
+  };
+  index done = 0;
+  for (; done + 4 <= count; done += 4) unroll<4>([&](index i) SOFTNORM_LAMBDA { copy(done + i); });
+  for (; done < count; ++done) copy(done);
+}
+
+template <class Stored>
+void gather(const char* from, index stride, index count, void* to) {
+  constexpr index bytes = sizeof(Stored);
+  if (stride == 1) {
+    std::memmove(to, from, static_cast<std::size_t>(count * bytes));
+    return;
+  }
+  copy_strided<Stored>(from, stride, count, static_cast<char*>(to), 1);
+}
+
+template <class Stored>
+void scatter(const void* from, index count, char* to, index stride) {
+  if (stride == 1) return gather<Stored>(static_cast<const char*>(from), 1, count, to);
+  copy_strided<Stored>(static_cast<const char*>(from), 1, count, to, stride);
+}
+
+// `float` and its register, by names that depend on T.
+template <class T>
+using float_for = std::conditional_t<sizeof(T) != 0, float, T>;
+template <class T>
+using float_vec = vec<float_for<T>>;
+
+template <class Stored, class T>
+void read_narrow(const line& from, index count, T* to) {
+  constexpr index width = float_vec<T>::size;
+  const auto convert = [](const void* stored, T* converted) {
+    float_vec<T> lanes;
+    load_as(Stored{}, stored, lanes);
+    if constexpr (is_float<T>) {
+      lanes.store(converted);
+    } else {
+      widen(lanes).first.store(converted);
+      widen(lanes).second.store(converted + width / 2);
+    }
+  };
+  const char* data = from.data;
+  index done = 0;
+  if (from.stride == 1) {
+    for (; done + width <= count; done += width)
+      convert(data + done * index{sizeof(Stored)}, to + done);
+    if (done < count && done > 0) return convert(from.at(count - width), to + count - width);
+  }
+  for (; done < count; done += width) {
+    const index lanes = at_most(width, count - done);
+    Stored stored[width] = {};
+    T converted[width];
+    gather<Stored>(from.at(done), from.stride, lanes, stored);
+    convert(stored, converted);
+    gather<T>(reinterpret_cast<const char*>(converted), 1, lanes, to + done);
+  }
+}
+
+template <class Stored, class T>
+void write_narrow(const T* from, index count, const line& to) {
+  constexpr index width = vec<T>::size;
+  char* data = to.data;
+  index done = 0;
+  if (to.stride == 1) {
+    for (; done + width <= count; done += width) {
+      store_as(Stored{}, data + done * index{sizeof(Stored)}, vec<T>::load(from + done));
+    }
+    if (done < count && done > 0) {
+      return store_as(Stored{}, to.at(count - width), vec<T>::load(from + count - width));
+    }
+  }
+  for (; done < count; done += width) {
+    const index lanes = at_most(width, count - done);
+    Stored stored[width];
+    store_as(Stored{}, stored, vec<T>::load_first(from + done, lanes));
+    scatter<Stored>(stored, lanes, to.at(done), to.stride);
+  }
+}
+
+template <class T>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void fill_array(T* to, index count, T value) {
+  const vec<T> lanes = value;
+  index done = 0;
+  for (; done + vec<T>::size <= count; done += vec<T>::size) lanes.store(to + done);
+  if (done < count) lanes.store_first(to + done, count - done);
+}
+
+template <class Stored, class T>
+void read_wide_flags(const line& from, index count, T* to) {
+  const index step = from.stride * index{sizeof(Stored)};
+  const char* data = from.data;
+  for (index i = 0; i < count; ++i)
+    store_unaligned(to + i, static_cast<T>(load_unaligned<Stored>(data + i * step) != 0));
+}
+
+// Integers are flags: all that is kept of one is whether it is 0.
+template <class T>
+SOFTNORM_NOINLINE void read_flags(const line& from, index count, T* to) {
+  const index bytes = size_of(from.type);
+  if (bytes == 1) return read_narrow<std::uint8_t>(from, count, to);
+  if (bytes == 2) return read_wide_flags<std::uint16_t>(from, count, to);
+  if (bytes == 4) return read_wide_flags<std::uint32_t>(from, count, to);
+  read_wide_flags<std::uint64_t>(from, count, to);
+}
+
+template <class T>
+SOFTNORM_NOINLINE void read_line(const line& from, index count, T* to) {
+  if (count == 0) return;
+  if (from.stride == 0) return fill_array(to, count, static_cast<T>(from.get(0)));
+  if (is_integer(from.type)) return read_flags(from, count, to);
+  if constexpr (is_float<T>) {
+    if (from.type == element::f16) return read_narrow<f16>(from, count, to);
+    if (from.type == element::bf16) return read_narrow<bf16>(from, count, to);
+  }
+  SOFTNORM_ASSERT(from.type == element_of<T>);
+  gather<T>(from.data, from.stride, count, to);
+}
+
+template <class T>
+SOFTNORM_NOINLINE void write_line(const T* from, index count, const line& to) {
+  if (count == 0) return;
+  if constexpr (is_float<T>) {
+    if (to.type == element::f16) return write_narrow<f16>(from, count, to);
+    if (to.type == element::bf16) return write_narrow<bf16>(from, count, to);
+  }
+  SOFTNORM_ASSERT(to.type == element_of<T>);
+  scatter<T>(from, count, to.data, to.stride);
+}
+
+template <class T>
+SOFTNORM_NOINLINE void fill_line(const line& to, index count, T value) {
+  if (count == 0) return;
+  if (value == 0 && to.stride == 1) {
+    std::memset(to.data, 0, static_cast<std::size_t>(count * size_of(to.type)));
+    return;
+  }
+  T block[block_size<T>];
+  fill_array(block, at_most(count, block_size<T>), value);
+  for (index done = 0; done < count; done += block_size<T>) {
+    write_line(block, at_most(block_size<T>, count - done), to.from(done));
+  }
+}
+
+template <class T>
+SOFTNORM_INLINE void fill_outside(const line& row, interval cols, index width, T value) {
+  if (cols.begin > 0) fill_line(row, cols.begin, value);
+  if (cols.end < width) fill_line(row.from(cols.end), width - cols.end, value);
+}
+
+template <class T>
+SOFTNORM_INLINE bool is_full(const window<T>& w) {
+  return w.last_row - w.first_row == vec<T>::size && !w.ragged;
+}
+
+// From an array of any kind to rows of T.
+template <class T>
+SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w,
+                                   const tile_memory& to) {
+  if (is_full(w) && lies_across<T>(from)) return read_across<T>(from, vec<T>::size, w.span, to);
+  for (index row = w.first_row; row < w.last_row; ++row) {
+    const interval cols = w.cols[row];
+    if (from.type == element::bits) {
+      read_bits(from.row(row), cols, to.row_as<T>(row));
+    } else {
+      read_line(from.row(row).from(cols.begin), cols.size(), to.row_as<T>(row) + cols.begin);
+    }
+  }
+}
+
+// From a padded block to an array of any kind.
+template <class T>
+SOFTNORM_NOINLINE void write_window(const tile_memory& from, const window<T>& w,
+                                    const tile_memory& to) {
+  if (is_full(w) && lies_across<T>(to)) return write_across<T>(from, vec<T>::size, w.span, to);
+  for (index row = w.first_row; row < w.last_row; ++row) {
+    const interval cols = w.cols[row];
+    write_line(from.row_as<T>(row) + cols.begin, cols.size(), to.row(row).from(cols.begin));
+  }
+}
+
+SOFTNORM_END
