@@ -18,9 +18,10 @@ endif()
 add_executable(kernels kernels.cpp cases.cpp)
 target_link_libraries(kernels PRIVATE implementations benchmark::benchmark)
 
-add_executable(race race.cpp cases.cpp quantized.cpp serving.cpp softnorm.cpp training.cpp)
+add_executable(race race.cpp cases.cpp hand_loops.cpp quantized.cpp serving.cpp softnorm.cpp training.cpp)
 target_link_libraries(race PRIVATE softnorm::dispatch ${CMAKE_DL_LIBS})
 target_compile_options(race PRIVATE -O2)
+set_source_files_properties(hand_loops.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")
 
 find_package(OpenMP QUIET)
 if(OpenMP_CXX_FOUND)

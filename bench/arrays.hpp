@@ -73,6 +73,11 @@ struct arrays {
   sn::view<T> last(sn::view<T> v) const {
     return sn::channels_last(v.data, p.groups, p.rows, p.cols);
   }
+  // For samples x channels x 1.
+  sn::view<T> by_sample(sn::view<T> v) const { return sn::rows(v.data, p.groups, p.rows); }
+  sn::view<T> in_32_groups(sn::view<T> v) const {
+    return sn::rows(v.data, 32 * p.groups, p.rows / 32);
+  }
   sn::norm_options scaled() const { return {columns}; }
   sn::norm_options affine() const { return {columns, 0, sn::row(bias, p.cols)}; }
   sn::norm_options by_channel() const { return {channels, 0, sn::row(bias, p.rows)}; }

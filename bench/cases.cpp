@@ -31,6 +31,13 @@ void make_hard(input values, long number, long cols, float* x, float* bias) {
     std::fill(x + first_masked, x + cols, -FLT_MAX);
   if (values == input::lowest_in_bias || values == input::lowest_in_both)
     std::fill(bias + first_masked, bias + cols, -FLT_MAX);
+  if (values == input::one_at_60) x[(number * 7 + cols / 3) % cols] = 60;
+  const float factor = values == input::deviation_30          ? 10
+                       : values == input::deviation_hundredth ? 1.F / 300
+                       : values == input::equal               ? 0
+                                                              : 1;
+  const float shift = values == input::near_minus_100 ? -100 : 0;
+  for (long col = 0; col < cols; ++col) x[col] = x[col] * factor + shift;
 }
 
 void narrow_in_place(storage type, float* values, long count) {
@@ -45,16 +52,25 @@ void narrow_in_place(storage type, float* values, long count) {
 
 std::string timed_case::name() const {
   const char* const types[] = {"", "/bf16", "/f16", "/f64", "/u8"};
-  const char* const inputs[] = {
-      "", "/ascending", "/one_infinity", "/lowest_in_x", "/lowest_in_bias", "/lowest_in_both"};
+  const char* const inputs[] = {"",
+                                "/ascending",
+                                "/one_infinity",
+                                "/lowest_in_x",
+                                "/lowest_in_bias",
+                                "/lowest_in_both",
+                                "/near_minus_100",
+                                "/deviation_30",
+                                "/deviation_0.01",
+                                "/equal",
+                                "/one_at_60"};
   return kernel + "/" + (groups == 1 ? "" : std::to_string(groups) + "x") + std::to_string(rows) +
          "x" + std::to_string(cols) + types[static_cast<int>(type)] +
          inputs[static_cast<int>(values)];
 }
 
 std::vector<timed_case> engine_cases() {
-  std::vector<timed_case> all{{"softmax", 1, 1, 64},
-                              {"state.update", 1, 1, 64},
+  std::vector<timed_case> all{{"state.update", 1, 1, 64},
+                              {"softmax", 1, 1, 64, storage::bf16},
                               {"rms_norm", 1, 1, 128},
                               {"softmax", 32, 1, 64},
                               {"top_k_gate/8", 1, 512, 128},
@@ -115,8 +131,8 @@ std::vector<timed_case> engine_cases() {
 }
 
 std::vector<timed_case> shape_cases() {
-  constexpr long shapes[][2] = {{2048, 16},  {1, 1024},    {1024, 64},   {32, 4096},
-                                {1, 128256}, {8192, 4096}, {1, 1L << 25}};
+  constexpr long shapes[][2] = {{1, 64},    {2048, 16},  {1, 1024},    {1024, 64},
+                                {32, 4096}, {1, 128256}, {8192, 4096}, {1, 1L << 25}};
   std::vector<timed_case> all;
   for (const std::string& kernel : kernel_names()) {
     const bool takes_50 = kernel == "softmax_top_k/50";
@@ -138,8 +154,9 @@ std::vector<timed_case> length_cases() {
 
 std::vector<neighbours> neighbour_cases() {
   std::vector<neighbours> all;
-  const auto with_input = [&](const char* kernel, long rows, long cols, input values) {
-    all.push_back({{kernel, 1, rows, cols, storage::f32, values}, {kernel, 1, rows, cols}, 3});
+  const auto with_input = [&](const char* kernel, long rows, long cols, input values,
+                              double most = 3) {
+    all.push_back({{kernel, 1, rows, cols, storage::f32, values}, {kernel, 1, rows, cols}, most});
   };
   for (const long cols : {64, 4096}) {
     for (const char* kernel : {"softmax", "softmax/bias", "log_softmax"})
@@ -163,7 +180,36 @@ std::vector<neighbours> neighbour_cases() {
     for (const storage type : {storage::bf16, storage::f16})
       all.push_back({{kernel, 1, 32, 4096, type}, {kernel, 1, 32, 4096}, 1.25});
   }
+  all.push_back({{"rms_norm", 1, 1, 4096, storage::bf16}, {"rms_norm", 1, 1, 4096}, 1 / 0.7});
+  for (const input values : {input::near_minus_100, input::deviation_30}) {
+    with_input("softmax", 1, 64, values, 1 / 0.8);
+    // One row may have a lucky start, so these are 256 calls on different ones.
+    with_input("softmax/row_by_row", 256, 64, values, 1 / 0.8);
+    with_input("softmax", 1024, 64, values, 1 / 0.8);
+    with_input("softmax", 32, 4096, values, 1 / 0.9);
+    with_input("softmax", 1, 128256, values, 1 / 0.9);
+  }
+  all.push_back({{"softmax/causal_alone", 4, 128, 128}, {"softmax", 4, 128, 128}, 1 / 1.1});
+  all.push_back({{"group_norm", 512, 512, 1}, {"layer_norm_and_affine", 512, 512, 1}, 3});
+  all.push_back(
+      {{"group_norm_backward", 512, 512, 1}, {"layer_norm_and_affine_backward", 512, 512, 1}, 3});
+  all.push_back({{"batch_norm", 512, 512, 1}, {"batch_norm", 1, 512, 512}, 3});
+  all.push_back({{"batch_norm/channels_last", 1, 3, 50176}, {"batch_norm", 1, 3, 50176}, 3});
+  all.push_back({{"softmax_backward/channels", 4, 21, 4096}, {"softmax_backward", 4, 4096, 21}, 3});
+  all.push_back({{"top_k/257", 1, 1, 128256}, {"top_k/256", 1, 1, 128256}, 3});
+  with_input("route/deepseek_v3", 512, 256, input::equal);
+  with_input("route", 512, 256, input::equal);
+  with_input("sample_rows/top_p", 1, 128256, input::one_at_60, 2);
+  with_input("entmax/1.25", 32, 4096, input::deviation_hundredth);
+  all.push_back({{"penalize/tenth", 1, 1, 1519360}, {"penalize/tenth", 1, 1, 151936}, 2.5});
   return all;
+}
+
+std::vector<hand_loop_case> hand_loop_cases() {
+  return {{{"softmax", 1, 1, 64}, 0.8},    {{"softmax", 1, 1, 512}, 1},
+          {{"rms_norm", 1, 1, 128}, 0.6},  {{"rms_norm", 1, 1, 4096}, 0.95},
+          {{"rms_norm", 1, 128, 5120}, 1}, {{"softmax_backward", 1, 1024, 64}, 0.95},
+          {{"add_at", 1, 1, 151936}, 0.7}};
 }
 
 problem problem_for(const timed_case& wanted) {

@@ -11,7 +11,12 @@ enum class input {
   one_infinity,    // in each row
   lowest_in_x,     // the lowest float in the second half of each row, and all over every eighth
   lowest_in_bias,  // the same in the second input
-  lowest_in_both
+  lowest_in_both,
+  near_minus_100,  // as GPT-2's logits are
+  deviation_30,
+  deviation_hundredth,
+  equal,
+  one_at_60  // a token that is all but certain
 };
 
 struct timed_case {
@@ -32,10 +37,17 @@ struct neighbours {
   double most;  // the ratio of their times for each element
 };
 
+// A case, and the least speed that it should have beside a hand-written loop.
+struct hand_loop_case {
+  timed_case timed;
+  double least;
+};
+
 std::vector<timed_case> engine_cases();  // what inference engines call most
-std::vector<timed_case> shape_cases();   // each kernel, from rows of 16 to out of cache
+std::vector<timed_case> shape_cases();   // each kernel, from one short row to out of cache
 std::vector<timed_case> length_cases();  // softmax at each power of two, and one more
 std::vector<neighbours> neighbour_cases();
+std::vector<hand_loop_case> hand_loop_cases();
 
 // The arrays of a case. They stay valid until the next call.
 problem problem_for(const timed_case& wanted);

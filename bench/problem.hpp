@@ -59,6 +59,7 @@ runner with_training_kernel(const std::string& kernel, const problem& p);
 runner with_plain_serving(const std::string& kernel, const problem& p);
 runner with_plain_loop(const std::string& kernel, const problem& p);
 runner with_plain_call(const std::string& kernel, const problem& p);
+runner with_hand_loop(const std::string& kernel, const problem& p);
 runner with_onednn(const std::string& kernel, const problem& p);
 std::string onednn_version();
 

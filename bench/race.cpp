@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <memory>
+#include <numeric>
 #include <regex>
 
 #include "cases.hpp"
@@ -59,6 +61,7 @@ std::string against(void* other_build, const std::regex& pattern) {
   using preparer = runner* (*)(const char*, const char*, const problem*);
   const auto prepare_other = reinterpret_cast<preparer>(dlsym(other_build, "bench_prepare"));
   std::string losses;
+  std::vector<double> logs;
   std::printf("%-52s %12s %12s %7s\n", "Nanoseconds an element", "here", "there", "speed");
   for (const auto& cases : {engine_cases(), shape_cases(), length_cases()}) {
     for (const timed_case& each : cases) {
@@ -70,9 +73,32 @@ std::string against(void* other_build, const std::regex& pattern) {
       const double unit = 1e9 / static_cast<double>(p.size());
       std::printf("%-52s %12.3f %12.3f %7.2f\n", each.name().c_str(), t.first * unit,
                   t.second * unit, t.ratio);
+      logs.push_back(std::log(t.ratio));
       if (t.ratio < least_speed)
         losses += "  " + each.name() + ": " + std::to_string(t.ratio) + "\n";
     }
+  }
+  if (!logs.empty()) {
+    const double mean =
+        std::accumulate(logs.begin(), logs.end(), 0.0) / static_cast<double>(logs.size());
+    std::printf("The geometric mean of %zu cases is %.3f\n", logs.size(), std::exp(mean));
+  }
+  return losses;
+}
+
+std::string against_hand_loops(const std::regex& pattern) {
+  std::string losses;
+  std::printf("\n%-52s %12s %12s %7s\n", "Nanoseconds a call", "here", "hand loop", "speed");
+  for (const auto& [each, least] : hand_loop_cases()) {
+    if (!std::regex_search("hand:" + each.name(), pattern)) continue;
+    const problem p = problem_for(each);
+    const runner by_hand = with_hand_loop(each.kernel, p);
+    if (!by_hand) continue;  // on a CPU without AVX2
+    const timing t = in_turn(with_softnorm(each.kernel, p), by_hand);
+    std::printf("%-52s %12.1f %12.1f %7.2f\n", each.name().c_str(), t.first * 1e9, t.second * 1e9,
+                t.ratio);
+    if (t.ratio < least)
+      losses += "  " + each.name() + ": " + std::to_string(t.ratio) + " of a hand-written loop\n";
   }
   return losses;
 }
@@ -107,6 +133,7 @@ int main(int argc, char** argv) try {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::string losses = against(other_build, pattern);
   losses += against_neighbours(pattern);
+  losses += against_hand_loops(pattern);
   std::printf("\nLosses:\n%s", losses.empty() ? "  none\n" : losses.c_str());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

@@ -20,6 +20,14 @@ const std::vector<int>& history(arrays<T>& a, long length) {
   return a.history;
 }
 
+// A tenth as many tokens as the vocabulary has, from all over it.
+template <class T>
+const std::vector<int>& scattered_history(arrays<T>& a) {
+  for (auto i = static_cast<long>(a.history.size()); i < a.p.cols / 10; ++i)
+    a.history.push_back(static_cast<int>(i * i % 1000003 * 7919 % a.p.cols));
+  return a.history;
+}
+
 // Probabilities, of which the first row has none for token 0.
 template <class T>
 sn::view<T> targets(arrays<T>& a) {
@@ -94,6 +102,9 @@ table<T> for_one_shape() {
                sn::sample_rows(a.x, a.best(1), a.codes, {0, {}, {}, 0.8, 0, 40, 0.95})),
         KERNEL("penalize/short", sn::penalize(a.y, history(a, 64), {1.1, 0.1, 0.1})),
         KERNEL("penalize/long", sn::penalize(a.y, history(a, 131072), {1.1, 0.1, 0.1})),
+        KERNEL("penalize/tenth", sn::penalize(a.y, scattered_history(a), {1.1, 0.1, 0.1})),
+        KERNEL("top_k/256", sn::top_k(a.x, a.first(256), a.best(256))),
+        KERNEL("top_k/257", sn::top_k(a.x, a.first(257), a.best(257))),
         KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.other.data, 300))),
         KERNEL("speculative_sample",
                sn::speculative_sample(targets(a), sn::rows(a.other.data, a.p.rows - 1, a.p.cols),

@@ -115,21 +115,29 @@ table<float> for_one_shape() {
   using T = float;
   constexpr double head_scale = 0.08838834764831845;  // 1 / sqrt(128), which is no power of two
   return {
-      KERNEL("state.update", a.states[0].update(a.x, a.y)),
-      KERNEL("softmax/scale", sn::softmax(a.x, a.y, {head_scale})),
-      KERNEL("log_softmax/scale", sn::log_softmax(a.x, a.y, {head_scale})),
-      KERNEL("softmax/causal_alone", sn::softmax(a.x, a.y, {1, 0, {}, 1, {}, sn::causal()})),
-      KERNEL("softmax/f16_mask", sn::softmax(a.x, a.y, {0.125, 0, a.causal_mask()})),
-      KERNEL("softmax/keep", sn::softmax(a.x, a.y, {0.125, 0, {}, 1, a.keep()})),
-      KERNEL("softmax/bias_alone", sn::softmax(a.x, a.y, {1, 0, a.other})),
-      KERNEL("log_softmax/channels", sn::log_softmax(a.across(a.x), a.across(a.y))),
-      KERNEL("layer_norm/channels", sn::layer_norm(a.across(a.x), a.across(a.y), 1e-5,
-                                                   {a.channels, 0, sn::row(a.p.bias, a.p.rows)})),
-      KERNEL("top_k_gate/8", sn::top_k_gate(a.x, a.first(8), a.best(8))),
-      KERNEL("top_k_gate/50", sn::top_k_gate(a.x, a.first(50), a.best(50))),
-      KERNEL("softmax_top_k/all", sn::softmax_top_k(a.x, a.y, a.best(a.p.cols))),
-      KERNEL("sample/greedy_keep",
-             a.indices[0] = static_cast<int>(sn::sample(a.x, a.rng, {0, {}, a.keep(), 0}))),
+    KERNEL("state.update", a.states[0].update(a.x, a.y)),
+        KERNEL("softmax/row_by_row",
+               for (long at = 0; at < a.p.size(); at += a.p.cols)
+                   sn::softmax(sn::row(a.x.data + at, a.p.cols), sn::row(a.y.data + at, a.p.cols))),
+        KERNEL("layer_norm_and_affine",
+               sn::layer_norm(a.in_32_groups(a.x), a.in_32_groups(a.y), 1e-5);
+               sn::affine(a.by_sample(a.y), a.by_sample(a.y), a.by_channel())),
+        KERNEL("batch_norm/channels_last", sn::batch_norm(a.last(a.x), a.last(a.y), a.channels,
+                                                          a.channels, 1e-5, a.by_channel())),
+        KERNEL("softmax/scale", sn::softmax(a.x, a.y, {head_scale})),
+        KERNEL("log_softmax/scale", sn::log_softmax(a.x, a.y, {head_scale})),
+        KERNEL("softmax/causal_alone", sn::softmax(a.x, a.y, {1, 0, {}, 1, {}, sn::causal()})),
+        KERNEL("softmax/f16_mask", sn::softmax(a.x, a.y, {0.125, 0, a.causal_mask()})),
+        KERNEL("softmax/keep", sn::softmax(a.x, a.y, {0.125, 0, {}, 1, a.keep()})),
+        KERNEL("softmax/bias_alone", sn::softmax(a.x, a.y, {1, 0, a.other})),
+        KERNEL("log_softmax/channels", sn::log_softmax(a.across(a.x), a.across(a.y))),
+        KERNEL("layer_norm/channels", sn::layer_norm(a.across(a.x), a.across(a.y), 1e-5,
+                                                     {a.channels, 0, sn::row(a.p.bias, a.p.rows)})),
+        KERNEL("top_k_gate/8", sn::top_k_gate(a.x, a.first(8), a.best(8))),
+        KERNEL("top_k_gate/50", sn::top_k_gate(a.x, a.first(50), a.best(50))),
+        KERNEL("softmax_top_k/all", sn::softmax_top_k(a.x, a.y, a.best(a.p.cols))),
+        KERNEL("sample/greedy_keep",
+               a.indices[0] = static_cast<int>(sn::sample(a.x, a.rng, {0, {}, a.keep(), 0}))),
   };
 }
 
