@@ -158,8 +158,9 @@ expected adaptive_kl(const row& r) {
   const distributions d(r);
   std::vector<size_t> order(r.count());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return d.p[a].value > d.p[b].value; });
+  std::sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+    return d.p[a].value > d.p[b].value || (d.p[a].value == d.p[b].value && a < b);
+  });
   const trackeds gaps =
       each_of(r.count(), [&](size_t i) { return abs(d.p[order[i]] - d.q[order[i]]); });
   size_t head = 1;
