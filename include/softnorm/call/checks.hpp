@@ -21,6 +21,9 @@ class checked_call {
     admit_like_x(name, x, written ? role::full_output : role::input);
   }
 
+  checked_call(const checked_call&) = delete;
+  checked_call& operator=(const checked_call&) = delete;
+
   const char* kernel() const { return kernel_; }
   const tensor& x() const { return x_; }
   index row_count() const { return x_.groups * x_.rows; }
@@ -169,9 +172,7 @@ class checked_call {
   tensor expect_columns(const char* name, const tensor& array, index groups, index rows) {
     keeps(name, array, contents::numbers);
     const tensor result = shaped(name, array, groups, rows, 1);
-    char description[64];
-    std::snprintf(description, sizeof description, "integers in [0, %lld)", printable(x_.cols));
-    expect_each(name, result, {0, static_cast<double>(x_.cols - 1), description, true});
+    expect_each(name, result, integers_in(0, x_.cols));
     return result;
   }
 
@@ -266,7 +267,8 @@ class checked_call {
   SOFTNORM_NOINLINE void admit_layout(const char* name, const tensor& array, role use) {
     if (((array.groups ^ 1) | (array.rows ^ 1) | (array.col_stride ^ 1) | (array.cols - 1) >> 32) !=
             0 ||
-        array.data == nullptr || array.type >= element::quantized || count_ == most_arguments)
+        array.data == nullptr || array.type >= element::quantized ||
+        end_ == arguments_ + most_arguments)
       return admit_any_layout(name, array, use);
     const auto start = reinterpret_cast<std::uintptr_t>(array.data);
     const footprint bytes{start,
@@ -286,7 +288,8 @@ class checked_call {
     const tensor stored = as_stored(array);
     if (is_written(use) && !has_no_gaps(stored) && overlaps_itself(stored))
       fail_layout(name, array, "overlaps itself");
-    if (count_ == most_arguments) fail(kernel_, "%s is one array more than a call can hold", name);
+    if (end_ == arguments_ + most_arguments)
+      fail(kernel_, "%s is one array more than a call can hold", name);
     argument& added = record(name, value == nullptr ? &array : nullptr, footprint_of(stored), use);
     added.value = value;
     added.block = block;
@@ -310,7 +313,7 @@ class checked_call {
   // The arrays are the caller's own objects, so they outlive this one.
   SOFTNORM_INLINE argument& record(const char* name, const tensor* array, footprint bytes,
                                    role use) {
-    argument& added = arguments_[count_++];
+    argument& added = *end_++;
     added.bytes = bytes;
     added.name = name;
     added.array = array;
@@ -320,7 +323,7 @@ class checked_call {
 
   // Of the last argument with the earlier ones.
   SOFTNORM_NOINLINE void check_overlaps() {
-    const argument& added = arguments_[count_ - 1];
+    const argument& added = end_[-1];
     for (const argument* other = arguments_; other != &added; ++other) {
       if (!(is_written(added.use) || is_written(other->use)) || !added.bytes.meets(other->bytes))
         continue;
@@ -376,7 +379,10 @@ class checked_call {
     char shown[32];  // 0.9 as it was typed, but a neighbour of 1 with all its digits
     std::snprintf(shown, sizeof shown, "%.15g", value);
     if (std::strtod(shown, nullptr) != value) std::snprintf(shown, sizeof shown, "%.17g", value);
-    fail(kernel_, "%s must be %s, but is %s%s", name, allowed.description, shown, where);
+    char end[64] = "";
+    if (allowed.after_end != nullptr)
+      std::snprintf(end, sizeof end, "%.0f%s", allowed.high + 1, allowed.after_end);
+    fail(kernel_, "%s must be %s%s, but is %s%s", name, allowed.description, end, shown, where);
   }
 
   [[noreturn]] SOFTNORM_COLD void fail_type(const char* name, const tensor& array,
@@ -424,7 +430,7 @@ class checked_call {
   contents kind_;
   unsigned types_;  // for that kind
   argument arguments_[most_arguments];
-  index count_ = 0;
+  argument* end_ = arguments_;
 
   bool in_place_ = false;
 };

@@ -11,11 +11,18 @@ struct domain {
   double high;
   const char* description;
   bool integral = false;
+  const char* after_end = nullptr;  // if not null, the description goes on with high + 1 and this
 
   SOFTNORM_INLINE bool holds(double value) const {
     return value >= low && value <= high && (!integral || value == std::floor(value));
   }
 };
+
+// The integers from `first`, which is 0 or -1, up to `end`.
+SOFTNORM_INLINE domain integers_in(index first, index end, const char* closing = ")") {
+  return {static_cast<double>(first), static_cast<double>(end - 1),
+          first == 0 ? "integers in [0, " : "integers in [-1, ", true, closing};
+}
 
 inline constexpr domain any_number{-infinity<double>, infinity<double>, "a number"};
 inline constexpr domain whole_number{-DBL_MAX, DBL_MAX, "an integer", true};

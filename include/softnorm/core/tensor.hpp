@@ -128,12 +128,14 @@ SOFTNORM_INLINE T* plain_row(const tensor& array, place at) {
   return reinterpret_cast<T*>(array.data) + offset_of(array, at);
 }
 
-// The plain rows of one group, counted from `first`. They are null if the array is absent.
+// Plain rows that are evenly spaced, as those of one group are. They are null if the array is
+// absent.
 template <class T>
 class strided {
  public:
   SOFTNORM_INLINE strided(const tensor& array, place first)
-      : data_(plain_row<T>(array, first)), stride_(array.row_stride) {}
+      : strided(plain_row<T>(array, first), array.row_stride) {}
+  SOFTNORM_INLINE strided(T* first, index stride) : data_(first), stride_(stride) {}
   SOFTNORM_INLINE T* operator[](index row) const { return data_ + row * stride_; }
 
  private:

@@ -23,17 +23,17 @@ struct compiled_pass {
   // It goes on from the partial result of each row, and leaves a new one.
   using loop = void (*)(const window<T>&, pass_arguments, void* partials);
 
-  loop run;
-  loop sum_after;  // if not null, it follows `run` and adds up its output
+  loop plain;
+  loop converting;  // null if halves need a block
+  loop sum_after;   // if not null, it follows either of those and adds up their output
   void (*in_segments)(const compiled_pass&, const tile<T>&, pass_arguments, void* partials);
   unsigned count;   // of the arguments
   unsigned arrays;  // a bit for each argument that is one
-  bool converts;    // halves need no block
-
   SOFTNORM_INLINE bool has_array(unsigned at) const { return (arrays >> at & 1U) != 0; }
   SOFTNORM_INLINE bool must_stage(const tile_memory& array, unsigned at) const {
     const bool is_read_back = at == output_at && sum_after != nullptr;
-    return array.needs == staged || (array.needs == converted && (!converts || is_read_back));
+    return array.needs == staged ||
+           (array.needs == converted && (converting == nullptr || is_read_back));
   }
 };
 
@@ -62,6 +62,7 @@ class block_driver {
         return run_with_block<block_size<T>>(at);
       }
       bypasses_cache_ |= memory_in(given_, at).needs == uncached;
+      converts_ |= memory_in(given_, at).needs == converted;
     }
     each_block();
   }
@@ -157,7 +158,7 @@ class block_driver {
   }
 
   SOFTNORM_INLINE void run_loops(const window<T>& w) const {
-    pass_.run(w, reached_, partials_);
+    (converts_ ? pass_.converting : pass_.plain)(w, reached_, partials_);
     if (pass_.sum_after != nullptr) sum_output(pass_, w, reached_, partials_);
   }
 
@@ -167,6 +168,7 @@ class block_driver {
   void* partials_;
   bool across_;
   bool bypasses_cache_ = false;
+  bool converts_ = false;
   stage* stages_ = nullptr;
   tile_memory cached_;
   const void* reached_[most_pass_arguments];  // the arguments, with blocks for those arrays

@@ -20,7 +20,7 @@ SOFTNORM_INLINE void copy_strided(const char* from, index from_stride, index cou
 }
 
 template <class Stored>
-void gather(const char* from, index stride, index count, void* to) {
+SOFTNORM_NOINLINE void gather(const char* from, index stride, index count, void* to) {
   constexpr index bytes = sizeof(Stored);
   if (stride == 1) {
     std::memmove(to, from, static_cast<std::size_t>(count * bytes));
@@ -30,65 +30,44 @@ void gather(const char* from, index stride, index count, void* to) {
 }
 
 template <class Stored>
-void scatter(const void* from, index count, char* to, index stride) {
+SOFTNORM_NOINLINE void scatter(const void* from, index count, char* to, index stride) {
   if (stride == 1) return gather<Stored>(static_cast<const char*>(from), 1, count, to);
   copy_strided<Stored>(static_cast<const char*>(from), 1, count, to, stride);
 }
 
-// `float` and its register, by names that depend on T.
+// `float`, by a name that depends on T.
 template <class T>
 using float_for = std::conditional_t<sizeof(T) != 0, float, T>;
-template <class T>
-using float_vec = vec<float_for<T>>;
+
+template <class T, class From, class To>
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void convert_row(From from, index count, To to) {
+  run_loop<T>({0, count}, [&](auto step) SOFTNORM_LAMBDA { to.store(step, from.load(step)); });
+}
+
+// Narrow values that are not adjacent go through an array of this many.
+inline constexpr index gathered_values = 128;
 
 template <class Stored, class T>
 void read_narrow(const line& from, index count, T* to) {
-  constexpr index width = float_vec<T>::size;
-  const auto convert = [](const void* stored, T* converted) {
-    float_vec<T> lanes;
-    load_as(Stored{}, stored, lanes);
-    if constexpr (is_float<T>) {
-      lanes.store(converted);
-    } else {
-      widen(lanes).first.store(converted);
-      widen(lanes).second.store(converted + width / 2);
-    }
-  };
-  const char* data = from.data;
-  index done = 0;
-  if (from.stride == 1) {
-    for (; done + width <= count; done += width)
-      convert(data + done * index{sizeof(Stored)}, to + done);
-    if (done < count && done > 0) return convert(from.at(count - width), to + count - width);
-  }
-  for (; done < count; done += width) {
-    const index lanes = at_most(width, count - done);
-    Stored stored[width] = {};
-    T converted[width];
-    gather<Stored>(from.at(done), from.stride, lanes, stored);
-    convert(stored, converted);
-    gather<T>(reinterpret_cast<const char*>(converted), 1, lanes, to + done);
+  using narrow = narrow_pointer<T, Stored>;
+  if (from.stride == 1) return convert_row<T>(narrow{from.data}, count, row_pointer<T>(to));
+  for (index done = 0; done < count; done += gathered_values) {
+    const index some = at_most(gathered_values, count - done);
+    char adjacent[gathered_values * sizeof(Stored)];
+    gather<Stored>(from.at(done), from.stride, some, adjacent);
+    convert_row<T>(narrow{adjacent}, some, row_pointer<T>(to + done));
   }
 }
 
 template <class Stored, class T>
-void write_narrow(const T* from, index count, const line& to) {
-  constexpr index width = vec<T>::size;
-  char* data = to.data;
-  index done = 0;
-  if (to.stride == 1) {
-    for (; done + width <= count; done += width) {
-      store_as(Stored{}, data + done * index{sizeof(Stored)}, vec<T>::load(from + done));
-    }
-    if (done < count && done > 0) {
-      return store_as(Stored{}, to.at(count - width), vec<T>::load(from + count - width));
-    }
-  }
-  for (; done < count; done += width) {
-    const index lanes = at_most(width, count - done);
-    Stored stored[width];
-    store_as(Stored{}, stored, vec<T>::load_first(from + done, lanes));
-    scatter<Stored>(stored, lanes, to.at(done), to.stride);
+void write_narrow(T* from, index count, const line& to) {
+  using narrow = narrow_pointer<T, Stored>;
+  if (to.stride == 1) return convert_row<T>(row_pointer<T>(from), count, narrow{to.data});
+  for (index done = 0; done < count; done += gathered_values) {
+    const index some = at_most(gathered_values, count - done);
+    char adjacent[gathered_values * sizeof(Stored)];
+    convert_row<T>(row_pointer<T>(from + done), some, narrow{adjacent});
+    scatter<Stored>(adjacent, some, to.at(done), to.stride);
   }
 }
 
@@ -101,7 +80,7 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void fill_array(T* to, index count, T value) 
 }
 
 template <class Stored, class T>
-void read_wide_flags(const line& from, index count, T* to) {
+void read_each_flag(const line& from, index count, T* to) {
   const index step = from.stride * index{sizeof(Stored)};
   const char* data = from.data;
   for (index i = 0; i < count; ++i)
@@ -112,10 +91,13 @@ void read_wide_flags(const line& from, index count, T* to) {
 template <class T>
 SOFTNORM_NOINLINE void read_flags(const line& from, index count, T* to) {
   const index bytes = size_of(from.type);
-  if (bytes == 1) return read_narrow<std::uint8_t>(from, count, to);
-  if (bytes == 2) return read_wide_flags<std::uint16_t>(from, count, to);
-  if (bytes == 4) return read_wide_flags<std::uint32_t>(from, count, to);
-  read_wide_flags<std::uint64_t>(from, count, to);
+  if constexpr (is_float<T>) {
+    if (bytes == 1) return read_narrow<std::uint8_t>(from, count, to);
+  }
+  if (bytes == 1) return read_each_flag<std::uint8_t>(from, count, to);
+  if (bytes == 2) return read_each_flag<std::uint16_t>(from, count, to);
+  if (bytes == 4) return read_each_flag<std::uint32_t>(from, count, to);
+  read_each_flag<std::uint64_t>(from, count, to);
 }
 
 template <class T>
@@ -135,8 +117,8 @@ template <class T>
 SOFTNORM_NOINLINE void write_line(const T* from, index count, const line& to) {
   if (count == 0) return;
   if constexpr (is_float<T>) {
-    if (to.type == element::f16) return write_narrow<f16>(from, count, to);
-    if (to.type == element::bf16) return write_narrow<bf16>(from, count, to);
+    if (to.type == element::f16) return write_narrow<f16>(const_cast<T*>(from), count, to);
+    if (to.type == element::bf16) return write_narrow<bf16>(const_cast<T*>(from), count, to);
   }
   SOFTNORM_ASSERT(to.type == element_of<T>);
   scatter<T>(from, count, to.data, to.stride);

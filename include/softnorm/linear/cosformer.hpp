@@ -40,8 +40,8 @@ struct cosformer_features_kernel {
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& sines, const tile_memory& cosines) {
       const wide<T> passed = z.shape.by_row([&](index row) { return position(z.shape.at(row)); });
       const wide<T> all = z.values_of(length);
-      map(sines, feature, z, sine_of_quarter_turns(passed / all).rounded());
-      map(cosines, feature, z, sine_of_quarter_turns((all - passed) / all).rounded());
+      map(sines, dual(feature), z, sine_of_quarter_turns(passed / all).rounded());
+      map(cosines, dual(feature), z, sine_of_quarter_turns((all - passed) / all).rounded());
     });
   }
 };

@@ -15,7 +15,7 @@ struct elu_plus_one_kernel {
       return exp_bounded(at_most(v, T{0})) + at_least(v, T{0});
     };
     score_call<T>(name, x, y, o).for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
-      map(out, feature, z);
+      map(out, dual(feature), z);
     });
   }
 };

@@ -140,7 +140,7 @@ struct finish_linear_attention_kernel {
         return map(shape.y, in_line, products, mean, scale, (wide<T>(1) - dot).rounded());
       const vec<T> divisor = guarded_divisor(rule, dot, eps).rounded();
       blends ? map(shape.y, mala, products, mean, scale, divisor, -dot.rounded())
-             : map(shape.y, quotient, products, scale, divisor);
+             : map(shape.y, dual(quotient), products, scale, divisor);
     });
   }
 };

@@ -56,8 +56,8 @@ struct nalaformer_key_features_kernel {
     };
     doubling_call<T>(name, x, y, o)
         .for_each_tile([&](score_tile<T>& z, const tile_memory& first, const tile_memory& second) {
-          map(first, feature, z, vec<T>(1));
-          map(second, feature, z, vec<T>(-1));
+          map(first, dual(feature), z, vec<T>(1));
+          map(second, dual(feature), z, vec<T>(-1));
         });
   }
 };

@@ -10,7 +10,9 @@ struct affine_kernel {
 
   template <class T>
   static void run(const input& x, const output& y, const norm_options& o) {
-    norm_call<T>(name, x, y, o).for_each_tile([](norm_tile<T>& t) { t.write(unchanged, t.x); });
+    norm_call<T>(name, x, y, o).for_each_tile([](norm_tile<T>& t) {
+      t.template write<usually::weighted_and_biased>(unchanged, t.x);
+    });
   }
 };
 

@@ -17,7 +17,7 @@ struct derf_kernel {
     call.expect("shift", shift, any_finite<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
       const auto f = [](const auto& v, vec<T> by, vec<T> on) { return erf(v * by + on); };
-      t.write(f, t.x, t.rounded(alpha), t.rounded(shift));
+      t.template write<usually::weighted_and_biased>(f, t.x, t.rounded(alpha), t.rounded(shift));
     });
   }
 };

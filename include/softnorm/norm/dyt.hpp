@@ -15,7 +15,8 @@ struct dyt_kernel {
     call.expect("alpha", alpha, any_finite<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
       const auto f = [](const auto& v, vec<T> by) { return tanh(v * by); };
-      t.write(f, t.x, t.rounded(alpha));
+      o.weight.present() ? t.template write<usually::weighted_and_biased>(f, t.x, t.rounded(alpha))
+                         : t.template write<usually::bare>(f, t.x, t.rounded(alpha));
     });
   }
 };

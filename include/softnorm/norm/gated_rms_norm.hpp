@@ -18,7 +18,7 @@ SOFTNORM_END_SHARED
 SOFTNORM_BEGIN_DETAIL
 
 struct times_silu {
-  static constexpr loop_form form = loop_form::converting;
+  static constexpr loop_form form = loop_form::dual;
   template <class V>
   SOFTNORM_INLINE V operator()(const V& x, const V& gate) const {
     return x * silu(gate);
@@ -41,7 +41,7 @@ void gate_then_normalize(const norm_tile<T>& t, const source<T>& gate, double ep
 
 template <class Function>
 struct times_gate : stepwise {
-  static constexpr loop_form form = loop_form::converting;
+  static constexpr loop_form form = loop_form::dual;
   Function f;
 
   template <class Step, class Row, class... Arguments>

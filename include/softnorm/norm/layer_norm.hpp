@@ -16,7 +16,8 @@ SOFTNORM_INLINE void centre_and_divide(const norm_tile<T>& t, const source<T>& x
   if (SOFTNORM_UNLIKELY(!t.shape.all(is_sound)))
     return t.template rescale_and_retry<true>(x, sums, eps);
   const wide<T> inv_std = wide<T>(1) / sqrt(variance + eps);
-  t.write_scaled(x, inv_std.rounded(), centring_shift(mean, inv_std));
+  t.template write<usually::weighted_and_biased>(hot(times_plus), x, inv_std.rounded(),
+                                                 centring_shift(mean, inv_std));
   t.report_mean(mean);
   t.report_inv_std(inv_std);
 }

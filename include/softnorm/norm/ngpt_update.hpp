@@ -81,7 +81,8 @@ struct ngpt_update_kernel {
       const wide<T> norm = euclidean_norm(m, t.shape);
       const row_set delicate =
           t.shape.rows_where(needs_precise_step(fastest, norm / m.about.scale));
-      t.shape.with_only(~delicate, [&] { t.template write_divided<false>(moved, m, norm); });
+      t.shape.with_only(~delicate,
+                        [&] { t.template write_divided<false, usually::bare>(moved, m, norm); });
       t.shape.with_only(delicate, [&] { write_precise_step(t, proposed, rates); });
     });
   }

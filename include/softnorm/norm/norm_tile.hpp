@@ -7,41 +7,30 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// What an operator's models usually have. That case gets a loop with no test in it.
+enum class usually { bare, weighted, weighted_and_biased, anything };
+
 // f (weight + offset) + bias, where the weight and the bias may each be absent.
-template <class T, class Function>
+template <class T, class Function, usually Case>
 struct with_weight : stepwise {
   static constexpr loop_form form =
-      loop_form_of<Function> == loop_form::compact ? loop_form::compact : loop_form::converting;
+      Case == usually::anything && loop_form_of<Function> != loop_form::compact
+          ? loop_form::converting
+          : loop_form_of<Function>;
   Function f;
   T offset;
 
   template <class Step, class Row, class... Arguments>
   SOFTNORM_INLINE auto operator()(Step step, const Row& weight, const Row& bias,
                                   const Arguments&... arguments) const {
+    constexpr bool tests = Case == usually::anything;
+    const bool biased = tests ? bias.present() : Case == usually::weighted_and_biased;
     auto v = apply(f, step, arguments...);
-    if (!weight.present()) return bias.present() ? each(plus, v, bias.load(step)) : v;
-    const auto w = each(plus, weight.load(step), vec<T>(offset));
-    return bias.present() ? each(times_plus, v, w, bias.load(step)) : each(times, v, w);
-  }
-};
-
-// What nearly all models have, in loops with no test in them.
-struct scaled_and_weighted {
-  static constexpr loop_form form = loop_form::hot;
-
-  template <class V, class T>
-  SOFTNORM_INLINE V operator()(const V& x, const V& weight, vec<T> factor) const {
-    return x * factor * weight;
-  }
-};
-
-struct shifted_weighted_and_biased {
-  static constexpr loop_form form = loop_form::hot;
-
-  template <class V, class T>
-  SOFTNORM_INLINE V operator()(const V& x, const V& weight, const V& bias, vec<T> factor,
-                               vec<T> shift) const {
-    return fma(fma(x, factor, shift), weight, bias);
+    if (tests ? !weight.present() : Case == usually::bare)
+      return biased ? each(plus, v, bias.load(step)) : v;
+    auto w = weight.load(step);
+    if (tests) w = each(plus, w, vec<T>(offset));
+    return biased ? each(times_plus, v, w, bias.load(step)) : each(times, v, w);
   }
 };
 
@@ -83,57 +72,52 @@ class norm_tile {
     return values;
   }
 
-  // y = f(arguments...) (weight + weight_offset) + bias
-  template <class Function, class... Arguments>
-  SOFTNORM_INLINE void write(const Function& f, const Arguments&... arguments) const {
-    map(shape.y, weighted(f), of(recipe_.options.weight), of(recipe_.options.bias), arguments...);
+  // y = f(first, more...) (weight + weight_offset) + bias
+  template <usually Case = usually::anything, class Function, class... More>
+  SOFTNORM_INLINE void write(const Function& f, const source<T>& first, const More&... more) const {
+    const norm_options& o = recipe_.options;
+    if constexpr (Case != usually::anything) {
+      const source<T> none(shape, tile_memory{});
+      const source<T> weight = Case != usually::bare ? of(o.weight) : none;
+      const source<T> bias = Case == usually::weighted_and_biased ? of(o.bias) : none;
+      const bool has_halves =
+          ((first.needs | weight.needs | bias.needs | shape.y.needs) & converted) != 0;
+      if (o.weight.present() == (Case != usually::bare) &&
+          o.bias.present() == (Case == usually::weighted_and_biased) && o.weight_offset == 0 &&
+          (loop_form_of<Function> >= loop_form::converting || !has_halves))
+        return map(shape.y, with_weight<T, Function, Case>{{}, f, 0}, weight, bias, first, more...);
+    }
+    write_with_any_weight(f, source<T>(first), argument_for<T, More>(more)...);
   }
 
   // f with any weight and bias, which become its first two arguments.
   template <class Function>
-  SOFTNORM_INLINE with_weight<T, Function> weighted(const Function& f) const {
+  SOFTNORM_INLINE with_weight<T, Function, usually::anything> weighted(const Function& f) const {
     // Adding -0 changes no weight, not even a zero's sign.
     const double offset = recipe_.options.weight_offset;
     return {{}, f, offset == 0 ? T{-0.0} : static_cast<T>(offset)};
   }
 
-  // write() of values factor.
-  SOFTNORM_INLINE void write_scaled(const source<T>& values, const vec<T>& factor) const {
-    const norm_options& o = recipe_.options;
-    if (SOFTNORM_UNLIKELY(!has_plain_weight() || o.bias.present()))
-      return write(times, source<T>(values), vec<T>(factor));
-    map(shape.y, scaled_and_weighted{}, values, of(o.weight), factor);
-  }
-
-  // write() of values factor + shift.
-  SOFTNORM_INLINE void write_scaled(const source<T>& values, const vec<T>& factor,
-                                    const vec<T>& shift) const {
-    const norm_options& o = recipe_.options;
-    if (SOFTNORM_UNLIKELY(!has_plain_weight() || !o.bias.present()))
-      return write(times_plus, source<T>(values), vec<T>(factor), vec<T>(shift));
-    map(shape.y, shifted_weighted_and_biased{}, values, of(o.weight), of(o.bias), factor, shift);
-  }
-
   // write() of `values` / `spread`, less their mean first if `Centred`. `spread` is in m's scale.
-  template <bool Centred>
+  template <bool Centred, usually Case = Centred ? usually::weighted_and_biased : usually::weighted>
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_divided(const source<T>& values,
                                                         const moments<T>& m,
                                                         const wide<T>& spread) const {
     const standardizer<T> s = m.dividing_by(spread);
     const deviations<T> d(values, s.about);
     if constexpr (Centred) {
-      write_scaled(d, s.factor, s.shift);
+      write<Case>(hot(times_plus), d, s.factor, s.shift);
     } else {
-      write_scaled(d, s.factor);
+      write<Case>(hot(times), d, s.factor);
     }
   }
 
   // write_divided() over max(spread, least), reporting what it did. `least` is in the scale of x.
-  template <bool Centred>
+  template <bool Centred, usually Case = usually::bare>
   SOFTNORM_INLINE void write_and_report(const source<T>& values, moments<T> m, wide<T> spread,
                                         double least = 0) const {
     m.raise_to(least, spread);
-    write_divided<Centred>(values, m, spread);
+    write_divided<Centred, Case>(values, m, spread);
     report(m, [&] { return wide<T>(m.about.scale) / spread; });
   }
 
@@ -171,8 +155,10 @@ class norm_tile {
   }
 
  private:
-  SOFTNORM_INLINE bool has_plain_weight() const {
-    return recipe_.options.weight.present() && recipe_.options.weight_offset == 0;
+  template <class Function, class... Arguments>
+  SOFTNORM_NOINLINE void write_with_any_weight(const Function& f,
+                                               const Arguments&... arguments) const {
+    map(shape.y, weighted(f), of(recipe_.options.weight), of(recipe_.options.bias), arguments...);
   }
 
   const norm_recipe& recipe_;

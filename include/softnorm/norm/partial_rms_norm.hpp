@@ -24,7 +24,7 @@ void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
     });
     t.shape.drop(zero_root);
   }
-  t.template write_and_report<false>(t.x, m, root);
+  t.template write_and_report<false, usually::weighted>(t.x, m, root);
 }
 
 struct partial_rms_norm_kernel {

@@ -13,7 +13,7 @@ SOFTNORM_INLINE void divide_by_rms(const norm_tile<T>& t, const source<T>& x,
   if (SOFTNORM_UNLIKELY(!t.shape.all(is_in_range(mean_square, eps))))
     return t.template rescale_and_retry<false>(x, {0.0, squares}, eps);
   const wide<T> inv_rms = wide<T>(1) / sqrt(mean_square + eps);
-  t.write_scaled(x, inv_rms.rounded());
+  t.template write<usually::weighted>(hot(times), x, inv_rms.rounded());
   t.report_inv_std(inv_rms);
 }
 

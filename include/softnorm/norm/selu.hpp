@@ -17,7 +17,9 @@ struct selu_kernel {
       return select(v > T{0}, v * T(scale),
                     expm1_bounded(at_most(at_least(v, T{-40}), T{0})) * T(scale * alpha));
     };
-    norm_call<T>(name, x, y, o).for_each_tile([&](norm_tile<T>& t) { t.write(selu, t.x); });
+    norm_call<T>(name, x, y, o).for_each_tile([&](norm_tile<T>& t) {
+      t.template write<usually::bare>(selu, t.x);
+    });
   }
 };
 

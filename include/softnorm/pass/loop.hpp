@@ -12,7 +12,8 @@ enum class loop_form {
   compact,     // a register at a time, in a sixth of the code: for what is long or seldom run
   unrolled,    // four registers in step; the default
   converting,  // the same, but it tests each array's type and converts halves in registers
-  hot          // the same, and inlined too for plain rows: for what engines call most
+  dual,        // both of those two, for a function so short that the tests would show
+  hot          // and a third copy, inlined: for what engines call most on short rows
 };
 
 template <class Function, class = void>
@@ -33,6 +34,11 @@ SOFTNORM_INLINE in_form<loop_form::compact, Function> compact(const Function& f)
 
 template <class Function>
 SOFTNORM_INLINE in_form<loop_form::converting, Function> converting(const Function& f) {
+  return {f};
+}
+
+template <class Function>
+SOFTNORM_INLINE in_form<loop_form::dual, Function> dual(const Function& f) {
   return {f};
 }
 
@@ -119,9 +125,11 @@ class loop {
                                      (Writes || !std::is_base_of_v<identity, Function>);
 
   // On any window that the driver brings.
+  template <bool Converts>
   static SOFTNORM_NOINLINE SOFTNORM_FLATTEN void run(const window<T>& w, pass_arguments given,
                                                      void* partials) {
-    unpack(w, given, static_cast<partial*>(partials), std::index_sequence_for<Arguments...>{});
+    unpack<Converts>(w, given, static_cast<partial*>(partials),
+                     std::index_sequence_for<Arguments...>{});
   }
 
   // On a whole tile of plain rows, with nothing to prefetch.
@@ -133,20 +141,18 @@ class loop {
   }
 
  private:
-  static constexpr bool converts = is_float<T> && loop_form_of<Function> >= loop_form::converting;
-
   // Rows without gaps are one long row to a map that is the same for them all.
   static constexpr bool joins_rows = std::is_same_v<Reducer, no_reduction> &&
                                      !differs_by_row<Function> && (is_source<Arguments> && ...);
 
-  template <std::size_t... Nth>
+  template <bool Converts, std::size_t... Nth>
   static SOFTNORM_IN_LOOP void unpack(const window<T>& w, pass_arguments given, partial* partials,
                                       std::index_sequence<Nth...> /*each*/) {
-    over_window<joins_rows && !converts>(
+    over_window<joins_rows && !Converts>(
         w, w.first_row, w.upcoming, partials, *static_cast<const Function*>(given[function_at]),
-        held_rows<pointer_for<T, converts>>(Writes ? memory_in(given, output_at) : tile_memory{},
+        held_rows<pointer_for<T, Converts>>(Writes ? memory_in(given, output_at) : tile_memory{},
                                             true),
-        hold<T, converts>(*static_cast<const Arguments*>(given[inputs_at + Nth]))...);
+        hold<T, Converts>(*static_cast<const Arguments*>(given[inputs_at + Nth]))...);
   }
 
   template <bool Joins, class... Held>

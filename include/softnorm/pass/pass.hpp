@@ -45,12 +45,16 @@ class pass {
                                      const tile_memory& out, const Function& f,
                                      const Arguments&... arguments) {
     const void* const given[] = {&f, &out, &arguments...};
-    reaches(out, arguments...) ? own_loop::run(w, given, partials)
+    reaches(out, arguments...) ? loop_for(out, arguments...)(w, given, partials)
                                : drive_window(compiled, shape, w, given, partials);
   }
 
  private:
   static constexpr bool converts = is_float<T> && form >= loop_form::converting;
+
+  static SOFTNORM_INLINE auto loop_for(const tile_memory& out, const Arguments&... arguments) {
+    return converts && needs(out, arguments...) != as_is ? compiled.converting : compiled.plain;
+  }
 
   // True if the loop needs no block for any array.
   static SOFTNORM_INLINE bool reaches(const tile_memory& out, const Arguments&... arguments) {
@@ -65,7 +69,7 @@ class pass {
     if (SOFTNORM_UNLIKELY(!reaches(out, arguments...) || is_long(shape))) {
       drive_tile(compiled, shape, given, partials.rows);
     } else {
-      own_loop::run(shape, given, partials.rows);
+      loop_for(out, arguments...)(shape, given, partials.rows);
       if constexpr (sums_after) sum_output(compiled, shape, given, partials.rows);
     }
     if (own_loop::prefetches && shape.threads == nullptr) shape.upcoming.rows = 0;
@@ -98,9 +102,9 @@ class pass {
 
   static constexpr compiled_pass<T> describe() {
     compiled_pass<T> all{};
-    all.run = &own_loop::run;
-    all.converts = converts;
-    if constexpr (sums_after) all.sum_after = &sum_loop::run;
+    all.plain = &own_loop::template run<(converts && form == loop_form::converting)>;
+    if constexpr (converts) all.converting = &own_loop::template run<true>;
+    if constexpr (sums_after) all.sum_after = &sum_loop::template run<false>;
     all.in_segments = &drive_segments<Reducer, T>;
 
     all.count = inputs_at;

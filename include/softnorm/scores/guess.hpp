@@ -19,35 +19,25 @@ struct scaling {
   }
 };
 
-// A register whose lanes have the max of the start of a tile's first active row between them: of
-// one register, or of a sixteenth of a longer row.
+// A guess at the max of a tile's scores, from the start of its first active row: from one register,
+// or from a sixteenth of a longer row.
 template <class T>
-SOFTNORM_NOINLINE SOFTNORM_FLATTEN vec<T> sample_of_any(tile<T>& shape) {
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN T guess_max(tile<T>& shape, T scale) {
   constexpr index lanes = vec<T>::size;
   index row = 0;
   while (!has_row(shape.active, row)) ++row;
   const interval cols = shape.cols[row];
   const index count = at_most(cols.size(), clamp(cols.size() / 16, lanes, block_size<T>));
-  if (count == 0) return T{0};
+  if (count == 0) return 0;
   buffer<T> block;
   const T* values =
       source<T>(shape, shape.x).fetch(row, {cols.begin, cols.begin + count}, block.values);
-  if (count < lanes)
-    return select(vec<T>::first(count), vec<T>::load_first(values, count), -infinity<T>);
-  vec<T> max = vec<T>::load(values);
+  vec<T> max = count < lanes
+                   ? select(vec<T>::first(count), vec<T>::load_first(values, count), -infinity<T>)
+                   : vec<T>::load(values);
   for (index at = lanes; at + lanes <= count; at += lanes)
     max = at_least(max, vec<T>::load(values + at));
-  return max;
-}
-
-template <class T>
-SOFTNORM_INLINE vec<T> max_of_sample(tile<T>& shape) {
-  const interval cols = shape.cols[0];
-  const bool is_one_register =
-      shape.x.is_plain() && cols.size() >= vec<T>::size && cols.size() < 32 * vec<T>::size;
-  return fold_lanes(is_one_register ? vec<T>::load(shape.x.template row_as<T>(0) + cols.begin)
-                                    : sample_of_any(shape),
-                    [](vec<T> a, vec<T> b) { return at_least(a, b); });
+  return fold_lanes(max, [](vec<T> a, vec<T> b) { return at_least(a, b); }).front() * scale;
 }
 
 // The exponential of scale x, about one guess for all the rows of a tile.
@@ -57,18 +47,24 @@ struct guessed_terms {
   scaling<T> scaled;
   guessed_exp<T> exp;
 
-  // A lone row's max is not below its sample, so all the room goes above.
   SOFTNORM_INLINE explicit guessed_terms(const score_tile<T>& z)
-      : scaled{z.common_scale()},
-        exp(fma(max_of_sample(z.shape), scaled.scale, z.shape.height() == 1 ? T{18} : T{0})) {}
+      : scaled{z.common_scale()}, exp(guess_for(z.shape, scaled.scale)) {}
 
   template <class V>
   SOFTNORM_INLINE V operator()(const V& x) const {
     return exp(scaled(x));
   }
+
+ private:
+  // A lone row's max is not below its sample, so all the room goes above. Tiles of short rows tend
+  // to be alike, so one guess serves them until it fails.
+  static SOFTNORM_INLINE T guess_for(tile<T>& shape, T scale) {
+    if (shape.height() == 1) return guess_max(shape, scale) + 18;
+    if (SOFTNORM_UNLIKELY(is_nan(shape.guess))) shape.guess = guess_max(shape, scale);
+    return shape.guess;
+  }
 };
 
-// Tiles tend to be alike, so after a wrong guess some go by without one.
 template <class T>
 SOFTNORM_INLINE bool is_worth_guessing(const score_tile<T>& z) {
   if (SOFTNORM_UNLIKELY(z.shape.unguessed_tiles != 0)) {
@@ -82,6 +78,7 @@ template <class T>
 SOFTNORM_INLINE bool confirm_guess(tile<T>& shape, const wide_mask<T>& held) {
   if (!SOFTNORM_UNLIKELY(!shape.all(held))) return true;
   if (shape.height() > 1) shape.unguessed_tiles = tiles_after_wrong_guess;
+  shape.guess = not_a_number<T>;
   return false;
 }
 

@@ -95,14 +95,10 @@ struct state_arrays {
 template <class T>
 SOFTNORM_INLINE void update_states(score_tile<T>& z, const tile_memory& y,
                                    const state_arrays& states) {
-  const auto max_of_row = [&](index row) SOFTNORM_LAMBDA {
-    return plain_row<T>(states.maxima, z.shape.at(row));
-  };
-  const auto sum_of_row = [&](index row) SOFTNORM_LAMBDA {
-    return plain_row<double>(states.sums, z.shape.at(row));
-  };
+  const strided<T> maxima = z.shape.template rows_of<T>(states.maxima);
+  const strided<double> sums = z.shape.template rows_of<double>(states.sums);
   const auto earlier_max = [&](index row) SOFTNORM_LAMBDA {
-    return max_seen(load_unaligned<T>(max_of_row(row)), load_unaligned<double>(sum_of_row(row)));
+    return max_seen(load_unaligned<T>(maxima[row]), load_unaligned<double>(sums[row]));
   };
   vec<T> before = earlier_max(0);
   for (index row = 1; row < z.shape.height(); ++row) before.set_lane(row, earlier_max(row));
@@ -112,13 +108,13 @@ SOFTNORM_INLINE void update_states(score_tile<T>& z, const tile_memory& y,
   const wide<T> added = add_weights<T>(z, y, max);
   vec<T> factors = T{1};
   for (index row = 0; row < z.shape.height(); ++row) {
-    state_numbers state{before.lane(row), load_unaligned<double>(sum_of_row(row))};
+    state_numbers state{before.lane(row), load_unaligned<double>(sums[row])};
     if (has_row(raised, row)) {
       factors.set_lane(row, static_cast<T>(raise_state(state, max.lane(row))));
-      store_unaligned(max_of_row(row), max.lane(row));
+      store_unaligned(maxima[row], max.lane(row));
     }
     state.sum += added[row];
-    store_unaligned(sum_of_row(row), state.sum);
+    store_unaligned(sums[row], state.sum);
     if (states.logsumexp.present()) report(states.logsumexp, z.shape.at(row), log_of(state));
   }
   report(states.factors, z.shape, factors);

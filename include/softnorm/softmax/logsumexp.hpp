@@ -27,9 +27,7 @@ struct log_softmax_at_kernel {
     score_call<T> call(name, x, o, accepts::sink_and_logsumexp);
     call.uses("targets", targets, false, contents::numbers);
     const tensor columns = call.shaped("targets", targets, x.groups, x.rows, 1);
-    char allowed[64];
-    std::snprintf(allowed, sizeof allowed, "integers in [-1, %lld)", printable(x.cols));
-    call.expect_each("targets", columns, {-1, static_cast<double>(x.cols - 1), allowed, true});
+    call.expect_each("targets", columns, integers_in(-1, x.cols));
     const tensor results = call.writes_each_row("out", out);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       const window<T> live = z.shape.part(0, z.shape.height(), z.shape.span);

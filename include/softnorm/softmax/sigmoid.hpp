@@ -11,7 +11,7 @@ struct sigmoid_kernel {
   template <class T>
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
-      map(out, converting([](const auto& v) { return logistic(v); }), z);
+      map(out, dual([](const auto& v) { return logistic(v); }), z);
     });
   }
 };

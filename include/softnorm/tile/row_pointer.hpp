@@ -33,7 +33,7 @@ struct row_pointer {
 
   SOFTNORM_INLINE void store(four_registers step, const four<vec<T>>& v) const {
     T* to = data + step.at;
-    if (bypasses_cache) {
+    if (SOFTNORM_UNLIKELY(bypasses_cache)) {
       v.a.store_uncached(to);
       v.b.store_uncached(to + width);
       v.c.store_uncached(to + 2 * width);
@@ -51,16 +51,68 @@ struct row_pointer {
   }
 };
 
-// Only floats have narrower types to convert. With `Flags` the type is uint8_t, if it is not T.
+// A row of halves or of flags, as floats.
+template <class T, class Stored>
+struct narrow_pointer {
+  static constexpr index width = vec<T>::size;
+
+  char* data;
+
+  SOFTNORM_INLINE four<vec<T>> load(four_registers step) const {
+    const narrow_pointer from{opaque(address(step.at))};
+    return {from.load(one_register{0}), from.load(one_register{width}),
+            from.load(one_register{2 * width}), from.load(one_register{3 * width})};
+  }
+  SOFTNORM_INLINE vec<T> load(one_register step) const {
+    vec<T> v;
+    load_as(Stored{}, address(step.at), v);
+    return v;
+  }
+  SOFTNORM_INLINE vec<T> load(first_lanes step) const {
+    return load_few(address(step.at), step.count);
+  }
+
+  SOFTNORM_INLINE void store(four_registers step, const four<vec<T>>& v) const {
+    store_as(Stored{}, address(step.at), v.a, v.b, v.c, v.d);
+  }
+  SOFTNORM_INLINE void store(one_register step, vec<T> v) const {
+    store_as(Stored{}, address(step.at), v);
+  }
+  SOFTNORM_INLINE void store(first_lanes step, vec<T> v) const {
+    store_few(address(step.at), step.count, v);
+  }
+
+ private:
+  SOFTNORM_INLINE char* address(index col) const { return data + col * index{sizeof(Stored)}; }
+
+  // In pieces of 1, 2, 4 and so on, each a plain move, since a call of memcpy takes longer.
+  static SOFTNORM_INLINE void copy_few(char* to, const char* from, index count) {
+    for (index piece = width / 2, done = 0; piece > 0; piece /= 2) {
+      if ((count & piece) == 0) continue;
+      std::memcpy(to + done, from + done, static_cast<std::size_t>(piece) * sizeof(Stored));
+      done += piece * index{sizeof(Stored)};
+    }
+  }
+
+  static SOFTNORM_NOINLINE vec<T> load_few(const char* from, index count) {
+    char whole[width * sizeof(Stored)] = {};
+    copy_few(whole, from, count);
+    return narrow_pointer{whole}.load(one_register{0});
+  }
+
+  static SOFTNORM_NOINLINE void store_few(char* to, index count, vec<T> v) {
+    char whole[width * sizeof(Stored)];
+    narrow_pointer{whole}.store(one_register{0}, v);
+    copy_few(to, whole, count);
+  }
+};
+
+// A row of either kind. With `Flags` its type is uint8_t, if it is not T.
 template <class T, bool Flags = false>
 struct converting_pointer {
-  static constexpr index width = vec<T>::size;
-  static constexpr index narrow_bytes = Flags ? 1 : 2;
-
   row_pointer<T> plain;
   element type;
 
-  SOFTNORM_INLINE converting_pointer(T* values, element stored) : plain(values), type(stored) {}
   SOFTNORM_INLINE converting_pointer(const tile_memory& memory, index row)
       : plain(memory, row), type(memory.type) {}
   SOFTNORM_INLINE converting_pointer(char* row, element stored, bool bypasses)
@@ -71,78 +123,29 @@ struct converting_pointer {
   template <class Step>
   SOFTNORM_INLINE auto load(Step step) const {
     if (type == element_of<T>) return plain.load(step);
-    if constexpr (std::is_same_v<Step, first_lanes>) {
-      return load_tail(address(step.at), type, step.count);
-    } else if constexpr (Flags) {
-      return decode(std::uint8_t{}, step);
+    if constexpr (Flags) {
+      return as<std::uint8_t>().load(step);
     } else {
       if constexpr (vec<T>::converts_f16) {
-        if (type == element::f16) return decode(f16{}, step);
+        if (type == element::f16) return as<f16>().load(step);
       }
-      return decode(bf16{}, step);
+      return as<bf16>().load(step);
     }
   }
 
   template <class Step, class Values>
   SOFTNORM_INLINE void store(Step step, const Values& v) const {
     if (type == element_of<T>) return plain.store(step, v);
-    if constexpr (std::is_same_v<Step, first_lanes>) {
-      store_tail(address(step.at), type, step.count, v);
-    } else {
-      if constexpr (vec<T>::converts_f16) {
-        if (type == element::f16) return encode(f16{}, step, v);
-      }
-      encode(bf16{}, step, v);
+    if constexpr (vec<T>::converts_f16) {
+      if (type == element::f16) return as<f16>().store(step, v);
     }
+    as<bf16>().store(step, v);
   }
 
  private:
-  SOFTNORM_INLINE char* address(index col) const {
-    return reinterpret_cast<char*>(plain.data) + col * narrow_bytes;
-  }
-
   template <class Stored>
-  SOFTNORM_INLINE vec<T> decode(Stored stored, one_register step) const {
-    vec<T> v;
-    load_as(stored, address(step.at), v);
-    return v;
-  }
-  template <class Stored>
-  SOFTNORM_INLINE four<vec<T>> decode(Stored stored, four_registers step) const {
-    const converting_pointer from(reinterpret_cast<T*>(opaque(address(step.at))), type);
-    return {from.decode(stored, one_register{0}), from.decode(stored, one_register{width}),
-            from.decode(stored, one_register{2 * width}),
-            from.decode(stored, one_register{3 * width})};
-  }
-
-  template <class Stored>
-  SOFTNORM_INLINE void encode(Stored stored, one_register step, vec<T> v) const {
-    store_as(stored, address(step.at), v);
-  }
-  template <class Stored>
-  SOFTNORM_INLINE void encode(Stored stored, four_registers step, const four<vec<T>>& v) const {
-    store_as(stored, address(step.at), v.a, v.b, v.c, v.d);
-  }
-
-  // In pieces of 1, 2, 4 and so on, each a plain move, since a call of memcpy takes longer.
-  static SOFTNORM_INLINE void copy_few(char* to, const char* from, index count) {
-    for (index piece = width / 2, done = 0; piece > 0; piece /= 2) {
-      if ((count & piece) == 0) continue;
-      std::memcpy(to + done, from + done, static_cast<std::size_t>(piece * narrow_bytes));
-      done += piece * narrow_bytes;
-    }
-  }
-
-  static SOFTNORM_NOINLINE vec<T> load_tail(const char* from, element type, index count) {
-    T padded[width] = {};
-    copy_few(reinterpret_cast<char*>(padded), from, count);
-    return converting_pointer(padded, type).load(one_register{0});
-  }
-
-  static SOFTNORM_NOINLINE void store_tail(char* to, element type, index count, vec<T> v) {
-    T padded[width];
-    converting_pointer(padded, type).store(one_register{0}, v);
-    copy_few(to, reinterpret_cast<const char*>(padded), count);
+  SOFTNORM_INLINE narrow_pointer<T, Stored> as() const {
+    return {reinterpret_cast<char*>(plain.data)};
   }
 };
 

@@ -28,7 +28,7 @@ struct tile_memory {
   bool padded = false;  // a buffer of ours, which has room for a whole register at each column
 
   tile_memory() = default;
-  SOFTNORM_INLINE tile_memory(char* first, index bytes, index stride, element stored,
+  SOFTNORM_METHOD tile_memory(char* first, index bytes, index stride, element stored,
                               std::uint8_t needed = as_is, bool is_padded = false)
       : data(first),
         row_bytes(bytes),
@@ -38,10 +38,10 @@ struct tile_memory {
         padded(is_padded) {}
   // Written out, because GCC would copy it in wide pieces, each of which waits for the narrow
   // stores that made it.
-  SOFTNORM_INLINE tile_memory(const tile_memory& other)
+  SOFTNORM_METHOD tile_memory(const tile_memory& other)
       : tile_memory(other.data, other.row_bytes, other.col_stride, other.type, other.needs,
                     other.padded) {}
-  SOFTNORM_INLINE tile_memory& operator=(
+  SOFTNORM_METHOD tile_memory& operator=(
       const tile_memory& other) {  // NOLINT(bugprone-unhandled-self-assignment)
     data = other.data;
     row_bytes = other.row_bytes;
@@ -188,18 +188,23 @@ struct tile_place {
   SOFTNORM_INLINE index row_stride_of(const tensor& array) const {
     return step.row != 0 ? array.row_stride : array.group_stride;
   }
+  template <class T>
+  SOFTNORM_INLINE strided<T> rows_of(const tensor& array) const {
+    return {plain_row<T>(array, first), row_stride_of(array)};
+  }
 };
 
 template <class T>
 struct tile : window<T>, tile_place {
-  index width;              // of the call's arrays
-  row_set active;           // the rows that have not been dropped
-  bool across = false;      // its rows lie side by side in x, as along an axis that is not the last
-  tile_memory x{};          // the call's main input, or a copy of these rows of it
-  tile_memory y{};          // and its output of that shape, which may be absent
-  tile_memory scratch{};    // absent if the tile does not fit the stack
-  T outside = 0;            // what y has beyond a row's columns
-  int unguessed_tiles = 0;  // how many more go by before their max is guessed again
+  index width;            // of the call's arrays
+  row_set active;         // the rows that have not been dropped
+  bool across = false;    // its rows lie side by side in x, as along an axis that is not the last
+  tile_memory x{};        // the call's main input, or a copy of these rows of it
+  tile_memory y{};        // and its output of that shape, which may be absent
+  tile_memory scratch{};  // absent if the tile does not fit the stack
+  T outside = 0;          // what y has beyond a row's columns
+  T guess = not_a_number<T>;          // at the max of its scores, which the next tile may use too
+  int unguessed_tiles = 0;            // how many more go by before their max is guessed again
   const executor* threads = nullptr;  // not null if passes over its one row should be split
 
   // A tile that is no part of a call, with `size` columns in each row.

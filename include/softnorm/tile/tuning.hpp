@@ -37,8 +37,9 @@ inline constexpr index most_segments = 32;
 inline constexpr index uncached_bytes = index{16} << 20U;
 inline constexpr index uncached_row_bytes = 1024;
 
-// Prefetching the next tile saves a tenth on 8 MiB of x, and costs a seventh on 512 KiB.
-inline constexpr index prefetch_bytes = index{2} << 20U;
+// Prefetching the next tile saves up to a quarter on 8 MiB of x, and costs as much on 4 MiB, where
+// x and y stay in the L3 cache.
+inline constexpr index prefetch_bytes = index{6} << 20U;
 
 // The next row waits in the L2 cache beside this one, if they have at most this many elements.
 inline constexpr index prefetched_row = 65536;

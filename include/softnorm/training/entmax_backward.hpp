@@ -13,7 +13,7 @@ SOFTNORM_NOINLINE void write_sparse_gradient(const score_gradient_tile<T>& t, co
     return pair_of(weight, zero_where(weight == T{0}, weight * g));
   };
   const auto [mass, weighted] = fold<both<sum<T>>>(terms, s, dy);
-  t.write(1.0, softmax_rule{}, s, dy, (weighted / mass).rounded());
+  write_softmax_gradient<T>(t, s, dy, weighted / mass, 1.0);
 }
 
 // Above alpha = 2 the least y has by far the largest s, and its dy is all but the mean. Taking that
@@ -67,7 +67,7 @@ struct entmax_backward_kernel {
   template <class T>
   static void run(const input& y, const input& dy, const output& dx, const row_value& alpha,
                   const gradient_options& o) {
-    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, "dalpha ");
+    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, offers::dalpha);
     call.expect("alpha", alpha, {1, double{largest<T>}, ">= 1 and finite in the compute type"});
     row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate);
     call.differentiates(dalpha);

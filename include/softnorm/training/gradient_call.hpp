@@ -30,7 +30,7 @@ SOFTNORM_INLINE V tanh_slope(const V& value) {
 // product, whatever the slope.
 template <class T, class Function>
 struct chained : stepwise {
-  static constexpr loop_form form = loop_form_of<Function>;
+  static constexpr loop_form form = at_most(loop_form_of<Function>, loop_form::unrolled);
   Function f;
 
   template <class Step, class Row, class... Arguments>
@@ -47,6 +47,7 @@ struct chained : stepwise {
 // The same without those two, for a finite scale. A sum with +0 leaves no -0.
 template <class T, class Function>
 struct only_scaled : stepwise {
+  static constexpr loop_form form = loop_form_of<Function>;
   Function f;
 
   template <class Step, class Row, class... Arguments>

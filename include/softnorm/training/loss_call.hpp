@@ -51,12 +51,8 @@ class loss_call : loss_scores, public score_call<T> {
     this->uses("targets", targets, false, contents::numbers);
     targets_ = this->shaped("targets", targets, x.groups, x.rows, 1);
     const bool is_shard = is_given(options_.logsumexp);
-    char description[80];
-    std::snprintf(
-        description, sizeof description,
-        is_shard ? "integers >= 0, or ignore_index" : "integers in [0, %lld), or ignore_index",
-        printable(x.cols));
-    const domain classes{0, is_shard ? 0x1p53 : static_cast<double>(x.cols - 1), description, true};
+    const domain classes = is_shard ? domain{0, 0x1p53, "integers >= 0, or ignore_index", true}
+                                    : integers_in(0, x.cols, "), or ignore_index");
     compensated_sum<double> weights{0, 0};
     may_have_padding_ = is_shard || options_.keep.present();
     for (index number = 0; number < this->row_count(); ++number) {

@@ -9,6 +9,9 @@ SOFTNORM_BEGIN_DETAIL
 // What a backward pass is given of the forward one.
 enum class saves { output, input };
 
+// Which of the options' gradients a kernel can fill.
+enum class offers { nothing, dalpha, dsink, dsink_and_ds, dsink_ds_and_db };
+
 template <class T>
 class score_gradient_tile {
  public:
@@ -25,7 +28,9 @@ class score_gradient_tile {
         dy(rows, gradient),
         x_(x),
         options_(o),
-        rows_(gradient.rows) {}
+        rows_(gradient.rows) {
+    if (SOFTNORM_UNLIKELY(dy.needs == staged)) dy.materialize(room_.for_rows(shape));
+  }
 
   wide<T> values_of(const row_value& parameter) const {
     return values_for(parameter, shape, rows_);
@@ -36,14 +41,20 @@ class score_gradient_tile {
   SOFTNORM_INLINE void write(const wide<T>& factor, const Function& f,
                              const Arguments&... arguments) const {
     const vec<T> scale = (values_of(options_.scale) * factor).rounded();
-    with_cap_slope([&](const source<T>& slope) {
-      write_gradient(shape.y, options_.accumulate, slope, scale, f, arguments...);
-    });
+    if (SOFTNORM_UNLIKELY(options_.softcap != 0)) {
+      return with_cap_slope([&](const source<T>& slope) {
+        map(shape.y, chained<T, Function>{{}, f}, earlier(), slope, scale, arguments...);
+      });
+    }
+    write_gradient(shape.y, options_.accumulate, no_slope(shape), scale, f, arguments...);
   }
 
  private:
+  SOFTNORM_INLINE source<T> earlier() const {
+    return {shape, options_.accumulate ? shape.y : tile_memory{}};
+  }
+
   SOFTNORM_NOINLINE void with_cap_slope(function_ref<void(const source<T>&)> use) const {
-    if (options_.softcap == 0) return use(no_slope(shape));
     const auto slope = [](vec<T> x, vec<T> scale, vec<T> cap) {
       return tanh_slope(tanh(x * scale / cap));
     };
@@ -55,31 +66,26 @@ class score_gradient_tile {
   const tensor& x_;
   const gradient_options& options_;
   index rows_;
+  buffer<T> room_;  // so that a short dy along another axis is transposed only once
 };
 
 template <class T>
 class score_gradient_call : public gradient_call<T> {
  public:
-  // `offered` names the kernel's own gradients among the options, with a space after each.
   SOFTNORM_NOINLINE score_gradient_call(const char* name, saves what, const tensor& saved,
                                         const tensor& dy, const tensor& dx,
-                                        const gradient_options& o, const char* offered = "")
+                                        const gradient_options& o, offers offered = offers::nothing)
       : gradient_call<T>(name, what == saves::input ? "x" : "y", saved, dy, dx, o.accumulate),
         options_(o),
         input_(what == saves::input ? saved : o.x),
         scores_{o.scale, o.softcap, o.bias, o.bias_scale, o.keep, o.range},
         recipe_(recipe_for<T>(saved, scores_)) {
     recipe_.overwrites_input = true;  // so that no scores wait in dx
-    const auto refuse_unless_offered = [&](const char* option, const tensor& array) {
-      char word[16];
-      std::snprintf(word, sizeof word, "%s ", option);
-      this->refuse(option, array.present() && std::strstr(offered, word) == nullptr);
-    };
-    refuse_unless_offered("dsink", o.dsink);
-    refuse_unless_offered("dalpha", o.dalpha);
-    refuse_unless_offered("ds", o.ds);
-    refuse_unless_offered("db", o.db);
-    const bool has_sink = std::strstr(offered, "dsink") != nullptr;
+    const bool has_sink = offered >= offers::dsink;
+    this->refuse("dsink", o.dsink.present() && !has_sink);
+    this->refuse("dalpha", o.dalpha.present() && offered != offers::dalpha);
+    this->refuse("ds", o.ds.present() && offered < offers::dsink_and_ds);
+    this->refuse("db", o.db.present() && offered != offers::dsink_ds_and_db);
     this->refuse("sink", is_given(o.sink) && !has_sink);
     this->refuse("logsumexp", is_given(o.logsumexp) && !has_sink);
     this->refuse("x", what == saves::input && o.x.present());

@@ -7,6 +7,7 @@ SOFTNORM_BEGIN_DETAIL
 
 // y (dy - mean), and 0 where y is.
 struct softmax_rule {
+  static constexpr loop_form form = loop_form::hot;
   template <class V, class T>
   SOFTNORM_INLINE V operator()(const V& y, const V& dy, vec<T> mean) const {
     return zero_where(y == T{0}, y * (dy - mean));
@@ -15,15 +16,18 @@ struct softmax_rule {
 
 // The sum of y dy.
 template <class T>
-SOFTNORM_NOINLINE wide<T> mean_under(const source<T>& y, const source<T>& dy) {
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN wide<T> mean_under(const source<T>& y, const source<T>& dy) {
   const auto term = [](const auto& p, const auto& g) { return zero_where(p == T{0}, p * g); };
-  return fold<sum<T>>(term, y, dy);
+  return fold<sum<T>>(hot(term), y, dy);
 }
 
 template <class T>
-SOFTNORM_NOINLINE void write_softmax_gradient(const score_gradient_tile<T>& t, const source<T>& y,
-                                              const wide<T>& mean, const wide<T>& factor) {
-  t.write(factor, softmax_rule{}, y, t.dy, mean.rounded());
+SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_softmax_gradient(const score_gradient_tile<T>& t,
+                                                               const source<T>& y,
+                                                               const source<T>& dy,
+                                                               const wide<T>& mean,
+                                                               const wide<T>& factor) {
+  t.write(factor, softmax_rule{}, y, dy, mean.rounded());
 }
 
 // Minus the sink's share of the mass, times `total`.
@@ -41,13 +45,13 @@ struct softmax_backward_kernel {
 
   template <class T>
   static void run(const input& y, const input& dy, const output& dx, const gradient_options& o) {
-    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, "dsink ");
+    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, offers::dsink);
     row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
     call.differentiates(dsink);
     call.for_each_tile([&](score_gradient_tile<T>& t) {
       const wide<T> mean = mean_under(t.saved, t.dy);
       if (dsink.is_wanted()) dsink.add(t.chunk, t.shape, sink_gradient(t, o, mean));
-      write_softmax_gradient<T>(t, t.saved, mean, 1.0);
+      write_softmax_gradient<T>(t, t.saved, t.dy, mean, 1.0);
     });
   }
 };
@@ -57,7 +61,7 @@ struct log_softmax_backward_kernel {
 
   template <class T>
   static void run(const input& y, const input& dy, const output& dx, const gradient_options& o) {
-    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, "dsink ");
+    score_gradient_call<T> call(name, saves::output, y, dy, dx, o, offers::dsink);
     row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
     call.differentiates(dsink);
     const auto if_live = [](const auto& v, const auto& g) { return zero_where(is_excluded(v), g); };
@@ -81,7 +85,7 @@ struct gumbel_softmax_backward_kernel {
     score_gradient_call<T> call(name, saves::output, y, dy, dx, o);
     call.expect("tau", tau, positive<T>);
     call.for_each_tile([&](score_gradient_tile<T>& t) {
-      write_softmax_gradient<T>(t, t.saved, mean_under(t.saved, t.dy),
+      write_softmax_gradient<T>(t, t.saved, t.dy, mean_under(t.saved, t.dy),
                                 wide<T>(1) / t.values_of(tau));
     });
   }

@@ -8,7 +8,7 @@ SOFTNORM_BEGIN_DETAIL
 template <class T>
 void run_ssmax_backward(const char* name, const tensor& x, const tensor& y, const tensor& dy,
                         const tensor& dx, const row_value& s, const row_value& b,
-                        const gradient_options& o, const char* offered) {
+                        const gradient_options& o, offers offered) {
   score_gradient_call<T> call(name, saves::input, x, dy, dx, o, offered);
   call.reads("y", y);
   call.expect("s", s, any_finite<T>);
@@ -33,7 +33,7 @@ void run_ssmax_backward(const char* name, const tensor& x, const tensor& y, cons
       ds.add(t.chunk, t.shape, dfactor * log_n);
       db.add(t.chunk, t.shape, dfactor);
     }
-    write_softmax_gradient<T>(t, weights, mean, fma(t.values_of(s), log_n, t.values_of(b)));
+    write_softmax_gradient<T>(t, weights, t.dy, mean, fma(t.values_of(s), log_n, t.values_of(b)));
   });
 }
 
@@ -43,7 +43,7 @@ struct ssmax_backward_kernel {
   template <class T>
   static void run(const input& x, const input& y, const input& dy, const output& dx,
                   const row_value& s, const gradient_options& o) {
-    run_ssmax_backward<T>(name, x, y, dy, dx, s, 0, o, "dsink ds ");
+    run_ssmax_backward<T>(name, x, y, dy, dx, s, 0, o, offers::dsink_and_ds);
   }
 };
 
@@ -53,7 +53,7 @@ struct ssmax_biased_backward_kernel {
   template <class T>
   static void run(const input& x, const input& y, const input& dy, const output& dx,
                   const row_value& s, const row_value& b, const gradient_options& o) {
-    run_ssmax_backward<T>(name, x, y, dy, dx, s, b, o, "dsink ds db ");
+    run_ssmax_backward<T>(name, x, y, dy, dx, s, b, o, offers::dsink_ds_and_db);
   }
 };
 
