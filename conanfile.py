@@ -18,8 +18,13 @@ class Softnorm(ConanFile):  # type: ignore[misc]
     license = "MIT", "BSD-3-Clause"  # the library holds code from xsimd
     package_type = "static-library"
     settings = "os", "arch", "compiler", "build_type"
-    options: Any = {"backends": ["ANY"], "training": [True, False]}
-    default_options = {"backends": "all", "training": True}
+    options: Any = {
+        "backends": ["ANY"],
+        "kernels": ["ANY"],
+        "double": [True, False],
+        "training": [True, False],
+    }
+    default_options = {"backends": "all", "kernels": "all", "double": True, "training": True}
     exports_sources = "CMakeLists.txt", "LICENSE*", "README.md", "cmake/*", "include/*"
     generators = "CMakeDeps"
 
@@ -44,6 +49,8 @@ class Softnorm(ConanFile):  # type: ignore[misc]
             BUILD_TESTING=False,
             SOFTNORM_FETCH=False,
             SOFTNORM_BACKENDS=str(self.options.backends),
+            SOFTNORM_KERNELS=str(self.options.kernels),
+            SOFTNORM_DOUBLE=bool(self.options.double),
             SOFTNORM_TRAINING=bool(self.options.training),
         )
         toolchain.generate()

@@ -72,6 +72,8 @@ else()
     # Each of these copies or pads code outside the loops. Without them it is 7% smaller, and as fast.
     list(APPEND softnorm_common_flags -fno-thread-jumps -fno-ipa-sra -fno-ipa-cp -freorder-blocks-algorithm=simple
                                       -fno-align-jumps -falign-functions=1)
+    # It packs scalars into vectors only to store them, which stalls the loads that follow.
+    list(APPEND softnorm_common_flags -fno-tree-slp-vectorize)
   endif()
   if(NOT SOFTNORM_SANITIZE)
     list(APPEND softnorm_common_flags -g0)

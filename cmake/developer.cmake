@@ -1,5 +1,9 @@
 # Settings for working on softnorm itself. None of this reaches a project that uses it.
 option(BUILD_TESTING "Build the tests, which need Catch2" ON)
+if(BUILD_TESTING AND (softnorm_listed OR NOT SOFTNORM_DOUBLE))
+  message(NOTICE "The tests are not built, as they need SOFTNORM_KERNELS=all and SOFTNORM_DOUBLE=ON")
+  set(BUILD_TESTING OFF)
+endif()
 option(SOFTNORM_EXAMPLES "Build the examples" ${BUILD_TESTING})
 option(SOFTNORM_BENCHMARKS "Build the benchmarks, which need Google Benchmark" OFF)
 option(SOFTNORM_WERROR "Treat warnings as errors" OFF)

@@ -87,6 +87,8 @@ class Binding:
     """An operator as a C function. What it returns in C++ goes to `result`, before the options."""
 
     def __init__(self, library: Library, function: Function) -> None:
+        if function.kernel != f"{function.name}_kernel":  # SOFTNORM_KERNELS finds it by that name
+            raise SystemExit(f"{function.name} must call {function.name}_kernel")
         self.function = function
         self.name = c_name(library, function)
         self.leading = function.parameters[0].name
@@ -106,7 +108,7 @@ class Binding:
         return f"softnorm_status {self.name}({self.parameters});"
 
     def listing(self) -> str:
-        return f"({self.name}, {self.leading}, ({self.parameters}), ({self.arguments}))"
+        return f"{self.name}, {self.leading}, ({self.parameters}), ({self.arguments})"
 
     def definition(self) -> str:
         call = f"sn::{self.function.name}({', '.join(p.expression for p in self.passed)})"
@@ -121,7 +123,7 @@ class Binding:
             f"template <class T>\nstatic softnorm_status {self.name}_in({self.parameters}) {{"
             f'static constexpr const char* name = "{self.function.name}";'
             f"return c::status_of([&] {{ {body} }});}}\n"
-            f"SOFTNORM_DEFINE{self.listing()}\n#endif\n"
+            f"SOFTNORM_DEFINE({self.function.kernel}, {self.listing()})\n#endif\n"
         )
 
 
@@ -180,7 +182,7 @@ def declarations(library: Library, training: bool) -> str:
 
 
 def listing(library: Library) -> str:
-    lines = "".join(f"SOFTNORM_KERNEL{binding.listing()}\n" for binding in bindings(library))
+    lines = "".join(f"SOFTNORM_KERNEL({binding.listing()})\n" for binding in bindings(library))
     return (
         "// Each kernel of the C interface, for whoever defines SOFTNORM_KERNEL(name, the array that\n"
         f"// sets the compute type, (parameters), (arguments)).\n{NOTICE}\n"

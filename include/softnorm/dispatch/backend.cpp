@@ -1,13 +1,18 @@
 // Every kernel, for the backend that this file's flags select. The dispatch library holds one
 // object of it for each backend, or one for each backend, SOFTNORM_COMPUTE_TYPE and part. With
 // SOFTNORM_TRAINING_PART it has the training kernels instead, which others then need not link.
+// selection.hpp says which kernels the library has at all.
 #undef SOFTNORM_DISPATCH
 #define SOFTNORM_COMPILING_BACKEND
+
+#define SOFTNORM_IS_HERE(kernel, T)                                           \
+  (SOFTNORM_IS_IN_PART(kernel) && SOFTNORM_OPTIONS_AGAINST(kernel, T) == 0 && \
+   softnorm::detail::is_ever_called<T>(softnorm::detail::kernel::name))
 
 #define SOFTNORM_COMPILE_FOR(kernel, T, backend)                               \
   template struct softnorm::detail::compiled<                                  \
       softnorm::detail::fnv1a(softnorm::detail::kernel::name), T,              \
-      softnorm::detail::entry_if_served(backend, SOFTNORM_IS_IN_PART(kernel)), \
+      softnorm::detail::entry_if_served(backend, SOFTNORM_IS_HERE(kernel, T)), \
       softnorm::detail::signature_of<softnorm::detail::kernel>>;
 
 #define SOFTNORM_EXPORT_AS(kernel, T)                                                           \
@@ -19,7 +24,8 @@
   SOFTNORM_COMPILE_FOR(kernel, T, 0)                                                            \
   SOFTNORM_COMPILE_FOR(kernel, T, 1) SOFTNORM_COMPILE_FOR(kernel, T, 2)
 
-#ifdef SOFTNORM_COMPUTE_TYPE
+// A library without double has no objects for it, so those for float take the little that stays.
+#if defined(SOFTNORM_COMPUTE_TYPE) && !defined(SOFTNORM_WITHOUT_DOUBLE)
 #define SOFTNORM_EXPORT_ALL(kernel) SOFTNORM_EXPORT_AS(kernel, SOFTNORM_COMPUTE_TYPE)
 #else
 #define SOFTNORM_EXPORT_ALL(kernel) \
@@ -31,9 +37,17 @@
 #endif
 
 #include <softnorm/dispatch/part.hpp>
+#include <softnorm/dispatch/selection.hpp>
 #include <softnorm/simd/backend.hpp>
 
 namespace softnorm::detail {
+
+// These compute in float whatever their arrays are.
+template <class T>
+constexpr bool is_ever_called(const char* kernel) {
+  return std::is_same_v<T, float> ||
+         !is_among(kernel, "decode,encode,integer_layer_norm,integer_softmax");
+}
 
 // A negative number has no entry. Callers refer to every backend's entry. So the oldest one in the
 // library also defines those of any that were left out, which are never chosen.
@@ -53,6 +67,7 @@ void compiled<Key, T, Backend, void(Arguments...), true>::run(Arguments... argum
 
 }  // namespace softnorm::detail
 
+#include <softnorm/dispatch/driver_part.hpp>
 #include <softnorm/softnorm.hpp>
 
 #ifdef SOFTNORM_TRAINING_PART

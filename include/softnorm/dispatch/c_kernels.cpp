@@ -16,7 +16,7 @@ static softnorm_status softnorm_cosformer_features_in(softnorm_array x, softnorm
                            c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_cosformer_features, x,
+SOFTNORM_DEFINE(cosformer_features_kernel, softnorm_cosformer_features, x,
                 (softnorm_array x, softnorm_array y, softnorm_value offset, softnorm_value length,
                  const softnorm_score_options* o),
                 (x, y, offset, length, o))
@@ -31,7 +31,7 @@ static softnorm_status softnorm_elu_plus_one_in(softnorm_array x, softnorm_array
     sn::elu_plus_one(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_elu_plus_one, x,
+SOFTNORM_DEFINE(elu_plus_one_kernel, softnorm_elu_plus_one, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -46,7 +46,7 @@ static softnorm_status softnorm_exp_features_in(softnorm_array x, softnorm_array
                      c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_exp_features, x,
+SOFTNORM_DEFINE(exp_features_kernel, softnorm_exp_features, x,
                 (softnorm_array x, softnorm_array y, const softnorm_exp_map* f,
                  const softnorm_score_options* o),
                 (x, y, f, o))
@@ -65,7 +65,7 @@ static softnorm_status softnorm_finish_linear_attention_in(
                                 c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_finish_linear_attention, x,
+SOFTNORM_DEFINE(finish_linear_attention_kernel, softnorm_finish_linear_attention, x,
                 (softnorm_array x, softnorm_array features, softnorm_array key_sum,
                  softnorm_array y, softnorm_linear_rule rule, double eps,
                  const softnorm_linear_attention_options* o),
@@ -82,7 +82,7 @@ static softnorm_status softnorm_nalaformer_query_features_in(softnorm_array x, s
                                   c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_nalaformer_query_features, x,
+SOFTNORM_DEFINE(nalaformer_query_features_kernel, softnorm_nalaformer_query_features, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -96,7 +96,7 @@ static softnorm_status softnorm_nalaformer_key_features_in(softnorm_array x, sof
                                 c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_nalaformer_key_features, x,
+SOFTNORM_DEFINE(nalaformer_key_features_kernel, softnorm_nalaformer_key_features, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -109,7 +109,7 @@ static softnorm_status softnorm_inline_weights_in(softnorm_array x, softnorm_arr
     sn::inline_weights(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_inline_weights, x,
+SOFTNORM_DEFINE(inline_weights_kernel, softnorm_inline_weights, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -122,7 +122,7 @@ static softnorm_status softnorm_mala_weights_in(softnorm_array x, softnorm_array
     sn::mala_weights(c::leading<T>(name, "x", x), c::array(name, "y", y), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_mala_weights, x,
+SOFTNORM_DEFINE(mala_weights_kernel, softnorm_mala_weights, x,
                 (softnorm_array x, softnorm_array y, double eps, const softnorm_score_options* o),
                 (x, y, eps, o))
 #endif
@@ -136,7 +136,7 @@ static softnorm_status softnorm_affine_in(softnorm_array x, softnorm_array y,
     sn::affine(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_affine, x,
+SOFTNORM_DEFINE(affine_kernel, softnorm_affine, x,
                 (softnorm_array x, softnorm_array y, const softnorm_norm_options* o), (x, y, o))
 #endif
 
@@ -152,7 +152,7 @@ static softnorm_status softnorm_batch_norm_in(softnorm_array x, softnorm_array y
                    c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_batch_norm, x,
+SOFTNORM_DEFINE(batch_norm_kernel, softnorm_batch_norm, x,
                 (softnorm_array x, softnorm_array y, softnorm_array mean, softnorm_array variance,
                  double eps, const softnorm_norm_options* o),
                 (x, y, mean, variance, eps, o))
@@ -167,7 +167,7 @@ static softnorm_status softnorm_crms_norm_in(softnorm_array x, softnorm_array y,
     sn::crms_norm(c::leading<T>(name, "x", x), c::array(name, "y", y), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_crms_norm, x,
+SOFTNORM_DEFINE(crms_norm_kernel, softnorm_crms_norm, x,
                 (softnorm_array x, softnorm_array y, double eps, const softnorm_norm_options* o),
                 (x, y, eps, o))
 #endif
@@ -183,7 +183,7 @@ static softnorm_status softnorm_deep_norm_in(softnorm_array x, softnorm_array re
                   c::array(name, "y", y), c::value(name, "alpha", alpha), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_deep_norm, x,
+SOFTNORM_DEFINE(deep_norm_kernel, softnorm_deep_norm, x,
                 (softnorm_array x, softnorm_array residual, softnorm_array y, softnorm_value alpha,
                  double eps, const softnorm_norm_options* o),
                 (x, residual, y, alpha, eps, o))
@@ -199,7 +199,7 @@ static softnorm_status softnorm_derf_in(softnorm_array x, softnorm_array y, soft
              c::value(name, "shift", shift), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_derf, x,
+SOFTNORM_DEFINE(derf_kernel, softnorm_derf, x,
                 (softnorm_array x, softnorm_array y, softnorm_value alpha, softnorm_value shift,
                  const softnorm_norm_options* o),
                 (x, y, alpha, shift, o))
@@ -215,7 +215,7 @@ static softnorm_status softnorm_dyt_in(softnorm_array x, softnorm_array y, softn
             c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_dyt, x,
+SOFTNORM_DEFINE(dyt_kernel, softnorm_dyt, x,
                 (softnorm_array x, softnorm_array y, softnorm_value alpha,
                  const softnorm_norm_options* o),
                 (x, y, alpha, o))
@@ -232,7 +232,7 @@ static softnorm_status softnorm_evonorm_s0_in(softnorm_array x, softnorm_array y
                    c::array(name, "v", v), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_evonorm_s0, x,
+SOFTNORM_DEFINE(evonorm_s0_kernel, softnorm_evonorm_s0, x,
                 (softnorm_array x, softnorm_array y, double groups, softnorm_array v, double eps,
                  const softnorm_norm_options* o),
                 (x, y, groups, v, eps, o))
@@ -250,7 +250,7 @@ static softnorm_status softnorm_evonorm_b0_in(softnorm_array x, softnorm_array y
                    c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_evonorm_b0, x,
+SOFTNORM_DEFINE(evonorm_b0_kernel, softnorm_evonorm_b0, x,
                 (softnorm_array x, softnorm_array y, softnorm_array variance, softnorm_array v,
                  double eps, const softnorm_norm_options* o),
                 (x, y, variance, v, eps, o))
@@ -268,7 +268,7 @@ static softnorm_status softnorm_gated_rms_norm_in(softnorm_array x, softnorm_arr
                        c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_gated_rms_norm, x,
+SOFTNORM_DEFINE(gated_rms_norm_kernel, softnorm_gated_rms_norm, x,
                 (softnorm_array x, softnorm_array gate, softnorm_array y, softnorm_gating order,
                  double eps, const softnorm_norm_options* o),
                 (x, gate, y, order, eps, o))
@@ -284,7 +284,7 @@ static softnorm_status softnorm_group_norm_in(softnorm_array x, softnorm_array y
                    c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_group_norm, x,
+SOFTNORM_DEFINE(group_norm_kernel, softnorm_group_norm, x,
                 (softnorm_array x, softnorm_array y, double groups, double eps,
                  const softnorm_norm_options* o),
                 (x, y, groups, eps, o))
@@ -301,7 +301,7 @@ static softnorm_status softnorm_group_norm_silu_in(softnorm_array x, softnorm_ar
                         c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_group_norm_silu, x,
+SOFTNORM_DEFINE(group_norm_silu_kernel, softnorm_group_norm_silu, x,
                 (softnorm_array x, softnorm_array y, double groups, double eps,
                  const softnorm_norm_options* o),
                 (x, y, groups, eps, o))
@@ -317,7 +317,7 @@ static softnorm_status softnorm_instance_norm_in(softnorm_array x, softnorm_arra
                       c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_instance_norm, x,
+SOFTNORM_DEFINE(instance_norm_kernel, softnorm_instance_norm, x,
                 (softnorm_array x, softnorm_array y, double eps, const softnorm_norm_options* o),
                 (x, y, eps, o))
 #endif
@@ -333,7 +333,7 @@ static softnorm_status softnorm_l1_layer_norm_in(softnorm_array x, softnorm_arra
                       c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_l1_layer_norm, x,
+SOFTNORM_DEFINE(l1_layer_norm_kernel, softnorm_l1_layer_norm, x,
                 (softnorm_array x, softnorm_array y, double constant, double eps,
                  const softnorm_norm_options* o),
                 (x, y, constant, eps, o))
@@ -348,7 +348,7 @@ static softnorm_status softnorm_l2_normalize_in(softnorm_array x, softnorm_array
     sn::l2_normalize(c::leading<T>(name, "x", x), c::array(name, "y", y), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_l2_normalize, x,
+SOFTNORM_DEFINE(l2_normalize_kernel, softnorm_l2_normalize, x,
                 (softnorm_array x, softnorm_array y, double eps, const softnorm_norm_options* o),
                 (x, y, eps, o))
 #endif
@@ -362,7 +362,7 @@ static softnorm_status softnorm_layer_norm_in(softnorm_array x, softnorm_array y
     sn::layer_norm(c::leading<T>(name, "x", x), c::array(name, "y", y), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_layer_norm, x,
+SOFTNORM_DEFINE(layer_norm_kernel, softnorm_layer_norm, x,
                 (softnorm_array x, softnorm_array y, double eps, const softnorm_norm_options* o),
                 (x, y, eps, o))
 #endif
@@ -379,7 +379,7 @@ static softnorm_status softnorm_add_layer_norm_in(softnorm_array x, softnorm_arr
                        c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_add_layer_norm, x,
+SOFTNORM_DEFINE(add_layer_norm_kernel, softnorm_add_layer_norm, x,
                 (softnorm_array x, softnorm_array residual, softnorm_array sum, softnorm_array y,
                  double eps, const softnorm_norm_options* o),
                 (x, residual, sum, y, eps, o))
@@ -396,7 +396,7 @@ static softnorm_status softnorm_ngpt_update_in(softnorm_array x, softnorm_array 
                     c::array(name, "y", y), c::array(name, "alpha", alpha), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_ngpt_update, x,
+SOFTNORM_DEFINE(ngpt_update_kernel, softnorm_ngpt_update, x,
                 (softnorm_array x, softnorm_array block, softnorm_array y, softnorm_array alpha,
                  const softnorm_norm_options* o),
                 (x, block, y, alpha, o))
@@ -413,7 +413,7 @@ static softnorm_status softnorm_partial_rms_norm_in(softnorm_array x, softnorm_a
                          c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_partial_rms_norm, x,
+SOFTNORM_DEFINE(partial_rms_norm_kernel, softnorm_partial_rms_norm, x,
                 (softnorm_array x, softnorm_array y, double count, double eps,
                  const softnorm_norm_options* o),
                 (x, y, count, eps, o))
@@ -428,7 +428,7 @@ static softnorm_status softnorm_rms_norm_in(softnorm_array x, softnorm_array y, 
     sn::rms_norm(c::leading<T>(name, "x", x), c::array(name, "y", y), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_rms_norm, x,
+SOFTNORM_DEFINE(rms_norm_kernel, softnorm_rms_norm, x,
                 (softnorm_array x, softnorm_array y, double eps, const softnorm_norm_options* o),
                 (x, y, eps, o))
 #endif
@@ -444,7 +444,7 @@ static softnorm_status softnorm_add_rms_norm_in(softnorm_array x, softnorm_array
                      c::array(name, "sum", sum), c::array(name, "y", y), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_add_rms_norm, x,
+SOFTNORM_DEFINE(add_rms_norm_kernel, softnorm_add_rms_norm, x,
                 (softnorm_array x, softnorm_array residual, softnorm_array sum, softnorm_array y,
                  double eps, const softnorm_norm_options* o),
                 (x, residual, sum, y, eps, o))
@@ -458,7 +458,7 @@ static softnorm_status softnorm_selu_in(softnorm_array x, softnorm_array y,
   return c::status_of(
       [&] { sn::selu(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o)); });
 }
-SOFTNORM_DEFINE(softnorm_selu, x,
+SOFTNORM_DEFINE(selu_kernel, softnorm_selu, x,
                 (softnorm_array x, softnorm_array y, const softnorm_norm_options* o), (x, y, o))
 #endif
 
@@ -473,7 +473,7 @@ static softnorm_status softnorm_weight_standardization_in(softnorm_array x, soft
                                c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_weight_standardization, x,
+SOFTNORM_DEFINE(weight_standardization_kernel, softnorm_weight_standardization, x,
                 (softnorm_array x, softnorm_array y, double eps, const softnorm_norm_options* o),
                 (x, y, eps, o))
 #endif
@@ -488,7 +488,7 @@ static softnorm_status softnorm_softmax_bias_correction_in(softnorm_array x, sof
                                 c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_bias_correction, x,
+SOFTNORM_DEFINE(softmax_bias_correction_kernel, softnorm_softmax_bias_correction, x,
                 (softnorm_array x, softnorm_array beta, const softnorm_score_options* o),
                 (x, beta, o))
 #endif
@@ -504,7 +504,7 @@ static softnorm_status softnorm_binary_softmax_in(softnorm_array x, softnorm_arr
                        c::value(name, "ratio", ratio), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_binary_softmax, x,
+SOFTNORM_DEFINE(binary_softmax_kernel, softnorm_binary_softmax, x,
                 (softnorm_array x, softnorm_array y, softnorm_value ratio,
                  const softnorm_score_options* o),
                 (x, y, ratio, o))
@@ -520,7 +520,7 @@ static softnorm_status softnorm_integer_layer_norm_in(softnorm_array x, softnorm
                            c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_integer_layer_norm, x,
+SOFTNORM_DEFINE(integer_layer_norm_kernel, softnorm_integer_layer_norm, x,
                 (softnorm_array x, softnorm_array y, const softnorm_integer_norm_options* o),
                 (x, y, o))
 #endif
@@ -538,7 +538,7 @@ static softnorm_status softnorm_integer_layer_norm_terms_in(softnorm_array weigh
                                  c::array(name, "scales", scales));
   });
 }
-SOFTNORM_DEFINE(softnorm_integer_layer_norm_terms, weight,
+SOFTNORM_DEFINE(integer_layer_norm_terms_kernel, softnorm_integer_layer_norm_terms, weight,
                 (softnorm_array weight, softnorm_array bias, softnorm_array offsets,
                  softnorm_array scales),
                 (weight, bias, offsets, scales))
@@ -554,7 +554,7 @@ static softnorm_status softnorm_integer_softmax_in(softnorm_array x, softnorm_ar
                         c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_integer_softmax, x,
+SOFTNORM_DEFINE(integer_softmax_kernel, softnorm_integer_softmax, x,
                 (softnorm_array x, softnorm_array y, double scale,
                  const softnorm_integer_softmax_options* o),
                 (x, y, scale, o))
@@ -570,7 +570,7 @@ static softnorm_status softnorm_add_at_in(softnorm_array x, softnorm_array indic
                c::array(name, "values", values));
   });
 }
-SOFTNORM_DEFINE(softnorm_add_at, x,
+SOFTNORM_DEFINE(add_at_kernel, softnorm_add_at, x,
                 (softnorm_array x, softnorm_array indices, softnorm_array values),
                 (x, indices, values))
 #endif
@@ -583,8 +583,8 @@ static softnorm_status softnorm_arithmetic_codes_in(softnorm_array codes, softno
     sn::arithmetic_codes(c::leading<T>(name, "codes", codes), c::generator(name, "r", r));
   });
 }
-SOFTNORM_DEFINE(softnorm_arithmetic_codes, codes, (softnorm_array codes, softnorm_rng* r),
-                (codes, r))
+SOFTNORM_DEFINE(arithmetic_codes_kernel, softnorm_arithmetic_codes, codes,
+                (softnorm_array codes, softnorm_rng* r), (codes, r))
 #endif
 
 #if SOFTNORM_IS_IN_PART(arithmetic_sample_kernel)
@@ -598,7 +598,7 @@ static softnorm_status softnorm_arithmetic_sample_in(softnorm_array x, softnorm_
                           c::array(name, "codes", codes), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_arithmetic_sample, x,
+SOFTNORM_DEFINE(arithmetic_sample_kernel, softnorm_arithmetic_sample, x,
                 (softnorm_array x, softnorm_array indices, softnorm_array codes,
                  const softnorm_sampling_options* o),
                 (x, indices, codes, o))
@@ -611,7 +611,8 @@ static softnorm_status softnorm_gumbel_noise_in(softnorm_array y, softnorm_rng* 
   return c::status_of(
       [&] { sn::gumbel_noise(c::leading<T>(name, "y", y), c::generator(name, "r", r)); });
 }
-SOFTNORM_DEFINE(softnorm_gumbel_noise, y, (softnorm_array y, softnorm_rng* r), (y, r))
+SOFTNORM_DEFINE(gumbel_noise_kernel, softnorm_gumbel_noise, y, (softnorm_array y, softnorm_rng* r),
+                (y, r))
 #endif
 
 #if SOFTNORM_IS_IN_PART(gumbel_softmax_kernel)
@@ -625,7 +626,7 @@ static softnorm_status softnorm_gumbel_softmax_in(softnorm_array x, softnorm_arr
                        c::value(name, "tau", tau), c::generator(name, "r", r), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_gumbel_softmax, x,
+SOFTNORM_DEFINE(gumbel_softmax_kernel, softnorm_gumbel_softmax, x,
                 (softnorm_array x, softnorm_array y, softnorm_value tau, softnorm_rng* r,
                  const softnorm_score_options* o),
                 (x, y, tau, r, o))
@@ -642,7 +643,7 @@ static softnorm_status softnorm_gumbel_softmax_hard_in(softnorm_array x, softnor
                             c::generator(name, "r", r), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_gumbel_softmax_hard, x,
+SOFTNORM_DEFINE(gumbel_softmax_hard_kernel, softnorm_gumbel_softmax_hard, x,
                 (softnorm_array x, softnorm_array y, softnorm_rng* r,
                  const softnorm_score_options* o),
                 (x, y, r, o))
@@ -658,7 +659,7 @@ static softnorm_status softnorm_gumbel_top_k_in(softnorm_array x, softnorm_array
                      c::generator(name, "r", r), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_gumbel_top_k, x,
+SOFTNORM_DEFINE(gumbel_top_k_kernel, softnorm_gumbel_top_k, x,
                 (softnorm_array x, softnorm_array indices, softnorm_rng* r,
                  const softnorm_score_options* o),
                 (x, indices, r, o))
@@ -676,7 +677,7 @@ static softnorm_status softnorm_hindsight_gumbel_noise_in(softnorm_array x, soft
                                c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_hindsight_gumbel_noise, x,
+SOFTNORM_DEFINE(hindsight_gumbel_noise_kernel, softnorm_hindsight_gumbel_noise, x,
                 (softnorm_array x, softnorm_array targets, softnorm_array y, softnorm_rng* r,
                  const softnorm_score_options* o),
                 (x, targets, y, r, o))
@@ -692,7 +693,7 @@ static softnorm_status softnorm_penalize_in(softnorm_array x, softnorm_array his
                  c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_penalize, x,
+SOFTNORM_DEFINE(penalize_kernel, softnorm_penalize, x,
                 (softnorm_array x, softnorm_array history, const softnorm_penalty_options* o),
                 (x, history, o))
 #endif
@@ -708,7 +709,7 @@ static softnorm_status softnorm_sample_in(softnorm_array x, softnorm_rng* r, int
         sn::sample(c::leading<T>(name, "x", x), c::generator(name, "r", r), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sample, x,
+SOFTNORM_DEFINE(sample_kernel, softnorm_sample, x,
                 (softnorm_array x, softnorm_rng* r, int64_t* result,
                  const softnorm_sampling_options* o),
                 (x, r, result, o))
@@ -724,7 +725,7 @@ static softnorm_status softnorm_sample_at_in(softnorm_array x, double u, int64_t
     answer = sn::sample(c::leading<T>(name, "x", x), u, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sample_at, x,
+SOFTNORM_DEFINE(sample_kernel, softnorm_sample_at, x,
                 (softnorm_array x, double u, int64_t* result, const softnorm_sampling_options* o),
                 (x, u, result, o))
 #endif
@@ -740,7 +741,7 @@ static softnorm_status softnorm_sample_rows_in(softnorm_array x, softnorm_array 
                     c::generator(name, "r", r), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sample_rows, x,
+SOFTNORM_DEFINE(sample_rows_kernel, softnorm_sample_rows, x,
                 (softnorm_array x, softnorm_array indices, softnorm_rng* r,
                  const softnorm_sampling_options* o),
                 (x, indices, r, o))
@@ -757,7 +758,7 @@ static softnorm_status softnorm_sample_rows_each_in(softnorm_array x, softnorm_a
                     c::generators(draws, count), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sample_rows_each, x,
+SOFTNORM_DEFINE(sample_rows_kernel, softnorm_sample_rows_each, x,
                 (softnorm_array x, softnorm_array indices, softnorm_rng* draws, int64_t count,
                  const softnorm_sampling_options* o),
                 (x, indices, draws, count, o))
@@ -774,7 +775,7 @@ static softnorm_status softnorm_sample_rows_at_in(softnorm_array x, softnorm_arr
                     c::array(name, "draws", draws), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sample_rows_at, x,
+SOFTNORM_DEFINE(sample_rows_kernel, softnorm_sample_rows_at, x,
                 (softnorm_array x, softnorm_array indices, softnorm_array draws,
                  const softnorm_sampling_options* o),
                 (x, indices, draws, o))
@@ -789,7 +790,7 @@ static softnorm_status softnorm_sampling_probs_in(softnorm_array x, softnorm_arr
     sn::sampling_probs(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sampling_probs, x,
+SOFTNORM_DEFINE(sampling_probs_kernel, softnorm_sampling_probs, x,
                 (softnorm_array x, softnorm_array y, const softnorm_sampling_options* o), (x, y, o))
 #endif
 
@@ -806,7 +807,7 @@ static softnorm_status softnorm_speculative_sample_in(softnorm_array p, softnorm
                                        c::array(name, "draft", draft), c::generator(name, "r", r)));
   });
 }
-SOFTNORM_DEFINE(softnorm_speculative_sample, p,
+SOFTNORM_DEFINE(speculative_sample_kernel, softnorm_speculative_sample, p,
                 (softnorm_array p, softnorm_array q, softnorm_array draft, softnorm_rng* r,
                  softnorm_speculation* result),
                 (p, q, draft, r, result))
@@ -822,7 +823,7 @@ static softnorm_status softnorm_adaptive_temperature_softmax_in(softnorm_array x
                                      c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_adaptive_temperature_softmax, x,
+SOFTNORM_DEFINE(adaptive_temperature_softmax_kernel, softnorm_adaptive_temperature_softmax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -836,7 +837,7 @@ static softnorm_status softnorm_entmax_in(softnorm_array x, softnorm_array y, so
                c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_entmax, x,
+SOFTNORM_DEFINE(entmax_kernel, softnorm_entmax, x,
                 (softnorm_array x, softnorm_array y, softnorm_value alpha,
                  const softnorm_score_options* o),
                 (x, y, alpha, o))
@@ -851,7 +852,7 @@ static softnorm_status softnorm_entropy_in(softnorm_array x, softnorm_array out,
     sn::entropy(c::leading<T>(name, "x", x), c::array(name, "out", out), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_entropy, x,
+SOFTNORM_DEFINE(entropy_kernel, softnorm_entropy, x,
                 (softnorm_array x, softnorm_array out, const softnorm_score_options* o),
                 (x, out, o))
 #endif
@@ -865,7 +866,7 @@ static softnorm_status softnorm_gumbel_activation_in(softnorm_array x, softnorm_
     sn::gumbel_activation(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_gumbel_activation, x,
+SOFTNORM_DEFINE(gumbel_activation_kernel, softnorm_gumbel_activation, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -880,7 +881,7 @@ static softnorm_status softnorm_inverted_softmax_in(softnorm_array x, softnorm_a
                          c::options(name, queries), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_inverted_softmax, x,
+SOFTNORM_DEFINE(inverted_softmax_kernel, softnorm_inverted_softmax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_bank* queries,
                  const softnorm_score_options* o),
                 (x, y, queries, o))
@@ -897,7 +898,7 @@ static softnorm_status softnorm_dynamic_inverted_softmax_in(softnorm_array x, so
                                  c::options(name, queries), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_dynamic_inverted_softmax, x,
+SOFTNORM_DEFINE(dynamic_inverted_softmax_kernel, softnorm_dynamic_inverted_softmax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_bank* queries,
                  const softnorm_score_options* o),
                 (x, y, queries, o))
@@ -916,7 +917,7 @@ static softnorm_status softnorm_dual_inverted_softmax_in(softnorm_array x, softn
                               c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_dual_inverted_softmax, x,
+SOFTNORM_DEFINE(dual_inverted_softmax_kernel, softnorm_dual_inverted_softmax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_bank* queries,
                  const softnorm_bank* gallery, const softnorm_score_options* o),
                 (x, y, queries, gallery, o))
@@ -931,7 +932,7 @@ static softnorm_status softnorm_log_softmax_in(softnorm_array x, softnorm_array 
     sn::log_softmax(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_log_softmax, x,
+SOFTNORM_DEFINE(log_softmax_kernel, softnorm_log_softmax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -944,7 +945,7 @@ static softnorm_status softnorm_logsumexp_in(softnorm_array x, softnorm_array ou
     sn::logsumexp(c::leading<T>(name, "x", x), c::array(name, "out", out), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_logsumexp, x,
+SOFTNORM_DEFINE(logsumexp_kernel, softnorm_logsumexp, x,
                 (softnorm_array x, softnorm_array out, const softnorm_score_options* o),
                 (x, out, o))
 #endif
@@ -960,7 +961,7 @@ static softnorm_status softnorm_log_softmax_at_in(softnorm_array x, softnorm_arr
                        c::array(name, "out", out), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_log_softmax_at, x,
+SOFTNORM_DEFINE(log_softmax_at_kernel, softnorm_log_softmax_at, x,
                 (softnorm_array x, softnorm_array targets, softnorm_array out,
                  const softnorm_score_options* o),
                 (x, targets, out, o))
@@ -978,7 +979,7 @@ static softnorm_status softnorm_normalized_attention_in(softnorm_array x, softno
                              c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_normalized_attention, x,
+SOFTNORM_DEFINE(normalized_attention_kernel, softnorm_normalized_attention, x,
                 (softnorm_array x, softnorm_array y, softnorm_value gain, softnorm_value shift,
                  const softnorm_score_options* o),
                 (x, y, gain, shift, o))
@@ -993,7 +994,7 @@ static softnorm_status softnorm_softmax_online_in(softnorm_array x, softnorm_arr
     sn::softmax_online(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_online, x,
+SOFTNORM_DEFINE(softmax_online_kernel, softnorm_softmax_online, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1003,7 +1004,7 @@ static softnorm_status softnorm_alibi_in(softnorm_array table) {
   static constexpr const char* name = "alibi";
   return c::status_of([&] { sn::alibi(c::leading<T>(name, "table", table)); });
 }
-SOFTNORM_DEFINE(softnorm_alibi, table, (softnorm_array table), (table))
+SOFTNORM_DEFINE(alibi_kernel, softnorm_alibi, table, (softnorm_array table), (table))
 #endif
 
 #if SOFTNORM_IS_IN_PART(kerple_log_kernel)
@@ -1016,7 +1017,7 @@ static softnorm_status softnorm_kerple_log_in(softnorm_array table, softnorm_val
                    c::value(name, "rate", rate));
   });
 }
-SOFTNORM_DEFINE(softnorm_kerple_log, table,
+SOFTNORM_DEFINE(kerple_log_kernel, softnorm_kerple_log, table,
                 (softnorm_array table, softnorm_value factor, softnorm_value rate),
                 (table, factor, rate))
 #endif
@@ -1031,7 +1032,7 @@ static softnorm_status softnorm_kerple_power_in(softnorm_array table, softnorm_v
                      c::value(name, "exponent", exponent));
   });
 }
-SOFTNORM_DEFINE(softnorm_kerple_power, table,
+SOFTNORM_DEFINE(kerple_power_kernel, softnorm_kerple_power, table,
                 (softnorm_array table, softnorm_value factor, softnorm_value exponent),
                 (table, factor, exponent))
 #endif
@@ -1046,7 +1047,7 @@ static softnorm_status softnorm_power_softmax_in(softnorm_array x, softnorm_arra
                       c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_power_softmax, x,
+SOFTNORM_DEFINE(power_softmax_kernel, softnorm_power_softmax, x,
                 (softnorm_array x, softnorm_array y, double power, double eps,
                  const softnorm_score_options* o),
                 (x, y, power, eps, o))
@@ -1061,7 +1062,7 @@ static softnorm_status softnorm_relu_attention_in(softnorm_array x, softnorm_arr
     sn::relu_attention(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_relu_attention, x,
+SOFTNORM_DEFINE(relu_attention_kernel, softnorm_relu_attention, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1076,7 +1077,7 @@ static softnorm_status softnorm_reluformer_in(softnorm_array x, softnorm_array y
                    c::value(name, "gamma", gamma), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_reluformer, x,
+SOFTNORM_DEFINE(reluformer_kernel, softnorm_reluformer, x,
                 (softnorm_array x, softnorm_array y, softnorm_value gamma,
                  const softnorm_score_options* o),
                 (x, y, gamma, o))
@@ -1093,7 +1094,7 @@ static softnorm_status softnorm_route_in(softnorm_array x, softnorm_array weight
               c::array(name, "indices", indices), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_route, x,
+SOFTNORM_DEFINE(route_kernel, softnorm_route, x,
                 (softnorm_array x, softnorm_array weights, softnorm_array indices,
                  const softnorm_routing_options* o),
                 (x, weights, indices, o))
@@ -1108,7 +1109,7 @@ static softnorm_status softnorm_sa_softmax_in(softnorm_array x, softnorm_array y
     sn::sa_softmax(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sa_softmax, x,
+SOFTNORM_DEFINE(sa_softmax_kernel, softnorm_sa_softmax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1122,7 +1123,7 @@ static softnorm_status softnorm_sa_softmax_normalized_in(softnorm_array x, softn
                               c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sa_softmax_normalized, x,
+SOFTNORM_DEFINE(sa_softmax_normalized_kernel, softnorm_sa_softmax_normalized, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1135,7 +1136,7 @@ static softnorm_status softnorm_sigmoid_in(softnorm_array x, softnorm_array y,
     sn::sigmoid(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sigmoid, x,
+SOFTNORM_DEFINE(sigmoid_kernel, softnorm_sigmoid, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1148,7 +1149,7 @@ static softnorm_status softnorm_sigmoid_attention_in(softnorm_array x, softnorm_
     sn::sigmoid_attention(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sigmoid_attention, x,
+SOFTNORM_DEFINE(sigmoid_attention_kernel, softnorm_sigmoid_attention, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1162,7 +1163,7 @@ static softnorm_status softnorm_sinkhorn_in(softnorm_array x, softnorm_array y, 
                  half_steps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sinkhorn, x,
+SOFTNORM_DEFINE(sinkhorn_kernel, softnorm_sinkhorn, x,
                 (softnorm_array x, softnorm_array y, softnorm_array work, double half_steps,
                  const softnorm_score_options* o),
                 (x, y, work, half_steps, o))
@@ -1178,7 +1179,7 @@ static softnorm_status softnorm_soft_top_k_in(softnorm_array x, softnorm_array y
                    c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_soft_top_k, x,
+SOFTNORM_DEFINE(soft_top_k_kernel, softnorm_soft_top_k, x,
                 (softnorm_array x, softnorm_array y, softnorm_value k,
                  const softnorm_score_options* o),
                 (x, y, k, o))
@@ -1193,7 +1194,7 @@ static softnorm_status softnorm_softmax_in(softnorm_array x, softnorm_array y,
     sn::softmax(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax, x,
+SOFTNORM_DEFINE(softmax_kernel, softnorm_softmax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1208,7 +1209,7 @@ static softnorm_status softnorm_softplus_attention_in(softnorm_array x, softnorm
                            c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softplus_attention, x,
+SOFTNORM_DEFINE(softplus_attention_kernel, softnorm_softplus_attention, x,
                 (softnorm_array x, softnorm_array y, double head_dim,
                  const softnorm_score_options* o),
                 (x, y, head_dim, o))
@@ -1225,7 +1226,7 @@ static softnorm_status softnorm_softplus_attention_reweight_in(softnorm_array x,
                                     c::value(name, "shift", shift), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softplus_attention_reweight, x,
+SOFTNORM_DEFINE(softplus_attention_reweight_kernel, softnorm_softplus_attention_reweight, x,
                 (softnorm_array x, softnorm_array y, double power, softnorm_value shift,
                  const softnorm_score_options* o),
                 (x, y, power, shift, o))
@@ -1242,7 +1243,7 @@ static softnorm_status softnorm_sparse_softmax_in(softnorm_array x, softnorm_arr
                        c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sparse_softmax, x,
+SOFTNORM_DEFINE(sparse_softmax_kernel, softnorm_sparse_softmax, x,
                 (softnorm_array x, softnorm_array y, softnorm_value k,
                  const softnorm_score_options* o),
                 (x, y, k, o))
@@ -1257,7 +1258,7 @@ static softnorm_status softnorm_sparsemax_in(softnorm_array x, softnorm_array y,
     sn::sparsemax(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sparsemax, x,
+SOFTNORM_DEFINE(sparsemax_kernel, softnorm_sparsemax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1271,7 +1272,7 @@ static softnorm_status softnorm_ssmax_in(softnorm_array x, softnorm_array y, sof
               c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_ssmax, x,
+SOFTNORM_DEFINE(ssmax_kernel, softnorm_ssmax, x,
                 (softnorm_array x, softnorm_array y, softnorm_value s,
                  const softnorm_score_options* o),
                 (x, y, s, o))
@@ -1288,7 +1289,7 @@ static softnorm_status softnorm_ssmax_biased_in(softnorm_array x, softnorm_array
                      c::value(name, "b", b), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_ssmax_biased, x,
+SOFTNORM_DEFINE(ssmax_biased_kernel, softnorm_ssmax_biased, x,
                 (softnorm_array x, softnorm_array y, softnorm_value s, softnorm_value b,
                  const softnorm_score_options* o),
                 (x, y, s, b, o))
@@ -1303,7 +1304,7 @@ static softnorm_status softnorm_stablemax_in(softnorm_array x, softnorm_array y,
     sn::stablemax(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_stablemax, x,
+SOFTNORM_DEFINE(stablemax_kernel, softnorm_stablemax, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1319,7 +1320,7 @@ static softnorm_status softnorm_softmax_update_in(softnorm_array tile, softnorm_
                        c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_update, tile,
+SOFTNORM_DEFINE(softmax_update_kernel, softnorm_softmax_update, tile,
                 (softnorm_array tile, softnorm_array weights, softnorm_states states,
                  softnorm_array factors, const softnorm_score_options* o),
                 (tile, weights, states, factors, o))
@@ -1335,7 +1336,7 @@ static softnorm_status softnorm_softmax_three_pass_in(softnorm_array x, softnorm
                            c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_three_pass, x,
+SOFTNORM_DEFINE(softmax_three_pass_kernel, softnorm_softmax_three_pass, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1349,7 +1350,7 @@ static softnorm_status softnorm_softmax_three_pass_recompute_in(softnorm_array x
                                      c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_three_pass_recompute, x,
+SOFTNORM_DEFINE(softmax_three_pass_recompute_kernel, softnorm_softmax_three_pass_recompute, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1363,7 +1364,7 @@ static softnorm_status softnorm_top_k_in(softnorm_array x, softnorm_array values
               c::array(name, "indices", indices), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_top_k, x,
+SOFTNORM_DEFINE(top_k_kernel, softnorm_top_k, x,
                 (softnorm_array x, softnorm_array values, softnorm_array indices,
                  const softnorm_score_options* o),
                 (x, values, indices, o))
@@ -1380,7 +1381,7 @@ static softnorm_status softnorm_log_softmax_top_k_in(softnorm_array x, softnorm_
                           c::array(name, "indices", indices), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_log_softmax_top_k, x,
+SOFTNORM_DEFINE(log_softmax_top_k_kernel, softnorm_log_softmax_top_k, x,
                 (softnorm_array x, softnorm_array logprobs, softnorm_array indices,
                  const softnorm_score_options* o),
                 (x, logprobs, indices, o))
@@ -1397,7 +1398,7 @@ static softnorm_status softnorm_softmax_top_k_in(softnorm_array x, softnorm_arra
                       c::array(name, "indices", indices), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_top_k, x,
+SOFTNORM_DEFINE(softmax_top_k_kernel, softnorm_softmax_top_k, x,
                 (softnorm_array x, softnorm_array probs, softnorm_array indices,
                  const softnorm_score_options* o),
                 (x, probs, indices, o))
@@ -1414,7 +1415,7 @@ static softnorm_status softnorm_top_k_gate_in(softnorm_array x, softnorm_array w
                    c::array(name, "indices", indices), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_top_k_gate, x,
+SOFTNORM_DEFINE(top_k_gate_kernel, softnorm_top_k_gate, x,
                 (softnorm_array x, softnorm_array weights, softnorm_array indices,
                  const softnorm_score_options* o),
                 (x, weights, indices, o))
@@ -1429,7 +1430,7 @@ static softnorm_status softnorm_softmax_two_pass_in(softnorm_array x, softnorm_a
     sn::softmax_two_pass(c::leading<T>(name, "x", x), c::array(name, "y", y), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_two_pass, x,
+SOFTNORM_DEFINE(softmax_two_pass_kernel, softnorm_softmax_two_pass, x,
                 (softnorm_array x, softnorm_array y, const softnorm_score_options* o), (x, y, o))
 #endif
 
@@ -1444,7 +1445,7 @@ static softnorm_status softnorm_softmax_unified_max_in(softnorm_array x, softnor
                             c::value(name, "phi", phi), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_unified_max, x,
+SOFTNORM_DEFINE(softmax_unified_max_kernel, softnorm_softmax_unified_max, x,
                 (softnorm_array x, softnorm_array y, softnorm_value phi,
                  const softnorm_score_options* o),
                 (x, y, phi, o))
@@ -1461,7 +1462,7 @@ static softnorm_status softnorm_attention_in(softnorm_array q, softnorm_array k,
                   c::array(name, "out", out), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_attention, q,
+SOFTNORM_DEFINE(attention_kernel, softnorm_attention, q,
                 (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
                  const softnorm_attention_options* o),
                 (q, k, v, out, o))
@@ -1480,7 +1481,7 @@ static softnorm_status softnorm_attention_weighted_in(softnorm_array q, softnorm
                   c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_attention_weighted, q,
+SOFTNORM_DEFINE(attention_kernel, softnorm_attention_weighted, q,
                 (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
                  softnorm_weighting weights, const softnorm_attention_options* o),
                 (q, k, v, out, weights, o))
@@ -1500,7 +1501,7 @@ static softnorm_status softnorm_attention_work_size_in(softnorm_array q, softnor
                                      c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_attention_work_size, q,
+SOFTNORM_DEFINE(attention_work_size_kernel, softnorm_attention_work_size, q,
                 (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights,
                  size_t* result, const softnorm_attention_options* o),
                 (q, k, v, weights, result, o))
@@ -1523,7 +1524,7 @@ static softnorm_status softnorm_batch_norm_training_in(softnorm_array x, softnor
                             c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_batch_norm_training, x,
+SOFTNORM_DEFINE(batch_norm_training_kernel, softnorm_batch_norm_training, x,
                 (softnorm_array x, softnorm_array y, softnorm_array running_mean,
                  softnorm_array running_variance, double momentum, double eps,
                  const softnorm_norm_options* o),
@@ -1541,7 +1542,7 @@ static softnorm_status softnorm_batch_norm_backward_in(softnorm_array x, softnor
                             c::array(name, "dx", dx), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_batch_norm_backward, x,
+SOFTNORM_DEFINE(batch_norm_backward_kernel, softnorm_batch_norm_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, eps, o))
@@ -1558,7 +1559,7 @@ static softnorm_status softnorm_cross_entropy_in(softnorm_array x, softnorm_arra
                                c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_cross_entropy, x,
+SOFTNORM_DEFINE(cross_entropy_kernel, softnorm_cross_entropy, x,
                 (softnorm_array x, softnorm_array targets, double* result,
                  const softnorm_loss_options* o),
                 (x, targets, result, o))
@@ -1576,7 +1577,7 @@ static softnorm_status softnorm_decoupled_softmax_loss_in(softnorm_array x,
         c::leading<T>(name, "x", x), c::operand(name, "positives", positives), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_decoupled_softmax_loss, x,
+SOFTNORM_DEFINE(decoupled_softmax_loss_kernel, softnorm_decoupled_softmax_loss, x,
                 (softnorm_array x, softnorm_array positives, double* result,
                  const softnorm_loss_options* o),
                 (x, positives, result, o))
@@ -1594,7 +1595,7 @@ static softnorm_status softnorm_distillation_loss_in(softnorm_array x, softnorm_
                                    beta, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_distillation_loss, x,
+SOFTNORM_DEFINE(distillation_loss_kernel, softnorm_distillation_loss, x,
                 (softnorm_array x, softnorm_array teacher, double beta, double* result,
                  const softnorm_loss_options* o),
                 (x, teacher, beta, result, o))
@@ -1612,7 +1613,7 @@ static softnorm_status softnorm_adaptive_kl_loss_in(softnorm_array x, softnorm_a
                                   c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_adaptive_kl_loss, x,
+SOFTNORM_DEFINE(adaptive_kl_loss_kernel, softnorm_adaptive_kl_loss, x,
                 (softnorm_array x, softnorm_array teacher, double* result,
                  const softnorm_loss_options* o),
                 (x, teacher, result, o))
@@ -1629,7 +1630,7 @@ static softnorm_status softnorm_dyt_backward_in(softnorm_array x, softnorm_array
                      c::array(name, "dx", dx), c::value(name, "alpha", alpha), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_dyt_backward, x,
+SOFTNORM_DEFINE(dyt_backward_kernel, softnorm_dyt_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_value alpha,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, alpha, o))
@@ -1648,7 +1649,7 @@ static softnorm_status softnorm_derf_backward_in(softnorm_array x, softnorm_arra
                       c::value(name, "shift", shift), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_derf_backward, x,
+SOFTNORM_DEFINE(derf_backward_kernel, softnorm_derf_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_value alpha,
                  softnorm_value shift, const softnorm_norm_gradient_options* o),
                 (x, dy, dx, alpha, shift, o))
@@ -1665,7 +1666,7 @@ static softnorm_status softnorm_affine_backward_in(softnorm_array x, softnorm_ar
                         c::array(name, "dx", dx), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_affine_backward, x,
+SOFTNORM_DEFINE(affine_backward_kernel, softnorm_affine_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, o))
@@ -1682,7 +1683,7 @@ static softnorm_status softnorm_sparsemax_backward_in(softnorm_array y, softnorm
                            c::array(name, "dx", dx), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sparsemax_backward, y,
+SOFTNORM_DEFINE(sparsemax_backward_kernel, softnorm_sparsemax_backward, y,
                 (softnorm_array y, softnorm_array dy, softnorm_array dx,
                  const softnorm_gradient_options* o),
                 (y, dy, dx, o))
@@ -1700,7 +1701,7 @@ static softnorm_status softnorm_entmax_backward_in(softnorm_array y, softnorm_ar
                         c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_entmax_backward, y,
+SOFTNORM_DEFINE(entmax_backward_kernel, softnorm_entmax_backward, y,
                 (softnorm_array y, softnorm_array dy, softnorm_array dx, softnorm_value alpha,
                  const softnorm_gradient_options* o),
                 (y, dy, dx, alpha, o))
@@ -1717,7 +1718,7 @@ static softnorm_status softnorm_sparsemax_loss_in(softnorm_array x, softnorm_arr
                                 c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sparsemax_loss, x,
+SOFTNORM_DEFINE(sparsemax_loss_kernel, softnorm_sparsemax_loss, x,
                 (softnorm_array x, softnorm_array targets, double* result,
                  const softnorm_loss_options* o),
                 (x, targets, result, o))
@@ -1735,7 +1736,7 @@ static softnorm_status softnorm_entmax_loss_in(softnorm_array x, softnorm_array 
                              c::value(name, "alpha", alpha), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_entmax_loss, x,
+SOFTNORM_DEFINE(entmax_loss_kernel, softnorm_entmax_loss, x,
                 (softnorm_array x, softnorm_array targets, softnorm_value alpha, double* result,
                  const softnorm_loss_options* o),
                 (x, targets, alpha, result, o))
@@ -1752,7 +1753,7 @@ static softnorm_status softnorm_group_norm_backward_in(softnorm_array x, softnor
                             c::array(name, "dx", dx), groups, eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_group_norm_backward, x,
+SOFTNORM_DEFINE(group_norm_backward_kernel, softnorm_group_norm_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, double groups, double eps,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, groups, eps, o))
@@ -1769,7 +1770,7 @@ static softnorm_status softnorm_layer_norm_backward_in(softnorm_array x, softnor
                             c::array(name, "dx", dx), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_layer_norm_backward, x,
+SOFTNORM_DEFINE(layer_norm_backward_kernel, softnorm_layer_norm_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, eps, o))
@@ -1786,7 +1787,7 @@ static softnorm_status softnorm_rms_norm_backward_in(softnorm_array x, softnorm_
                           c::array(name, "dx", dx), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_rms_norm_backward, x,
+SOFTNORM_DEFINE(rms_norm_backward_kernel, softnorm_rms_norm_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, eps, o))
@@ -1804,7 +1805,7 @@ static softnorm_status softnorm_add_layer_norm_backward_in(
                                 c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_add_layer_norm_backward, sum,
+SOFTNORM_DEFINE(add_layer_norm_backward_kernel, softnorm_add_layer_norm_backward, sum,
                 (softnorm_array sum, softnorm_array dy, softnorm_array dsum, softnorm_array dx,
                  double eps, const softnorm_norm_gradient_options* o),
                 (sum, dy, dsum, dx, eps, o))
@@ -1823,7 +1824,7 @@ static softnorm_status softnorm_add_rms_norm_backward_in(softnorm_array sum, sof
                               c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_add_rms_norm_backward, sum,
+SOFTNORM_DEFINE(add_rms_norm_backward_kernel, softnorm_add_rms_norm_backward, sum,
                 (softnorm_array sum, softnorm_array dy, softnorm_array dsum, softnorm_array dx,
                  double eps, const softnorm_norm_gradient_options* o),
                 (sum, dy, dsum, dx, eps, o))
@@ -1840,7 +1841,7 @@ static softnorm_status softnorm_l2_normalize_backward_in(softnorm_array x, softn
                               c::array(name, "dx", dx), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_l2_normalize_backward, x,
+SOFTNORM_DEFINE(l2_normalize_backward_kernel, softnorm_l2_normalize_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, eps, o))
@@ -1858,7 +1859,7 @@ static softnorm_status softnorm_maxsup_loss_in(softnorm_array x, softnorm_array 
                              lambda, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_maxsup_loss, x,
+SOFTNORM_DEFINE(maxsup_loss_kernel, softnorm_maxsup_loss, x,
                 (softnorm_array x, softnorm_array targets, double lambda, double* result,
                  const softnorm_loss_options* o),
                 (x, targets, lambda, result, o))
@@ -1878,7 +1879,7 @@ static softnorm_status softnorm_nkd_loss_in(softnorm_array x, softnorm_array tea
                      c::array(name, "targets", targets), gamma, temperature, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_nkd_loss, x,
+SOFTNORM_DEFINE(nkd_loss_kernel, softnorm_nkd_loss, x,
                 (softnorm_array x, softnorm_array teacher, softnorm_array targets, double gamma,
                  double temperature, double* result, const softnorm_loss_options* o),
                 (x, teacher, targets, gamma, temperature, result, o))
@@ -1895,7 +1896,7 @@ static softnorm_status softnorm_online_norm_in(softnorm_array x, softnorm_array 
                     c::array(name, "state", state), decay, eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_online_norm, x,
+SOFTNORM_DEFINE(online_norm_kernel, softnorm_online_norm, x,
                 (softnorm_array x, softnorm_array y, softnorm_array state, double decay, double eps,
                  const softnorm_norm_options* o),
                 (x, y, state, decay, eps, o))
@@ -1914,7 +1915,7 @@ static softnorm_status softnorm_online_norm_backward_in(softnorm_array y, softno
                              c::array(name, "state", state), decay, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_online_norm_backward, y,
+SOFTNORM_DEFINE(online_norm_backward_kernel, softnorm_online_norm_backward, y,
                 (softnorm_array y, softnorm_array inv_std, softnorm_array dy, softnorm_array dx,
                  softnorm_array state, double decay, const softnorm_norm_gradient_options* o),
                 (y, inv_std, dy, dx, state, decay, o))
@@ -1931,7 +1932,7 @@ static softnorm_status softnorm_sigmoid_backward_in(softnorm_array y, softnorm_a
                          c::array(name, "dx", dx), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sigmoid_backward, y,
+SOFTNORM_DEFINE(sigmoid_backward_kernel, softnorm_sigmoid_backward, y,
                 (softnorm_array y, softnorm_array dy, softnorm_array dx,
                  const softnorm_gradient_options* o),
                 (y, dy, dx, o))
@@ -1948,7 +1949,7 @@ static softnorm_status softnorm_relu_attention_backward_in(softnorm_array x, sof
                                 c::array(name, "dx", dx), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_relu_attention_backward, x,
+SOFTNORM_DEFINE(relu_attention_backward_kernel, softnorm_relu_attention_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx,
                  const softnorm_gradient_options* o),
                 (x, dy, dx, o))
@@ -1966,7 +1967,7 @@ static softnorm_status softnorm_reluformer_backward_in(softnorm_array x, softnor
                             c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_reluformer_backward, x,
+SOFTNORM_DEFINE(reluformer_backward_kernel, softnorm_reluformer_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_value gamma,
                  const softnorm_gradient_options* o),
                 (x, dy, dx, gamma, o))
@@ -1985,7 +1986,7 @@ static softnorm_status softnorm_power_norm_in(softnorm_array x, softnorm_array y
                    c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_power_norm, x,
+SOFTNORM_DEFINE(power_norm_kernel, softnorm_power_norm, x,
                 (softnorm_array x, softnorm_array y, softnorm_array state,
                  softnorm_norm_schedule schedule, double eps, const softnorm_norm_options* o),
                 (x, y, state, schedule, eps, o))
@@ -2005,7 +2006,7 @@ static softnorm_status softnorm_power_norm_backward_in(softnorm_array x, softnor
                             c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_power_norm_backward, x,
+SOFTNORM_DEFINE(power_norm_backward_kernel, softnorm_power_norm_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_array state,
                  softnorm_norm_schedule schedule, double eps,
                  const softnorm_norm_gradient_options* o),
@@ -2025,7 +2026,7 @@ static softnorm_status softnorm_psl_loss_in(softnorm_array x, softnorm_array tar
                           c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_psl_loss, x,
+SOFTNORM_DEFINE(psl_loss_kernel, softnorm_psl_loss, x,
                 (softnorm_array x, softnorm_array targets, softnorm_psl_activation activation,
                  double tau, double* result, const softnorm_loss_options* o),
                 (x, targets, activation, tau, result, o))
@@ -2043,7 +2044,7 @@ static softnorm_status softnorm_siglip_loss_in(softnorm_array x, softnorm_array 
                              c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_siglip_loss, x,
+SOFTNORM_DEFINE(siglip_loss_kernel, softnorm_siglip_loss, x,
                 (softnorm_array x, softnorm_array targets, double bias, double* result,
                  const softnorm_loss_options* o),
                 (x, targets, bias, result, o))
@@ -2064,7 +2065,7 @@ static softnorm_status softnorm_sphereface2_loss_in(softnorm_array x, softnorm_a
         c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_sphereface2_loss, x,
+SOFTNORM_DEFINE(sphereface2_loss_kernel, softnorm_sphereface2_loss, x,
                 (softnorm_array x, softnorm_array targets, softnorm_sphereface2_parameters p,
                  double* result, const softnorm_loss_options* o),
                 (x, targets, p, result, o))
@@ -2081,7 +2082,7 @@ static softnorm_status softnorm_softmax_backward_in(softnorm_array y, softnorm_a
                          c::array(name, "dx", dx), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_softmax_backward, y,
+SOFTNORM_DEFINE(softmax_backward_kernel, softnorm_softmax_backward, y,
                 (softnorm_array y, softnorm_array dy, softnorm_array dx,
                  const softnorm_gradient_options* o),
                 (y, dy, dx, o))
@@ -2098,7 +2099,7 @@ static softnorm_status softnorm_log_softmax_backward_in(softnorm_array y, softno
                              c::array(name, "dx", dx), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_log_softmax_backward, y,
+SOFTNORM_DEFINE(log_softmax_backward_kernel, softnorm_log_softmax_backward, y,
                 (softnorm_array y, softnorm_array dy, softnorm_array dx,
                  const softnorm_gradient_options* o),
                 (y, dy, dx, o))
@@ -2116,7 +2117,7 @@ static softnorm_status softnorm_gumbel_softmax_backward_in(softnorm_array y, sof
                                 c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_gumbel_softmax_backward, y,
+SOFTNORM_DEFINE(gumbel_softmax_backward_kernel, softnorm_gumbel_softmax_backward, y,
                 (softnorm_array y, softnorm_array dy, softnorm_array dx, softnorm_value tau,
                  const softnorm_gradient_options* o),
                 (y, dy, dx, tau, o))
@@ -2134,7 +2135,7 @@ static softnorm_status softnorm_spectral_norm_step_in(softnorm_array w, softnorm
                                     c::array(name, "v", v), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_spectral_norm_step, w,
+SOFTNORM_DEFINE(spectral_norm_step_kernel, softnorm_spectral_norm_step, w,
                 (softnorm_array w, softnorm_array u, softnorm_array v, double* result,
                  const softnorm_norm_gradient_options* o),
                 (w, u, v, result, o))
@@ -2153,7 +2154,7 @@ static softnorm_status softnorm_spectral_norm_backward_in(softnorm_array w, soft
                                c::array(name, "dx", dx), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_spectral_norm_backward, w,
+SOFTNORM_DEFINE(spectral_norm_backward_kernel, softnorm_spectral_norm_backward, w,
                 (softnorm_array w, softnorm_array u, softnorm_array v, softnorm_array dy,
                  softnorm_array dx, const softnorm_norm_gradient_options* o),
                 (w, u, v, dy, dx, o))
@@ -2172,7 +2173,7 @@ static softnorm_status softnorm_ssmax_backward_in(softnorm_array x, softnorm_arr
                        c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_ssmax_backward, x,
+SOFTNORM_DEFINE(ssmax_backward_kernel, softnorm_ssmax_backward, x,
                 (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
                  softnorm_value s, const softnorm_gradient_options* o),
                 (x, y, dy, dx, s, o))
@@ -2191,7 +2192,7 @@ static softnorm_status softnorm_ssmax_biased_backward_in(softnorm_array x, softn
                               c::value(name, "s", s), c::value(name, "b", b), c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_ssmax_biased_backward, x,
+SOFTNORM_DEFINE(ssmax_biased_backward_kernel, softnorm_ssmax_biased_backward, x,
                 (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
                  softnorm_value s, softnorm_value b, const softnorm_gradient_options* o),
                 (x, y, dy, dx, s, b, o))
@@ -2212,7 +2213,7 @@ static softnorm_status softnorm_unified_norm_in(softnorm_array x, softnorm_array
                      c::choice<sn::outliers>(name, "filter", filter, 2), eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_unified_norm, x,
+SOFTNORM_DEFINE(unified_norm_kernel, softnorm_unified_norm, x,
                 (softnorm_array x, softnorm_array y, softnorm_array state,
                  softnorm_norm_schedule schedule, softnorm_outliers filter, double eps,
                  const softnorm_norm_options* o),
@@ -2234,7 +2235,7 @@ static softnorm_status softnorm_unified_norm_backward_in(softnorm_array x, softn
                               eps, c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_unified_norm_backward, x,
+SOFTNORM_DEFINE(unified_norm_backward_kernel, softnorm_unified_norm_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_array state,
                  softnorm_norm_schedule schedule, double eps,
                  const softnorm_norm_gradient_options* o),
@@ -2251,7 +2252,7 @@ static softnorm_status softnorm_wcdas_logits_in(softnorm_array x, softnorm_array
                      c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_wcdas_logits, x,
+SOFTNORM_DEFINE(wcdas_logits_kernel, softnorm_wcdas_logits, x,
                 (softnorm_array x, softnorm_array w, softnorm_array y,
                  const softnorm_norm_options* o),
                 (x, w, y, o))
@@ -2269,7 +2270,7 @@ static softnorm_status softnorm_wcdas_logits_backward_in(softnorm_array x, softn
                               c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_wcdas_logits_backward, x,
+SOFTNORM_DEFINE(wcdas_logits_backward_kernel, softnorm_wcdas_logits_backward, x,
                 (softnorm_array x, softnorm_array w, softnorm_array dy, softnorm_array dx,
                  const softnorm_norm_gradient_options* o),
                 (x, w, dy, dx, o))
@@ -2287,7 +2288,7 @@ static softnorm_status softnorm_z_loss_in(softnorm_array x, softnorm_array targe
                         c::options(name, o));
   });
 }
-SOFTNORM_DEFINE(softnorm_z_loss, x,
+SOFTNORM_DEFINE(z_loss_kernel, softnorm_z_loss, x,
                 (softnorm_array x, softnorm_array targets, double a, double b, double* result,
                  const softnorm_loss_options* o),
                 (x, targets, a, b, result, o))
