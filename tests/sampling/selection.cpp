@@ -1,4 +1,6 @@
 // Which columns the filters, top-k and a router pick, on ties and at the ends of the range.
+#include <numeric>
+
 #include "../specs/oracles.hpp"
 #include "../support/checks.hpp"
 #include "../support/extremes.hpp"
@@ -63,6 +65,48 @@ TEST_CASE("top-k ties go to the lower index") {
     sn::top_k_gate(x, probs, order);
     CHECK(order == want);
   }
+}
+
+TEMPLATE_TEST_CASE("top-k of a row with few distinct values", "", float, double) {
+  for (const std::size_t cols : {300U, 20000U}) {
+    const floats wave = ramp(cols);
+    for (const float levels : {0.0F, 1.0F, 20.0F}) {
+      std::vector<TestType> x(cols);
+      for (std::size_t i = 0; i < cols; ++i) x[i] = std::round(wave[i] * levels);
+      x[cols - 2] = x[cols / 2] = 50;
+      std::vector<int> order(cols);
+      std::iota(order.begin(), order.end(), 0);
+      std::stable_sort(order.begin(), order.end(),
+                       [&](std::size_t a, std::size_t b) { return x[a] > x[b]; });
+      for (const std::size_t k : {1U, 4U, 100U, 257U, 3000U}) {
+        CAPTURE(cols, levels, k);
+        std::vector<TestType> values(std::min(k, cols));
+        std::vector<int> indices(values.size());
+        sn::top_k(x, values, indices);
+        CHECK(std::equal(indices.begin(), indices.end(), order.begin()));
+      }
+    }
+  }
+}
+
+TEST_CASE("top-p of a long row that is peaked or flat") {
+  constexpr std::size_t cols = 20000;
+  floats x = ramp(cols, 3);
+  floats y(cols);
+  x[7001] = 60;
+  reals want(cols);
+  want[7001] = 1;
+  sn::sampling_options o;
+  for (const double p : {0.0, 1e-300, 0.95}) {
+    o.top_p = p;
+    sn::sampling_probs(x, y, o);
+    CHECK_CLOSE(y, want, 0);
+  }
+  o.top_p = 0.25;
+  sn::sampling_probs(floats(cols, 2), y, o);
+  want.assign(cols, 0);
+  std::fill_n(want.begin(), cols / 4, 4.0L / cols);
+  CHECK_CLOSE(y, want);
 }
 
 TEST_CASE("soft_top_k at the ends of its range, and across a wide gap") {

@@ -36,6 +36,21 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN T kth_largest(T* values, index count, index k
   return result_of(best).front();
 }
 
+// Lists the places in `part` of a block whose values are above `bound` or NaN, and returns their
+// number. `to` is written up to a whole number of registers.
+template <class T>
+SOFTNORM_INLINE index list_above(const T* block, interval part, T bound, bool is_crowded, T* to) {
+  index found = 0;
+  const auto passes = [bound](vec<T> v) { return ~(v <= bound); };
+  const auto note = [&](index at, vec<T> /*v*/, mask<T> chosen) {
+    const auto first = static_cast<T>(static_cast<int>(part.begin + at));
+    found += compress(to + found, vec<T>::ramp() + first, chosen);
+  };
+  is_crowded ? each_wanted<false>(block + part.begin, part.size(), passes, note)
+             : each_wanted(block + part.begin, part.size(), passes, note);
+  return found;
+}
+
 // Gets each block of a row once, in order, so that a sum can share the pass.
 template <class T>
 using block_visitor = function_ref<void(const T*, index)>;
@@ -55,13 +70,13 @@ class candidate_buffer {
     if (count <= all_pairs_count && size_ == 0 && take_all(first_col, values, count)) return;
     T* offsets = spare_.values;
     index found = 0;
-    const auto passes = [bound = bound_](vec<T> v) { return ~(v <= bound); };
-    const auto note = [&](index at, vec<T> /*v*/, mask<T> chosen) {
-      found +=
-          compress(offsets + found, vec<T>::ramp() + static_cast<T>(static_cast<int>(at)), chosen);
-    };
-    is_crowded_ ? each_wanted<false>(values, count, passes, note)
-                : each_wanted(values, count, passes, note);
+    for (index from = 0;; from = static_cast<index>(offsets[found])) {
+      found += list_above(values, {from, count}, bound_, is_crowded_, offsets + found);
+      if (found <= k_ + at_least(k_, all_pairs_count / 2) || bound_ >= guess_) break;
+      // Many may tie with the guess. After k values have reached it, a later one must beat it.
+      bound_ = guess_;
+      found = at_least<index>(k_ - size_, 0);
+    }
     index size = size_;
     bool met_nan = false;
     for (index i = 0; i < found; ++i, ++size) {
@@ -171,7 +186,8 @@ class candidate_buffer {
         select(max > -infinity<T>, max, -infinity<T>).store(maxima + set);
       }
     }
-    bound_ = next_below(kth_largest(maxima, sets, k_));
+    guess_ = kth_largest(maxima, sets, k_);
+    bound_ = next_below(guess_);
   }
 
   // Among equal values, the lower columns are kept.
@@ -194,6 +210,7 @@ class candidate_buffer {
   index k_;
   bool is_crowded_;
   index size_ = 0;
+  T guess_ = -infinity<T>;  // which at least k values of the row reach
   T bound_ = -infinity<T>;
   bool met_nan_ = false;
   alignas(64) T values_[capacity];

@@ -25,12 +25,10 @@ class column_sorter {
   };
 
   entry get(index slot) const {
-    const auto col = static_cast<index>(indices_.get(slot));
+    const auto col = indices_.column(slot);
     return {values_.value(row_, col), col};
   }
-  void set(index slot, const entry& moved) const {
-    indices_.set(slot, static_cast<double>(moved.col));
-  }
+  void set(index slot, const entry& moved) const { indices_.set_as<std::int32_t>(slot, moved.col); }
 
  private:
   static constexpr index short_part = 256;
@@ -126,12 +124,16 @@ SOFTNORM_NOINLINE index gather_columns(const source<T>& values, index row, index
   index found = 0;
   each_block(values, row, values.shape.cols[row], [&](index begin, const T* block, index count) {
     if (also != nullptr) (*also)(block, count);
-    for (index i = 0; i < count && found < k; ++i) {
-      const T value = load_unaligned<T>(block + i);
-      if (least.keeps(value, begin + i) && value > -infinity<T>)
-        indices.set(found++, static_cast<double>(begin + i));
+    buffer<T> offsets;
+    const T bound = begin <= least.last ? next_below(least.value) : least.value;
+    const index passed =
+        found < k ? list_above(block, {0, count}, bound, false, offsets.values) : 0;
+    for (index nth = 0; nth < passed && found < k; ++nth) {
+      const auto offset = static_cast<index>(offsets.values[nth]);
+      if (least.keeps(load_unaligned<T>(block + offset), begin + offset))
+        indices.set_as<std::int32_t>(found++, begin + offset);
     }
-    return true;
+    return found < k || also != nullptr;
   });
   return found;
 }

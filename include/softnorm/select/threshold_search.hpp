@@ -21,18 +21,26 @@ class threshold_search {
         pool_(pool.values),
         capacity_(Size - block_size<T>) {}
 
-  // The highest threshold that keeps `share` of the row's mass, and at least the mass `least`.
+  // The highest threshold that keeps `share` of the row's mass, or for a share of 0 the mass
+  // `least`. Raising a share to that would leave a peaked row no dropped mass to guess by.
   SOFTNORM_NOINLINE threshold<T> find(double share, double least) {
     pool(row_, cols_);
-    mass_ = weight_ == nullptr ? mass_of(row_, -infinity<T>, infinity<T>)
-            : fits()           ? fold<sum<T>>(*weight_, pooled())[0]
-                               : fold<sum<T>>(*weight_, row_)[0];
-    needed_ = at_least(share * mass_, least);
+    if (weight_ != nullptr) {
+      mass_ = fits() ? fold<sum<T>>(*weight_, pooled())[0] : fold<sum<T>>(*weight_, row_)[0];
+    } else {  // a count only has to be known to reach `least`
+      mass_ = static_cast<double>(size_);
+      if (!fits() && mass_ < least) mass_ = mass_of(row_, low_, high_);
+    }
+    needed_ = share > 0 ? share * mass_ : least;
     if (needed_ > mass_) return {};
-    for (int guesses = 0; !fits() && guesses < 3; ++guesses) guess();
-    while (!fits()) {
-      if (!halve(row_)) return at_tie(cols_.size());
-      pool(row_, cols_);
+    for (int guesses = 0; !fits(); ++guesses) {
+      if (next_below(high_) == low_) return at_tie(cols_.size());
+      if (guesses < 3) {
+        guess();
+      } else {
+        if (!halve(row_)) return at_tie(cols_.size());
+        pool(row_, cols_);
+      }
     }
     if (size_ == 0) return {high_, -1};  // rounding asked for a little more than there is
     while (size_ > few) {
@@ -106,15 +114,16 @@ class threshold_search {
     return true;
   }
 
-  // Pools the bracket's values in 64 runs from all over the row. Returns the share that they are.
-  SOFTNORM_NOINLINE double sample() {
+  // Pools the bracket's values above `low` in 64 runs from all over the row. Returns the share of
+  // the row that the runs are.
+  SOFTNORM_NOINLINE double sample(T low) {
     constexpr index runs = 64;
     const index run = capacity_ / runs;
     size_ = 0;
     for (index nth = 0; nth < runs; ++nth) {
       T block[scratch_size<T> / runs];
       const index begin = cols_.begin + nth * (cols_.size() / runs);
-      add_to_pool(row_.fetch(0, {begin, begin + run}, block), run, low_, high_);
+      add_to_pool(row_.fetch(0, {begin, begin + run}, block), run, low, high_);
     }
     return static_cast<double>(capacity_) / static_cast<double>(cols_.size());
   }
@@ -122,6 +131,7 @@ class threshold_search {
   // How many of the sample lie above the threshold, if they stand for the row. The small values are
   // many, so it goes by the mass that is dropped, unless a miss has left less to find from above.
   index rank_in_sample(double share) {
+    if (weight_ == nullptr) return at_most(static_cast<index>(needed_ * share), size_);
     const double dropped = mass_ - needed_;
     double above = high_ < infinity<T> && needed_ < dropped
                        ? needed_ * share
@@ -159,16 +169,21 @@ class threshold_search {
   // Picks a part of the bracket that should hold the threshold and fill 3/4 of the pool. One pass
   // then pools it and weighs all above it.
   SOFTNORM_NOINLINE void guess() {
-    const double share = sample();
+    const double share = sample(low_);
     const index rank = rank_in_sample(share);
     const auto reach =
         at_least<index>(static_cast<index>(0.375 * static_cast<double>(capacity_) * share), 2);
-    const auto sampled = [&](index nth) {
-      sample();
-      return kth_largest(pool_, size_, nth);
+    const auto sampled = [&](index nth, T floor) {
+      sample(floor);
+      return at_least(kth_largest(pool_, size_, nth), floor);
     };
-    const T high = rank > reach ? at_least(sampled(rank - reach), low_) : high_;
-    const T low = at_least(next_below(sampled(rank + reach)), low_);
+    const T lower = sampled(rank + reach, low_);
+    const T middle = sampled(at_least<index>(rank, 1), lower);
+    const T upper = rank > reach ? sampled(rank - reach, middle) : high_;
+    // A value that many share would overflow the pool, so it is left out or is the whole part.
+    const bool is_tied = middle > low_ && (middle == lower || (rank > reach && middle == upper));
+    const T high = is_tied ? middle : rank > reach ? at_least(next_below(upper), low_) : high_;
+    const T low = is_tied ? next_below(middle) : lower;
 
     const bool whole_bracket = low == low_;
     cut_at(high, pool_and_weigh_above(low, high));
@@ -228,7 +243,7 @@ class threshold_search {
   index size_ = 0;
 };
 
-// The threshold that keeps the share `p` of a row's mass, and at least the mass `least`.
+// The threshold that keeps the share `p` of a row's mass, or at p = 0 the mass `least`.
 template <class T>
 SOFTNORM_NOINLINE threshold<T> threshold_by_mass(const source<T>& values, index row,
                                                  const tempered_exp<T>* weight, double p,
