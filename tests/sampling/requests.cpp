@@ -118,6 +118,27 @@ TEMPLATE_TEST_CASE("penalize counts a long history over a large vocabulary", "",
   CHECK_CLOSE(x, want, 0.5);
 }
 
+TEMPLATE_TEST_CASE("penalize counts in any range of the vocabulary, however many tokens repeat", "",
+                   std::int32_t, std::int64_t) {
+  constexpr TestType cols = 2 * 163840 + 77;
+  // Tokens that repeat side by side, far apart, and hardly at all.
+  for (const TestType spacing : {1, 37, 0}) {
+    std::vector<TestType> history{0,        163839, 163840, 163840,    cols - 1,
+                                  cols - 1, cols,   -1,     INT32_MIN, INT32_MAX};
+    for (TestType i = 0; i < 20000; ++i)
+      history.push_back(spacing == 0 ? i * 7919 % cols : 5 + i * 7 % 8501 * spacing);
+    floats want(cols);
+    for (const TestType token : history) {
+      if (token < 0 || token >= cols) continue;
+      float& logit = want[static_cast<std::size_t>(token)];
+      logit -= logit == 0 ? 1.5F : 1;
+    }
+    floats x(cols);
+    sn::penalize(x, history, {1, 1, 0.5});
+    CHECK((x == want));
+  }
+}
+
 TEST_CASE("lists may be shared, narrow, strided or empty, and settings may be each row's own") {
   floats x{2, -2, 4, 2, -2, 4};
   const auto rows = sn::rows(x.data(), 2, 3);

@@ -634,8 +634,8 @@ SOFTNORM_API softnorm_status softnorm_hindsight_gumbel_noise(softnorm_array x,
 
 /// Penalizes, in place, the logit of each token that occurs c > 0 times in the row's history
 /// (Keskar et al., 2019). A positive logit is divided by `repetition` and any other is multiplied
-/// by it. Then c `frequency` + `presence` is subtracted. The history is read once for each 8,192
-/// tokens of the vocabulary.
+/// by it. Then c `frequency` + `presence` is subtracted. The history is read once for each 163,840
+/// tokens of the vocabulary, and more often if over 3,072 of those are repeated in it.
 SOFTNORM_API softnorm_status softnorm_penalize(softnorm_array x, softnorm_array history,
                                                const softnorm_penalty_options* o);
 

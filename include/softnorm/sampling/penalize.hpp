@@ -3,8 +3,8 @@
 
 #include <softnorm/call/bind.hpp>
 #include <softnorm/core/options.hpp>
-#include <softnorm/pass/scan.hpp>
-#include <softnorm/sampling/token_lists.hpp>
+#include <softnorm/driver/parallel.hpp>
+#include <softnorm/sampling/token_counter.hpp>
 
 SOFTNORM_BEGIN_SHARED
 
@@ -22,54 +22,9 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
-// Counts the tokens of a list on the stack, one range of the vocabulary at a time.
+// The same class for both types. Its name depends on T, for the reason in simd/simd.hpp.
 template <class T>
-class token_counter {
- public:
-  explicit token_counter(index vocabulary) : vocabulary_(vocabulary) {
-    std::memset(counts_, 0,
-                static_cast<std::size_t>(at_most(vocabulary, counted_tokens)) * sizeof counts_[0]);
-  }
-
-  // Calls visit(token, how often it occurs) once for each distinct token.
-  SOFTNORM_NOINLINE void each_distinct(const token_lists& lists, place at,
-                                       function_ref<void(index, double)> visit) {
-    for (index first = 0; first < vocabulary_; first += counted_tokens) {
-      const index distinct = count(lists, at, first);
-      for (index nth = 0; nth < distinct; ++nth) {
-        visit(first + seen_[nth], counts_[seen_[nth]]);
-        counts_[seen_[nth]] = 0;
-      }
-    }
-  }
-
- private:
-  // No loop has a branch, since which tokens are in the range cannot be predicted.
-  index count(const token_lists& lists, place at, index first) {
-    const auto size = static_cast<std::uint64_t>(at_most(counted_tokens, vocabulary_ - first));
-    index distinct = 0;
-    for (index begin = 0; begin < lists.length(); begin += block_size<T>) {
-      const index end = at_most(begin + block_size<T>, lists.length());
-      buffer<T> offsets;
-      lists.each(at, {begin, end}, [&](index position, std::uint64_t token) SOFTNORM_LAMBDA {
-        const std::uint64_t offset = at_most(token - static_cast<std::uint64_t>(first), size);
-        offsets.values[position - begin] = static_cast<T>(static_cast<int>(offset));
-      });
-      const index inside =
-          pack<T>(offsets.values, end - begin, -1, static_cast<T>(size - 1), offsets.values);
-      for (index nth = 0; nth < inside; ++nth) {
-        const auto offset = static_cast<std::uint16_t>(offsets.values[nth]);
-        seen_[distinct] = offset;
-        distinct += counts_[offset]++ == 0;
-      }
-    }
-    return distinct;
-  }
-
-  index vocabulary_;
-  std::uint32_t counts_[counted_tokens];
-  std::uint16_t seen_[counted_tokens + 1];
-};
+using counter_for = token_counter<std::conditional_t<is_float<T>, T, float>>;
 
 struct penalize_kernel {
   static constexpr const char* name = "penalize";
@@ -86,20 +41,20 @@ struct penalize_kernel {
     if (is_empty(x) || is_empty(history)) return;
     parallel_for(o.executor, call.row_count(), history.cols,
                  [&](index first, index last, const executor* /*split*/) {
-                   token_counter<T> counter(x.cols);
+                   counter_for<T> counter(seen, x.cols);
                    for (; first < last; ++first)
-                     penalize_row<T>(counter, x, seen, place_of(first, x.rows), o);
+                     penalize_row<T>(counter, x, place_of(first, x.rows), o);
                  });
   }
 
   template <class T>
-  static void penalize_row(token_counter<T>& counter, const tensor& x, const token_lists& seen,
-                           place at, const penalty_options& o) {
+  static void penalize_row(counter_for<T>& counter, const tensor& x, place at,
+                           const penalty_options& o) {
     const line logits = line_of(x, at);
     const double repetition = value_at(o.repetition, at, x.rows);
     const double frequency = value_at(o.frequency, at, x.rows);
     const double presence = value_at(o.presence, at, x.rows);
-    counter.each_distinct(seen, at, [&](index token, double count) {
+    counter.each_distinct(at, [&](index token, double count) {
       const auto z = static_cast<double>(logits.get_as<T>(token));
       if (!is_finite(z)) return;
       const double scaled = z > 0 ? z / repetition : z * repetition;
@@ -115,8 +70,8 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// Penalizes, in place, the logit of each token that occurs c > 0 times in the row's history
 /// (Keskar et al., 2019). A positive logit is divided by `repetition` and any other is multiplied
-/// by it. Then c `frequency` + `presence` is subtracted. The history is read once for each 8,192
-/// tokens of the vocabulary.
+/// by it. Then c `frequency` + `presence` is subtracted. The history is read once for each
+/// 163,840 tokens of the vocabulary, and more often if over 3,072 of those are repeated in it.
 /// @use Discouraging repeated tokens
 /// @param x The logits, groups x rows x cols, changed in place. It cannot be an 8-bit view.
 /// @param history Token numbers of any integer type but `bool`: a list for each row of x, or one

@@ -17,6 +17,12 @@ class token_lists {
 
   index length() const { return lists_.cols; }
 
+  // A row's list as an array, or null if it is not one of that type.
+  template <class Token>
+  const Token* as_array(place at) const {
+    return line_of(lists_, at).as_array<Token>(length());
+  }
+
   // Calls visit(position, token) along a row's list. A negative token comes as a number past the
   // columns.
   template <class Visit>

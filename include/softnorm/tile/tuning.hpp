@@ -76,8 +76,13 @@ inline constexpr index shortlisted_row = 1024;
 // The first bound of top-k comes from this many blocks of a long row, wherever they rise or fall.
 inline constexpr index sampled_blocks = 8;
 
-// `penalize` counts this many tokens of the vocabulary in a pass, in 48 KiB of the stack.
-inline constexpr index counted_tokens = 8192;
+// For up to this many candidates, a bound of entmax's width takes longer than the steps it saves.
+inline constexpr index bounded_support = 32;
+
+// In one pass `penalize` marks this many tokens of the vocabulary, in 20 KiB of the stack, and
+// counts those that repeat in a hash table of 32 KiB.
+inline constexpr index marked_tokens = 163840;
+inline constexpr index repeat_entries = 4096;
 
 // A reduction down columns takes 512 bytes of each row at a time, so that its sums stay in 4 KiB.
 template <class T>
