@@ -21,6 +21,7 @@ class support_candidates {
 
   // The rows that are still being solved for.
   row_set rows() const { return shape_.active; }
+  bool has_any(const wide_mask<T>& chosen) const { return (chosen.bits() & rows()) != 0; }
   void finish(row_set solved) { shape_.drop(solved); }
 
   // May forget the scores that are more than `width` below the max.
@@ -33,6 +34,14 @@ class support_candidates {
   auto fold(const Function& f, const More&... more) {
     const source<T> pooled(shape_, memory_at(pool_.values, pitch_));
     return detail::fold<Reducer>(f, packed_ ? pooled : z_, max_, more...);
+  }
+
+  // How many scores are less than `width` below the max, with their distances' sum and the largest.
+  SOFTNORM_INLINE auto within(const wide<T>& width) {
+    const auto distance = [](vec<T> v, vec<T> max, vec<T> edge) {
+      return pair<vec<T>>{indicator(v - max > edge), zero_unless(v - max > edge, max - v)};
+    };
+    return fold<both<count<T>, both<sum<T>, maximum<T>>>>(distance, -width.rounded());
   }
 
  private:

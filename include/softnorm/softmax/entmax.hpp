@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/scores/normalize.hpp>
+#include <softnorm/select/entmax_search.hpp>
 #include <softnorm/softmax/sparsemax.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -37,95 +38,16 @@ SOFTNORM_NOINLINE wide<T> entmax15_width(const source<T>& z, vec<T> max) {
   return width - excess / (total + sqrt(at_least(total * total - support * excess, 0)));
 }
 
-// For each row, a guess at the largest y, e^log_max, and the row that it implies:
-// y = e^log_max max(1 + (z - max) / width, 0)^(1 / (alpha - 1)). This form stays accurate as alpha
-// nears 1.
-template <class T>
-struct entmax_guess {
-  wide<T> log_max;
-  wide<T> width;
-  wide<T> log_mass = 0.0;  // ln sum y
-
-  entmax_guess(const wide<T>& at, const wide<T>& alpha)
-      : log_max(at), width(exp((alpha - 1.0) * at) / (alpha - 1.0)) {}
-
-  vec<T> slope() const { return at_most((wide<T>(1) / width).rounded(), largest<T>); }
-
-  static SOFTNORM_INLINE vec<T> shape(vec<T> z, vec<T> max, vec<T> slope, vec<T> power) {
-    const vec<T> ratio = at_most((z - max) * slope, 0);  // the lanes past a row's end may be above
-    const mask<T> outside = ratio <= T{-1};
-    if (!any(~outside)) return T{0};
-    return zero_where(outside, exp_bounded(log1p(zero_where(outside, ratio)) * power));
-  }
-
-  SOFTNORM_NOINLINE void weigh(support_candidates<T>& near_max, const wide<T>& alpha) {
-    const auto f = [](vec<T> z, vec<T> max, vec<T> by, vec<T> power) {
-      return shape(z, max, by, power);
-    };
-    const vec<T> power = (wide<T>(1) / (alpha - 1.0)).rounded();
-    log_mass = log_max + log(near_max.template fold<sum<T, 0>>(compact(f), slope(), power));
-  }
-
-  void take(const wide_mask<T>& chosen, const entmax_guess& other) {
-    log_max = select(chosen, other.log_max, log_max);
-    width = select(chosen, other.width, width);
-    log_mass = select(chosen, other.log_mass, log_mass);
-  }
-};
-
-// Two guesses whose masses enclose 1, by false position with the rule of Anderson and Bjorck
-// (1973), and some bisection.
-template <class T>
-SOFTNORM_NOINLINE pair<entmax_guess<T>> bracket_entmax(const source<T>& z, vec<T> max,
-                                                       const wide<T>& alpha) {
-  constexpr double tolerance = epsilon<T>;
-  support_candidates<T> near_max(z, max);
-  entmax_guess<T> high(0.0, alpha);
-  near_max.narrow(high.width);
-  high.weigh(near_max, alpha);
-  entmax_guess<T> low(-high.log_mass, alpha);
-  low.weigh(near_max, alpha);
-  pair<wide<T>> pull{1.0, 1.0};
-  wide_mask<T> solving = alpha > 0.0;
-  for (int step = 1;; ++step) {
-    const wide<T> span = high.log_max - low.log_max;
-    const wide<T> below = -low.log_mass * pull.first;
-    const wide<T> share =
-        step % 4 == 0 && step > 4
-            ? 0.5
-            : at_most(at_least(below / (below + high.log_mass * pull.second), 0x1p-12),
-                      1 - 0x1p-12);
-    const auto is_inside = [&](const wide<T>& at) {
-      return (at > low.log_max) & (at < high.log_max);
-    };
-    wide<T> at = low.log_max + share * span;
-    at = select(is_inside(at), at, low.log_max + span * 0.5);
-    solving = solving & (low.log_mass < -tolerance) & (high.log_mass > tolerance) &
-              (span > tolerance / 4) & is_inside(at);
-    near_max.finish(~solving.bits());
-    if (near_max.rows() == 0) return {low, high};
-    entmax_guess<T> next(at, alpha);
-    next.weigh(near_max, alpha);
-    const wide_mask<T> lacks = next.log_mass < 0.0;
-    const wide<T> gain = wide<T>(1) - next.log_mass / select(lacks, low.log_mass, high.log_mass);
-    const wide<T> damping = select(gain > 0.0, gain, 0.5);
-    low.take(solving & lacks, next);
-    high.take(solving & ~lacks, next);
-    pull = {select(lacks, 1, pull.first * damping), select(lacks, pull.second * damping, 1)};
-    near_max.narrow(high.width);
-  }
-}
-
 // Long, but not compact: most of a long row is zeros, which an unrolled loop can write past the
 // cache.
 template <class T>
 struct entmax_blend {
-  SOFTNORM_CALLS_BACK vec<T> operator()(vec<T> v, vec<T> row_max, vec<T> power, vec<T> low_slope,
-                                        vec<T> low_weight, vec<T> high_slope,
-                                        vec<T> high_weight) const {
-    if (!any((v - row_max) * at_most(low_slope, high_slope) > T{-1})) return T{0};
-    return fma(entmax_guess<T>::shape(v, row_max, low_slope, power), low_weight,
-               entmax_guess<T>::shape(v, row_max, high_slope, power) * high_weight);
+  template <class V>
+  SOFTNORM_CALLS_BACK V operator()(const V& v, vec<T> row_max, vec<T> power, vec<T> low_slope,
+                                   vec<T> low_weight, vec<T> high_slope, vec<T> high_weight) const {
+    V low = entmax_term<V>(v - row_max, low_slope, power).value * low_weight;
+    if (high_weight.front() == 0) return low;
+    return fma(entmax_term<V>(v - row_max, high_slope, power).value, V(high_weight), low);
   }
 };
 
@@ -133,15 +55,14 @@ struct entmax_blend {
 // support jumps between neighbouring guesses, and this gives it just the mass that is left.
 template <class T, class Output>
 void write_entmax(const source<T>& z, const Output& y, vec<T> max, const wide<T>& alpha) {
-  const auto [low, high] = bracket_entmax(z, max, alpha);
+  const auto [low, high] = search_entmax(z, max, alpha);
   const auto expm1 = [](auto v) { return expm1_bounded(at_most(at_least(v, -80), 80)); };
   const wide<T> lacking = -low.log_mass.through(expm1);
   // If the low end will do, the high one may be far off, and its support too wide.
   const wide<T> share = select(lacking > double{epsilon<T>},
                                lacking / (lacking + at_least(high.log_mass.through(expm1), 0)), 0);
   map(y, entmax_blend<T>{}, z, max, (wide<T>(1) / (alpha - 1.0)).rounded(), low.slope(),
-      ((wide<T>(1) - share) * exp(low.log_max)).rounded(), high.slope(),
-      (share * exp(high.log_max)).rounded());
+      ((wide<T>(1) - share) * low.top).rounded(), high.slope(), (share * high.top).rounded());
 }
 
 template <class T, class Output>

@@ -10,16 +10,11 @@ SOFTNORM_BEGIN_DETAIL
 // only shrinks, and is exact once the farthest score of the support stays within it.
 template <class T>
 SOFTNORM_NOINLINE wide<T> sparsemax_width(const source<T>& z, vec<T> max) {
-  using reducer = both<count<T>, both<sum<T>, maximum<T>>>;
-  const auto in_support = [](vec<T> v, vec<T> row_max, vec<T> edge) {
-    return pair<vec<T>>{indicator(v - row_max > edge),
-                        zero_unless(v - row_max > edge, row_max - v)};
-  };
   support_candidates<T> near_max(z, max);
   wide<T> width = 1.0;
   for (wide<T> support = infinity<double>; near_max.rows() != 0;) {
     near_max.narrow(width);
-    const auto [number, distances] = near_max.template fold<reducer>(in_support, -width.rounded());
+    const auto [number, distances] = near_max.within(width);
     const auto& [total, farthest] = distances;
     const wide_mask<T> shrinks = (number < support) & (number > 0.0);
     support = select(shrinks, number, 0);
