@@ -19,14 +19,28 @@ struct add_at_kernel {
       const place at = place_of(number, x.rows);
       const line logits = line_of(x, at);
       const line biases = line_of(values, at);
-      tokens.each(at, [=, cols = x.cols](index position, std::uint64_t token) {
-        if (token >= static_cast<std::uint64_t>(cols)) return;
-        const T z = logits.get_as<T>(static_cast<index>(token));
-        const T bias = biases.get_as<T>(position);
-        const bool excluded = z == -infinity<T> || bias == -infinity<T>;
-        logits.set_as<T>(static_cast<index>(token), excluded ? -infinity<T> : z + bias);
-      });
+      // With constant types and adjacent logits, the loop has no calls and no multiplication.
+      if (logits.as_array<T>(x.cols) != nullptr && biases.type == element_of<T>) {
+        add_each<T>(tokens, at, {logits.data, 1, element_of<T>}, x.cols,
+                    {biases.data, biases.stride, element_of<T>});
+      } else {
+        add_each<T>(tokens, at, logits, x.cols, biases);
+      }
     }
+  }
+
+  template <class T>
+  static SOFTNORM_INLINE void add_each(const token_lists& tokens, place at, line logits, index cols,
+                                       line biases) {
+    tokens.each(at, [=](index position, std::uint64_t token) SOFTNORM_LAMBDA {
+      if (token >= static_cast<std::uint64_t>(cols)) return;
+      const auto col = static_cast<index>(token);
+      const T z = logits.get_as<T>(col);
+      const T bias = biases.get_as<T>(position);
+      logits.set_as<T>(col, z + bias);
+      if (is_nan(z + bias) && (z == -infinity<T> || bias == -infinity<T>))
+        logits.set_as<T>(col, -infinity<T>);
+    });
   }
 };
 
