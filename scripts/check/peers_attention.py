@@ -1,4 +1,4 @@
-"""Compares attention with PyTorch's in float64, through the C interface. Run it through scripts/check/peers."""
+"""Compares attention with PyTorch's in float64, through the C interface. Run it through scripts/check-peers."""
 
 import subprocess
 import sys

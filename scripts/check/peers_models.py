@@ -1,4 +1,4 @@
-"""Compares the serving kernels with transformers' own modules. scripts/check/peers runs it."""
+"""Compares the serving kernels with transformers' own modules. scripts/check-peers runs it."""
 
 import ctypes
 import sys

@@ -1,4 +1,4 @@
-"""Compares softnorm with others' implementations, in float64. Run it through scripts/check/peers."""
+"""Compares softnorm with others' implementations, in float64. Run it through scripts/check-peers."""
 
 import ctypes
 import sys

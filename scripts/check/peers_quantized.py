@@ -1,4 +1,4 @@
-"""Compares the 8-bit codes and kernels with others'. scripts/check/peers runs it."""
+"""Compares the 8-bit codes and kernels with others'. scripts/check-peers runs it."""
 
 import ctypes
 import sys

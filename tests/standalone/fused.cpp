@@ -1,4 +1,4 @@
-// scripts/check/portability looks for the fused instructions in this file's assembly.
+// scripts/portability looks for the fused instructions in this file's assembly.
 #include <softnorm/simd/simd.hpp>
 
 using softnorm::detail::vec;

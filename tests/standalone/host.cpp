@@ -1,4 +1,4 @@
-// A user's file, which scripts/check/portability builds with all manner of flags.
+// A user's file, which scripts/portability builds with all manner of flags.
 #include <array>
 #include <cstdio>
 #include <vector>

@@ -1,4 +1,4 @@
-// Prints each operator's largest error on normal data, for scripts/measure/accuracy: its name, then
+// Prints each operator's largest error on normal data, for scripts/accuracy: its name, then
 // for float and double the error in ULP and as a share of its bound.
 #include "../support/scenario.hpp"
 

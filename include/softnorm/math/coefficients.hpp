@@ -1,4 +1,4 @@
-// Written by scripts/generate/coefficients. Lowest power first.
+// Written by scripts/fit-coefficients. Lowest power first.
 #pragma once
 
 #include <softnorm/core/config.hpp>

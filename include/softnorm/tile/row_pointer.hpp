@@ -16,6 +16,7 @@ struct row_pointer {
   SOFTNORM_INLINE row_pointer(T* values) : data(values) {}
   SOFTNORM_INLINE row_pointer(const tile_memory& memory, index row)
       : data(opaque(memory.row_as<T>(row))) {}
+  // NOLINTNEXTLINE(readability-non-const-parameter): the row is written through `data`
   SOFTNORM_INLINE row_pointer(char* row, element /*of T*/, bool bypasses)
       : data(reinterpret_cast<T*>(row)), bypasses_cache(bypasses) {}
 
@@ -115,6 +116,7 @@ struct converting_pointer {
 
   SOFTNORM_INLINE converting_pointer(const tile_memory& memory, index row)
       : plain(memory, row), type(memory.type) {}
+  // NOLINTNEXTLINE(readability-non-const-parameter): the row is written through `plain`
   SOFTNORM_INLINE converting_pointer(char* row, element stored, bool bypasses)
       : plain(row, stored, bypasses), type(stored) {}
 

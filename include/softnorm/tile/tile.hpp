@@ -41,8 +41,8 @@ struct tile_memory {
   SOFTNORM_METHOD tile_memory(const tile_memory& other)
       : tile_memory(other.data, other.row_bytes, other.col_stride, other.type, other.needs,
                     other.padded) {}
-  SOFTNORM_METHOD tile_memory& operator=(
-      const tile_memory& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it only copies numbers
+  SOFTNORM_METHOD tile_memory& operator=(const tile_memory& other) {
     data = other.data;
     row_bytes = other.row_bytes;
     col_stride = other.col_stride;

@@ -1,4 +1,4 @@
-# A project in C alone that uses softnorm, for scripts/check/footprint and the Conan recipe.
+# A project in C alone that uses softnorm, for scripts/check-footprint and the Conan recipe.
 cmake_minimum_required(VERSION 3.21)
 project(c_consumer LANGUAGES C)
 

@@ -1,4 +1,4 @@
-"""Stands in for xsimd's Conan package, with the same target, for scripts/check/conan."""
+"""Stands in for xsimd's Conan package, with the same target, for scripts/check-conan."""
 
 from conan import ConanFile
 from conan.tools.files import copy
