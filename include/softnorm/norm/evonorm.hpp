@@ -6,43 +6,56 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// weight / root as factors for x and for the sigmoid. A large factor meets the sigmoid first and a
-// small one x, so neither product leaves the range before the result does. What a T cannot hold of
-// it goes to the other.
+// The terms of evonorm_s0. A group gives its root, and `combine` makes weight / root of it, as
+// factors for x and for the sigmoid. A large factor meets the sigmoid first and a small one x, so
+// neither product leaves the range before the result does. What a T cannot hold of it goes to the
+// other. The lift is for x again, where a subnormal root needs more than two T's can hold.
 template <class T>
-struct evonorm_s0_factors {
-  vec<T> of_x;
-  vec<T> of_sigmoid;
-  vec<T> lift = T{1};  // for x again, where a subnormal root needs more than two T's can hold
+struct evonorm_s0_terms {
+  enum : std::uint8_t { of_x, lift, of_sigmoid, slope, weight, bias };
+  enum : std::uint8_t { inverse_root, root, scale };  // the first three, before `combine`
 
-  evonorm_s0_factors(const channel_lanes<T>& c, double eps) {
+  static channel_terms<T, 4> of_group(const moments<T>& measured, double eps) {
     // The numerator is not centred, so a constant group is divided by the root of eps alone.
-    moments<T> m = c.group;
+    moments<T> m = measured;
     if (!m.about.is_identity) m.unscale(m.variance == 0.0);
-    const wide<T> root = m.root(eps);
-    const wide<T> usual = c.weight / root;
-    const mask<T> shrinks = abs(usual.rounded()) < T{1};
-    of_x = select(shrinks, usual.rounded(), 1);
-    of_sigmoid = select(shrinks, 1, usual.rounded());
-    const row_set extreme = c.shape.rows_where(~is_usual(usual)) | ~(m.about.scale == T{1}).bits();
-    c.shape.each_row(extreme, [&](index row) {
-      extended_float factor =
-          root[row] == 0 ? extended_float{0} : quotient(c.weight[row], root[row]);
-      factor.exponent += std::ilogb(double{m.about.scale.lane(row)});
-      set(row, factor);
-    });
+    const wide<T> exact = m.root(eps);
+    const wide<T> inverse = wide<T>(m.about.scale) / exact;
+    constexpr double least = smallest_normal<T>;
+    return {{select(is_usual(inverse), inverse, not_a_number<double>).rounded(),
+             select((exact > 0.0) & (exact < least), least, exact).rounded(), m.about.scale, T{0}}};
+  }
+
+  static void combine(channel_terms<T>& terms, index lanes) {
+    const vec<T> factor = terms[weight] * terms[inverse_root];
+    const mask<T> is_usual =
+        ((abs(factor) > T(0x1p-60)) | (terms[weight] == T{0})) & (abs(factor) < T(0x1p60));
+    const mask<T> shrinks = abs(factor) < T{1};
+    const pair<vec<T>> divisor{terms[root], terms[scale]};
+    terms.values[of_x] = select(shrinks, factor, 1);
+    terms.values[lift] = T{1};
+    terms.values[of_sigmoid] = select(shrinks, 1, factor);
+    const row_set extreme = ~is_usual.bits() & (row_bit(lanes) - 1);
+    if (SOFTNORM_UNLIKELY(extreme != 0)) combine_extreme(terms, divisor, extreme);
   }
 
  private:
-  void set(index row, const extended_float& factor) {
-    const int size = factor.log2();
-    const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
-    const int lifted = clamp(size - normal_exponent<T>(size) - shift, 0, 100);
-    const auto power = static_cast<T>(std::ldexp(1.0, shift));
-    const auto rest = static_cast<T>(factor.over<T>(shift + lifted));
-    of_x.set_lane(row, size < 0 ? rest : power);
-    of_sigmoid.set_lane(row, size < 0 ? power : rest);
-    lift.set_lane(row, static_cast<T>(std::ldexp(1.0, lifted)));
+  static SOFTNORM_COLD void combine_extreme(channel_terms<T>& terms, pair<vec<T>> divisor,
+                                            row_set rows) {
+    for (index row = 0; row < vec<T>::size; ++row) {
+      if (!has_row(rows, row)) continue;
+      const T own = divisor.first.lane(row);
+      extended_float factor = own == 0 ? extended_float{0} : quotient(terms[weight].lane(row), own);
+      factor.exponent += std::ilogb(double{divisor.second.lane(row)});
+      const int size = factor.log2();
+      const int shift = normal_exponent<T>(size - normal_exponent<T>(size));
+      const int lifted = clamp(size - normal_exponent<T>(size) - shift, 0, 100);
+      const auto power = static_cast<T>(std::ldexp(1.0, shift));
+      const auto rest = static_cast<T>(factor.over<T>(shift + lifted));
+      terms.values[of_x].set_lane(row, size < 0 ? rest : power);
+      terms.values[of_sigmoid].set_lane(row, size < 0 ? power : rest);
+      terms.values[lift].set_lane(row, static_cast<T>(std::ldexp(1.0, lifted)));
+    }
   }
 };
 
@@ -53,15 +66,16 @@ struct evonorm_s0_kernel {
   static void run(const input& x, const output& y, number groups, const input& v, number eps,
                   const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
-    call.measure_groups(groups);
-    const line gates = call.per_channel("v", v);
+    using term = evonorm_s0_terms<T>;
+    call.measure_groups(groups, {3, &term::of_group, &term::combine});
+    const line slopes = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
-      const evonorm_s0_factors<T> f(c, eps);
-      return channel_terms<T>{{c.values_in(gates), f.of_x, f.lift, f.of_sigmoid, c.bias.rounded()}};
+      return channel_terms<T, 4>{{c.values_in(slopes), c.weight.rounded(), c.bias, T{0}}};
     };
     call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
-      const auto gate = logistic(value * terms[0]);
-      return fma(zero_where(gate == T{0}, value * terms[1] * terms[2]), gate * terms[3], terms[4]);
+      const auto gate = logistic(value * terms[term::slope]);
+      return fma(zero_where(gate == T{0}, value * terms[term::of_x] * terms[term::lift]),
+                 gate * terms[term::of_sigmoid], terms[term::bias]);
     });
   }
 };
@@ -73,23 +87,26 @@ struct evonorm_b0_kernel {
   static void run(const input& x, const output& y, const input& variance, const input& v,
                   number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o);
-    call.measure_groups(static_cast<double>(at_least<index>(x.rows, 1)));
+    const auto root_of = [](const moments<T>& m, double added) {
+      const wide<T> root =
+          select(m.variance == 0.0, std::sqrt(added), m.root(added) / m.about.scale);
+      return channel_terms<T, 4>{{at_most(root.rounded(), largest<T>), T{0}, T{0}, T{0}}};
+    };
+    call.measure_groups(static_cast<double>(at_least<index>(x.rows, 1)), {1, root_of});
     const line variances = call.variances(variance);
-    const line gates = call.per_channel("v", v);
+    const line slopes = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
-      const wide<T> root = select(c.group.variance == 0.0, std::sqrt(eps.value),
-                                  c.group.root(eps) / c.group.about.scale);
       const wide<T> stored_root = root_of_sum<T>(c.values_in(variances), eps.value);
-      return channel_terms<T>{{c.values_in(gates), at_most(root.rounded(), largest<T>),
-                               at_least(stored_root.rounded(), smallest_normal<T>),
-                               c.weight.rounded(), c.bias.rounded()}};
+      return channel_terms<T, 4>{{c.values_in(slopes),
+                                  at_least(stored_root.rounded(), smallest_normal<T>),
+                                  c.weight.rounded(), c.bias}};
     };
     call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
-      const auto divisor = at_least(fma(value, terms[0], terms[1]), terms[2]);
+      const auto divisor = at_least(fma(value, terms[1], terms[0]), terms[2]);
       auto quotient = value / divisor;
       const auto overflowed = divisor == infinity<T>;
       if (SOFTNORM_UNLIKELY(any(overflowed)))
-        quotient = select(overflowed, T{1} / (terms[0] + terms[1] / value), quotient);
+        quotient = select(overflowed, T{1} / (terms[1] + terms[0] / value), quotient);
       return fma(quotient, terms[3], terms[4]);
     });
   }

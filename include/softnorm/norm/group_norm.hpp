@@ -10,14 +10,12 @@ template <class T, bool Silu = false>
 void run_group_norm(const char* name, const tensor& x, const tensor& y, double groups, double eps,
                     const norm_options& o) {
   channel_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
-  call.measure_groups(groups);
-  const auto describe = [=](const channel_lanes<T>& c) {
-    const standardizer<T> s = c.group.dividing_by(c.group.root(eps));
-    return channel_terms<T>{
-        {s.about.scale, -s.about.pivot, s.factor, s.shift, c.weight.rounded(), c.bias.rounded()}};
+  call.measure_groups(groups, {4, &standardizing_terms<T>});
+  const auto describe = [](const channel_lanes<T>& c) {
+    return channel_terms<T, 4>{{c.weight.rounded(), c.bias, T{0}, T{0}}};
   };
   call.run(describe, [](vec<T> v, const channel_terms<T>& terms) {
-    v = fma(fma(fma(v, terms[0], terms[1]), terms[2], terms[3]), terms[4], terms[5]);
+    v = fma(standardized(v, terms), terms[4], terms[5]);
     return Silu ? silu(v) : v;
   });
 }

@@ -34,6 +34,17 @@ class column_sum {
   partial total_;
 };
 
+// Adds at(row) to `reducer` for `height` rows, four at a time.
+template <class Reducer, class At>
+SOFTNORM_INLINE void fold_down(Reducer& reducer, index height, const At& at) {
+  index row = 0;
+  for (; row + 4 <= height; row += 4) {
+    reducer.add(four_registers{},
+                four<decltype(at(row))>{at(row), at(row + 1), at(row + 2), at(row + 3)});
+  }
+  for (; row < height; ++row) reducer.add(one_register{}, at(row));
+}
+
 // The partial results of up to `panel_width` columns, which tile after tile adds to.
 template <class Reducer, class T>
 class column_results {
@@ -56,10 +67,7 @@ class column_results {
       const auto at = [&, f = make(r)](index row)
                           SOFTNORM_LAMBDA { return f(row_pointer<T>(rows, row).load(step)); };
       Reducer reducer(partials_[r]);
-      index row = 0;
-      for (; row + 4 <= height; row += 4)
-        reducer.add(four_registers{}, four<vec<T>>{at(row), at(row + 1), at(row + 2), at(row + 3)});
-      for (; row < height; ++row) reducer.add(one_register{}, at(row));
+      fold_down(reducer, height, at);
       partials_[r++] = reducer.result();
     });
   }

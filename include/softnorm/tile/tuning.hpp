@@ -89,7 +89,7 @@ template <class T>
 inline constexpr index panel_width = 512 / sizeof(T);
 
 // It is cut into at most this many segments, whose sums wait in 2 KiB of the stack each.
-inline constexpr index most_panel_segments = 16;
+inline constexpr index most_panel_segments = 8;
 
 // The backward pass of a norm widens its sums down the columns once a tile. Tiles this many times
 // the usual size save it a sixth, though they outgrow the L1 cache.
@@ -98,6 +98,24 @@ inline constexpr index summed_tallness = 3;
 // A channel norm's roots and quotients take as long as 500 elements, for a tile of any height.
 // Tiles this many times the usual size save it a tenth, though they outgrow the L1 cache.
 inline constexpr index channel_tallness = 4;
+
+// With fewer positions than this, `batch_norm` writes many channels as one row, and the terms of
+// each column come from memory. That takes half the time at 49 positions, and a fiftieth at 1.
+template <class T>
+inline constexpr index few_positions = block_size<T> / 8;
+
+// The same where the terms change with each sample, and where too few samples share them.
+inline constexpr index few_measured_positions = 16;
+inline constexpr index few_lone_positions = 8;
+inline constexpr index sharing_samples = 4;
+
+// The same in training, where a panel should have four channels to sum.
+template <class T>
+inline constexpr index few_summed_positions = panel_width<T> / 4;
+
+// Short rows of a channel norm are joined into no fewer long ones than this, which repay the copies
+// of their terms.
+inline constexpr index least_joined_rows = 8;
 
 // A chunk of a sum over rows has at least this many, since its own sums must be cleared and merged.
 inline constexpr index least_summed_rows = 32;

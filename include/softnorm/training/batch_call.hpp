@@ -1,6 +1,7 @@
 // The calls of the norms whose statistics are those of each channel over a whole batch.
 #pragma once
 
+#include <softnorm/training/channel_passes.hpp>
 #include <softnorm/training/channel_tile.hpp>
 #include <softnorm/training/norm_gradient_call.hpp>
 
@@ -8,11 +9,40 @@ SOFTNORM_BEGIN_DETAIL
 
 inline index values_per_channel(const tensor& x) { return x.groups * x.cols; }
 
+// With one position, the samples take its place, so that a row is not a single value.
+inline tensor by_positions(tensor array) {
+  if (array.cols != 1) return array;
+  array.cols = array.groups;
+  array.col_stride = array.group_stride;
+  array.groups = 1;
+  array.group_stride = 0;
+  return array;
+}
+
+// Calls work(panel) for panels of all the samples, even if there are none.
 template <class T>
-void for_each_batch_tile(const tensor& x, const executor& threads, channel_work<T> work) {
-  share_whole_items(threads, x.rows, values_per_channel(x), [&](index first, index last) {
-    for_each_channel_tile<T>(x, {0, x.groups}, {first, last}, work);
-  });
+SOFTNORM_NOINLINE void for_each_batch_panel(const tensor& x, const tensor& y, const tensor& dy,
+                                            const executor& threads,
+                                            function_ref<void(batch_panel<T>&)> work) {
+  tensor all[] = {by_positions(x), by_positions(y), by_positions(dy)};
+  if (all[0].groups == 0) {
+    all[0].groups = 1;
+    all[0].cols = 0;
+  }
+  const index samples = all[0].groups;
+  // A lone row is summed as a row, so that its bits do not depend on where the next one lies.
+  const channel_arrays arrays(all[0], all[1], all[2], samples > 1 ? few_summed_positions<T> : 0);
+  index width = panel_width<T> / arrays.repeat();
+  if (arrays.row == matrix_row::channel) {
+    const index cached = tile_size<T> / at_least<index>(values_per_channel(x), 1) & -vec<T>::size;
+    const index share = x.rows / at_least<index>(threads.workers(), 1);
+    width = clamp<index>(share, 1, clamp(cached, vec<T>::size, width));
+  }
+  for_each_panel<T>(arrays, {samples, width, 1, arrays.row != matrix_row::channel}, threads,
+                    [&](const channel_panel<T>& channels) {
+                      batch_panel<T> panel(channels);
+                      work(panel);
+                    });
 }
 
 template <class T>
@@ -20,7 +50,7 @@ class batch_call : public checked_call {
  public:
   SOFTNORM_NOINLINE batch_call(const char* name, const tensor& x, const tensor& y, double eps,
                                const norm_options& o, reports offered = reports::nothing)
-      : checked_call(name, "x", x), options_(o), x_(by_positions(x)), y_(by_positions(y)) {
+      : checked_call(name, "x", x), options_(o), y_(y) {
     check_norm_options<T>(*this, o, offered);
     expect("eps", eps, non_negative<T>);
     weight_ = channel_line(*this, "weight", o.weight, false);
@@ -28,21 +58,38 @@ class batch_call : public checked_call {
     writes("y", y);
   }
 
-  void for_each_tile(channel_work<T> work) const {
-    for_each_batch_tile<T>(x_, options_.executor, work);
+  void for_each_tile(function_ref<void(channel_tile<T>&)> work) const {
+    for_each_batch_panel<T>(x(), {}, {}, options_.executor,
+                            [&](batch_panel<T>& panel) { panel.each_tile(work); });
   }
 
-  void write(channel_tile<T>& t, const standardizer<T>& s) const {
-    t.write(y_, s, t.values_in(weight_, 1) + options_.weight_offset.value,
-            t.values_in(bias_, -0.0));
+  // y = normalizing(t)(x) weight + bias, for each tile t.
+  SOFTNORM_NOINLINE void write(function_ref<standardizer<T>(channel_tile<T>&)> normalizing) const {
+    for_each_batch_panel<T>(x(), y_, {}, options_.executor, [&](batch_panel<T>& panel) {
+      term_table<T, 6> table;
+      panel.each_tile([&](channel_tile<T>& t) {
+        t.put_terms(table, 0, terms_of(normalizing(t)));
+        const wide<T> weight = t.values_in(weight_, 1) + options_.weight_offset.value;
+        t.put_terms(table, 4,
+                    channel_terms<T, 2>{{weight.rounded(), t.values_in(bias_, -0.0).rounded()}});
+      });
+      write_normalized(panel, table);
+    });
   }
 
  private:
   const norm_options& options_;
-  tensor x_;
-  tensor y_;
+  const tensor& y_;
   line weight_{};
   line bias_{};
+};
+
+// dx = ((dy gain - level - h tilt) factor) scale, where h is the normalized x.
+template <class T>
+struct channel_rule {
+  wide<T> gain, level, tilt;
+  vec<T> factor;
+  vec<T> scale = T{1};
 };
 
 // For the backward pass of any channel norm.
@@ -63,8 +110,12 @@ class channel_gradient_call : public gradient_call<T> {
     dbias = channel_line(*this, "dbias", o.dbias, true);
   }
 
+  wide<T> weights_of(index first, index count) const {
+    const vec<T> weights = is_given(weight_) ? lanes_from<T>(weight_, first, count) : T{1};
+    return wide<T>(weights) + options_.weight_offset.value;
+  }
   wide<T> weights_of(const channel_tile<T>& t) const {
-    return t.values_in(weight_, 1) + options_.weight_offset.value;
+    return weights_of(t.shape().first.row, t.shape().height());
   }
 
   // Over the whole batch, h is normalizing(t)(x). rule(t, s, the means of dy and of dy h) gives dx,
@@ -73,23 +124,35 @@ class channel_gradient_call : public gradient_call<T> {
       function_ref<standardizer<T>(channel_tile<T>&)> normalizing,
       function_ref<channel_rule<T>(channel_tile<T>&, const standardizer<T>&, pair<wide<T>>&)> rule)
       const {
-    const tensor x = by_positions(this->x());
-    const tensor dy = by_positions(this->dy_);
-    const tensor dx = by_positions(this->dx_);
-    for_each_batch_tile<T>(x, options_.executor, [&](channel_tile<T>& t) {
-      const double count = t.count();
+    const bool adds = options_.accumulate;
+    const auto on_panel = [&](batch_panel<T>& panel) {
+      const double count = panel.count();
       if (count == 0) {
-        t.put(dweight, 0.0, options_.accumulate);
-        t.put(dbias, 0.0, options_.accumulate);
-        return;
+        return panel.each_tile([&](channel_tile<T>& t) {
+          t.put(dweight, 0.0, adds);
+          t.put(dbias, 0.0, adds);
+        });
       }
-      const standardizer<T> s = normalizing(t);
-      const pair<wide<T>> sums = t.gradient_sums(dy, s);
-      pair<wide<T>> means{sums.first / count, sums.second / count};
-      t.write_backward(dy, dx, options_.accumulate, s, rule(t, s, means));
-      t.put(dweight, means.second * count, options_.accumulate);
-      t.put(dbias, sums.first, options_.accumulate);
-    });
+      gradient_table<T> table;
+      standardizer<T> found[channel_panel<T>::most_registers];
+      panel.each_tile([&](channel_tile<T>& t) {
+        t.put_terms(table, 0, terms_of(found[t.number()] = normalizing(t)));
+      });
+      channel_sums<T> sums;
+      sum_gradient(panel, panel.channels, table, sums);
+      panel.each_tile([&](channel_tile<T>& t) {
+        const index at = t.number() * vec<T>::size;
+        pair<wide<T>> means{sums.get(0, at) / count, sums.get(1, at) / count};
+        const channel_rule<T> own = rule(t, found[t.number()], means);
+        t.put_terms(table, gradient_term::level,
+                    channel_terms<T, 5>{{-own.level.rounded(), -own.tilt.rounded(), own.factor,
+                                         own.scale, own.gain.rounded()}});
+        t.put(dweight, means.second * count, adds);
+        t.put(dbias, sums.get(0, at), adds);
+      });
+      write_channel_gradient(panel, panel.channels, table, adds);
+    };
+    for_each_batch_panel<T>(this->x(), this->dx_, this->dy_, options_.executor, on_panel);
   }
 
  private:

@@ -22,7 +22,7 @@ struct batch_norm_training_kernel {
     const line mean = channel_line(call, "mean", o.mean, true);
     const line inv_std = channel_line(call, "inv_std", o.inv_std, true);
     if (values_per_channel(x) == 0) return;
-    call.for_each_tile([&](channel_tile<T>& t) {
+    call.write([&](channel_tile<T>& t) {
       const moments<T> m = t.measure(eps);
       // `share` is the batch's value times the momentum.
       const auto blend = [&](const line& running, const wide<T>& share) {
@@ -36,7 +36,7 @@ struct batch_norm_training_kernel {
             m.deviation() * momentum.value * m.deviation() * (t.count() / (t.count() - 1)));
       t.put(mean, m.mean());
       t.put(inv_std, m.inv_std(eps));
-      call.write(t, m.dividing_by(m.root(eps)));
+      return m.dividing_by(m.root(eps));
     });
   }
 };

@@ -35,7 +35,7 @@ struct power_norm_kernel {
     const double kept =
         schedule.decay *
         (schedule.step < schedule.warm_up ? 1 - 1 / static_cast<double>(schedule.step) : 1);
-    call.for_each_tile([&](channel_tile<T>& t) {
+    call.write([&](channel_tile<T>& t) {
       const wide<T> batch = root_mean_square_of(t);
       const wide<T> divisor = t.by_channel([&](index c, index lane) {
         if (schedule.step == 1) own.clear(c);
@@ -52,7 +52,7 @@ struct power_norm_kernel {
         }
         return with_eps(own.root(rows::used, c), eps);
       });
-      call.write(t, dividing_by(divisor));
+      return dividing_by(divisor);
     });
   }
 };

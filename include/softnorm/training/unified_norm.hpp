@@ -36,10 +36,9 @@ struct unified_norm_kernel {
       t.each_channel([&](index c, index lane) { own.begin_forward(c, batch[lane]); });
     });
     const bool is_outlier = filter == outliers::filtered && own.has_outlier();
-    call.for_each_tile([&](channel_tile<T>& t) {
-      call.write(t, dividing_by(t.by_channel([&](index c, index /*lane*/) {
-                   return own.finish_forward(c, is_outlier, eps);
-                 })));
+    call.write([&](channel_tile<T>& t) {
+      return dividing_by(t.by_channel(
+          [&](index c, index /*lane*/) { return own.finish_forward(c, is_outlier, eps); }));
     });
   }
 };
