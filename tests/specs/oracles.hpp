@@ -25,7 +25,7 @@ struct denominator {
     if (sink > -inf) z.push_back(sink);
     top = largest_of(z);
     if (!(top > -inf)) return;
-    z.erase(std::find(z.begin(), z.end(), top));
+    *std::find(z.begin(), z.end(), top) = -inf;
     excess = std::log1p(sum(each(z, [&](real v) { return std::exp(distance(v, top)); })));
   }
 
