@@ -54,6 +54,17 @@ TEMPLATE_TEST_CASE("entmax of flat rows", "[not-on-bochs]", float, double) {
   }
 }
 
+TEST_CASE("entmax of a few doubles that are nearly equal", "[not-on-bochs]") {
+  for (std::size_t size = 24; size <= 32; ++size) {
+    for (int hundredths = 180; hundredths < 200; ++hundredths) {
+      CAPTURE(size, hundredths);
+      std::vector<double> x(size);
+      x[0] = 1e-12;
+      check_entmax(x, hundredths / 100.0);
+    }
+  }
+}
+
 TEMPLATE_TEST_CASE("entmax with a plateau at the edge of its support", "[not-on-bochs]", float,
                    double) {
   for (const double alpha : {1.25, 1.75, 1.9375}) {

@@ -6,10 +6,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-template <class Word>
-inline constexpr Word lane_flags[] = {0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
-                                      0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
-
 // Calls visit(step, flags) for the steps that cover `cols` of a row. A set flag is some T other
 // than 0, which is only ever compared.
 template <class T, class Visit>
@@ -19,7 +15,7 @@ SOFTNORM_INLINE void each_packed_step(const line& row, interval cols, const Visi
   const auto word_at = [words = row.data](index col) {
     return bits_of<T>{load_unaligned<std::uint32_t>(words + (col >> 5U) * 4)};
   };
-  const integers own = integers::load(lane_flags<bits_of<T>>);
+  const integers own = integers::load(lane_bits<bits_of<T>>);
   const auto spread = [&](interval part, integers word, int shift) {
     run_loop<T, false>(part, [&](auto step) SOFTNORM_LAMBDA {
       visit(step, vec<T>::from_bits(word & own));

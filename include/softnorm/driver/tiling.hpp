@@ -1,9 +1,9 @@
 // Cuts a call's rows into tiles, and shares them among the host's threads.
 #pragma once
 
-#include <softnorm/driver/panels.hpp>
 #include <softnorm/driver/ranges.hpp>
 #include <softnorm/driver/row_values.hpp>
+#include <softnorm/driver/slabs.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -73,7 +73,7 @@ class tiling {
       if (ahead != 0) rows.upcoming.add(rows.x, rows.y);
       const auto run_rows = [&](index count) { run_tiles(rows, count, ahead); };
       if (is_strided(rows.x) && plan_.columns == nullptr && scratch != nullptr)
-        left -= run_panels<T>(rows, left, run_rows);
+        left -= run_slabs<T>(rows, left, run_rows);
       run_rows(left);
     }
   }

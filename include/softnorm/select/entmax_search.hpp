@@ -97,7 +97,8 @@ SOFTNORM_NOINLINE void descend_entmax(support_candidates<T>& near_max, const wid
     });
     const wide<T> growth = select(descending & (mean >= 0.0), lack / (mean + 1.0), 0);
     const wide<T> step = growth / ((lack + 1.0) * a);
-    const wide_mask<T> settles = step * step * mean_square < double{epsilon<T>};
+    // Near -1 the logarithm of 1 + growth loses digits, so such a step is never the last.
+    const wide_mask<T> settles = (step * step * mean_square < double{epsilon<T>}) & (growth > -0.5);
     const wide<T> log_growth = growth.through([](auto v) { return log1p(v); });
     last = {last.log_max + log_growth / a, alpha};
     // With much mass near the edge, no rounded slope gives a sum near enough to 1, but a blend

@@ -243,12 +243,13 @@ class threshold_search {
   index size_ = 0;
 };
 
-// The threshold that keeps the share `p` of a row's mass, or at p = 0 the mass `least`.
-template <class T>
+// The threshold that keeps the share `p` of a row's mass, or at p = 0 the mass `least`. A caller
+// that is deep in the stack takes a smaller pool.
+template <class T, index Pool = scratch_size<T>>
 SOFTNORM_NOINLINE threshold<T> threshold_by_mass(const source<T>& values, index row,
                                                  const tempered_exp<T>* weight, double p,
                                                  double least) {
-  buffer<T, scratch_size<T> + block_size<T>> pool;
+  buffer<T, Pool + block_size<T>> pool;
   return threshold_search<T>(values, row, weight, pool).find(p, least);
 }
 

@@ -57,7 +57,7 @@ struct wide_mask {
   }
 };
 
-// The same expression `call` of a and b, for each doubles.
+// The same expression `call` of a and b, for the low and the high register.
 #define SOFTNORM_HALVES(result, name, call)                                   \
   friend SOFTNORM_INLINE result name(const wide& first, const wide& second) { \
     const auto f = [](doubles a, doubles b) SOFTNORM_LAMBDA { return call; }; \

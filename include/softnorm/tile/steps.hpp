@@ -1,4 +1,4 @@
-// The one loop over a row's elements, with its unrolling and its tail.
+// The steps that cover a run of columns: four registers, one, or the first lanes of one.
 #pragma once
 
 #include <softnorm/core/range.hpp>

@@ -51,7 +51,7 @@ inline constexpr index near_prefetch_bytes = 4096;
 // Along another axis each column is a stream of its own, which is fetched two cache lines ahead,
 // and up to this many rows are transposed together.
 inline constexpr index across_prefetch_bytes = 128;
-inline constexpr index most_panel_rows = 64;
+inline constexpr index most_slab_rows = 64;
 
 // Up to this many values are ranked by comparing all pairs, which has no branch to mispredict.
 inline constexpr index all_pairs_count = 32;

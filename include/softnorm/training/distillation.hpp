@@ -64,7 +64,7 @@ SOFTNORM_NOINLINE wide<T> head_share(loss_tile<T>& t, const source<T>& teacher,
   thresholded<T> head(teacher);
   t.shape.each_row(usual, [&](index row) {
     const tempered_exp<T> own = weight.for_row(row);
-    head.raise(row, threshold_by_mass<T>(teacher, row, &own, 0.5, 0x1p32));
+    head.raise(row, threshold_by_mass<T, scratch_size<T> / 2>(teacher, row, &own, 0.5, 0));
   });
   const auto terms = [](vec<T> z, vec<T> v, vec<T> kept, const two_distributions<T>& at) {
     const auto point = at(z, v);
