@@ -41,7 +41,7 @@ struct tile_memory {
   SOFTNORM_METHOD tile_memory(const tile_memory& other)
       : tile_memory(other.data, other.row_bytes, other.col_stride, other.type, other.needs,
                     other.padded) {}
-  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it only copies numbers
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment,modernize-use-equals-default)
   SOFTNORM_METHOD tile_memory& operator=(const tile_memory& other) {
     data = other.data;
     row_bytes = other.row_bytes;
