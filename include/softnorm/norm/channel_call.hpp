@@ -83,7 +83,7 @@ class channel_call : public checked_call {
     if (arrays.row == matrix_row::channel) {
       return run_by_rows(
           describe, [&](const tile_memory& y, const source<T>& values,
-                        const channel_terms<T>& terms) { map(y, converting(f), values, terms); });
+                        const channel_terms<T>& terms) { map(y, dual(f), values, terms); });
     }
     const auto write = [&](const tile_memory& y, const source<T>& values, const auto& terms) {
       map(y, compact(f), values, terms);
