@@ -265,10 +265,9 @@ class checked_call {
 
   // A call on one short row has little else to do, so such an array takes a few comparisons.
   SOFTNORM_NOINLINE void admit_layout(const char* name, const tensor& array, role use) {
-    if (((array.groups ^ 1) | (array.rows ^ 1) | (array.col_stride ^ 1) | (array.cols - 1) >> 32) !=
-            0 ||
-        array.data == nullptr || array.type >= element::quantized ||
-        end_ == arguments_ + most_arguments)
+    if (((array.groups ^ 1) | (array.rows ^ 1) | (array.cols - 1) >> 32) != 0 ||
+        (array.col_stride != 1 && array.cols != 1) || array.data == nullptr ||
+        array.type >= element::quantized || end_ == arguments_ + most_arguments)
       return admit_any_layout(name, array, use);
     const auto start = reinterpret_cast<std::uintptr_t>(array.data);
     const footprint bytes{start,

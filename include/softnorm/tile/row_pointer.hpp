@@ -60,15 +60,12 @@ struct narrow_pointer {
   char* data;
 
   SOFTNORM_INLINE four<vec<T>> load(four_registers step) const {
-    const narrow_pointer from{opaque(address(step.at))};
-    return {from.load(one_register{0}), from.load(one_register{width}),
-            from.load(one_register{2 * width}), from.load(one_register{3 * width})};
+    const char* from = address(step.at);
+    constexpr index apart = width * index{sizeof(Stored)};
+    return {load_at(from), load_at(from + apart), load_at(from + 2 * apart),
+            load_at(from + 3 * apart)};
   }
-  SOFTNORM_INLINE vec<T> load(one_register step) const {
-    vec<T> v;
-    load_as(Stored{}, address(step.at), v);
-    return v;
-  }
+  SOFTNORM_INLINE vec<T> load(one_register step) const { return load_at(address(step.at)); }
   SOFTNORM_INLINE vec<T> load(first_lanes step) const {
     return load_few(address(step.at), step.count);
   }
@@ -84,7 +81,16 @@ struct narrow_pointer {
   }
 
  private:
-  SOFTNORM_INLINE char* address(index col) const { return data + col * index{sizeof(Stored)}; }
+  // Hiding the column keeps GCC from stepping a pointer for each type that the row might have.
+  SOFTNORM_INLINE char* address(index col) const {
+    return data + opaque(col) * index{sizeof(Stored)};
+  }
+
+  static SOFTNORM_INLINE vec<T> load_at(const char* from) {
+    vec<T> v;
+    load_as(Stored{}, from, v);
+    return v;
+  }
 
   // In pieces of 1, 2, 4 and so on, each a plain move, since a call of memcpy takes longer.
   static SOFTNORM_INLINE void copy_few(char* to, const char* from, index count) {
@@ -98,12 +104,12 @@ struct narrow_pointer {
   static SOFTNORM_NOINLINE vec<T> load_few(const char* from, index count) {
     char whole[width * sizeof(Stored)] = {};
     copy_few(whole, from, count);
-    return narrow_pointer{whole}.load(one_register{0});
+    return load_at(whole);
   }
 
   static SOFTNORM_NOINLINE void store_few(char* to, index count, vec<T> v) {
     char whole[width * sizeof(Stored)];
-    narrow_pointer{whole}.store(one_register{0}, v);
+    store_as(Stored{}, whole, v);
     copy_few(to, whole, count);
   }
 };
