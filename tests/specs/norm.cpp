@@ -180,7 +180,7 @@ spec gated_rms_norm(const char* name, sn::gating order, const row_oracle& oracle
 }
 
 template <class Function>
-group_oracle pointwise(real ulps, Function f) {
+group_oracle elementwise(real ulps, Function f) {
   return by_row([=](const row& r) {
     return within(each(r.z, [&](real x) { return f(x, r.compute); }), ulps);
   });
@@ -270,15 +270,16 @@ std::vector<spec> norm_specs() {
       gated_rms_norm("gated_rms_norm after", sn::gating::after_norm,
                      [](const row& r) { return rms_norm_of(r, r.z); }),
       {"dyt", norm, 0, [](arguments& a) { sn::dyt(a.x, a.y, 0.6, a.norm); },
-       pointwise(4, [](real x, format type) { return std::tanh(type.times(x, type.round(0.6))); })},
+       elementwise(4,
+                   [](real x, format type) { return std::tanh(type.times(x, type.round(0.6))); })},
       {"derf", norm, 0, [](arguments& a) { sn::derf(a.x, a.y, 0.6, 0.25, a.norm); },
-       pointwise(4,
-                 [](real x, format type) {
-                   return std::erf(type.plus(type.times(x, type.round(0.6)), 0.25));
-                 })},
-      {"selu", norm, 0, [](arguments& a) { sn::selu(a.x, a.y, a.norm); }, pointwise(4, selu)},
+       elementwise(4,
+                   [](real x, format type) {
+                     return std::erf(type.plus(type.times(x, type.round(0.6)), 0.25));
+                   })},
+      {"selu", norm, 0, [](arguments& a) { sn::selu(a.x, a.y, a.norm); }, elementwise(4, selu)},
       {"affine", norm, 0, [](arguments& a) { sn::affine(a.x, a.y, a.norm); },
-       pointwise(0, [](real x, format /*type*/) { return x; })},
+       elementwise(0, [](real x, format /*type*/) { return x; })},
       {"l2_normalize", norm, has_inv_std,
        [](arguments& a) { sn::l2_normalize(a.x, a.y, a.eps, a.norm); },
        by_row([](const row& r) { return scaled(r, r.z, at_least(norm_of(r.z), r.eps)); })},

@@ -81,9 +81,9 @@ class channel_call : public checked_call {
     const tensor no_dy;
     const channel_arrays arrays(x(), y_, no_dy, positions_in_columns());
     if (arrays.row == matrix_row::channel) {
-      return run_by_rows(
-          describe, [&](const tile_memory& y, const source<T>& values,
-                        const channel_terms<T>& terms) { map(y, dual(f), values, terms); });
+      return run_by_rows(describe,
+                         [&](const tile_memory& y, const source<T>& values,
+                             const channel_terms<T>& terms) { map(y, dual(f), values, terms); });
     }
     const auto write = [&](const tile_memory& y, const source<T>& values, const auto& terms) {
       map(y, compact(f), values, terms);
