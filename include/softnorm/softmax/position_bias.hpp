@@ -4,6 +4,7 @@
 #include <softnorm/call/checks.hpp>
 #include <softnorm/core/options.hpp>
 #include <softnorm/driver/tiling.hpp>
+#include <softnorm/pass/map_fold.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
