@@ -19,7 +19,8 @@ file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.
 list(REMOVE_ITEM test_sources c/any_call.cpp hosts/eigen.cpp)
 add_executable(tests support/main.cpp support/stack.cpp ${test_sources})
 if(SOFTNORM_TRAINING)
-  set(training_oracles training/backward_specs.cpp training/judge.cpp training/loss_specs.cpp training/step.cpp)
+  file(GLOB training_oracles CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} training/*_specs.cpp training/judge.cpp
+       training/step.cpp)
   file(GLOB training_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} training/*.cpp)
   list(REMOVE_ITEM training_tests ${training_oracles})
   target_sources(oracles PRIVATE ${training_oracles})

@@ -5,12 +5,12 @@
 
 namespace test {
 
-static bool is_wanted(const spec& op) {
+bool is_wanted(const std::string& spec_name) {
   const char* names = std::getenv("SOFTNORM_TEST_OPERATORS");
   if (names == nullptr || *names == 0) return true;
   std::istringstream list(names);
   for (std::string name; std::getline(list, name, ',');) {
-    if ((op.name + ' ').rfind(name + ' ', 0) == 0) return true;
+    if ((spec_name + ' ').rfind(name + ' ', 0) == 0) return true;
   }
   return false;
 }
@@ -20,7 +20,8 @@ const std::vector<spec>& all_specs() {
     std::vector<spec> joined;
     for (const auto& part : {softmax_specs(), weight_specs(), sampling_specs(), norm_specs(),
                              routing_specs(), linear_specs()}) {
-      std::copy_if(part.begin(), part.end(), std::back_inserter(joined), is_wanted);
+      std::copy_if(part.begin(), part.end(), std::back_inserter(joined),
+                   [](const spec& op) { return is_wanted(op.name); });
     }
     if (joined.empty()) throw std::runtime_error("SOFTNORM_TEST_OPERATORS names no operator");
     return joined;

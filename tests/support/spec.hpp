@@ -201,8 +201,11 @@ std::vector<spec> norm_specs();
 std::vector<spec> routing_specs();
 std::vector<spec> linear_specs();
 
-// All of them, or those that SOFTNORM_TEST_OPERATORS names, with commas between. A first word
-// stands for all its forms: "entmax" takes in "entmax 1.5".
+// Whether SOFTNORM_TEST_OPERATORS is unset, or names it, with commas between the names. A first
+// word stands for all its forms: "entmax" takes in "entmax 1.5".
+bool is_wanted(const std::string& spec_name);
+
+// Those that are wanted.
 const std::vector<spec>& all_specs();
 
 }  // namespace test

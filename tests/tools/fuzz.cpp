@@ -34,9 +34,7 @@ std::string fault_on_codes(chooser& choose) {
 }
 
 std::string fault_in_training(chooser& choose) {
-  static const std::vector<training::spec> specs[] = {training::backward_specs(),
-                                                      training::loss_specs()};
-  const training::spec& op = one_of(specs[choose.below(2)], choose);
+  const training::spec& op = one_of(training::all_specs(), choose);
   const shape size{1 + choose.below(2), 1 + choose.below(20),
                    1 + choose.below(choose.one_in(16) ? 600 : 70)};
   const training::step s =

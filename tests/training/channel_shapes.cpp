@@ -66,7 +66,7 @@ TEST_CASE("gradients with few positions or few channels", "[training]") {
       {{1, 2, 33011}, layout::across}};
   const format types[] = {f32, f64, f32, bf16, f32};
   std::uint64_t turn = 0;
-  for (const spec& op : backward_specs()) {
+  for (const spec& op : all_specs()) {
     for (const auto& [size, order] : cases) {
       if (op.kind != family::channels || static_cast<int64_t>(++turn) % stride() != 0) continue;
       chooser choose(turn);

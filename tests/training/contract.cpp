@@ -11,16 +11,14 @@ namespace {
 void expect_no_fault(int turns,
                      const std::function<std::string(const spec&, chooser&, int)>& fault) {
   int64_t counted = 0;
-  for (const auto& part : {backward_specs(), loss_specs()}) {
-    for (const spec& op : part) {
-      std::string found;
-      for (int turn = 0; turn < turns && found.empty(); ++turn) {
-        chooser choose(static_cast<std::uint64_t>(turn) * 1000 + op.name.size());
-        if (++counted % stride() == 0) found = fault(op, choose, turn);
-      }
-      INFO(op.name << ": " << found);
-      CHECK(found.empty());
+  for (const spec& op : all_specs()) {
+    std::string found;
+    for (int turn = 0; turn < turns && found.empty(); ++turn) {
+      chooser choose(static_cast<std::uint64_t>(turn) * 1000 + op.name.size());
+      if (++counted % stride() == 0) found = fault(op, choose, turn);
     }
+    INFO(op.name << ": " << found);
+    CHECK(found.empty());
   }
 }
 

@@ -88,6 +88,9 @@ struct spec {
 std::vector<spec> backward_specs();
 std::vector<spec> loss_specs();
 
+// Those that are wanted.
+const std::vector<spec>& all_specs();
+
 #define CALL(...) [](arguments& a) { __VA_ARGS__; }
 
 }  // namespace test::training

@@ -74,6 +74,19 @@ void set_options(const spec& op, const step& s, arrays& memory, arguments& a) {
 
 }  // namespace
 
+const std::vector<spec>& all_specs() {
+  static const std::vector<spec> all = [] {
+    std::vector<spec> joined;
+    for (const auto& part : {backward_specs(), loss_specs()}) {
+      std::copy_if(part.begin(), part.end(), std::back_inserter(joined),
+                   [](const spec& op) { return is_wanted(op.name); });
+    }
+    if (joined.empty()) throw std::runtime_error("SOFTNORM_TEST_OPERATORS names no operator");
+    return joined;
+  }();
+  return all;
+}
+
 bool step::is_live(int64_t element) const {
   const int64_t number = element / size.cols;
   const int64_t behind = number % size.rows + size.cols - size.rows - element % size.cols;

@@ -28,7 +28,7 @@ struct batch_norm_kernel {
         factor.set(row, quotient(c.weight[row], root[row]),
                    own != 0 && is_finite(own) ? roomy - std::ilogb(own) : INT32_MAX);
       });
-      return channel_terms<T, 4>{{factor.power, -centre * factor.power, factor.high, c.bias}};
+      return row_terms<T, 4>{{factor.power, -centre * factor.power, factor.high, c.bias}};
     };
     call.run(describe, [](vec<T> v, const channel_terms<T>& terms) {
       return fma(fma(v, terms[0], terms[1]), terms[2], terms[3]);

@@ -106,12 +106,11 @@ class channel_call : public checked_call {
   SOFTNORM_NOINLINE void run_by_rows(describer describe, row_writer write) const {
     const groups_as_rows<T> grouped(x(), formula_.group_size);
     const bool bypasses = should_bypass_cache<T>(y_, overwrites_input());
-    const auto write_channels = [&](tile<T>& channels, const channel_terms<T, 4>& of_group) {
-      const channel_terms<T, 4> own = formula_.of_channels(channels, describe);
+    const auto write_channels = [&](tile<T>& channels, const row_terms<T, 4>& of_group) {
+      const row_terms<T, 4> own = formula_.of_channels(channels, describe);
       channel_terms<T> terms{{of_group[0], of_group[1], of_group[2], of_group[3], T{0}, T{0}}};
       unroll<4>([&](index nth) SOFTNORM_LAMBDA {
-        if (nth < formula_.channel_count())
-          terms.values[formula_.group.count + nth] = own.values[nth];
+        if (nth < formula_.channel_count()) terms.of[formula_.group.count + nth] = own.of[nth];
       });
       if (formula_.group.combine != nullptr) formula_.group.combine(terms, channels.height());
       tile_memory y = channels.memory_of(y_);
@@ -121,9 +120,9 @@ class channel_call : public checked_call {
     row_plan plan{grouped.rows};
     plan.tallness = formula_.measures() ? channel_tallness : vec<T>::size;
     for_each_tile<T>(plan, options_.executor, [&](tile<T>& groups) {
-      const channel_terms<T, 4> terms =
+      const row_terms<T, 4> terms =
           formula_.measures() ? formula_.of_groups(groups, grouped.measure(groups, formula_.eps))
-                              : channel_terms<T, 4>{{T{0}, T{0}, T{0}, T{0}}};
+                              : row_terms<T, 4>{{T{0}, T{0}, T{0}, T{0}}};
       if (formula_.group_size == 1) return write_channels(groups, terms);
       groups.each_row([&](index row) {
         grouped.for_each_tile_of(

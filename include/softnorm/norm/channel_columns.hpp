@@ -46,12 +46,12 @@ class channel_columns {
 
   SOFTNORM_NOINLINE void keep_groups(const tile<T>& groups, const moments<T>& m, index first,
                                      index apart, group_table& table) const {
-    const channel_terms<T, 4> terms = formula_.of_groups(groups, m);
+    const row_terms<T, 4> terms = formula_.of_groups(groups, m);
     for (int nth = 0; nth < formula_.group.count; ++nth) {
       T* const to = table.of[nth] + first;
       if (apart == 1) terms[nth].store(to);
       for (index row = 0; apart > 1 && row < groups.height(); ++row)
-        to[row * apart] = terms.values[nth].lane(row);
+        to[row * apart] = terms.of[nth].lane(row);
     }
   }
 
@@ -97,9 +97,9 @@ class channel_columns {
     for (index at = 0; at < part.size(); at += vec<T>::size) {
       channels.first.row = part.begin + at;
       channels.open(at_most(vec<T>::size, part.size() - at));
-      const channel_terms<T, 4> own = formula_.of_channels(channels, describe_);
+      const row_terms<T, 4> own = formula_.of_channels(channels, describe_);
       for (int nth = 0; nth < formula_.channel_count(); ++nth)
-        spread_lanes(own.values[nth], channels.height(), repeat,
+        spread_lanes(own.of[nth], channels.height(), repeat,
                      table.of[group.count + nth] + at * repeat);
     }
     // Measured samples that are a row each lie side by side in the table, as many as fit.

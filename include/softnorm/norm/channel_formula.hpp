@@ -36,14 +36,14 @@ struct channel_lanes {
 template <class T>
 struct group_formula {
   int count = 0;
-  channel_terms<T, 4> (*terms)(const moments<T>&, double eps) = nullptr;
+  row_terms<T, 4> (*terms)(const moments<T>&, double eps) = nullptr;
   // If not null, it then changes the group's terms by the channel's, in so many lanes.
   void (*combine)(channel_terms<T>&, index lanes) = nullptr;
 };
 
 template <class T>
 struct channel_formula {
-  using describer = function_ref<channel_terms<T, 4>(const channel_lanes<T>&)>;
+  using describer = function_ref<row_terms<T, 4>(const channel_lanes<T>&)>;
 
   double eps;
   double weight_offset;
@@ -61,7 +61,7 @@ struct channel_formula {
   // How many terms follow those of the group.
   int channel_count() const { return at_most(6 - group.count, 4); }
 
-  channel_terms<T, 4> of_channels(const tile<T>& channels, describer describe) const {
+  row_terms<T, 4> of_channels(const tile<T>& channels, describer describe) const {
     channel_lanes<T> c{channels, 1.0, T{0}};
     if (is_given(weight)) c.weight = wide<T>(c.values_in(weight)) + weight_offset;
     if (is_given(bias)) c.bias = c.values_in(bias);
@@ -69,8 +69,7 @@ struct channel_formula {
   }
 
   // It also reports their statistics.
-  SOFTNORM_NOINLINE channel_terms<T, 4> of_groups(const tile<T>& groups,
-                                                  const moments<T>& m) const {
+  SOFTNORM_NOINLINE row_terms<T, 4> of_groups(const tile<T>& groups, const moments<T>& m) const {
     if (mean.present()) report(mean, groups, m.mean().rounded());
     if (inv_std.present()) report(inv_std, groups, m.inv_std(eps).rounded());
     return group.terms(m, eps);

@@ -2,21 +2,13 @@
 #pragma once
 
 #include <softnorm/moments/moments.hpp>
+#include <softnorm/tile/row_terms.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// The numbers that an operator needs for each channel or group, with a lane for each.
-template <class T, int Count = 6>
-struct channel_terms {
-  vec<T> values[Count];
-
-  SOFTNORM_INLINE channel_terms for_row(index row) const {
-    channel_terms one;
-    unroll<Count>([&](index nth) SOFTNORM_LAMBDA { one.values[nth] = values[nth].lane(row); });
-    return one;
-  }
-  SOFTNORM_INLINE vec<T> operator[](int nth) const { return values[nth]; }
-};
+// What a channel norm's last pass takes: the terms of a channel's group, and then its own.
+template <class T>
+using channel_terms = row_terms<T, 6>;
 
 // to[i] = from[i / run] for i below `count`. It reads and writes whole registers.
 template <class T>
@@ -56,20 +48,20 @@ struct term_table {
     SOFTNORM_INLINE by_column for_row(index row) const { return {table, first + row * pitch}; }
 
     template <class Step>
-    friend SOFTNORM_INLINE channel_terms<T, Count> load(const by_column& own, Step step) {
+    friend SOFTNORM_INLINE row_terms<T, Count> load(const by_column& own, Step step) {
       return own.table.load_from(own.first, step);
     }
   };
 
-  SOFTNORM_INLINE channel_terms<T, Count> at(index first) const {
+  SOFTNORM_INLINE row_terms<T, Count> at(index first) const {
     return load_from(first, one_register{0});
   }
 
   template <class Step>
-  SOFTNORM_INLINE channel_terms<T, Count> load_from(index first, Step step) const {
-    channel_terms<T, Count> terms;
+  SOFTNORM_INLINE row_terms<T, Count> load_from(index first, Step step) const {
+    row_terms<T, Count> terms;
     unroll<Count>([&](index nth) SOFTNORM_LAMBDA {
-      terms.values[nth] = row_pointer<T>(const_cast<T*>(of[nth] + first)).load(step);
+      terms.of[nth] = row_pointer<T>(const_cast<T*>(of[nth] + first)).load(step);
     });
     return terms;
   }
@@ -85,12 +77,12 @@ struct term_table {
 
 // A standardizer as the first four terms, and its value from them.
 template <class T>
-SOFTNORM_INLINE channel_terms<T, 4> terms_of(const standardizer<T>& s) {
+SOFTNORM_INLINE row_terms<T, 4> terms_of(const standardizer<T>& s) {
   return {{s.about.scale, -s.about.pivot, s.factor, s.shift}};
 }
 
 template <class T>
-SOFTNORM_NOINLINE channel_terms<T, 4> standardizing_terms(const moments<T>& m, double eps) {
+SOFTNORM_NOINLINE row_terms<T, 4> standardizing_terms(const moments<T>& m, double eps) {
   return terms_of(m.dividing_by(m.root(eps)));
 }
 

@@ -15,7 +15,7 @@ struct evonorm_s0_terms {
   enum : std::uint8_t { of_x, lift, of_sigmoid, slope, weight, bias };
   enum : std::uint8_t { inverse_root, root, scale };  // the first three, before `combine`
 
-  static channel_terms<T, 4> of_group(const moments<T>& measured, double eps) {
+  static row_terms<T, 4> of_group(const moments<T>& measured, double eps) {
     // The numerator is not centred, so a constant group is divided by the root of eps alone.
     moments<T> m = measured;
     if (!m.about.is_identity) m.unscale(m.variance == 0.0);
@@ -32,9 +32,9 @@ struct evonorm_s0_terms {
         ((abs(factor) > T(0x1p-60)) | (terms[weight] == T{0})) & (abs(factor) < T(0x1p60));
     const mask<T> shrinks = abs(factor) < T{1};
     const pair<vec<T>> divisor{terms[root], terms[scale]};
-    terms.values[of_x] = select(shrinks, factor, 1);
-    terms.values[lift] = T{1};
-    terms.values[of_sigmoid] = select(shrinks, 1, factor);
+    terms.of[of_x] = select(shrinks, factor, 1);
+    terms.of[lift] = T{1};
+    terms.of[of_sigmoid] = select(shrinks, 1, factor);
     const row_set extreme = ~is_usual.bits() & (row_bit(lanes) - 1);
     if (SOFTNORM_UNLIKELY(extreme != 0)) combine_extreme(terms, divisor, extreme);
   }
@@ -52,9 +52,9 @@ struct evonorm_s0_terms {
       const int lifted = clamp(size - normal_exponent<T>(size) - shift, 0, 100);
       const auto power = static_cast<T>(std::ldexp(1.0, shift));
       const auto rest = static_cast<T>(factor.over<T>(shift + lifted));
-      terms.values[of_x].set_lane(row, size < 0 ? rest : power);
-      terms.values[of_sigmoid].set_lane(row, size < 0 ? power : rest);
-      terms.values[lift].set_lane(row, static_cast<T>(std::ldexp(1.0, lifted)));
+      terms.of[of_x].set_lane(row, size < 0 ? rest : power);
+      terms.of[of_sigmoid].set_lane(row, size < 0 ? power : rest);
+      terms.of[lift].set_lane(row, static_cast<T>(std::ldexp(1.0, lifted)));
     }
   }
 };
@@ -70,7 +70,7 @@ struct evonorm_s0_kernel {
     call.measure_groups(groups, {3, &term::of_group, &term::combine});
     const line slopes = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
-      return channel_terms<T, 4>{{c.values_in(slopes), c.weight.rounded(), c.bias, T{0}}};
+      return row_terms<T, 4>{{c.values_in(slopes), c.weight.rounded(), c.bias, T{0}}};
     };
     call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
       const auto gate = logistic(value * terms[term::slope]);
@@ -90,16 +90,16 @@ struct evonorm_b0_kernel {
     const auto root_of = [](const moments<T>& m, double added) {
       const wide<T> root =
           select(m.variance == 0.0, std::sqrt(added), m.root(added) / m.about.scale);
-      return channel_terms<T, 4>{{at_most(root.rounded(), largest<T>), T{0}, T{0}, T{0}}};
+      return row_terms<T, 4>{{at_most(root.rounded(), largest<T>), T{0}, T{0}, T{0}}};
     };
     call.measure_groups(static_cast<double>(at_least<index>(x.rows, 1)), {1, root_of});
     const line variances = call.variances(variance);
     const line slopes = call.per_channel("v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
       const wide<T> stored_root = root_of_sum<T>(c.values_in(variances), eps.value);
-      return channel_terms<T, 4>{{c.values_in(slopes),
-                                  at_least(stored_root.rounded(), smallest_normal<T>),
-                                  c.weight.rounded(), c.bias}};
+      return row_terms<T, 4>{{c.values_in(slopes),
+                              at_least(stored_root.rounded(), smallest_normal<T>),
+                              c.weight.rounded(), c.bias}};
     };
     call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
       const auto divisor = at_least(fma(value, terms[1], terms[0]), terms[2]);

@@ -12,7 +12,7 @@ void run_group_norm(const char* name, const tensor& x, const tensor& y, double g
   channel_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
   call.measure_groups(groups, {4, &standardizing_terms<T>});
   const auto describe = [](const channel_lanes<T>& c) {
-    return channel_terms<T, 4>{{c.weight.rounded(), c.bias, T{0}, T{0}}};
+    return row_terms<T, 4>{{c.weight.rounded(), c.bias, T{0}, T{0}}};
   };
   call.run(describe, [](vec<T> v, const channel_terms<T>& terms) {
     v = fma(standardized(v, terms), terms[4], terms[5]);

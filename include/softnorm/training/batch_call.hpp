@@ -71,7 +71,7 @@ class batch_call : public checked_call {
         t.put_terms(table, 0, terms_of(normalizing(t)));
         const wide<T> weight = t.values_in(weight_, 1) + options_.weight_offset.value;
         t.put_terms(table, 4,
-                    channel_terms<T, 2>{{weight.rounded(), t.values_in(bias_, -0.0).rounded()}});
+                    row_terms<T, 2>{{weight.rounded(), t.values_in(bias_, -0.0).rounded()}});
       });
       write_normalized(panel, table);
     });
@@ -145,8 +145,8 @@ class channel_gradient_call : public gradient_call<T> {
         pair<wide<T>> means{sums.get(0, at) / count, sums.get(1, at) / count};
         const channel_rule<T> own = rule(t, found[t.number()], means);
         t.put_terms(table, gradient_term::level,
-                    channel_terms<T, 5>{{-own.level.rounded(), -own.tilt.rounded(), own.factor,
-                                         own.scale, own.gain.rounded()}});
+                    row_terms<T, 5>{{-own.level.rounded(), -own.tilt.rounded(), own.factor,
+                                     own.scale, own.gain.rounded()}});
         t.put(dweight, means.second * count, adds);
         t.put(dbias, sums.get(0, at), adds);
       });

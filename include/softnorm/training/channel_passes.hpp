@@ -62,8 +62,8 @@ SOFTNORM_NOINLINE void sum_gradient(const channel_panel<T>& panel, interval part
   }
   for (index at = 0; at < part.size(); at += vec<T>::size) {
     tile<T> shape(at_most(vec<T>::size, part.size() - at), panel.arrays.x.cols);
-    const channel_terms<T, gradient_term::count> all = table.at(at);
-    const channel_terms<T, 4> terms{{all[0], all[1], all[2], all[3]}};
+    const row_terms<T, gradient_term::count> all = table.at(at);
+    const row_terms<T, 4> terms{{all[0], all[1], all[2], all[3]}};
     pair<running_lanes<T>> total;
     for (index sample = panel.samples.begin; sample < panel.samples.end; ++sample) {
       shape.first = {sample, part.begin + at};

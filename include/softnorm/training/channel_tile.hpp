@@ -67,10 +67,10 @@ class channel_tile {
 
   // Into the panel's table, from its term `first` on. The tiles must come in order.
   template <class Table, int Count>
-  void put_terms(Table& table, int first, const channel_terms<T, Count>& terms) const {
+  void put_terms(Table& table, int first, const row_terms<T, Count>& terms) const {
     const index repeat = panel_.arrays.repeat();
     for (int nth = 0; nth < Count; ++nth) {
-      spread_lanes(terms.values[nth], shape_.height(), repeat,
+      spread_lanes(terms.of[nth], shape_.height(), repeat,
                    table.of[first + nth] + number_ * vec<T>::size * repeat);
     }
   }

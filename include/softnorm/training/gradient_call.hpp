@@ -2,23 +2,11 @@
 #pragma once
 
 #include <softnorm/call/bind.hpp>
+#include <softnorm/tile/row_terms.hpp>
 #include <softnorm/training/chunks.hpp>
 #include <softnorm/training/options.hpp>
 
 SOFTNORM_BEGIN_DETAIL
-
-// Several numbers for each row, as one argument of a pass.
-template <class T, int Count>
-struct row_terms {
-  vec<T> of[Count];
-
-  SOFTNORM_INLINE row_terms for_row(index row) const {
-    row_terms one;
-    unroll<Count>([&](index nth) SOFTNORM_LAMBDA { one.of[nth] = of[nth].lane(row); });
-    return one;
-  }
-  SOFTNORM_INLINE vec<T> operator[](int nth) const { return of[nth]; }
-};
 
 // The slope of tanh, from its value.
 template <class V>

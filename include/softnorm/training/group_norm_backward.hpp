@@ -67,7 +67,7 @@ class group_gradient_call : public channel_gradient_call<T> {
     moments<T> found[channel_panel<T>::most_registers];
     panel.measure(eps_, found);
     for (index r = 0; r < panel.registers(); ++r) {
-      const channel_terms<T, 4> own = standardizing_terms(found[r], eps_);
+      const row_terms<T, 4> own = standardizing_terms(found[r], eps_);
       for (int nth = 0; nth < 4; ++nth) own[nth].store(by_group.of[nth] + r * lanes);
     }
   }
@@ -111,7 +111,7 @@ class group_gradient_call : public channel_gradient_call<T> {
     tile<T> rows = panel.tile_of(0);
     rows.step = {1, 0};
     rows.open(panel.samples.size());
-    const channel_terms<T, 4> h = standardizing_terms(
+    const row_terms<T, 4> h = standardizing_terms(
         groups_as_rows<T>(this->x(), panel.group_size).measure_at(rows, eps_), eps_);
     term_table<T, 1> table;
     using visitor = function_ref<void(interval, const channel_block<T>&, const source<T>&)>;
@@ -128,7 +128,7 @@ class group_gradient_call : public channel_gradient_call<T> {
     const auto write_block = [&](interval /*part*/, const channel_block<T>& block,
                                  const source<T>& weight) {
       const auto count = static_cast<double>(panel.group_size * repeat);
-      const channel_terms<T, term::count> terms{
+      const row_terms<T, term::count> terms{
           {h[0], h[1], h[2], h[3], -mean_of<T>(total.first.value(), count).rounded(),
            -mean_of<T>(total.second.value(), count).rounded(), h[2], h[0], T{1}}};
       map_gradient(block, weight.shape, this->accumulate_, compact(channel_gradient<T>{}), terms,
@@ -136,7 +136,7 @@ class group_gradient_call : public channel_gradient_call<T> {
     };
     const bool is_one_part = panel.group_size * repeat <= table.width;
     each_block([&](interval part, const channel_block<T>& block, const source<T>& weight) {
-      const auto weighted = [](vec<T> w, vec<T> v, vec<T> g, const channel_terms<T, 4>& by) {
+      const auto weighted = [](vec<T> w, vec<T> v, vec<T> g, const row_terms<T, 4>& by) {
         return gradient_products{}(v, g * w, by);
       };
       const pair<wide<T>> own = fold<both<sum<T>>>(
