@@ -13,7 +13,7 @@ from clang_source import INCLUDE, parse
 HAND_WRITTEN = {"by_distance", "merge", "rng", "states_view", "batch", "attention_place"}
 # Kernels that are no operator of their own: the codecs, and the arithmetic of one state.
 INNER_KERNELS = {"decode_kernel", "encode_kernel", "merge_kernel", "state_logsumexp_kernel"}
-TAGS = {"use", "special", "error", "usual", "also", "refuses"}
+TAGS = {"use", "special", "error", "gradient", "usual", "also", "refuses"}
 
 
 @dataclass

@@ -118,6 +118,26 @@ def call_of(function: Function) -> str:
     return f"{function.name}({', '.join(parameter.name for parameter in function.parameters)})"
 
 
+def gradient_of(library: Library, function: Function) -> str:
+    """The paragraph that says which call gives the gradient. It links each `name()` of the tag."""
+    pages = {f.name: page_of(f) for f in library.functions}
+
+    def link(call: re.Match[str]) -> str:
+        name = call[1] or call[2]
+        if name not in pages:
+            raise SystemExit(
+                f"{function.header}: {function.name}'s @gradient names no call: {name}"
+            )
+        return f"[`{name}`]({pages[name]}.md#{name})"
+
+    own_pass = f"{function.name}_backward"
+    text = function.comment.tags.get("gradient", f"`{own_pass}`." if own_pass in pages else "")
+    if not text:
+        return ""
+    linked = re.sub(r"`(?:(\w+)\(\)|(\w+_backward))`", link, prose(text))
+    return f"\n**Gradient.** {linked}\n"
+
+
 def function_entry(library: Library, function: Function) -> str:
     comment, last = function.comment, function.parameters[-1]
     options = library.records[last.type] if last.name == "o" else None
@@ -153,6 +173,7 @@ def function_entry(library: Library, function: Function) -> str:
         f"```c++\n{calls}```\n\n{needed(comment.text, function, 'its formula')}\n\n"
         f"{table(['Parameter', 'Takes', 'Meaning'], rows)}\n"
         f"**Special values.** {special.strip()}\n\n**Error.** {error}\n"
+        f"{gradient_of(library, function)}"
     )
 
 
