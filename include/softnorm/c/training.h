@@ -162,7 +162,7 @@ typedef struct softnorm_loss_options {
   int64_t ignore_index;
   /// Whether to return the mean of the rows' losses or their sum.
   softnorm_reduction reduction;
-  /// Receives each row's loss, not divided by the number of rows.
+  /// Receives each row's loss, times its `row_weight` but not divided by the number of rows.
   softnorm_array losses;
   /// Receives the gradient of the returned number, of x's shape. It may be x.
   softnorm_array dx;
@@ -178,6 +178,11 @@ typedef struct softnorm_loss_options {
   int64_t first_class;
   /// The threads to use. A loss sums over its rows, so it refuses a `team_member`.
   softnorm_executor executor;
+  /// Multiplies each row's loss, with its `z_loss` term, and its gradient, before they are rounded:
+  /// token weights, or a loss scale. It is finite, of either sign, and leaves the mean's divisor
+  /// alone. A row of weight 0 has the loss 0 and the gradient 0 whatever it holds, but counts in
+  /// the mean unless it is padding.
+  softnorm_value row_weight;
 } softnorm_loss_options;
 
 SOFTNORM_API void softnorm_loss_init(softnorm_loss_options* o, size_t size);

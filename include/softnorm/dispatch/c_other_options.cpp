@@ -235,7 +235,7 @@ sn::norm_gradient_options c::options(const char* name,
           c::threads(name, "executor", o.executor)};
 }
 
-SOFTNORM_EXPECT_LAST(softnorm_loss_options, executor);
+SOFTNORM_EXPECT_LAST(softnorm_loss_options, row_weight);
 
 void softnorm_loss_init(softnorm_loss_options* o, size_t size) {
   const sn::loss_options usual;
@@ -254,7 +254,8 @@ void softnorm_loss_init(softnorm_loss_options* o, size_t size) {
                                        c::in_c(usual.target_slope),
                                        c::in_c(usual.logsumexp),
                                        usual.first_class,
-                                       {}};
+                                       {},
+                                       c::in_c(usual.row_weight)};
   c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
@@ -277,5 +278,6 @@ sn::loss_options c::options(const char* name, const softnorm_loss_options* given
           c::value(name, "target_slope", o.target_slope),
           c::value(name, "logsumexp", o.logsumexp),
           o.first_class,
-          c::threads(name, "executor", o.executor)};
+          c::threads(name, "executor", o.executor),
+          c::value(name, "row_weight", o.row_weight)};
 }

@@ -61,12 +61,12 @@ SOFTNORM_NOINLINE wide<T> cross_entropy_of(const loss_call<T>& call, loss_tile<T
   const wide<T> logsumexp = p.excess + max;
   if (o.z_loss != 0) t.penalty = select(elsewhere, 0, logsumexp * logsumexp * o.z_loss.value);
 
-  const wide<T> on_all = dense * t.share + logsumexp * (2 * o.z_loss * call.penalty_share());
+  const wide<T> on_all = dense * t.share + logsumexp * (t.penalty_share * (2 * o.z_loss));
   const vec<T> factor = ((on_all + peak * t.share) * unit).rounded();
   if (is_dense) {
     const auto less_mass = [](const auto& v, const auto& a, const shifted_exp<T>& exp, vec<T> by,
                               vec<T> share) { return fma(a, -share, exp(v) * by); };
-    t.write(less_mass, z, mass, p.exp, factor, vec<T>(static_cast<T>(t.share)));
+    t.write(less_mass, z, mass, p.exp, factor, t.share.rounded());
   } else {
     const auto term = [](const auto& v, const shifted_exp<T>& exp, vec<T> by) {
       return exp(v) * by;

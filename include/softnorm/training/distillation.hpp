@@ -48,7 +48,7 @@ SOFTNORM_NOINLINE wide<T> jensen_shannon(loss_tile<T>& t, const source<T>& teach
   const auto [of_teacher, of_student] =
       fold<both<sum<T, 0>>>(compact(terms), t.z, teacher, both_of, logit);
   t.write(compact(rule), t.z, teacher, both_of,
-          row_terms<T, 3>{{logit, of_student.rounded(), static_cast<T>((1 - beta) * t.share)}});
+          row_terms<T, 3>{{logit, of_student.rounded(), (t.share * (1 - beta)).rounded()}});
   return (of_teacher + std::log(beta)) * -beta - (of_student + std::log1p(-beta)) * (1 - beta);
 }
 

@@ -48,7 +48,7 @@ double run_entmax_loss(const char* name, const tensor& x, const tensor& targets,
         losses.set(row, own[row]);
         at_target.set(row, q.value(row, t.columns[row]));
       });
-      t.write(rule, t.z, q, vec<T>(static_cast<T>(t.share)));
+      t.write(rule, t.z, q, t.share.rounded());
       t.write_at_targets((at_target - 1.0) * t.share);
     };
     write_sparse_rows<T>(t.z, source_user<T>{finish}, t.max, order);

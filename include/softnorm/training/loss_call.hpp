@@ -28,6 +28,7 @@ class loss_call : loss_scores, public score_call<T> {
     refuse_codes("x", x);
     refuse_codes("dx", o.dx);
     if (o.reduction > reduction::sum) fail(name, "reduction must be mean or sum");
+    this->expect("row_weight", o.row_weight, any_finite<T>);
     if (o.losses.present()) losses_ = this->writes_each_row("losses", o.losses);
     if (is_cross_entropy) return;
     this->refuse("class_weight", o.class_weight.present());
@@ -72,9 +73,6 @@ class loss_call : loss_scores, public score_call<T> {
     return options_.class_weight.present() ? line_of(options_.class_weight, {}).get(column) : 1;
   }
 
-  // The weight of a row's `penalty` in the result.
-  double penalty_share() const { return share_among(kept_); }
-
   // loss(t) returns the loss of each active row, and writes their gradient. A row with nothing live
   // is padding. Call this last.
   double run(function_ref<wide<T>(loss_tile<T>&)> loss) {
@@ -95,11 +93,17 @@ class loss_call : loss_scores, public score_call<T> {
     if (may_have_padding_ && options_.reduction == reduction::mean) count_rows(padding);
     const row_plan plan{this->x(), dx.present() ? &dx : nullptr, this->overwrites_input()};
     const double share = share_among(divisor_);
+    const double penalty_share = share_among(kept_);
+    const bool is_weighted = !equals(options_.row_weight, 1);
     row_total total;
     for_each_tile_in<T>(
         row_chunks(this->x(), 1), plan, options_.executor, true, [&](tile<T>& shape, index chunk) {
-          loss_tile<T> t(shape, this->recipe(), share);
+          loss_tile<T> t(shape, this->recipe());
+          const wide<T> weight = t.z.values_of(options_.row_weight);
+          t.share = weight * share;
+          t.penalty_share = weight * penalty_share;
           if (targets_.present()) find_targets(t);
+          if (is_weighted) t.settle(shape.rows_where(weight == 0.0), 0);
           if (may_have_padding_) t.settle(padding(t), 0);
           if (is_cross_entropy_) t.sum_terms_early();
           t.load();
@@ -112,10 +116,11 @@ class loss_call : loss_scores, public score_call<T> {
             shape.each_row(
                 [&](index row) { own.set(row, found[row]), penalty.set(row, t.penalty[row]); });
           }
-          report(losses_, shape, (own + penalty).rounded());
-          total.add(chunk, shape,
-                    select(own == infinity<double>, share == 0 ? 0.0 : own, own * share) +
-                        penalty * penalty_share());
+          report(losses_, shape, ((own + penalty) * weight + 0.0).rounded());
+          total.add(
+              chunk, shape,
+              select(own == infinity<double>, share == 0 ? 0.0 : own * weight, own * t.share) +
+                  penalty * t.penalty_share);
         });
     return total.result();
   }
@@ -128,7 +133,7 @@ class loss_call : loss_scores, public score_call<T> {
     for_each_tile_in<T>(
         row_chunks(this->x(), 1), {this->x()}, options_.executor, true,
         [&](tile<T>& shape, index chunk) {
-          loss_tile<T> t(shape, this->recipe(), 0);
+          loss_tile<T> t(shape, this->recipe());
           if (targets_.present()) find_targets(t);
           const row_set empty = padding(t);
           const row_set counted = shape.active & ~empty;

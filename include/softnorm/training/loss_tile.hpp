@@ -39,15 +39,16 @@ class loss_tile {
   vec<T> max;
   index columns[vec<T>::size];   // of the targets; -1 where there is none
   vec<T> target = -infinity<T>;  // z there
-  double share;                  // of a row's loss in the result
+  wide<T> share = 0.0;           // of each row's loss in the result
 
   // A part of each row's loss that has a share of its own, as the z-loss has.
   wide<T> penalty = 0.0;
+  wide<T> penalty_share = 0.0;
   // What a row gets whose loss is not computed.
   wide<T> settled = 0.0;
 
-  loss_tile(tile<T>& rows, const score_recipe<T>& recipe, double each)
-      : shape(rows), z(rows, recipe), share(each), options_(recipe.options) {
+  loss_tile(tile<T>& rows, const score_recipe<T>& recipe)
+      : shape(rows), z(rows, recipe), options_(recipe.options) {
     for (index& column : columns) column = -1;
   }
 

@@ -27,7 +27,7 @@ struct maxsup_loss_kernel {
       find_first<T>(t.z, t.max, best);
       const wide<T> is_right =
           t.shape.by_row([&](index row) { return best[row] == t.columns[row]; });
-      t.write(rule, t.z, p.exp, (wide<T>(t.share) / p.total).rounded(), (even * t.share).rounded());
+      t.write(rule, t.z, p.exp, (t.share / p.total).rounded(), (even * t.share).rounded());
       t.write_at(best, t.max, (wide<T>(p.exp(t.max)) / p.total - even + lambda.value) * t.share);
       t.write_at_targets((is_right * lambda.value - p.others / p.total - even) * t.share);
       return p.surprise(t.max, t.target) + suppression;

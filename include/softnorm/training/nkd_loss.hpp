@@ -46,8 +46,8 @@ struct nkd_loss_kernel {
       const wide<T> cross =
           fold<sum<T, 0>>(compact(term), student, taught, others.student, others.teacher);
       // A teacher that gives the other classes nothing has nothing to teach of them.
-      const vec<T> pull = zero_where(is_excluded(others.teacher.max),
-                                     vec<T>(static_cast<T>(gamma * temperature * t.share)));
+      const vec<T> pull =
+          zero_where(is_excluded(others.teacher.max), (t.share * (gamma * temperature)).rounded());
       t.write(compact(rule), t.z, student, taught, q.exp, others,
               row_terms<T, 2>{{(trust * t.share / q.total).rounded(), pull}});
       t.write_at_targets(-trust * q.others / q.total * t.share);

@@ -105,7 +105,7 @@ enum class reduction : std::uint8_t {
 
 /// For a loss on the scores z, which `scale`, `softcap` and `keep` make from x as in
 /// `score_options`. A loss returns a `double`, and writes its gradient if `dx` is given.
-/// @usual scale, softcap, keep, ignore_index, reduction, losses, dx, executor
+/// @usual scale, softcap, keep, ignore_index, reduction, losses, dx, executor, row_weight
 /// @param x The logits, groups x rows x classes.
 /// @param targets A class for each row, as groups x rows x 1 or as one row of them all. Each is a
 ///   column of x, or `ignore_index`.
@@ -135,7 +135,7 @@ struct loss_options {
   any_integer ignore_index = detail::no_target;
   /// Whether to return the mean of the rows' losses or their sum.
   softnorm::reduction reduction = softnorm::reduction::mean;
-  /// Receives each row's loss, not divided by the number of rows.
+  /// Receives each row's loss, times its `row_weight` but not divided by the number of rows.
   output_view losses{};
   /// Receives the gradient of the returned number, of x's shape. It may be x.
   output_view dx{};
@@ -151,6 +151,11 @@ struct loss_options {
   any_integer first_class = detail::first_of_all;
   /// The threads to use. A loss sums over its rows, so it refuses a `team_member`.
   softnorm::executor executor = detail::this_thread;
+  /// Multiplies each row's loss, with its `z_loss` term, and its gradient, before they are rounded:
+  /// token weights, or a loss scale. It is finite, of either sign, and leaves the mean's divisor
+  /// alone. A row of weight 0 has the loss 0 and the gradient 0 whatever it holds, but counts in
+  /// the mean unless it is padding.
+  row_value row_weight = detail::one;
 };
 
 SOFTNORM_END_SHARED

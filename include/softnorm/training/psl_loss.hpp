@@ -55,7 +55,7 @@ struct psl_loss_kernel {
       const auto exponents = derive(compact(exponent), others, t.target);
       const log_sum<T> whole = log_sum_of_all<T>(exponents);
       if (!t.wants_gradient()) return whole.logsumexp();
-      const vec<T> by = static_cast<T>(t.share / (2 * tau));
+      const vec<T> by = (t.share / (2 * tau)).rounded();
       const wide<T> pull = fold<sum<T, 0>>(compact(rule), others, t.target, whole, by);
       t.write(compact(rule), t.z, t.target, whole, by);
       t.write_at_targets(-pull);

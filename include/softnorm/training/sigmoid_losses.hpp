@@ -26,8 +26,8 @@ SOFTNORM_NOINLINE wide<T> binary_losses(loss_tile<T>& t, const source<T>& logits
   const auto others = t.without_targets(logits);
   const wide<T> against = fold<sum<T>>([](const auto& l) { return softplus(l); }, others);
   const auto rule = [](const auto& /*z*/, const auto& l, vec<T> by) { return logistic(l) * by; };
-  t.write(rule, t.z, logits, vec<T>(static_cast<T>(negative * slope * t.share)));
-  t.write_at_targets(wide<T>(logistic(-at_target)) * (-positive * slope * t.share));
+  t.write(rule, t.z, logits, (t.share * (negative * slope)).rounded());
+  t.write_at_targets(wide<T>(logistic(-at_target)) * (t.share * (-positive * slope)));
   return wide<T>(softplus(-at_target)) * positive + against * negative;
 }
 
