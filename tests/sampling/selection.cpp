@@ -149,6 +149,24 @@ TEST_CASE("a router's ties, masks and saturated scores") {
   CHECK_CLOSE(weights, {test::nan, test::nan});
 }
 
+TEST_CASE("a router's sqrt_softplus at the ends of the range") {
+  floats weights(2);
+  std::vector<int> experts(2);
+  sn::routing_options o;
+  o.score = sn::router_score::sqrt_softplus;
+  sn::route(floats{-900, -500, -502}, weights, experts, o);  // every score rounds to 0
+  CHECK_CLOSE(weights, softmax_of({0, -1}));
+  sn::route(floats{infinite, 3e38F, infinite}, weights, experts, o);
+  CHECK((experts == std::vector<int>{0, 2} && weights == floats{0.5, 0.5}));
+
+  const floats bias{-infinite, 0, 0};
+  o.selection_bias = bias;
+  o.normalize = false;
+  sn::route(floats{infinite, -150, 0x1p126F}, weights, experts, o);  // softplus(-150) is no float
+  CHECK(experts == std::vector<int>{2, 1});
+  CHECK_CLOSE(weights, {0x1p63L, std::exp(-75.0L)});
+}
+
 TEST_CASE("an infinite sink leaves log-probabilities of -inf in a row that the stack cannot hold") {
   const floats x = ramp(5000);
   floats logprobs(2);

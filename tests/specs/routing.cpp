@@ -60,12 +60,20 @@ struct router {
 
   reals scores(const reals& z) const {
     if (score == sn::router_score::softmax) return softmax_of(z);
-    return each(z, [](real v) { return 1 / (1 + std::exp(-v)); });
+    if (score == sn::router_score::sigmoid)
+      return each(z, [](real v) { return 1 / (1 + std::exp(-v)); });
+    return each(z, [](real v) { return std::exp(log_softplus(v) / 2); });
+  }
+
+  static real log_softplus(real v) {
+    return v < -100 ? v : std::log(std::max(v, 0.0L) + std::log1p(std::exp(-std::abs(v))));
   }
 
   // The chosen scores over their sum, by way of logarithms, which do not underflow.
   reals shares(const reals& z) const {
     if (score == sn::router_score::softmax) return softmax_of(z);
+    if (score == sn::router_score::sqrt_softplus)
+      return softmax_of(each(z, [](real v) { return log_softplus(v) / 2; }));
     const real top = std::min(largest_of(z), 0.0L);
     return softmax_of(each(
         z, [=](real v) { return (std::min(v, 0.0L) - top) - std::log1p(std::exp(-std::abs(v))); }));
@@ -160,11 +168,14 @@ spec routed(const char* name, router o) {
 std::vector<spec> routing_specs() {
   constexpr auto softmax = sn::router_score::softmax;
   constexpr auto sigmoid = sn::router_score::sigmoid;
+  constexpr auto root = sn::router_score::sqrt_softplus;
   return {routed("route", {softmax, false, false, true, 1}),
           routed("route softmax in groups", {softmax, false, true, false, 1}),
           routed("route softmax biased", {softmax, true, false, true, 1.5}),
           routed("route sigmoid", {sigmoid, false, false, false, 1}),
-          routed("route sigmoid biased in groups", {sigmoid, true, true, true, 2.5})};
+          routed("route sigmoid biased in groups", {sigmoid, true, true, true, 2.5}),
+          routed("route sqrt_softplus", {root, false, false, false, 1}),
+          routed("route sqrt_softplus biased", {root, true, false, true, 1.5})};
 }
 
 }  // namespace test

@@ -39,6 +39,8 @@ enum {
   SOFTNORM_ROUTER_SCORE_SOFTMAX,
   /// s = 1 / (1 + e^-x)
   SOFTNORM_ROUTER_SCORE_SIGMOID,
+  /// s = sqrt(ln(1 + e^x)), as in DeepSeek-V4
+  SOFTNORM_ROUTER_SCORE_SQRT_SOFTPLUS,
 };
 
 /// Turns a row x into scores z, in the order of the fields. A position is excluded if `keep` or
@@ -781,9 +783,8 @@ SOFTNORM_API softnorm_status softnorm_reluformer(softnorm_array x, softnorm_arra
                                                  const softnorm_score_options* o);
 
 /// Chooses k experts for each row of logits, and writes their weights and indices (DeepSeek-AI,
-/// 2024). k is the width of `weights`. The scores s are the softmax or the sigmoid of the logits.
-/// The experts come in descending order of s + selection_bias, and their weights are made from s
-/// alone.
+/// 2024). k is the width of `weights`. The scores s are a `router_score` of the logits. The experts
+/// come in descending order of s + selection_bias, and their weights are made from s alone.
 SOFTNORM_API softnorm_status softnorm_route(softnorm_array x, softnorm_array weights,
                                             softnorm_array indices,
                                             const softnorm_routing_options* o);

@@ -158,7 +158,7 @@ sn::routing_options c::options(const char* name, const softnorm_routing_options*
   softnorm_routing_options room;
   const softnorm_routing_options& o =
       completed(name, "softnorm_routing_defaults", given, room, &softnorm_routing_init);
-  return {c::choice<sn::router_score>(name, "score", o.score, 2),
+  return {c::choice<sn::router_score>(name, "score", o.score, 3),
           c::operand(name, "selection_bias", o.selection_bias),
           o.groups,
           o.top_groups,

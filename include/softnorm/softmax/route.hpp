@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/scores/normalize.hpp>
+#include <softnorm/scores/router_terms.hpp>
 #include <softnorm/select/best_scores.hpp>
 #include <softnorm/select/expert_groups.hpp>
 
@@ -9,8 +10,9 @@ SOFTNORM_BEGIN_SHARED
 
 /// What turns a router's logits into its scores s.
 enum class router_score : std::uint8_t {
-  softmax,  ///< s = e^x / sum e^x, over all the experts
-  sigmoid   ///< s = 1 / (1 + e^-x)
+  softmax,       ///< s = e^x / sum e^x, over all the experts
+  sigmoid,       ///< s = 1 / (1 + e^-x)
+  sqrt_softplus  ///< s = sqrt(ln(1 + e^x)), as in DeepSeek-V4
 };
 
 namespace detail {
@@ -41,38 +43,6 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
-// e^z times a constant of the row's own. If the max is +inf, the logits that equal it share the
-// mass.
-template <class T>
-struct softmax_term {
-  vec<T> row_max;
-  shifted_exp<T> exp{zero_unless(abs(row_max) <= largest<T>, row_max)};
-
-  SOFTNORM_INLINE softmax_term for_row(index row) const {
-    return {row_max.lane(row), exp.for_row(row)};
-  }
-
-  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    return exp(select(row_max == infinity<T>, zero_where(z == row_max, -row_max), z));
-  }
-};
-
-// sigmoid(z) times a constant of the row's own, so that logits far below 0 keep their ratios.
-template <class T>
-struct sigmoid_term {
-  shifted_exp<T> exp;
-
-  static SOFTNORM_INLINE sigmoid_term below(vec<T> row_max) {
-    return {shifted_exp<T>(at_most(at_least(row_max, -largest<T>), 0))};
-  }
-
-  SOFTNORM_INLINE sigmoid_term for_row(index row) const { return {exp.for_row(row)}; }
-
-  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const {
-    return exp(at_most(z, 0)) / (exp_bounded(-abs(z)) + T{1});
-  }
-};
-
 // One tile of a call of `route`.
 template <class T>
 class router {
@@ -101,9 +71,16 @@ class router {
       };
       auto scores = derive(share, z_, shift, term, normalizer<T>(whole));
       choose(scores);
-    } else {
+    } else if (o.score == router_score::sigmoid) {
       auto scores = derive(
           [](const auto& z, const auto& bias) { return biased(z, logistic(z), bias); }, z_, shift);
+      choose(scores);
+    } else {
+      // A finite s, so that a bias of -inf bars a logit of +inf too.
+      const auto root = [](vec<T> z, vec<T> bias) {
+        return biased(z, at_most(sqrt_softplus(z), largest<T>), bias);
+      };
+      auto scores = derive(compact(root), z_, shift);
       choose(scores);
     }
     best_.with_values([&](const source<T>& chosen) { weigh(chosen, term, whole); });
@@ -131,8 +108,14 @@ class router {
   void weigh(const source<T>& chosen, const softmax_term<T>& term, const wide<T>& whole) const {
     if (options_.score == router_score::softmax)
       return write(chosen, options_.normalize ? softmax_term<T>{max_of(chosen)} : term, whole);
-    if (options_.normalize) return write(chosen, sigmoid_term<T>::below(max_of(chosen)), whole);
-    const auto weight = [](vec<T> z, vec<T> scale) { return logistic(z) * scale; };
+    const bool by_sigmoid = options_.score == router_score::sigmoid;
+    if (options_.normalize) {
+      return by_sigmoid ? write(chosen, sigmoid_term<T>::below(max_of(chosen)), whole)
+                        : write(chosen, sqrt_softplus_term<T>{max_of(chosen)}, whole);
+    }
+    const auto weight = [by_sigmoid](vec<T> z, vec<T> scale) {
+      return (by_sigmoid ? logistic(z) : sqrt_softplus(z)) * scale;
+    };
     map(best_.weights(), compact(weight), chosen, z_.rounded(options_.scale));
   }
 
@@ -183,7 +166,7 @@ struct route_kernel {
     score_options logits;
     logits.executor = o.executor;
     score_call<T> call(name, x, logits);
-    call.expect("score", static_cast<double>(o.score), {0, 1, "a router_score"});
+    call.expect("score", static_cast<double>(o.score), {0, 2, "a router_score"});
     call.broadcasts("selection_bias", o.selection_bias);
     call.expect("scale", o.scale, any_finite<T>);
     const best_outputs out(call, "weights", weights, indices);
@@ -198,7 +181,7 @@ SOFTNORM_END
 SOFTNORM_BEGIN_PUBLIC
 
 /// Chooses k experts for each row of logits, and writes their weights and indices (DeepSeek-AI,
-/// 2024). k is the width of `weights`. The scores s are the softmax or the sigmoid of the logits.
+/// 2024). k is the width of `weights`. The scores s are a `router_score` of the logits.
 /// The experts come in descending order of s + selection_bias, and their weights are made from s
 /// alone.
 /// @use Routers with sigmoid scores, a bias or groups
@@ -210,7 +193,8 @@ SOFTNORM_BEGIN_PUBLIC
 ///   so sigmoids that all round to 1 keep their order. An expert whose logit or bias is -inf is
 ///   never chosen, but one that only the bias bars still counts in a softmax. Slots that are left
 ///   over get 0 and the index -1. A NaN logit, or a NaN bias on a logit other than -inf, gives the
-///   row NaN and -1. In a softmax, logits of +inf share the mass.
+///   row NaN and -1. In a softmax, logits of +inf share the mass, as they do
+///   when `sqrt_softplus` is normalized.
 /// @error Before `scale`, the weights are within 12 ULP.
 template <class Array>
 void route(const Array& x, const output_view& weights, const output_view& indices,
