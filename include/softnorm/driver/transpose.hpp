@@ -51,28 +51,33 @@ SOFTNORM_INLINE bool lies_across(const tile_memory& memory) {
           (memory.type == element::f16 && vec<T>::converts_f16));
 }
 
-// Calls move(the array's square at a row and a column, as a row of registers for each column; its
-// number of columns; the row; the column). The rows go fastest, so each cache line is met once.
-// The last columns come first: in a buffer without gaps, they run over into the next row's first.
+// The hardware does not follow so many short streams, so a later line of each column is asked for.
+template <class T>
+SOFTNORM_INLINE void prefetch_across(const tile_memory& array, index height, interval cols) {
+  const index bytes = height * array.row_bytes;
+  const index apart = array.col_stride * array.row_bytes;
+  const auto later = reinterpret_cast<std::uintptr_t>(array.data) +
+                     static_cast<std::uintptr_t>(at_least(bytes, across_prefetch_bytes));
+  for (index byte = 0; byte < bytes; byte += 64) {
+    for (index col = cols.begin; col < cols.end; ++col)
+      vec<T>::prefetch(later + static_cast<std::uintptr_t>(col * apart + byte));
+  }
+}
+
+// Calls move(the array's square at a row and a column, as a row of registers for each column; the
+// row; the column). The rows go fastest, so each cache line is met once. The last square overlaps
+// the one before, so a square lacks columns only if all the rows are that short.
 template <class T, class Move>
-SOFTNORM_INLINE void each_square(const tile_memory& array, index height, interval cols,
+SOFTNORM_INLINE void each_square(const tile_memory array, index height, interval cols,
                                  const Move& move) {
   const index apart = array.col_stride * array.row_bytes;
-  const index bytes = array.row_bytes;
-  const element type = array.type;
-  // The hardware does not follow so many short streams, so a later line of each is asked for.
-  const auto ahead = static_cast<std::uintptr_t>(at_least(height * bytes, across_prefetch_bytes));
-  for (index col = cols.begin + ((cols.size() - 1) & -vec<T>::size); col >= cols.begin;
-       col -= vec<T>::size) {
-    const index count = at_most(vec<T>::size, cols.end - col);
-    char* corner = array.data + col * apart;
-    for (index row = 0; row < height; row += vec<T>::size) {
-      char* first = corner + row * bytes;
-      move(tile_memory{first, apart, 1, type}, count, row, col);
-      if (row * bytes % 64 != 0) continue;
-      for (index i = 0; i < count; ++i)
-        vec<T>::prefetch(reinterpret_cast<std::uintptr_t>(first + i * apart) + ahead);
-    }
+  const index count = at_most(vec<T>::size, cols.size());
+  for (index next = cols.begin; next < cols.end; next += vec<T>::size) {
+    const index col = at_most(next, cols.end - count);
+    prefetch_across<T>(array, height, {next, col + count});
+    for (index row = 0; row < height; row += vec<T>::size)
+      move(tile_memory{array.data + col * apart + row * array.row_bytes, apart, 1, array.type}, row,
+           col);
   }
 }
 
@@ -80,22 +85,27 @@ SOFTNORM_INLINE void each_square(const tile_memory& array, index height, interva
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_across(const tile_memory& from, index height,
                                                     interval cols, const tile_memory to) {
-  each_square<T>(from, height, cols,
-                 [&](tile_memory columns, index count, index row, index col) SOFTNORM_LAMBDA {
-                   square<T> spare;
-                   if (count != vec<T>::size || columns.type != element_of<T>) {
-                     for (index i = 0; i < vec<T>::size; ++i)
-                       spare.lines[i] = i < count
-                                            ? pointer_for<T, true>(columns, i).load(one_register{0})
-                                            : T{0};
-                     columns = spare.memory();
-                   }
-                   if (count == vec<T>::size || to.padded)
-                     return copy_transposed(columns.row_as<T>(0), columns.row_bytes,
+  const index count = at_most(vec<T>::size, cols.size());
+  if (count == vec<T>::size && from.type == element_of<T>) {
+    return each_square<T>(from, height, cols,
+                          [&](const tile_memory& columns, index row, index col) SOFTNORM_LAMBDA {
+                            copy_transposed(columns.row_as<T>(0), columns.row_bytes,
                                             to.row_as<T>(row) + col, to.row_bytes);
-                   copy_transposed(spare.first(), spare.apart, spare.first(), spare.apart);
+                          });
+  }
+  square<T> gathered;
+  for (vec<T>& line : gathered.lines) line = T{0};
+  each_square<T>(from, height, cols,
+                 [&](const tile_memory& columns, index row, index col) SOFTNORM_LAMBDA {
+                   for (index i = 0; i < count; ++i)
+                     gathered.lines[i] = pointer_for<T, true>(columns, i).load(one_register{0});
+                   if (count == vec<T>::size || to.padded)
+                     return copy_transposed(gathered.first(), gathered.apart,
+                                            to.row_as<T>(row) + col, to.row_bytes);
+                   square<T> rows;
+                   copy_transposed(gathered.first(), gathered.apart, rows.first(), rows.apart);
                    for (index i = 0; i < vec<T>::size; ++i)
-                     spare.lines[i].store_first(to.row_as<T>(row + i) + col, count);
+                     rows.lines[i].store_first(to.row_as<T>(row + i) + col, count);
                  });
 }
 
@@ -103,14 +113,18 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void read_across(const tile_memory& from, ind
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void write_across(const tile_memory from, index height,
                                                      interval cols, const tile_memory& to) {
+  const index count = at_most(vec<T>::size, cols.size());
+  if (count == vec<T>::size && to.type == element_of<T>) {
+    return each_square<T>(to, height, cols,
+                          [&](const tile_memory& columns, index row, index col) SOFTNORM_LAMBDA {
+                            copy_transposed(from.row_as<T>(row) + col, from.row_bytes,
+                                            columns.row_as<T>(0), columns.row_bytes);
+                          });
+  }
   each_square<T>(
-      to, height, cols,
-      [&](const tile_memory& columns, index count, index row, index col) SOFTNORM_LAMBDA {
-        const T* rows = from.row_as<T>(row) + col;
-        if (count == vec<T>::size && columns.type == element_of<T>)
-          return copy_transposed(rows, from.row_bytes, columns.row_as<T>(0), columns.row_bytes);
+      to, height, cols, [&](const tile_memory& columns, index row, index col) SOFTNORM_LAMBDA {
         square<T> spare;
-        copy_transposed(rows, from.row_bytes, spare.first(), spare.apart);
+        copy_transposed(from.row_as<T>(row) + col, from.row_bytes, spare.first(), spare.apart);
         for (index i = 0; i < count; ++i)
           pointer_for<T, true>(columns, i).store(one_register{0}, spare.lines[i]);
       });
