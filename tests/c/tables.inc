@@ -12,7 +12,7 @@ OPTIONS(softnorm_integer_softmax_options, softnorm_integer_softmax_defaults, FIE
 OPTIONS(softnorm_penalty_options, softnorm_penalty_defaults, FIELD(repetition) FIELD(frequency) FIELD(presence) FIELD(executor))
 OPTIONS(softnorm_bank, softnorm_bank_defaults, FIELD(beta) FIELD(logsumexp) FIELD(active))
 OPTIONS(softnorm_routing_options, softnorm_routing_defaults, FIELD(score) FIELD(selection_bias) FIELD(groups) FIELD(top_groups) FIELD(normalize) FIELD(scale) FIELD(executor))
-OPTIONS(softnorm_gradient_options, softnorm_gradient_defaults, FIELD(scale) FIELD(range) FIELD(accumulate) FIELD(softcap) FIELD(x) FIELD(bias) FIELD(bias_scale) FIELD(keep) FIELD(sink) FIELD(logsumexp) FIELD(dsink) FIELD(dalpha) FIELD(ds) FIELD(db) FIELD(executor))
+OPTIONS(softnorm_gradient_options, softnorm_gradient_defaults, FIELD(scale) FIELD(range) FIELD(accumulate) FIELD(softcap) FIELD(x) FIELD(bias) FIELD(bias_scale) FIELD(keep) FIELD(sink) FIELD(logsumexp) FIELD(dsink) FIELD(dalpha) FIELD(ds) FIELD(db) FIELD(executor) FIELD(dgain) FIELD(dshift))
 OPTIONS(softnorm_norm_gradient_options, softnorm_norm_gradient_defaults, FIELD(weight) FIELD(weight_offset) FIELD(dweight) FIELD(dbias) FIELD(work) FIELD(accumulate) FIELD(dalpha) FIELD(dshift) FIELD(executor))
 OPTIONS(softnorm_loss_options, softnorm_loss_defaults, FIELD(scale) FIELD(softcap) FIELD(keep) FIELD(class_weight) FIELD(label_smoothing) FIELD(z_loss) FIELD(ignore_index) FIELD(reduction) FIELD(losses) FIELD(dx) FIELD(target_logit) FIELD(target_slope) FIELD(logsumexp) FIELD(first_class) FIELD(executor) FIELD(row_weight))
 KERNEL(softnorm_cosformer_features, "x, y, offset, length, o", "scale, softcap, bias, bias_scale, keep, executor")

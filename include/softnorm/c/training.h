@@ -69,8 +69,8 @@ typedef struct softnorm_gradient_options {
   /// `per_row` of the logsumexp that the forward pass reported. Only `dsink` needs it.
   softnorm_value logsumexp;
   /// Receives the gradient of the sink: a value for each row or, if it is a single element, their
-  /// sum. It needs `sink` and `logsumexp`. A sink of +inf counts as having all the mass, even
-  /// beside a score of +inf.
+  /// sum. It needs `sink`, and `logsumexp` if the kernel takes that. Given that, a sink of +inf
+  /// counts as having all the mass, even beside a score of +inf.
   softnorm_array dsink;
   /// Receives the gradient of entmax's alpha: a value for each row or, if it is a single element,
   /// their sum.
@@ -83,6 +83,12 @@ typedef struct softnorm_gradient_options {
   softnorm_array db;
   /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`.
   softnorm_executor executor;
+  /// Receives the gradient of normalized attention's gain: a value for each row or, if it is a
+  /// single element, their sum.
+  softnorm_array dgain;
+  /// Receives the gradient of normalized attention's shift: a value for each row or, if it is a
+  /// single element, their sum.
+  softnorm_array dshift;
 } softnorm_gradient_options;
 
 SOFTNORM_API void softnorm_gradient_init(softnorm_gradient_options* o, size_t size);

@@ -167,7 +167,7 @@ sn::routing_options c::options(const char* name, const softnorm_routing_options*
           c::threads(name, "executor", o.executor)};
 }
 
-SOFTNORM_EXPECT_LAST(softnorm_gradient_options, executor);
+SOFTNORM_EXPECT_LAST(softnorm_gradient_options, dshift);
 
 void softnorm_gradient_init(softnorm_gradient_options* o, size_t size) {
   const sn::gradient_options usual;
@@ -182,6 +182,8 @@ void softnorm_gradient_init(softnorm_gradient_options* o, size_t size) {
                                            {},
                                            c::in_c(usual.sink),
                                            c::in_c(usual.logsumexp),
+                                           {},
+                                           {},
                                            {},
                                            {},
                                            {},
@@ -209,7 +211,9 @@ sn::gradient_options c::options(const char* name, const softnorm_gradient_option
           c::array(name, "dalpha", o.dalpha),
           c::array(name, "ds", o.ds),
           c::array(name, "db", o.db),
-          c::threads(name, "executor", o.executor)};
+          c::threads(name, "executor", o.executor),
+          c::array(name, "dgain", o.dgain),
+          c::array(name, "dshift", o.dshift)};
 }
 
 SOFTNORM_EXPECT_LAST(softnorm_norm_gradient_options, executor);

@@ -6,6 +6,12 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// The deviation + 0.001, in the scale of the moments.
+template <class T>
+SOFTNORM_INLINE wide<T> padded_deviation(const moments<T>& m) {
+  return sqrt(m.variance) + wide<T>(m.about.scale) * 1e-3;
+}
+
 struct normalized_attention_kernel {
   static constexpr const char* name = "normalized_attention";
 
@@ -18,7 +24,7 @@ struct normalized_attention_kernel {
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       z.materialize();
       const moments<T> m = live_moments_of<T>(z).first;
-      const standardizer<T> s = m.dividing_by(sqrt(m.variance) + wide<T>(m.about.scale) * 1e-3);
+      const standardizer<T> s = m.dividing_by(padded_deviation(m));
       const auto weight = [](const auto& v, const standardizer<T>& standard, vec<T> by, vec<T> on) {
         return zero_where(is_excluded(v), fma(standard(v), by, on));
       };

@@ -5,6 +5,11 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+inline void expect_even_power(const char* name, double power) {
+  if (!(power >= 2 && power <= 1024) || std::fmod(power, 2.0) != 0)
+    fail(name, "power must be an even integer in [2, 1024], but is %.17g", power);
+}
+
 struct power_softmax_kernel {
   static constexpr const char* name = "power_softmax";
 
@@ -12,9 +17,7 @@ struct power_softmax_kernel {
   static void run(const input& x, const output& y, number power, number eps,
                   const score_options& o) {
     const score_call<T> call(name, x, y, o);
-    if (!(power >= 2 && power <= 1024) || std::fmod(power.value, 2.0) != 0) {
-      fail(name, "power must be an even integer in [2, 1024], but is %.17g", power.value);
-    }
+    expect_even_power(name, power.value);
     call.expect("eps", eps, non_negative<T>);
     const auto exponent = static_cast<unsigned>(power);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {

@@ -17,6 +17,29 @@ void write_adjusted(const source<T>& z, const tile_memory& y, vec<T> max, const 
   map(y, adjusted, z, exp, normalizer<T>(fold<sum<T>>(exp, z)), more...);
 }
 
+// Where a score lies in [low, high], which spans the row's live scores and 0: from 0 up to 1.
+template <class T>
+struct place_in_span {
+  vec<T> low;
+  vec<T> shrink;  // a half if high - low would overflow
+  vec<T> width;   // shrunk, and 1 for a row of zeros
+
+  static SOFTNORM_NOINLINE place_in_span of(const source<T>& z, vec<T> max) {
+    const vec<T> depth =
+        at_least(fold<maximum<T>>([](vec<T> v) { return zero_where(is_excluded(v), -v); }, z), 0);
+    const vec<T> height = at_least(max, 0);
+    const vec<T> by = select(height + depth < infinity<T>, vec<T>(1), T(0.5));
+    const vec<T> span = height * by + depth * by;
+    return {-depth, by, select(span == T{0}, 1, span)};
+  }
+
+  SOFTNORM_INLINE place_in_span for_row(index row) const {
+    return {low.lane(row), shrink.lane(row), width.lane(row)};
+  }
+
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z) const { return (z * shrink - low * shrink) / width; }
+};
+
 struct sa_softmax_kernel {
   static constexpr const char* name = "sa_softmax";
 
@@ -41,15 +64,8 @@ struct sa_softmax_normalized_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
       const vec<T> max = max_of_finite_rows(z, out);
-      const vec<T> depth =
-          at_least(fold<maximum<T>>([](vec<T> v) { return zero_where(is_excluded(v), -v); }, z), 0);
-      const vec<T> height = at_least(max, 0);
-      const vec<T> shrink = select(height + depth < infinity<T>, vec<T>(1), T(0.5));
-      const vec<T> span = height * shrink + depth * shrink;
-      const auto place = [](vec<T> v, vec<T> by, vec<T> up, vec<T> whole) {
-        return (v * by + up) / whole;
-      };
-      write_adjusted<T>(z, out, max, place, shrink, depth * shrink, select(span == T{0}, 1, span));
+      const auto place = [](vec<T> v, const place_in_span<T>& span) { return span(v); };
+      write_adjusted<T>(z, out, max, place, place_in_span<T>::of(z, max));
     });
   }
 };

@@ -47,6 +47,8 @@ struct softplus_attention_kernel {
   }
 };
 
+inline constexpr domain reweighting_power{1, 1024, "an integer in [1, 1024]", true};
+
 struct softplus_attention_reweight_kernel {
   static constexpr const char* name = "softplus_attention_reweight";
 
@@ -54,7 +56,7 @@ struct softplus_attention_reweight_kernel {
   static void run(const input& x, const output& y, number power, const row_value& shift,
                   const score_options& o) {
     score_call<T> call(name, x, y, o);
-    call.expect("power", power, {1, 1024, "an integer in [1, 1024]", true});
+    call.expect("power", power, reweighting_power);
     call.expect("shift", shift, non_negative<T>);
     const auto term = [exponent = static_cast<unsigned>(power)](
                           vec<T> v, const margin_within<T>& margin, vec<T> widest) {

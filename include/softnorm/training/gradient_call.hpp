@@ -101,15 +101,17 @@ class row_gradient {
 template <class T>
 class gradient_call : public checked_call {
  public:
-  // `saved` is what the forward pass left: its input or its output.
+  // `saved` is what the forward pass left: its input or its output. A dy of another shape is for
+  // the kernel to check.
   gradient_call(const char* name, const char* saved_name, const tensor& saved, const tensor& dy,
-                const tensor& dx, bool accumulate)
+                const tensor& dx, bool accumulate, bool dy_is_like_dx = true)
       : checked_call(name, saved_name, saved), dy_(dy), dx_(dx), accumulate_(accumulate) {
-    reads("dy", dy);
+    if (dy_is_like_dx) reads("dy", dy);
     writes("dx", dx);
   }
 
-  index tallness = 1;  // its `row_plan`'s, if it sums down the columns
+  index tallness = 1;              // its `row_plan`'s, if it sums down the columns
+  interval groups{0, x().groups};  // which it visits, if it takes no sum over the rows
 
   // Has the call compute the gradient of a row value. There may be three.
   void differentiates(row_gradient& parameter) {
@@ -123,6 +125,7 @@ class gradient_call : public checked_call {
                              chunk_work<T> work) const {
     // The driver may put a buffer in the place of an output, which lacks what dx holds.
     row_plan plan{x(), accumulate_ ? nullptr : &dx_, overwrites_input(), columns};
+    plan.groups = groups;
     plan.tallness = by_columns ? tallness : 1;
     const auto on_dx = [&](tile<T>& shape, index chunk = 0) {
       if (accumulate_) shape.y = shape.memory_of(dx_);

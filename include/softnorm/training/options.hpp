@@ -45,8 +45,8 @@ struct gradient_options {
   /// `per_row` of the logsumexp that the forward pass reported. Only `dsink` needs it.
   row_value logsumexp = detail::absent;
   /// Receives the gradient of the sink: a value for each row or, if it is a single element, their
-  /// sum. It needs `sink` and `logsumexp`. A sink of +inf counts as having all the mass, even
-  /// beside a score of +inf.
+  /// sum. It needs `sink`, and `logsumexp` if the kernel takes that. Given that, a sink of +inf
+  /// counts as having all the mass, even beside a score of +inf.
   output_view dsink{};
   /// Receives the gradient of entmax's alpha: a value for each row or, if it is a single element,
   /// their sum.
@@ -59,6 +59,12 @@ struct gradient_options {
   output_view db{};
   /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`.
   softnorm::executor executor = detail::this_thread;
+  /// Receives the gradient of normalized attention's gain: a value for each row or, if it is a
+  /// single element, their sum.
+  output_view dgain{};
+  /// Receives the gradient of normalized attention's shift: a value for each row or, if it is a
+  /// single element, their sum.
+  output_view dshift{};
 };
 
 /// For the backward pass of a kernel that takes `norm_options`. Give it the weight that the forward
