@@ -224,6 +224,10 @@ class arguments {
       return {{groups_, rows_, 2 * cols_}, real_type};
     if (chosen.parameters[0] == "q" && is_among(name, "v out")) return {same, real_type};
     if (chosen.parameters[0] == "q" && name == "work") return {{1, 1, 1 << 16}, SOFTNORM_F64};
+    if (name == "dy" && in("route")) return {best, real_type};
+    if (name == "dy" && (in("logsumexp") || in("entropy"))) return {each_row, real_type};
+    if (name == "dtable") return {{1, groups_, 2 * (rows_ + cols_) + 5}, real_type};
+    if (is_among(name, "dgain dfactor drate dexponent")) return {each_row, compute_type()};
     if (name == "p") return {{1, rows_ + 1, cols_}, real_type};
     if (name == "draft") return {channels, SOFTNORM_I32};
     if (name == "work")

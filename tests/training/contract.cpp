@@ -41,6 +41,10 @@ real objective(const spec& op, const step& s) {
     if (s.is_live(i)) terms.push_back(s.dy.begin()[i] * got.y.begin()[i]);
     if (op.is(adds_other)) terms.push_back(s.other.begin()[i] * s.x.begin()[i]);
   }
+  for (int64_t row = 0; row < s.row_count() && op.is(reduces); ++row) {
+    const real reduced = got.logsumexp.begin()[row];
+    if (reduced > -inf) terms.push_back(s.other.begin()[row * s.size.cols] * reduced);
+  }
   return sum(terms);
 }
 
@@ -126,7 +130,8 @@ TEST_CASE("a team shares the rows of a backward pass, unless it sums over them",
     s.has_sums = s.totals = turn % 2 == 0;
     const results alone = run(op, s);
     const bool has_weight = op.kind != family::scores && !op.is(by_channel);
-    const bool refuses = op.kind == family::loss || (s.has_sums && (has_weight || !op.p.empty()));
+    const bool refuses =
+        op.kind == family::loss || op.is(by_group) || (s.has_sums && (has_weight || !op.p.empty()));
     s.team = 3;
     try {
       return same_bits(run(op, s), alone) && !refuses ? "" : "the team's result is wrong";

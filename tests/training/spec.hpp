@@ -6,6 +6,7 @@
 #include <softnorm/training.hpp>
 #include <string>
 
+#include "../support/array.hpp"
 #include "tracked.hpp"
 
 namespace test::training {
@@ -42,7 +43,10 @@ struct row {
   tracked scale;
   real p[2] = {};
   real eps = 0;
-  tracked penalty_share;  // of a z-loss, over that of the rest of the loss
+  tracked penalty_share;          // of a z-loss, over that of the rest of the loss
+  tracked upstream;               // the dy of a row that is reduced
+  shape size;                     // of x
+  std::vector<int64_t> elements;  // their numbers in x
 
   std::size_t count() const { return z.size(); }
   tracked n() const { return static_cast<real>(z.size()); }
@@ -71,6 +75,8 @@ enum trait : unsigned {
   own_weight = 1U << 8U,       // the weight is an argument, and does not multiply dy
   needs_positive = 1U << 9U,   // a row is padding unless `other` is positive at a live class
   needs_negative = 1U << 10U,  // a row is padding unless a class besides its target is live
+  reduces = 1U << 11U,   // to a value a row in `logsumexp`, whose dy is the first column of `other`
+  by_group = 1U << 12U,  // a group's scores are normalized together
 };
 
 struct spec {
@@ -86,6 +92,7 @@ struct spec {
 };
 
 std::vector<spec> backward_specs();
+std::vector<spec> variant_specs();
 std::vector<spec> loss_specs();
 
 // Those that are wanted.
