@@ -59,6 +59,8 @@ class attention_call : public checked_call {
 
  private:
   checked_call& with_cache() {
+    refuse_repeating("k", k);
+    refuse_repeating("v", v);
     keeps("k", k, contents::values);
     keeps("v", v, contents::values);
     expect_shape("k", k, k.groups, k.rows, q.cols);

@@ -29,7 +29,7 @@ typedef struct softnorm_array {
   int32_t zero_point;  ///< of 8-bit codes
   int64_t groups, rows, cols;
   int64_t group_stride, row_stride, col_stride;  ///< in elements
-  /// NULL for a plain array. These three are set by the makers of packed and 8-bit arrays.
+  /// NULL for a plain array. These three are set by the makers of the other kinds.
   const struct softnorm_codec* codec;
   const struct softnorm_array* scales;
   double scale;  ///< or, where there are `scales`, the size of a block if it was stated
@@ -85,12 +85,18 @@ typedef struct softnorm_value {
   int64_t count;
   int64_t stride;  ///< in elements
 } softnorm_value;
-enum { SOFTNORM_ABSENT, SOFTNORM_NUMBER, SOFTNORM_PER_ROW, SOFTNORM_PER_GROUP };
+enum { SOFTNORM_ABSENT, SOFTNORM_NUMBER, SOFTNORM_PER_ROW, SOFTNORM_PER_GROUP, SOFTNORM_REPEATING };
 
 SOFTNORM_API softnorm_value softnorm_number(double number);
 SOFTNORM_API softnorm_value softnorm_per_row(const void* data, softnorm_dtype type, int64_t count);
 SOFTNORM_API softnorm_value softnorm_per_group(const void* data, softnorm_dtype type,
                                                int64_t count);
+
+/// Group g takes entry g mod their number, which must divide the groups: one of `count` values, or
+/// one of an operand's groups.
+SOFTNORM_API softnorm_value softnorm_repeating(const void* data, softnorm_dtype type,
+                                               int64_t count);
+SOFTNORM_API softnorm_array softnorm_repeating_array(softnorm_array entries);
 
 /// The columns of each row that take part.
 typedef struct softnorm_range {

@@ -57,8 +57,8 @@ class checked_call {
     admit(name, array, kind, role::kept);
   }
 
-  // An optional input in which each dimension is x's or 1. Only an output that `writes` admits
-  // after it may take its place.
+  // An optional input in which each dimension is x's or 1, or whose groups repeat. Only an output
+  // that `writes` admits after it may take its place.
   SOFTNORM_INLINE void broadcasts(const char* name, const tensor& array,
                                   contents kind = contents::reals) {
     if (!array.present()) return;
@@ -76,8 +76,21 @@ class checked_call {
   // Rows of `length` for x's rows, where a dimension of size 1 broadcasts.
   SOFTNORM_INLINE void expect_rows_of(const char* name, const tensor& array, index length) const {
     if (array.groups == 1 && array.rows == 1 && array.cols == length) return;
-    expect_shape(name, array, array.groups == 1 ? 1 : x_.groups, array.rows == 1 ? 1 : x_.rows,
-                 array.cols == 1 ? 1 : length);
+    expect_broadcast(name, array, length);
+  }
+
+  // The number of entries that repeat through the groups.
+  SOFTNORM_NOINLINE void expect_period(const char* name, index count) const {
+    if (x_.groups != 0 && (count == 0 || x_.groups % count != 0)) {
+      fail(kernel_, "%s repeats %lld entries, which does not divide the %lld groups of %s", name,
+           printable(count), printable(x_.groups), x_name_);
+    }
+  }
+
+  // For an array whose groups have a meaning of their own.
+  SOFTNORM_INLINE void refuse_repeating(const char* name, const tensor& array) const {
+    if (array.repeats)
+      fail(kernel_, "%s cannot be repeating: only an operand or a row value can", name);
   }
 
   // An output with `width` values for each row. Returns it as groups x rows x width.
@@ -144,7 +157,9 @@ class checked_call {
     if (is_constant(value)) return;
     const index count = value.detail_count;
     const bool by_group = value.detail_spread == spread::per_group;
-    if (by_group ? count != x_.groups : count != x_.rows && count != row_count()) {
+    if (value.detail_spread == spread::repeating) {
+      expect_period(name, count);
+    } else if (by_group ? count != x_.groups : count != x_.rows && count != row_count()) {
       fail(kernel_, "%s has %lld values per_%s, but %s has %lld groups of %lld rows", name,
            printable(count), by_group ? "group" : "row", x_name_, printable(x_.groups),
            printable(x_.rows));
@@ -203,7 +218,7 @@ class checked_call {
   }
 
  private:
-  static constexpr int most_arguments = 24;
+  static constexpr int most_arguments = 28;
 
   // clang-format off
   enum class role { kept, input, operand, scales, output, computed_scales, early_output, full_output };
@@ -253,6 +268,13 @@ class checked_call {
                                      : (types_for(kind) >> static_cast<unsigned>(type) & 1U) != 0;
   }
 
+  SOFTNORM_NOINLINE void expect_broadcast(const char* name, const tensor& array,
+                                          index length) const {
+    if (array.repeats) expect_period(name, array.groups);
+    expect_shape(name, array, array.groups == 1 || array.repeats ? array.groups : x_.groups,
+                 array.rows == 1 ? 1 : x_.rows, array.cols == 1 ? 1 : length);
+  }
+
   SOFTNORM_INLINE void admit(const char* name, const tensor& array, contents kind, role use) {
     if (!fits(array.type, kind)) fail_type(name, array, kind);
     admit_layout(name, array, use);
@@ -283,6 +305,8 @@ class checked_call {
                                           const row_value* value = nullptr, index block = 0) {
     if (!is_addressable(array)) fail_layout(name, array, "has a negative size or overflows");
     if (is_empty(array)) return;
+    if (array.groups > 1 && (use == role::input || use >= role::early_output))
+      refuse_repeating(name, array);
     if (array.data == nullptr) fail_layout(name, array, "has a null pointer");
     const tensor stored = as_stored(array);
     if (is_written(use) && !has_no_gaps(stored) && overlaps_itself(stored))
@@ -357,12 +381,11 @@ class checked_call {
   SOFTNORM_COLD void expect_array(const char* name, const row_value& value, const domain& allowed) {
     expect_count(name, value);
     const index count = value.detail_count;
-    const bool by_group = value.detail_spread == spread::per_group;
     const line values = line_of(array_of(value), {});
     for (index i = 0; i < count; ++i) {
       const double each = values.get(i);
       if (allowed.holds(each)) continue;
-      if (by_group) fail_value(name, each, allowed, "group", i);
+      if (goes_by_group(value)) fail_value(name, each, allowed, "group", i);
       fail_value(name, each, allowed, "row", i % x_.rows, count > x_.rows ? i / x_.rows : -1);
     }
   }

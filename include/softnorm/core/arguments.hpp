@@ -131,3 +131,16 @@ using output = output_view;
 
 }  // namespace detail
 SOFTNORM_END_SHARED
+
+SOFTNORM_BEGIN_DETAIL
+
+template <class Array>
+SOFTNORM_INLINE bool is_writable([[maybe_unused]] const bare<Array>& array) {
+  if constexpr (std::is_same_v<bare<Array>, any_view>) {
+    return array.writable;
+  } else {
+    return std::is_convertible_v<Array, output_view>;
+  }
+}
+
+SOFTNORM_END

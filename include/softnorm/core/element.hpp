@@ -12,7 +12,8 @@ enum class element : std::uint8_t {
   none, f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean, f8_e4m3, f8_e5m2, long_double,
   quantized,  // a byte for each value, as the argument's `coding` says
   q8_0,       // the same in blocks that start with their scale: sizes count values, and strides bytes
-  bits        // flags packed in 32-bit words: sizes count flags, and the row stride counts words
+  bits,       // flags packed in 32-bit words: sizes count flags, and the row stride counts words
+  wrapped     // only in a tile, whose rows run past the last group of an array that repeats
 };
 // clang-format on
 
@@ -94,7 +95,7 @@ inline const char* name_of(element type) {
     case element::quantized: return "a quantized view";
     case element::q8_0: return "a q8_0 view";
     case element::bits: return "packed bits";
-    case element::none: break;
+    case element::wrapped: case element::none: break;
   }
   // clang-format on
   return "absent";
@@ -125,7 +126,8 @@ inline double load_number(const void* address, element type) {
     case element::f8_e4m3: return static_cast<double>(widen_float8(load_unaligned<std::uint8_t>(address), e4m3));
     case element::f8_e5m2: return static_cast<double>(widen_float8(load_unaligned<std::uint8_t>(address), e5m2));
     case element::long_double: return cast_in_usual_mode<double>(load_unaligned<long double>(address));
-    case element::quantized: case element::q8_0: case element::bits: case element::none: break;
+    case element::quantized: case element::q8_0: case element::bits: case element::wrapped:
+    case element::none: break;
   }
   // clang-format on
   return 0;
@@ -152,7 +154,8 @@ inline void store_number(void* address, element type, double value) {
     case element::u32: case element::i32: return store_index<std::uint32_t>(address, value);
     case element::u64: case element::i64: return store_index<std::uint64_t>(address, value);
     case element::boolean: case element::f8_e4m3: case element::f8_e5m2: case element::long_double:
-    case element::quantized: case element::q8_0: case element::bits: case element::none: break;
+    case element::quantized: case element::q8_0: case element::bits: case element::wrapped:
+    case element::none: break;
   }
   // clang-format on
 }

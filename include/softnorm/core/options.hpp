@@ -4,6 +4,7 @@
 #include <softnorm/core/bits.hpp>
 #include <softnorm/core/executor.hpp>
 #include <softnorm/core/range.hpp>
+#include <softnorm/core/repeating.hpp>
 
 SOFTNORM_BEGIN_SHARED
 namespace detail {

@@ -14,7 +14,7 @@ inline constexpr bool is_half = std::is_same_v<typename element_traits<T>::type,
 template <class T>
 using if_half = require<is_half<T> && !std::is_arithmetic_v<T>>;
 
-enum class spread : std::uint8_t { absent, constant, per_row, per_group };
+enum class spread : std::uint8_t { absent, constant, per_row, per_group, repeating };
 
 }  // namespace detail
 SOFTNORM_END_SHARED
@@ -39,7 +39,8 @@ namespace detail {
 using number = any_real;
 }  // namespace detail
 
-/// A number, `per_row(values)` or `per_group(values)`. It copies a number and refers to an array.
+/// A number, `per_row(values)`, `per_group(values)` or `repeating(values)`. It copies a number and
+/// refers to an array.
 struct row_value {
   template <class = detail::own_copy>
   SOFTNORM_METHOD constexpr row_value() {}  // NOLINT(modernize-use-equals-default)
@@ -112,6 +113,10 @@ SOFTNORM_INLINE bool equals(const row_value& value, double constant) {
   return is_constant(value) && value.detail_constant == constant;
 }
 
+SOFTNORM_INLINE bool goes_by_group(const row_value& value) {
+  return value.detail_spread >= spread::per_group;
+}
+
 inline tensor array_of(const row_value& value) {
   tensor array;
   array.data = const_cast<char*>(value.detail_data);
@@ -123,9 +128,10 @@ inline tensor array_of(const row_value& value) {
 }
 
 SOFTNORM_NOINLINE inline double look_up(const row_value& value, place at, index rows) {
-  const index position = value.detail_spread == spread::per_group ? at.group
-                         : value.detail_count == rows             ? at.row
-                                                                  : at.group * rows + at.row;
+  const index position = value.detail_spread == spread::per_group   ? at.group
+                         : value.detail_spread == spread::repeating ? at.group % value.detail_count
+                         : value.detail_count == rows               ? at.row
+                                                                    : at.group * rows + at.row;
   SOFTNORM_ASSERT(is_given(value) && position >= 0 && position < value.detail_count);
   return line_of(array_of(value), {}).get(position);
 }

@@ -13,6 +13,7 @@ struct tensor {
   // In elements, and 0 along a dimension of size 1, which so broadcasts.
   index group_stride = 0, row_stride = 0, col_stride = 0;
   element type = element::none;
+  bool repeats = false;  // group g of a call is its group g mod `groups`
 
   template <class = detail::own_copy>
   SOFTNORM_METHOD constexpr tensor() {}  // NOLINT(modernize-use-equals-default)
@@ -101,10 +102,16 @@ struct line {
   }
 };
 
-SOFTNORM_INLINE index offset_of(const tensor& array, place at) {
+SOFTNORM_INLINE index offset_within(const tensor& array, place at) {
   SOFTNORM_ASSERT(at.group >= 0 && (at.group < array.groups || array.group_stride == 0));
   SOFTNORM_ASSERT(at.row >= 0 && (at.row < array.rows || array.row_stride == 0));
   return at.group * array.group_stride + at.row * array.row_stride;
+}
+
+// The same for a place in a call, whose groups may be more than those of an array that repeats.
+SOFTNORM_INLINE index offset_of(const tensor& array, place at) {
+  if (SOFTNORM_UNLIKELY(array.repeats)) at.group %= array.groups;
+  return offset_within(array, at);
 }
 
 SOFTNORM_INLINE line line_of(const tensor& array, place at) {
@@ -125,7 +132,7 @@ SOFTNORM_INLINE bool has_plain_rows(const tensor& array, index cols) {
 template <class T>
 SOFTNORM_INLINE T* plain_row(const tensor& array, place at) {
   SOFTNORM_ASSERT(array.type == element_of<T> || !array.present());
-  return reinterpret_cast<T*>(array.data) + offset_of(array, at);
+  return reinterpret_cast<T*>(array.data) + offset_within(array, at);
 }
 
 // Plain rows that are evenly spaced, as those of one group are. They are null if the array is

@@ -35,6 +35,14 @@ output_view view_of_bits(const char* kernel, const char* name, const softnorm_ar
 
 constexpr softnorm_codec packed_bits{&view_of_bits};
 
+output_view view_of_repeating(const char* kernel, const char* name, const softnorm_array& entries) {
+  output_view all = plain_array(kernel, name, entries);
+  all.repeats = all.groups > 0;
+  return all;
+}
+
+constexpr softnorm_codec repeating_entries{&view_of_repeating};
+
 void run_task(const void* work, index number) { (*static_cast<const task*>(work))(number); }
 
 softnorm_status record_failure(softnorm_status status, const char* message) {
@@ -82,10 +90,11 @@ operand_view operand(const char* kernel, const char* name, const softnorm_array&
 row_value value(const char* kernel, const char* name, const softnorm_value& value) {
   if (value.kind == SOFTNORM_NUMBER && value.data == nullptr) return value.number;
   if (value.kind == SOFTNORM_ABSENT && value.number == 0 && value.data == nullptr) return {};
-  if ((value.kind != SOFTNORM_PER_ROW && value.kind != SOFTNORM_PER_GROUP) || value.number != 0)
+  if (value.kind < SOFTNORM_PER_ROW || value.kind > SOFTNORM_REPEATING || value.number != 0)
     fail_to_match(kernel, name, "softnorm_number, softnorm_per_row or softnorm_per_group");
   const tensor values(value.data, element_named(kernel, name, value.type),
                       view<char>(nullptr, {1, 1, value.count}, {0, 0, value.stride}));
+  if (value.kind == SOFTNORM_REPEATING) return repeating(values);
   return value.kind == SOFTNORM_PER_ROW ? per_row(values) : per_group(values);
 }
 
@@ -168,6 +177,16 @@ softnorm_value softnorm_per_row(const void* data, softnorm_dtype type, int64_t c
 
 softnorm_value softnorm_per_group(const void* data, softnorm_dtype type, int64_t count) {
   return {SOFTNORM_PER_GROUP, type, 0, data, count, 1};
+}
+
+softnorm_value softnorm_repeating(const void* data, softnorm_dtype type, int64_t count) {
+  return {SOFTNORM_REPEATING, type, 0, data, count, 1};
+}
+
+// Packed bits have one group, which serves all as it is, and no operand is an 8-bit view.
+softnorm_array softnorm_repeating_array(softnorm_array entries) {
+  if (entries.codec == nullptr) entries.codec = &softnorm::detail::c::repeating_entries;
+  return entries;
 }
 
 softnorm_range softnorm_causal() { return {SOFTNORM_CAUSAL, {}, {}}; }

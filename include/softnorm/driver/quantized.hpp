@@ -1,4 +1,5 @@
-// Hands a tile's rows to the codec that an 8-bit view brings with it.
+// Reaches the rows that are found by their places, such as those of an 8-bit view, through its
+// codec.
 #pragma once
 
 #include <softnorm/driver/staging.hpp>
@@ -15,10 +16,22 @@ SOFTNORM_INLINE tile_part part_of(const tile_place& at, interval rows, interval 
           rows.begin,     rows.end,     cols.begin,    cols.end};
 }
 
+template <class T>
+SOFTNORM_NOINLINE void read_wrapped(const tensor& array, const tile_place& at, const window<T>& w,
+                                    const tile_memory& to) {
+  for (index row = w.first_row; row < w.last_row; ++row) {
+    const interval cols = w.cols[row];
+    read_line(line_of(array, at.at(row)).from(cols.begin), cols.size(),
+              to.row_as<T>(row) + cols.begin);
+  }
+}
+
 // `read_window` for an array of any kind, 8-bit views too.
 template <class T>
 SOFTNORM_NOINLINE void read_tile(const tile_memory& from, const tile_place& at, const window<T>& w,
                                  const tile_memory& to) {
+  if (from.type == element::wrapped)
+    return read_wrapped(*reinterpret_cast<const tensor*>(from.data), at, w, to);
   if (!is_quantized(from.type)) return read_window(from, w, to);
   if constexpr (is_float<T>) {
     const array_argument& view = view_in(from);

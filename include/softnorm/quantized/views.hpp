@@ -8,15 +8,6 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-template <class Array>
-SOFTNORM_INLINE bool is_writable([[maybe_unused]] const bare<Array>& array) {
-  if constexpr (std::is_same_v<bare<Array>, any_view>) {
-    return array.writable;
-  } else {
-    return std::is_convertible_v<Array, output_view>;
-  }
-}
-
 inline void check_codes(const char* name, element type, index zero_point) {
   if (type != element::i8 && type != element::u8 && type != element::f8_e4m3 &&
       type != element::f8_e5m2)

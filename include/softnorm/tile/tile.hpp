@@ -17,8 +17,8 @@ enum access : std::uint8_t {
 };
 
 // A tile's rows in one array. Columns keep the numbers that they have in x, so an array that holds
-// only some of them has `data` where column 0 would be. For an 8-bit view `data` is the view
-// itself, whose codec finds the rows by their places.
+// only some of them has `data` where column 0 would be. For an 8-bit view, or rows that are
+// `wrapped`, `data` is the view itself, in which the rows are found by their places.
 struct tile_memory {
   char* data = nullptr;
   index row_bytes = 0;
@@ -313,7 +313,7 @@ struct tile : window<T>, tile_place {
   // Where `array`, of x's shape or broadcasting to it, holds this tile.
   SOFTNORM_INLINE tile_memory memory_of(const tensor& array) const {
     if (!array.present()) return {};
-    if (SOFTNORM_UNLIKELY(array.type != element_of<T> || array.col_stride != 1)) {
+    if (SOFTNORM_UNLIKELY(array.type != element_of<T> || array.repeats || array.col_stride != 1)) {
       const tile_memory any =
           memory_of_any(array);  // apart, so that the usual result stays in registers
       return tile_memory(any);
@@ -327,6 +327,9 @@ struct tile : window<T>, tile_place {
     if (is_quantized(array.type))
       return {reinterpret_cast<char*>(const_cast<array_argument*>(&as_argument(array))), 0, 1,
               array.type, staged};
+    if (array.repeats && array.groups > 1 && step.group != 0 &&
+        first.group % array.groups + height() > array.groups)
+      return {reinterpret_cast<char*>(const_cast<tensor*>(&array)), 0, 1, element::wrapped, staged};
     const bool contiguous = array.col_stride == 1 || width <= 1;
     const bool converts = is_float<T> && (array.type == element::bf16 || size_of(array.type) == 1 ||
                                           (array.type == element::f16 && vec<T>::converts_f16));

@@ -12,6 +12,7 @@ class row_chunks {
  public:
   static constexpr index most = 128;
   index count;
+  index heads = 1;  // if several, rows are numbered through one head's groups, then the next's
 
   // Each has about a task's worth of elements or more, and at least `least_rows`.
   row_chunks(const tensor& x, index least_rows) : rows_(x.groups * x.rows) {
@@ -70,13 +71,31 @@ void share_whole_items(const executor& threads, index count, index cost, const W
 template <class T>
 using chunk_work = function_ref<void(tile<T>&, index chunk)>;
 
+// `run_rows` for rows that are numbered head by head. Group g is of the head g mod `heads`, and a
+// tile has rows of one group only.
+template <class T>
+SOFTNORM_NOINLINE void run_rows_by_head(row_plan plan, index heads, interval numbers,
+                                        const executor* split, tile_work<T> work) {
+  const index samples = plan.x.groups / heads;
+  while (numbers.size() > 0) {
+    const place at = place_of(numbers.begin, plan.x.rows);
+    const index count = at_most(numbers.size(), plan.x.rows - at.row);
+    const index group = at.group % samples * heads + at.group / samples;
+    plan.groups = {group, group + 1};
+    run_rows<T>(plan, {at.row, at.row + count}, split, work);
+    numbers.begin += count;
+  }
+}
+
 // With `splits`, threads may share a long row, which then is a tile of its own.
 template <class T>
 SOFTNORM_NOINLINE void for_each_tile_in(const row_chunks& chunks, const row_plan& plan,
                                         const executor& threads, bool splits, chunk_work<T> work) {
   const auto run = [&](index first, index last, const executor* split = nullptr) {
     for (; first < last; ++first) {
-      run_rows<T>(plan, chunks[first], split, [&](tile<T>& shape) { work(shape, first); });
+      const auto in_chunk = [&](tile<T>& shape) { work(shape, first); };
+      chunks.heads == 1 ? run_rows<T>(plan, chunks[first], split, in_chunk)
+                        : run_rows_by_head<T>(plan, chunks.heads, chunks[first], split, in_chunk);
     }
   };
   const index cost = chunks[0].size() * plan.x.cols;

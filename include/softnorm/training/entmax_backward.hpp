@@ -69,7 +69,7 @@ struct entmax_backward_kernel {
                   const gradient_options& o) {
     score_gradient_call<T> call(name, saves::output, y, dy, dx, o, offers::dalpha);
     call.expect("alpha", alpha, {1, double{largest<T>}, ">= 1 and finite in the compute type"});
-    row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate);
+    row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate, alpha);
     call.differentiates(dalpha);
     // The limit keeps the sums finite. So large an s cancels out of its own gradient.
     const auto power = [](vec<T> p, vec<T> exponent) {

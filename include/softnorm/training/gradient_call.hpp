@@ -1,10 +1,10 @@
-// What all backward passes share: their arrays, the last step of dx, and the gradients of numbers.
+// What all backward passes share: their arrays, the last step of dx, and the order of their rows.
 #pragma once
 
 #include <softnorm/call/bind.hpp>
 #include <softnorm/tile/row_terms.hpp>
-#include <softnorm/training/chunks.hpp>
 #include <softnorm/training/options.hpp>
+#include <softnorm/training/row_gradient.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -63,41 +63,6 @@ SOFTNORM_INLINE source<T> no_slope(tile<T>& shape) {
   return {shape, tile_memory{}};
 }
 
-inline void write_or_add(const line& to, index position, double value, bool accumulate) {
-  to.set(position, accumulate ? to.get(position) + value : value);
-}
-
-// The gradient of a row value: one for each row, or their sum.
-class row_gradient {
- public:
-  row_gradient(checked_call& call, const char* name, const tensor& out, bool accumulate)
-      : out_(out),
-        is_total_(out.groups == 1 && out.rows == 1 && out.cols == 1 && call.row_count() != 1),
-        accumulate_(accumulate) {
-    is_total_ ? call.uses(name, out, true) : void(out_ = call.may_write_each_row(name, out));
-  }
-
-  bool is_wanted() const { return out_.present(); }
-  bool is_total() const { return is_total_; }
-
-  template <class T>
-  SOFTNORM_NOINLINE void add(index chunk, const tile<T>& shape, const wide<T>& values) {
-    if (is_total_) return total_.add(chunk, shape, values);
-    for (index row = 0; row < shape.height() && is_wanted(); ++row)
-      write_or_add(line_of(out_, shape.at(row)), 0, values[row], accumulate_);
-  }
-
-  void finish() const {
-    if (is_total_) write_or_add(line_of(out_, {}), 0, total_.result(), accumulate_);
-  }
-
- private:
-  tensor out_;
-  bool is_total_;
-  bool accumulate_;
-  row_total total_;
-};
-
 template <class T>
 class gradient_call : public checked_call {
  public:
@@ -116,7 +81,19 @@ class gradient_call : public checked_call {
   // Has the call compute the gradient of a row value. There may be three.
   void differentiates(row_gradient& parameter) {
     if (parameter.is_wanted()) parameters_[count_++] = &parameter;
-    has_total_ |= parameter.is_total();
+    has_total_ |= parameter.is_summed();
+    sums_by_head(parameter.heads());
+  }
+
+  // Has the chunks take the rows head by head. That suits a sum for each group too.
+  void sums_by_head(index heads) {
+    const auto suits_any = [&](index count) { return count == 1 || count == x().groups; };
+    if (heads != heads_ && !suits_any(heads) && !suits_any(heads_)) {
+      fail(kernel(),
+           "the gradients that repeat must have one number of heads, but have %lld and %lld",
+           printable(heads_), printable(heads));
+    }
+    if (heads_ == 1 || !suits_any(heads)) heads_ = heads;
   }
 
  protected:
@@ -137,8 +114,11 @@ class gradient_call : public checked_call {
       return;
     }
     refuse_team(*this, threads);
-    for_each_tile_in<T>(row_chunks(x(), by_columns ? least_summed_rows : 1), plan, threads,
-                        !by_columns, on_dx);
+    row_chunks chunks(x(), by_columns ? least_summed_rows : 1);
+    chunks.heads = heads_;
+    if (heads_ > 1) chunks.count = at_most(chunks.count, row_gradient::most_chunks_of_heads);
+    for (int nth = 0; nth < count_; ++nth) parameters_[nth]->start(chunks.count);
+    for_each_tile_in<T>(chunks, plan, threads, !by_columns, on_dx);
     for (int nth = 0; nth < count_; ++nth) parameters_[nth]->finish();
   }
 
@@ -149,6 +129,7 @@ class gradient_call : public checked_call {
  private:
   row_gradient* parameters_[3] = {};
   int count_ = 0;
+  index heads_ = 1;
   bool has_total_ = false;
 };
 

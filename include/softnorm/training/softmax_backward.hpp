@@ -46,7 +46,7 @@ struct softmax_backward_kernel {
   template <class T>
   static void run(const input& y, const input& dy, const output& dx, const gradient_options& o) {
     score_gradient_call<T> call(name, saves::output, y, dy, dx, o, offers::dsink);
-    row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
+    row_gradient dsink(call, "dsink", o.dsink, o.accumulate, o.sink);
     call.differentiates(dsink);
     call.for_each_tile([&](score_gradient_tile<T>& t) {
       const wide<T> mean = mean_under(t.saved, t.dy);
@@ -62,7 +62,7 @@ struct log_softmax_backward_kernel {
   template <class T>
   static void run(const input& y, const input& dy, const output& dx, const gradient_options& o) {
     score_gradient_call<T> call(name, saves::output, y, dy, dx, o, offers::dsink);
-    row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
+    row_gradient dsink(call, "dsink", o.dsink, o.accumulate, o.sink);
     call.differentiates(dsink);
     const auto if_live = [](const auto& v, const auto& g) { return zero_where(is_excluded(v), g); };
     const auto rule = [](const auto& v, const auto& g, vec<T> total) {

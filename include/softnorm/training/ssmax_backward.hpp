@@ -13,9 +13,9 @@ void run_ssmax_backward(const char* name, const tensor& x, const tensor& y, cons
   call.reads("y", y);
   call.expect("s", s, any_finite<T>);
   call.expect("b", b, any_finite<T>);
-  row_gradient ds(call, "ds", o.ds, o.accumulate);
-  row_gradient db(call, "db", o.db, o.accumulate);
-  row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
+  row_gradient ds(call, "ds", o.ds, o.accumulate, s);
+  row_gradient db(call, "db", o.db, o.accumulate, b);
+  row_gradient dsink(call, "dsink", o.dsink, o.accumulate, o.sink);
   call.differentiates(dsink);
   call.differentiates(ds);
   call.differentiates(db);
