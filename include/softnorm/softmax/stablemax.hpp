@@ -5,6 +5,21 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// A common factor that keeps the largest term, and so the sum, well within range.
+template <class T>
+SOFTNORM_INLINE vec<T> stablemax_unit(vec<T> max) {
+  return select(max < T{0}, at_most(T{1} - max, T(0x1p100)),
+                select(max > T(0x1p64), T(0x1p-64), vec<T>(1)));
+}
+
+// s(z) times that factor.
+template <class T>
+struct stablemax_term {
+  SOFTNORM_INLINE vec<T> operator()(vec<T> z, vec<T> unit) const {
+    return select(z < T{0}, unit / (T{1} - z), (z + T{1}) * unit);
+  }
+};
+
 struct stablemax_kernel {
   static constexpr const char* name = "stablemax";
 
@@ -12,13 +27,7 @@ struct stablemax_kernel {
   static void run(const input& x, const output& y, const score_options& o) {
     score_call<T>(name, x, y, o).for_each_tile([](score_tile<T>& z, const tile_memory& out) {
       const vec<T> max = max_of_finite_rows(z, out);
-      // A common factor that keeps the largest term, and so the sum, well within range.
-      const vec<T> unit = select(max < T{0}, at_most(T{1} - max, T(0x1p100)),
-                                 select(max > T(0x1p64), T(0x1p-64), vec<T>(1)));
-      const auto term = [](vec<T> v, vec<T> by) {
-        return select(v < T{0}, by / (T{1} - v), (v + T{1}) * by);
-      };
-      normalize(out, term, z, unit);
+      normalize(out, stablemax_term<T>{}, z, stablemax_unit(max));
     });
   }
 };
