@@ -11,6 +11,7 @@
 #include <softnorm/training/entmax_backward.hpp>
 #include <softnorm/training/entmax_loss.hpp>
 #include <softnorm/training/group_norm_backward.hpp>
+#include <softnorm/training/gumbel_loss.hpp>
 #include <softnorm/training/layer_norm_backward.hpp>
 #include <softnorm/training/maxsup_loss.hpp>
 #include <softnorm/training/nkd_loss.hpp>
@@ -19,9 +20,11 @@
 #include <softnorm/training/power_norm.hpp>
 #include <softnorm/training/psl_loss.hpp>
 #include <softnorm/training/sigmoid_losses.hpp>
+#include <softnorm/training/soft_top_k_loss.hpp>
 #include <softnorm/training/softmax_backward.hpp>
 #include <softnorm/training/spectral_norm.hpp>
 #include <softnorm/training/ssmax_backward.hpp>
+#include <softnorm/training/stablemax_loss.hpp>
 #include <softnorm/training/unified_norm.hpp>
 #include <softnorm/training/wcdas.hpp>
 #include <softnorm/training/z_loss.hpp>

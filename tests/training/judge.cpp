@@ -66,6 +66,9 @@ class comparison {
     r.penalty_share = penalty_share_ / share_;
     std::copy_n(s_.p, 2, r.p);
     if (op_.kind == family::scores) r.logsumexp = got_.logsumexp.begin()[number];
+    const auto weighted = [&](tracked value) {
+      return s_.row_weight.empty() ? value : value * s_.row_weight.begin()[number];
+    };
     trackeds slopes;
     for (const int64_t i : elements) {
       const tracked scaled = s_.scale == 1 ? s_.x.begin()[i] : tracked(s_.x.begin()[i]) * s_.scale;
@@ -80,7 +83,7 @@ class comparison {
                          : s_.dy.begin()[i]);
       r.other.emplace_back(s_.other.begin()[i]);
       r.weight.push_back(weight);
-      slopes.push_back(s_.scale * share_ * (1 - bent * bent));
+      slopes.push_back(s_.scale * weighted(share_) * (1 - bent * bent));
     }
     const expected want = op_.oracle(r);
     for (std::size_t nth = 0; nth < elements.size(); ++nth) {
@@ -92,8 +95,8 @@ class comparison {
     }
     for (int which = 0; which < 2; ++which)
       dp_[which][s_.totals ? 0 : number].push_back(want.dp[static_cast<std::size_t>(which)]);
-    losses_[number].push_back(want.loss + want.penalty);
-    loss_.push_back(want.loss * share_ + want.penalty * penalty_share_);
+    losses_[number].push_back(weighted(want.loss + want.penalty));
+    loss_.push_back(weighted(want.loss * share_ + want.penalty * penalty_share_));
   }
 
   using terms = std::map<int64_t, trackeds>;

@@ -255,6 +255,77 @@ expected decoupled_softmax(const row& r) {
           found};
 }
 
+expected stablemax_loss(const row& r) {
+  const trackeds s = each_of(
+      r.count(), [&](size_t i) { return r.z[i].value < 0 ? 1 / (1 - r.z[i]) : r.z[i] + 1; });
+  const tracked whole = total(s);
+  return {each_of(r.count(),
+                  [&](size_t i) {
+                    const tracked slope = r.z[i].value < 0 ? s[i] * s[i] : 1;
+                    return slope * (1 / whole - r.is_target(i) / s[i]);
+                  }),
+          {},
+          {},
+          -log(s[r.target] / whole)};
+}
+
+expected gumbel_loss(const row& r) {
+  expected want;
+  trackeds terms;
+  for (size_t i = 0; i < r.count(); ++i) {
+    const real clamped = std::clamp(r.z[i].value, -4.0L, 10.0L);
+    const tracked u = exp(clamped == r.z[i].value ? -r.z[i] : -clamped);
+    const tracked rise = through(u, std::expm1(u.value), std::exp(u.value));
+    const real miss =
+        u.value < 1 ? std::log(-std::expm1(-u.value)) : std::log1p(-std::exp(-u.value));
+    terms.push_back(i == r.target ? u : through(u, -miss, 1 / rise.value));
+    want.dz.push_back(clamped != r.z[i].value ? 0 : i == r.target ? -u : u / rise);
+  }
+  want.loss = total(terms);
+  return want;
+}
+
+// Where the sigmoids of z sum to k: by bisection, and then by Newton's steps, of which the last
+// carries the errors of the scores.
+tracked soft_threshold(const trackeds& z, double k) {
+  double rough = 0;
+  for (double step = 32; step > 1e-5; step /= 2) {
+    double mass = 0;
+    for (const tracked v : z) mass += 1 / (1 + std::exp(rough - static_cast<double>(v.value)));
+    rough += mass > k ? step : -step;
+  }
+  tracked t = rough;
+  for (int round = 0; round < 3; ++round) {
+    trackeds tails;
+    real whole = -k;
+    real slope = 0;
+    for (const tracked v : z) {
+      const tracked tail = sigmoid(-abs(v - t.value));
+      tails.push_back(v.value > t.value ? -tail : tail);
+      whole += v.value > t.value ? 1 : 0;
+      slope += tail.value * (1 - tail.value);
+    }
+    t = t.value + (total(tails) + whole) / slope;
+  }
+  return t;
+}
+
+expected soft_top_k_loss(const row& r) {
+  const size_t n = r.count();
+  if (n <= 3) return {trackeds(n)};
+  const auto is_positive = [&](size_t i) { return r.other[i].value > 0; };
+  const real found = total(n, [&](size_t i) { return is_positive(i) ? 1 : 0; }).value;
+  const tracked t = soft_threshold(r.z, 3);
+  const trackeds rest = each_of(n, [&](size_t i) { return sigmoid(t - r.z[i]); });
+  const trackeds v = each_of(n, [&](size_t i) { return sigmoid(r.z[i] - t) * rest[i]; });
+  const trackeds u = each_of(n, [&](size_t i) { return is_positive(i) ? -rest[i] / found : 0; });
+  const tracked ratio = total(u) / total(v);
+  return {each_of(n, [&](size_t i) { return u[i] - v[i] * ratio; }),
+          {},
+          {},
+          total(n, [&](size_t i) { return is_positive(i) ? softplus(t - r.z[i]) : 0; }) / found};
+}
+
 }  // namespace
 
 #define LOSS(...) nullptr, CALL(a.result = __VA_ARGS__)
@@ -315,6 +386,10 @@ std::vector<spec> loss_specs() {
           [](tracked /*d*/) { return tracked(1); }),
       {"decoupled_softmax_loss", loss, no_targets | needs_positive,
        LOSS(sn::decoupled_softmax_loss(a.x, a.flags, a.loss)), decoupled_softmax},
+      {"stablemax_loss", loss, 0, LOSS(sn::stablemax_loss(a.x, a.targets, a.loss)), stablemax_loss},
+      {"gumbel_loss", loss, 0, LOSS(sn::gumbel_loss(a.x, a.targets, a.loss)), gumbel_loss},
+      {"soft_top_k_loss", loss, no_targets | needs_positive,
+       LOSS(sn::soft_top_k_loss(a.x, a.flags, 3, a.loss)), soft_top_k_loss},
   };
 }
 

@@ -86,6 +86,9 @@ std::vector<loss> all_losses() {
           LOSS(distillation_loss, by_teacher, b.of(b.teacher), 0.5, o),
           LOSS(adaptive_kl_loss, by_teacher, b.of(b.teacher), o),
           LOSS(nkd_loss, by_teacher | by_target, b.of(b.teacher), b.targets, 1.5, 2, o),
+          LOSS(stablemax_loss, by_target, b.targets, o),
+          LOSS(gumbel_loss, by_target, b.targets, o),
+          LOSS(soft_top_k_loss, by_labels, b.of(b.positives), 2, o),
           LOSS(decoupled_softmax_loss, by_labels, b.of(b.positives), o)};
 #undef LOSS
 }
@@ -103,11 +106,12 @@ void pad_from(int64_t first, batch& b, mark how) {
 }
 
 // The loss, then that of each row and then the gradient, with zeros up to `rows`.
-floats results_of(const loss& kernel, batch b, int64_t rows) {
+floats results_of(const loss& kernel, batch b, int64_t rows, const sn::row_value& weight = 1) {
   floats losses(b.targets.size(), 42);
   sn::loss_options o;
   o.dx = b.of(b.x);
   o.losses = losses;
+  o.row_weight = weight;
   if (!b.keep.empty()) o.keep = sn::rows(b.keep.data(), b.rows, 1);
   floats all{static_cast<float>(kernel.call(b, o))};
   losses.resize(static_cast<std::size_t>(rows));
@@ -135,6 +139,25 @@ TEST_CASE("padding changes neither a mean nor its gradient", "[training]") {
         }
       }
     }
+  }
+}
+
+TEST_CASE("a row of weight 0 gives nothing, whatever it holds, but counts in a mean",
+          "[training]") {
+  for (const loss& kernel : all_losses()) {
+    const floats weights{-2, -2, -2, 0, 0, 0};
+    batch spoiled(6, 5);
+    spoiled.fill_from(3, spoiled.x, not_a_number);
+    spoiled.fill_from(4, spoiled.x, infinite);
+    spoiled.x[27] = -infinite;  // the last row's target
+    const floats alone = results_of(kernel, batch(3, 5), 6);
+    reals wanted(alone.size());
+    for (std::size_t i = 0; i < alone.size(); ++i)
+      wanted[i] = alone[i] * (i >= 1 && i <= 6 ? -2.0L : -1.0L);  // a row's own loss is not divided
+    // Without that target the row has no label, and would be padding.
+    if ((kernel.marks & by_labels) != 0) spoiled.x[27] = infinite;
+    CAPTURE(kernel.name);
+    CHECK_CLOSE(results_of(kernel, spoiled, 6, sn::per_row(weights)), wanted, 8, 1e-7L);
   }
 }
 

@@ -26,6 +26,10 @@ void choose_scores(const spec& op, step& s, chooser& choose) {
   for (int64_t row = 0; row < s.row_count() && op.kind == family::loss && !s.keep.empty(); ++row) {
     if (choose.one_in(6)) std::fill_n(s.keep.begin() + row * s.size.cols, s.size.cols, 0);
   }
+  if (op.kind == family::loss && choose.one_in(2)) {
+    for (int64_t row = 0; row < s.row_count(); ++row)
+      s.row_weight.push_back(choose.among<real>({1, 0, -0.75, 0.3125, 100}));
+  }
   // What an excluded position or an ignored row holds has no effect.
   for (int64_t i = 0; i < s.size.size(); ++i) {
     if (s.is_live(i)) continue;
@@ -62,6 +66,10 @@ void set_options(const spec& op, const step& s, arrays& memory, arguments& a) {
   if (!op.is(takes_x) && s.softcap != 0) a.of_scores.x = sn::operand_view(a.x);
   a.of_scores.accumulate = a.of_norm.accumulate = s.accumulate;
   a.loss.reduction = s.totals ? sn::reduction::sum : sn::reduction::mean;
+  if (!s.row_weight.empty()) {
+    a.loss.row_weight = sn::per_row(
+        sn::operand_view(memory.add(s.type, {1, 1, s.row_count()}, s.row_weight).erased()));
+  }
   a.flags = sn::operand_view(
       memory.add(flag, s.size, each(s.other, [](real v) { return v > 0; })).erased());
   if (s.weight.empty()) return;
@@ -101,7 +109,7 @@ std::string step::describe() const {
        << ", layouts " << static_cast<int>(order) << " and " << static_cast<int>(dx_order)
        << ", in place " << in_place << ", accumulate " << accumulate << ", totals " << totals
        << ", scale " << scale << ", softcap " << softcap << ", window " << window << ", keep "
-       << !keep.empty() << ", weight " << !weight.empty();
+       << !keep.empty() << ", weight " << !weight.empty() << ", row_weight " << !row_weight.empty();
   return text.str();
 }
 

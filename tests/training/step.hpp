@@ -24,6 +24,7 @@ struct step {
   reals earlier;  // in dx
   reals weight;   // none if it is absent, as are the next
   reals keep;
+  reals row_weight;
   std::vector<int64_t> targets;
   double weight_offset = 0;
   double scale = 1;

@@ -331,6 +331,13 @@ SOFTNORM_API softnorm_status softnorm_group_norm_backward(softnorm_array x, soft
                                                           double eps,
                                                           const softnorm_norm_gradient_options* o);
 
+/// Returns the mean or the sum over the rows of a binary cross-entropy for each class, on y =
+/// e^(-e^-z) (Alexandridis et al., 2022). A row's loss is -ln y at its target plus the sum of -ln(1
+/// - y) over the other classes. As in the authors' code, z is first clamped to [-4, 10], so the
+/// gradient is 0 outside. Their clamp of the whole batch's loss to [0, 20] is left to you.
+SOFTNORM_API softnorm_status softnorm_gumbel_loss(softnorm_array x, softnorm_array targets,
+                                                  double* result, const softnorm_loss_options* o);
+
 /// The backward pass of `layer_norm`: dx = (t - mean t - h mean(t h)) / sqrt(variance + eps). h is
 /// the normalized x, and t is dy times the weight.
 SOFTNORM_API softnorm_status softnorm_layer_norm_backward(softnorm_array x, softnorm_array dy,
@@ -454,6 +461,13 @@ SOFTNORM_API softnorm_status softnorm_sphereface2_loss(softnorm_array x, softnor
                                                        double* result,
                                                        const softnorm_loss_options* o);
 
+/// Returns the mean or the sum over the rows of the soft top-k loss (Gupta et al., 2024). A row's
+/// loss is the mean over its positives of -ln y, with y = soft_top_k(z, k). The option `scale` is
+/// the paper's sharpness.
+SOFTNORM_API softnorm_status softnorm_soft_top_k_loss(softnorm_array x, softnorm_array positives,
+                                                      softnorm_value k, double* result,
+                                                      const softnorm_loss_options* o);
+
 /// The backward pass of `softmax` by any algorithm, `sparse_softmax` and `top_k_gate`: dz = y (dy -
 /// sum y dy). For `top_k_gate`, pass the k weights as y, and scatter dx by their indices.
 SOFTNORM_API softnorm_status softnorm_softmax_backward(softnorm_array y, softnorm_array dy,
@@ -503,6 +517,12 @@ SOFTNORM_API softnorm_status softnorm_ssmax_biased_backward(softnorm_array x, so
                                                             softnorm_array dy, softnorm_array dx,
                                                             softnorm_value s, softnorm_value b,
                                                             const softnorm_gradient_options* o);
+
+/// Returns the mean or the sum over the rows of -ln y at the target, with y = stablemax(z) (Prieto
+/// et al., 2025). Its gradient is dz = (y - the one-hot target) / (1 + |z|).
+SOFTNORM_API softnorm_status softnorm_stablemax_loss(softnorm_array x, softnorm_array targets,
+                                                     double* result,
+                                                     const softnorm_loss_options* o);
 
 /// Unified Normalization (Yang et al., 2022): x / sqrt(v + eps), where v is the geometric mean,
 /// over a window of steps, of each channel's mean of x^2. During the warm-up v is the batch's own

@@ -1759,6 +1759,23 @@ SOFTNORM_DEFINE(group_norm_backward_kernel, softnorm_group_norm_backward, x,
                 (x, dy, dx, groups, eps, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(gumbel_loss_kernel)
+template <class T>
+static softnorm_status softnorm_gumbel_loss_in(softnorm_array x, softnorm_array targets,
+                                               double* result, const softnorm_loss_options* o) {
+  static constexpr const char* name = "gumbel_loss";
+  return c::status_of([&] {
+    auto& answer = c::target_of(name, "result", result);
+    answer = sn::gumbel_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets),
+                             c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(gumbel_loss_kernel, softnorm_gumbel_loss, x,
+                (softnorm_array x, softnorm_array targets, double* result,
+                 const softnorm_loss_options* o),
+                (x, targets, result, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(layer_norm_backward_kernel)
 template <class T>
 static softnorm_status softnorm_layer_norm_backward_in(softnorm_array x, softnorm_array dy,
@@ -2071,6 +2088,25 @@ SOFTNORM_DEFINE(sphereface2_loss_kernel, softnorm_sphereface2_loss, x,
                 (x, targets, p, result, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(soft_top_k_loss_kernel)
+template <class T>
+static softnorm_status softnorm_soft_top_k_loss_in(softnorm_array x, softnorm_array positives,
+                                                   softnorm_value k, double* result,
+                                                   const softnorm_loss_options* o) {
+  static constexpr const char* name = "soft_top_k_loss";
+  return c::status_of([&] {
+    auto& answer = c::target_of(name, "result", result);
+    answer =
+        sn::soft_top_k_loss(c::leading<T>(name, "x", x), c::operand(name, "positives", positives),
+                            c::value(name, "k", k), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(soft_top_k_loss_kernel, softnorm_soft_top_k_loss, x,
+                (softnorm_array x, softnorm_array positives, softnorm_value k, double* result,
+                 const softnorm_loss_options* o),
+                (x, positives, k, result, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(softmax_backward_kernel)
 template <class T>
 static softnorm_status softnorm_softmax_backward_in(softnorm_array y, softnorm_array dy,
@@ -2196,6 +2232,23 @@ SOFTNORM_DEFINE(ssmax_biased_backward_kernel, softnorm_ssmax_biased_backward, x,
                 (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
                  softnorm_value s, softnorm_value b, const softnorm_gradient_options* o),
                 (x, y, dy, dx, s, b, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(stablemax_loss_kernel)
+template <class T>
+static softnorm_status softnorm_stablemax_loss_in(softnorm_array x, softnorm_array targets,
+                                                  double* result, const softnorm_loss_options* o) {
+  static constexpr const char* name = "stablemax_loss";
+  return c::status_of([&] {
+    auto& answer = c::target_of(name, "result", result);
+    answer = sn::stablemax_loss(c::leading<T>(name, "x", x), c::array(name, "targets", targets),
+                                c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(stablemax_loss_kernel, softnorm_stablemax_loss, x,
+                (softnorm_array x, softnorm_array targets, double* result,
+                 const softnorm_loss_options* o),
+                (x, targets, result, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(unified_norm_kernel)

@@ -17,9 +17,6 @@ struct decoupled_softmax_loss_kernel {
     const auto negative = [](vec<T> z, vec<T> flag) {
       return select(flag == T{0}, z, -infinity<T>);
     };
-    const auto positive = [](vec<T> z, vec<T> flag) {
-      return select(flag == T{0}, -infinity<T>, z);
-    };
     const auto terms = [](vec<T> z, vec<T> flag, const log_sum<T>& whole) {
       const mask<T> absent = (flag == T{0}) | is_excluded(z);
       const vec<T> margin = select(absent, -infinity<T>, -whole(z));
@@ -39,10 +36,7 @@ struct decoupled_softmax_loss_kernel {
               (sums.second * each * t.share).rounded());
       return sums.first * each;
     };
-    result = call.run(loss, [&](loss_tile<T>& t) {
-      const source<T> flags(t.shape, positives);
-      return rows_with_nothing_live<T>(derive(compact(positive), t.z, flags));
-    });
+    result = call.run(loss, [&](loss_tile<T>& t) { return rows_without_positive(t, positives); });
   }
 };
 

@@ -26,4 +26,12 @@ SOFTNORM_NOINLINE row_set rows_with_nothing_live(const source<T>& values) {
   return found;
 }
 
+// The active rows in which `positives` flags no live class.
+template <class T>
+SOFTNORM_NOINLINE row_set rows_without_positive(loss_tile<T>& t, const tensor& positives) {
+  const auto positive = [](vec<T> z, vec<T> flag) { return select(flag == T{0}, -infinity<T>, z); };
+  const source<T> flags(t.shape, positives);
+  return rows_with_nothing_live<T>(derive(compact(positive), t.z, flags));
+}
+
 SOFTNORM_END

@@ -1,0 +1,86 @@
+// The option `row_weight` at the edges. The contract suite has it for every loss.
+#include <softnorm/training.hpp>
+
+#include "../support/refusals.hpp"
+#include "../support/scenario.hpp"
+
+using namespace test;
+
+namespace {
+
+using classes = std::vector<int>;
+
+}  // namespace
+
+TEST_CASE("a loss scale saves a gradient that f16 would lose", "[training]") {
+  const std::vector<sn::f16> x{sn::f16(20.0F), sn::f16(0.0F)};
+  std::vector<sn::f16> dx(2);
+  sn::loss_options o;
+  o.dx = dx;
+  sn::cross_entropy(x, classes{0}, o);
+  CHECK(static_cast<float>(dx[1]) == 0);
+
+  o.row_weight = 0x1p17;  // which is itself beyond f16
+  const real wanted = 0x1p17L / (1 + std::exp(20.0L));
+  CHECK_CLOSE(floats{static_cast<float>(sn::cross_entropy(x, classes{0}, o))}, {wanted});
+  CHECK(static_cast<float>(dx[0]) == f16.round(-wanted));
+  CHECK(static_cast<float>(dx[1]) == f16.round(wanted));
+}
+
+TEST_CASE("a negative weight turns an infinite loss, and leaves no -0", "[training]") {
+  const floats x{-infinite, 0, 0, 0};
+  floats dx(4, 42);
+  floats losses(2, 42);
+  sn::loss_options o;
+  o.row_weight = -3;
+  o.dx = sn::rows(dx.data(), 2, 2);
+  o.losses = losses;
+  const auto logits = sn::rows(x.data(), 2, 2);
+  CHECK(sn::cross_entropy(logits, classes{0, -100}, o) == -HUGE_VAL);
+  CHECK(same_bits(reals(losses.begin(), losses.end()), {-inf, 0}));
+  CHECK(same_bits(reals(dx.begin(), dx.end()), {0, -3, 0, 0}));
+  CHECK(sn::stablemax_loss(logits, classes{0, -100}, o) == -HUGE_VAL);
+  CHECK(same_bits(reals(dx.begin(), dx.end()), {0, 0, 0, 0}));
+}
+
+TEST_CASE("weighted shards add up to their rows, with a weight for each group", "[training]") {
+  const floats x = ramp(24, 4);
+  const classes targets{2, 5, -100, 0};
+  const floats weights{-0.5, 3};
+  floats whole(24);
+  floats parts(24);
+  floats logsumexp(4);
+  sn::loss_options o;
+  o.z_loss = 0.01;
+  o.row_weight = sn::per_group(weights);
+  o.dx = sn::view(whole.data(), {2, 2, 6});
+  const double wanted = sn::cross_entropy(sn::view(x.data(), {2, 2, 6}), targets, o);
+  sn::logsumexp(sn::rows(x.data(), 4, 6), logsumexp);
+  o.logsumexp = sn::per_row(logsumexp);
+  double total = 0;
+  for (const int first : {0, 3}) {
+    o.first_class = first;
+    o.dx = sn::view(parts.data() + first, {2, 2, 3}, {12, 6, 1});
+    total += sn::cross_entropy(sn::view(x.data() + first, {2, 2, 3}, {12, 6, 1}), targets, o);
+  }
+  CHECK_CLOSE(floats{static_cast<float>(total)}, {wanted});
+  CHECK_CLOSE(parts, reals(whole.begin(), whole.end()), 16);
+}
+
+TEST_CASE_METHOD(fixture, "misused row weights", "[training][misuse]") {
+  const classes targets{0, 1, 2};
+  sn::loss_options o;
+  o.dx = out;
+  o.losses = few;
+  for (const double weight : {HUGE_VAL, -1e39, std::nan("")}) {
+    const std::vector<double> weights{1, 1, weight};
+    o.row_weight = weight;
+    REFUSES("row_weight must be finite", sn::cross_entropy(in, targets, o));
+    o.row_weight = sn::per_row(weights);
+    REFUSES("row_weight must be finite", sn::distillation_loss(in, in, 0, o));
+  }
+  o.row_weight = sn::per_row(x);
+  REFUSES("row_weight has 12 values", sn::cross_entropy(in, targets, o));
+  o.row_weight = sn::per_row(sn::row(y.data(), 3));
+  REFUSES("overlaps", sn::cross_entropy(in, targets, o));
+}
