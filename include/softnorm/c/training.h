@@ -227,6 +227,16 @@ typedef struct softnorm_sphereface2_parameters {
   double bias;
 } softnorm_sphereface2_parameters;
 
+/// The backward pass of `soft_top_k`: dz = v (dy - sum v dy / sum v), where v = y (1 - y). The
+/// second term comes from the threshold, which moves to keep the row's sum.
+SOFTNORM_API softnorm_status softnorm_soft_top_k_backward(softnorm_array y, softnorm_array dy,
+                                                          softnorm_array dx,
+                                                          const softnorm_gradient_options* o);
+
+/// The backward pass of `gumbel_activation`: dz = -y ln(y) dy, and 0 where y is.
+SOFTNORM_API softnorm_status softnorm_gumbel_activation_backward(
+    softnorm_array y, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o);
+
 /// (x - mean) / sqrt(variance + eps), with each channel's mean and variance over all samples and
 /// positions of this batch. It also updates the running values as PyTorch does: running = (1 -
 /// momentum) running + momentum x the batch's value. Give those to `batch_norm` for inference. The
@@ -368,6 +378,17 @@ SOFTNORM_API softnorm_status
 softnorm_l2_normalize_backward(softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
                                const softnorm_norm_gradient_options* o);
 
+/// The backward pass of `logsumexp`: dz = dy softmax(z), with the sink in the denominator. The
+/// option `dsink` receives dy times the sink's own share.
+SOFTNORM_API softnorm_status softnorm_logsumexp_backward(softnorm_array x, softnorm_array dy,
+                                                         softnorm_array dx,
+                                                         const softnorm_gradient_options* o);
+
+/// The backward pass of `entropy`: dz = -dy p (ln p + H), with p = softmax(z) and its entropy H.
+SOFTNORM_API softnorm_status softnorm_entropy_backward(softnorm_array x, softnorm_array dy,
+                                                       softnorm_array dx,
+                                                       const softnorm_gradient_options* o);
+
 /// Returns the mean or the sum over the rows of -ln softmax(z) at the target + lambda (max z - mean
 /// z), with the mean over the live scores (Zhou et al., 2025).
 SOFTNORM_API softnorm_status softnorm_maxsup_loss(softnorm_array x, softnorm_array targets,
@@ -382,6 +403,13 @@ SOFTNORM_API softnorm_status softnorm_nkd_loss(softnorm_array x, softnorm_array 
                                                softnorm_array targets, double gamma,
                                                double temperature, double* result,
                                                const softnorm_loss_options* o);
+
+/// The backward pass of `normalized_attention`. With h = (z - mean) / (deviation + 0.001), it is dz
+/// = gain ((dy - mean dy) / (deviation + 0.001) - h mean(h dy) / deviation), where the means are
+/// over the live scores. The options `dgain` and `dshift` receive sum h dy and sum dy.
+SOFTNORM_API softnorm_status
+softnorm_normalized_attention_backward(softnorm_array x, softnorm_array dy, softnorm_array dx,
+                                       softnorm_value gain, const softnorm_gradient_options* o);
 
 /// Online Normalization (Chiley et al., 2019): (x - mean) / sqrt(variance + eps), with each
 /// feature's running mean and variance from before the sample. It takes the samples in order, and
@@ -443,6 +471,41 @@ SOFTNORM_API softnorm_status softnorm_psl_loss(softnorm_array x, softnorm_array 
                                                softnorm_psl_activation activation, double tau,
                                                double* result, const softnorm_loss_options* o);
 
+/// The backward pass of `stablemax`: dz = y (dy - sum y dy) / (1 + |z|).
+SOFTNORM_API softnorm_status softnorm_stablemax_backward(softnorm_array x, softnorm_array y,
+                                                         softnorm_array dy, softnorm_array dx,
+                                                         const softnorm_gradient_options* o);
+
+/// The backward pass of `power_softmax`: dz = power y (dy - sum y dy) / z, and 0 where y is. It
+/// needs no eps, since y shows what that did.
+SOFTNORM_API softnorm_status softnorm_power_softmax_backward(softnorm_array x, softnorm_array y,
+                                                             softnorm_array dy, softnorm_array dx,
+                                                             double power,
+                                                             const softnorm_gradient_options* o);
+
+/// The backward pass of `softplus_attention`: dz = c y (dy - sum y dy) sigmoid(c z) / softplus(c
+/// z), with c = ln(head_dim) ln(n) and n live scores.
+SOFTNORM_API softnorm_status softnorm_softplus_attention_backward(
+    softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx, double head_dim,
+    const softnorm_gradient_options* o);
+
+/// The backward pass of `softplus_attention_reweight`: dz = power y (dy - sum y dy) / (z - shift /
+/// n) with n live scores, and 0 where y is.
+SOFTNORM_API softnorm_status softnorm_softplus_attention_reweight_backward(
+    softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx, double power,
+    softnorm_value shift, const softnorm_gradient_options* o);
+
+/// The backward pass of `sa_softmax`: dz = p ((1 + z) dy - sum z p dy), with p = softmax(z).
+SOFTNORM_API softnorm_status softnorm_sa_softmax_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx,
+                                                          const softnorm_gradient_options* o);
+
+/// The backward pass of `sa_softmax_normalized`. With p = softmax(z), w = high - low, a = (z - low)
+/// / w and m = sum a p dy, it is dz = p (a dy - m + dy / w). The lowest score, if it is below 0,
+/// gets (m - sum p dy) / w more, and the highest, if it is above 0, gets m / w less.
+SOFTNORM_API softnorm_status softnorm_sa_softmax_normalized_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o);
+
 /// Returns the mean or the sum over the rows of a binary cross-entropy for each class (Zhai et al.,
 /// 2023). With l = z + bias, a row's loss is softplus(-l) at its target plus the sum of softplus(l)
 /// over the other classes. The option `scale` is the learned temperature.
@@ -460,6 +523,14 @@ SOFTNORM_API softnorm_status softnorm_sphereface2_loss(softnorm_array x, softnor
                                                        softnorm_sphereface2_parameters p,
                                                        double* result,
                                                        const softnorm_loss_options* o);
+
+/// The backward pass of `sinkhorn`, through all its half steps: the gradient of what that wrote,
+/// whether or not it had converged. It runs the forward pass again, and keeps each step's factors
+/// in `work`. The executor may not be a `team_member`.
+SOFTNORM_API softnorm_status softnorm_sinkhorn_backward(softnorm_array x, softnorm_array dy,
+                                                        softnorm_array dx, softnorm_array work,
+                                                        double half_steps,
+                                                        const softnorm_gradient_options* o);
 
 /// Returns the mean or the sum over the rows of the soft top-k loss (Gupta et al., 2024). A row's
 /// loss is the mean over its positives of -ln y, with y = soft_top_k(z, k). The option `scale` is

@@ -1509,6 +1509,40 @@ SOFTNORM_DEFINE(attention_work_size_kernel, softnorm_attention_work_size, q,
 
 #else
 
+#if SOFTNORM_IS_IN_PART(soft_top_k_backward_kernel)
+template <class T>
+static softnorm_status softnorm_soft_top_k_backward_in(softnorm_array y, softnorm_array dy,
+                                                       softnorm_array dx,
+                                                       const softnorm_gradient_options* o) {
+  static constexpr const char* name = "soft_top_k_backward";
+  return c::status_of([&] {
+    sn::soft_top_k_backward(c::leading<T>(name, "y", y), c::array(name, "dy", dy),
+                            c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(soft_top_k_backward_kernel, softnorm_soft_top_k_backward, y,
+                (softnorm_array y, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (y, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(gumbel_activation_backward_kernel)
+template <class T>
+static softnorm_status softnorm_gumbel_activation_backward_in(softnorm_array y, softnorm_array dy,
+                                                              softnorm_array dx,
+                                                              const softnorm_gradient_options* o) {
+  static constexpr const char* name = "gumbel_activation_backward";
+  return c::status_of([&] {
+    sn::gumbel_activation_backward(c::leading<T>(name, "y", y), c::array(name, "dy", dy),
+                                   c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(gumbel_activation_backward_kernel, softnorm_gumbel_activation_backward, y,
+                (softnorm_array y, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (y, dy, dx, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(batch_norm_training_kernel)
 template <class T>
 static softnorm_status softnorm_batch_norm_training_in(softnorm_array x, softnorm_array y,
@@ -1864,6 +1898,40 @@ SOFTNORM_DEFINE(l2_normalize_backward_kernel, softnorm_l2_normalize_backward, x,
                 (x, dy, dx, eps, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(logsumexp_backward_kernel)
+template <class T>
+static softnorm_status softnorm_logsumexp_backward_in(softnorm_array x, softnorm_array dy,
+                                                      softnorm_array dx,
+                                                      const softnorm_gradient_options* o) {
+  static constexpr const char* name = "logsumexp_backward";
+  return c::status_of([&] {
+    sn::logsumexp_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                           c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(logsumexp_backward_kernel, softnorm_logsumexp_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(entropy_backward_kernel)
+template <class T>
+static softnorm_status softnorm_entropy_backward_in(softnorm_array x, softnorm_array dy,
+                                                    softnorm_array dx,
+                                                    const softnorm_gradient_options* o) {
+  static constexpr const char* name = "entropy_backward";
+  return c::status_of([&] {
+    sn::entropy_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                         c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(entropy_backward_kernel, softnorm_entropy_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(maxsup_loss_kernel)
 template <class T>
 static softnorm_status softnorm_maxsup_loss_in(softnorm_array x, softnorm_array targets,
@@ -1900,6 +1968,24 @@ SOFTNORM_DEFINE(nkd_loss_kernel, softnorm_nkd_loss, x,
                 (softnorm_array x, softnorm_array teacher, softnorm_array targets, double gamma,
                  double temperature, double* result, const softnorm_loss_options* o),
                 (x, teacher, targets, gamma, temperature, result, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(normalized_attention_backward_kernel)
+template <class T>
+static softnorm_status softnorm_normalized_attention_backward_in(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_value gain,
+    const softnorm_gradient_options* o) {
+  static constexpr const char* name = "normalized_attention_backward";
+  return c::status_of([&] {
+    sn::normalized_attention_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                      c::array(name, "dx", dx), c::value(name, "gain", gain),
+                                      c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(normalized_attention_backward_kernel, softnorm_normalized_attention_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_value gain,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, gain, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(online_norm_kernel)
@@ -2049,6 +2135,113 @@ SOFTNORM_DEFINE(psl_loss_kernel, softnorm_psl_loss, x,
                 (x, targets, activation, tau, result, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(stablemax_backward_kernel)
+template <class T>
+static softnorm_status softnorm_stablemax_backward_in(softnorm_array x, softnorm_array y,
+                                                      softnorm_array dy, softnorm_array dx,
+                                                      const softnorm_gradient_options* o) {
+  static constexpr const char* name = "stablemax_backward";
+  return c::status_of([&] {
+    sn::stablemax_backward(c::leading<T>(name, "x", x), c::array(name, "y", y),
+                           c::array(name, "dy", dy), c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(stablemax_backward_kernel, softnorm_stablemax_backward, x,
+                (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, y, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(power_softmax_backward_kernel)
+template <class T>
+static softnorm_status softnorm_power_softmax_backward_in(softnorm_array x, softnorm_array y,
+                                                          softnorm_array dy, softnorm_array dx,
+                                                          double power,
+                                                          const softnorm_gradient_options* o) {
+  static constexpr const char* name = "power_softmax_backward";
+  return c::status_of([&] {
+    sn::power_softmax_backward(c::leading<T>(name, "x", x), c::array(name, "y", y),
+                               c::array(name, "dy", dy), c::array(name, "dx", dx), power,
+                               c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(power_softmax_backward_kernel, softnorm_power_softmax_backward, x,
+                (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
+                 double power, const softnorm_gradient_options* o),
+                (x, y, dy, dx, power, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(softplus_attention_backward_kernel)
+template <class T>
+static softnorm_status softnorm_softplus_attention_backward_in(softnorm_array x, softnorm_array y,
+                                                               softnorm_array dy, softnorm_array dx,
+                                                               double head_dim,
+                                                               const softnorm_gradient_options* o) {
+  static constexpr const char* name = "softplus_attention_backward";
+  return c::status_of([&] {
+    sn::softplus_attention_backward(c::leading<T>(name, "x", x), c::array(name, "y", y),
+                                    c::array(name, "dy", dy), c::array(name, "dx", dx), head_dim,
+                                    c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(softplus_attention_backward_kernel, softnorm_softplus_attention_backward, x,
+                (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
+                 double head_dim, const softnorm_gradient_options* o),
+                (x, y, dy, dx, head_dim, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(softplus_attention_reweight_backward_kernel)
+template <class T>
+static softnorm_status softnorm_softplus_attention_reweight_backward_in(
+    softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx, double power,
+    softnorm_value shift, const softnorm_gradient_options* o) {
+  static constexpr const char* name = "softplus_attention_reweight_backward";
+  return c::status_of([&] {
+    sn::softplus_attention_reweight_backward(
+        c::leading<T>(name, "x", x), c::array(name, "y", y), c::array(name, "dy", dy),
+        c::array(name, "dx", dx), power, c::value(name, "shift", shift), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(softplus_attention_reweight_backward_kernel,
+                softnorm_softplus_attention_reweight_backward, x,
+                (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
+                 double power, softnorm_value shift, const softnorm_gradient_options* o),
+                (x, y, dy, dx, power, shift, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(sa_softmax_backward_kernel)
+template <class T>
+static softnorm_status softnorm_sa_softmax_backward_in(softnorm_array x, softnorm_array dy,
+                                                       softnorm_array dx,
+                                                       const softnorm_gradient_options* o) {
+  static constexpr const char* name = "sa_softmax_backward";
+  return c::status_of([&] {
+    sn::sa_softmax_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                            c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(sa_softmax_backward_kernel, softnorm_sa_softmax_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(sa_softmax_normalized_backward_kernel)
+template <class T>
+static softnorm_status softnorm_sa_softmax_normalized_backward_in(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o) {
+  static constexpr const char* name = "sa_softmax_normalized_backward";
+  return c::status_of([&] {
+    sn::sa_softmax_normalized_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                       c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(sa_softmax_normalized_backward_kernel, softnorm_sa_softmax_normalized_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(siglip_loss_kernel)
 template <class T>
 static softnorm_status softnorm_siglip_loss_in(softnorm_array x, softnorm_array targets,
@@ -2086,6 +2279,25 @@ SOFTNORM_DEFINE(sphereface2_loss_kernel, softnorm_sphereface2_loss, x,
                 (softnorm_array x, softnorm_array targets, softnorm_sphereface2_parameters p,
                  double* result, const softnorm_loss_options* o),
                 (x, targets, p, result, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(sinkhorn_backward_kernel)
+template <class T>
+static softnorm_status softnorm_sinkhorn_backward_in(softnorm_array x, softnorm_array dy,
+                                                     softnorm_array dx, softnorm_array work,
+                                                     double half_steps,
+                                                     const softnorm_gradient_options* o) {
+  static constexpr const char* name = "sinkhorn_backward";
+  return c::status_of([&] {
+    sn::sinkhorn_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                          c::array(name, "dx", dx), c::array(name, "work", work), half_steps,
+                          c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(sinkhorn_backward_kernel, softnorm_sinkhorn_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_array work,
+                 double half_steps, const softnorm_gradient_options* o),
+                (x, dy, dx, work, half_steps, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(soft_top_k_loss_kernel)

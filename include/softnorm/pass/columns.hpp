@@ -45,6 +45,11 @@ SOFTNORM_INLINE void fold_down(Reducer& reducer, index height, const At& at) {
   for (; row < height; ++row) reducer.add(one_register{}, at(row));
 }
 
+// For `column_results::add`, if the values are to be added as they are.
+struct unchanged_columns {
+  SOFTNORM_INLINE identity operator()(index /*r*/) const { return {}; }
+};
+
 // The partial results of up to `panel_width` columns, which tile after tile adds to.
 template <class Reducer, class T>
 class column_results {

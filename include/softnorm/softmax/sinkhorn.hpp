@@ -7,6 +7,22 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// `work` must have room for so many `sets` of a number for each row and each column.
+inline void check_sinkhorn(checked_call& call, double half_steps, const executor& threads,
+                           const tensor& work, element compute, double sets) {
+  call.expect("half_steps", half_steps, {1, INT32_MAX, "an integer in [1, 2^31)", true});
+  refuse_team(call.kernel(), threads, "needs a barrier after each half step");
+  call.uses("work", work, true);
+  const double needed = sets * static_cast<double>(call.x().rows + call.x().cols);
+  if (work.type != compute || work.groups != 1 || work.rows != 1 ||
+      static_cast<double>(work.cols) < needed) {
+    fail(call.kernel(),
+         "work must be one row of at least %.0f of %s, but is %lld x %lld x %lld of %s", needed,
+         name_of(compute), printable(work.groups), printable(work.rows), printable(work.cols),
+         name_of(work.type));
+  }
+}
+
 // One group's matrix, and the logarithms of its row and column factors.
 template <class T>
 class sinkhorn_matrix {
@@ -24,21 +40,26 @@ class sinkhorn_matrix {
     fill_line(line_of(col_logs_, {}), x_.cols, T{0});
   }
 
-  void normalize(index half_steps) {
+  // Calls after(step) as it finishes each half step. The even ones normalize the rows.
+  void normalize(index half_steps, function_ref<void(index)> after) {
     normalize_rows();
     // Offsets come before marks, which would change their last bit.
     const bool has_marks = has_special_rows();
     row_tags_.take_offsets(all_row_logs_, x_.rows);
     if (SOFTNORM_UNLIKELY(has_marks)) mark_rows();
     if (row_tags_.are_used()) normalize_rows();
+    after(0);
     if (half_steps == 1) return;
     normalize_columns();
     col_tags_.take_offsets(line_of(col_logs_, {}), x_.cols);
     if (SOFTNORM_UNLIKELY(has_marks)) mark_columns();
     if (col_tags_.are_used()) normalize_columns();
+    after(1);
     // A later step moves a logarithm by little, so it needs no more offsets.
-    for (index step = 2; step < half_steps; ++step)
+    for (index step = 2; step < half_steps; ++step) {
       step % 2 == 0 ? normalize_rows() : normalize_columns();
+      after(step);
+    }
   }
 
   void write() const {
@@ -52,7 +73,48 @@ class sinkhorn_matrix {
     });
   }
 
- private:
+  // The matrix at an earlier step, whose logarithms were copied to these places in `work`.
+  sinkhorn_matrix with_logs(const line& of_rows, const line& of_cols) const {
+    sinkhorn_matrix earlier = *this;
+    earlier.row_logs_.data = of_rows.data;
+    earlier.col_logs_.data = of_cols.data;
+    return earlier;
+  }
+
+  const tensor& col_logs() const { return col_logs_; }
+
+  wide<T> row_logs_of(const tile<T>& shape) const {
+    return shape.by_row([&](index row) { return row_log(shape.at(row)); });
+  }
+
+  void for_each_panel(function_ref<void(interval)> work) const {
+    const executor& threads = call_.options().executor;
+    const auto width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size),
+                             vec<T>::size, panel_width<T>);
+    parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
+                 [&](index first, index last, const executor* /*split*/) {
+                   for (; first < last; ++first)
+                     work({first * width, at_most(x_.cols, (first + 1) * width)});
+                 });
+  }
+
+  // Calls work(z) for each tile of a panel. Its scratch has `outside` beyond each row's range.
+  void for_each_tile_of_panel(interval cols, T outside,
+                              function_ref<void(const source<T>&)> work) const {
+    for_each_panel_tile<T>(group_, {0, x_.rows}, cols, x_.cols, [&](tile<T>& shape) {
+      if (is_given(call_.options().range)) {
+        fill_rows(shape.scratch, shape, shape.active, outside);
+        shape.narrow([&](index row) {
+          const interval live = call_.columns(shape.at(row));
+          const index begin = clamp(live.begin, cols.begin, cols.end);
+          return interval{begin, clamp(live.end, begin, cols.end)};
+        });
+      }
+      shape.x = shape.memory_of(x_);
+      work(score_tile<T>(shape, call_.recipe()));
+    });
+  }
+
   // Calls use(z), or use(what the tags leave of z).
   void with_untagged(const source<T>& z, function_ref<void(const source<T>&)> use) const {
     if (!row_tags_.are_used() && !col_tags_.are_used()) return use(z);
@@ -69,6 +131,7 @@ class sinkhorn_matrix {
     }));
   }
 
+ private:
   T row_log(place at) const { return line_of(row_logs_, at).template get_as<T>(0); }
   T col_log(index col) const { return line_of(col_logs_, {}).template get_as<T>(col); }
 
@@ -120,17 +183,6 @@ class sinkhorn_matrix {
     });
   }
 
-  void for_each_panel(function_ref<void(interval)> work) const {
-    const executor& threads = call_.options().executor;
-    const auto width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size),
-                             vec<T>::size, panel_width<T>);
-    parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
-                 [&](index first, index last, const executor* /*split*/) {
-                   for (; first < last; ++first)
-                     work({first * width, at_most(x_.cols, (first + 1) * width)});
-                 });
-  }
-
   struct add_if_live {
     SOFTNORM_INLINE vec<T> operator()(vec<T> z, vec<T> log) const {
       return select(is_excluded(z), z, z + log);
@@ -145,25 +197,13 @@ class sinkhorn_matrix {
     return select(logsumexp == -infinity<double>, 0, factor).rounded();
   }
 
-  wide<T> row_logs_of(const tile<T>& shape) const {
-    return shape.by_row([&](index row) { return row_log(shape.at(row)); });
-  }
-
   // Adds make(r)(z + the row's logarithm) down the columns `cols`.
   template <class Reducer, class Make>
   column_results<Reducer, T> fold_columns(interval cols, const Make& make) const {
     column_results<Reducer, T> found(cols);
-    for_each_panel_tile<T>(group_, {0, x_.rows}, cols, x_.cols, [&](tile<T>& shape) {
-      if (is_given(call_.options().range)) {
-        fill_rows(shape.scratch, shape, shape.active, -infinity<T>);
-        shape.narrow([&](index row) {
-          const interval live = call_.columns(shape.at(row));
-          const index begin = clamp(live.begin, cols.begin, cols.end);
-          return interval{begin, clamp(live.end, begin, cols.end)};
-        });
-      }
-      shape.x = shape.memory_of(x_);
-      with_untagged(score_tile<T>(shape, call_.recipe()), [&](const source<T>& z) {
+    for_each_tile_of_panel(cols, -infinity<T>, [&](const source<T>& scores) {
+      const tile<T>& shape = scores.shape;
+      with_untagged(scores, [&](const source<T>& z) {
         derive(add_if_live{}, z, row_logs_of(shape).rounded()).read(shape, shape.scratch);
       });
       found.add(shape.scratch, shape.height(), make);
@@ -172,7 +212,7 @@ class sinkhorn_matrix {
   }
 
   column_results<maximum<T>, T> column_maxima(interval cols) const {
-    return fold_columns<maximum<T>>(cols, [](index /*r*/) { return unchanged; });
+    return fold_columns<maximum<T>>(cols, unchanged_columns{});
   }
 
   void normalize_columns() const {
@@ -211,18 +251,10 @@ struct sinkhorn_kernel {
   static void run(const input& x, const output& y, const output& work, number half_steps,
                   const score_options& o) {
     score_call<T> call(name, x, y, o);
-    call.expect("half_steps", half_steps, {1, INT32_MAX, "an integer in [1, 2^31)", true});
-    refuse_team(name, o.executor, "needs a barrier after each half step");
-    call.uses("work", work, true);
-    if (work.type != element_of<T> || work.groups != 1 || work.rows != 1 ||
-        work.cols < x.rows + x.cols) {
-      fail(name, "work must be one row of at least %lld of %s, but is %lld x %lld x %lld of %s",
-           printable(x.rows + x.cols), name_of(element_of<T>), printable(work.groups),
-           printable(work.rows), printable(work.cols), name_of(work.type));
-    }
+    check_sinkhorn(call, half_steps, o.executor, work, element_of<T>, 1);
     for (index group = 0; group < x.groups && !is_empty(x); ++group) {
       sinkhorn_matrix<T> matrix(call, group, work);
-      matrix.normalize(static_cast<index>(half_steps));
+      matrix.normalize(static_cast<index>(half_steps), [](index /*step*/) {});
       matrix.write();
     }
   }
