@@ -49,9 +49,11 @@ class comparison {
     std::map<int64_t, std::vector<int64_t>> all;
     for (int64_t i = 0; i < s_.size.size(); ++i) {
       const int64_t row = i / s_.size.cols;
-      const int64_t set = op_.kind != family::channels ? row
-                          : op_.is(by_channel)         ? row % s_.size.rows
-                                                       : row / (s_.size.rows / 2);
+      const int64_t set = op_.is(by_group)               ? row / s_.size.rows
+                          : op_.kind != family::channels ? row
+                          : op_.is(by_channel)           ? row % s_.size.rows
+                                                         : row / (s_.size.rows / 2);
+      if (op_.is(reduces)) all.try_emplace(set);  // a sink has a gradient in an empty row too
       if (s_.is_live(i)) all[set].push_back(i);
     }
     for (auto set = all.begin(); set != all.end();)
@@ -69,6 +71,9 @@ class comparison {
     const auto weighted = [&](tracked value) {
       return s_.row_weight.empty() ? value : value * s_.row_weight.begin()[number];
     };
+    if (op_.is(reduces)) r.upstream = s_.other.begin()[number * s_.size.cols];
+    r.size = s_.size;
+    r.elements = elements;
     trackeds slopes;
     for (const int64_t i : elements) {
       const tracked scaled = s_.scale == 1 ? s_.x.begin()[i] : tracked(s_.x.begin()[i]) * s_.scale;
