@@ -31,7 +31,7 @@ struct logsumexp_backward_kernel {
   static void run(const input& x, const input& dy, const output& dx, const gradient_options& o) {
     score_gradient_call<T> call(name, saves::input_of_reduction, x, dy, dx, o, offers::dsink);
     const row_upstream upstream(call, dy);
-    row_gradient dsink(call, "dsink", o.dsink, o.accumulate);
+    row_gradient dsink(call, "dsink", o.dsink, o.accumulate, o.sink);
     call.differentiates(dsink);
     call.for_each_tile([&](score_gradient_tile<T>& t) {
       score_tile<T> z = call.scores_of(t);

@@ -14,8 +14,8 @@ struct normalized_attention_backward_kernel {
                   const gradient_options& o) {
     score_gradient_call<T> call(name, saves::input, x, dy, dx, o, offers::dgain_and_dshift);
     call.expect("gain", gain, any_finite<T>);
-    row_gradient dgain(call, "dgain", o.dgain, o.accumulate);
-    row_gradient dshift(call, "dshift", o.dshift, o.accumulate);
+    row_gradient dgain(call, "dgain", o.dgain, o.accumulate, gain);
+    row_gradient dshift(call, "dshift", o.dshift, o.accumulate, gain);
     call.differentiates(dgain);
     call.differentiates(dshift);
     const auto terms = [](vec<T> z, vec<T> g, const standardizer<T>& h) {
