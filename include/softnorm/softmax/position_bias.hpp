@@ -58,6 +58,9 @@ struct alibi_kernel {
   }
 };
 
+inline constexpr domain kerple_rate{0, 0x1p64, "in [0, 2^64]"};
+inline constexpr domain kerple_exponent{DBL_MIN, 2, "in (0, 2]"};
+
 struct kerple_log_kernel {
   static constexpr const char* name = "kerple_log";
 
@@ -65,7 +68,7 @@ struct kerple_log_kernel {
   static void run(const output& table, const row_value& factor, const row_value& rate) {
     checked_call call(name, "table", table, true);
     call.expect("factor", factor, non_negative<T>);
-    call.expect("rate", rate, {0, 0x1p64, "in [0, 2^64]"});
+    call.expect("rate", rate, kerple_rate);
     write_by_distance<T>(call, [&](tile<T>& shape, index first) {
       const auto bias = [](vec<T> offset, vec<T> by, vec<T> a) {
         return log1p(abs(offset) * a) * by;
@@ -83,7 +86,7 @@ struct kerple_power_kernel {
   static void run(const output& table, const row_value& factor, const row_value& exponent) {
     checked_call call(name, "table", table, true);
     call.expect("factor", factor, non_negative<T>);
-    call.expect("exponent", exponent, {DBL_MIN, 2, "in (0, 2]"});
+    call.expect("exponent", exponent, kerple_exponent);
     write_by_distance<T>(call, [&](tile<T>& shape, index first) {
       const auto bias = [](vec<T> offset, vec<T> by, vec<T> p) {
         return zero_where(offset == T{0}, exp_bounded(log_normal(at_least(abs(offset), 1)) * p)) *
@@ -103,19 +106,19 @@ struct distance_layout {
 };
 
 template <class Table>
-distance_layout lay_out_distances(const Table& table, index queries, index keys, index offset) {
+distance_layout lay_out_distances(const char* name, const Table& table, index queries, index keys,
+                                  index offset) {
   const index reach = table.cols / 2;
-  expect_odd_width("by_distance", table.cols);
+  expect_odd_width(name, table.cols);
   if (table.groups != 1 && table.rows != 1) {
-    fail("by_distance", "table must have one row for each head, but has %lld groups of %lld",
+    fail(name, "table must have one row for each head, but has %lld groups of %lld",
          printable(table.groups), printable(table.rows));
   }
   const bool empty = queries == 0 || keys == 0;
   if (queries < 0 || keys < 0 ||
       (!empty && (table.cols <= 0 || offset < -reach || offset > reach ||
                   queries - 1 > reach - offset || keys - 1 > reach + offset))) {
-    fail("by_distance",
-         "%lld queries from %lld and %lld keys need more than the table's reach of %lld",
+    fail(name, "%lld queries from %lld and %lld keys need more than the table's reach of %lld",
          printable(queries), printable(offset), printable(keys), printable(reach));
   }
   return {empty ? 0 : (reach - offset) * table.col_stride,
@@ -184,12 +187,12 @@ template <class Array, std::enable_if_t<std::is_convertible_v<Array, operand_vie
 auto by_distance(Array&& table, any_integer queries, any_integer keys, any_integer offset) {
   if constexpr (detail::is_erased<Array>) {
     const operand_view all = table;
-    const auto bias = detail::lay_out_distances(all, queries, keys, offset);
+    const auto bias = detail::lay_out_distances("by_distance", all, queries, keys, offset);
     const char* first = all.data + bias.first * detail::size_of(all.type);
     return any_view(first, static_cast<dtype>(all.type), bias.shape, bias.strides);
   } else {
     const view<const detail::value_of<Array>> all = detail::view_of(table);
-    const auto bias = detail::lay_out_distances(all, queries, keys, offset);
+    const auto bias = detail::lay_out_distances("by_distance", all, queries, keys, offset);
     return decltype(all)(all.data + bias.first, bias.shape, bias.strides);
   }
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <softnorm/softmax/sinkhorn.hpp>
+#include <softnorm/training/panel_sums.hpp>
 #include <softnorm/training/score_gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// earlier + e^(z + row_log + col_log) by_row by_element, where those two arrays may be absent.
+// earlier + e^(z + row_log + col_log) by_row by_element, where those two arrays may be absent. The
+// power is a share of a line, so it is at most 1.
 template <class T>
 struct sinkhorn_term : stepwise {
   template <class Step, class Row>
@@ -14,7 +16,7 @@ struct sinkhorn_term : stepwise {
                                   const Row& by_element, const Row& earlier, vec<T> row_log,
                                   vec<T> by_row) const {
     const auto z = scores.load(step);
-    auto term = exp((z + row_log) + col_logs.load(step)) * by_row;
+    auto term = exp_bounded(at_most((z + row_log) + col_logs.load(step), T{0})) * by_row;
     if (by_element.present()) term = term * by_element.load(step);
     term = zero_where(is_excluded(z), term);
     return earlier.present() ? term + earlier.load(step) : term;
@@ -111,15 +113,12 @@ class sinkhorn_gradient {
 
   void sum_columns(interval steps, const line& sums) const {
     matrix_.for_each_panel([&](interval cols) {
-      column_results<column_sum<T>, T> found(cols);
+      panel_sums<T> found(cols);
       matrix_.for_each_tile_of_panel(cols, 0, [&](const source<T>& z) {
         sum_of_terms(z, steps).read(z.shape, z.shape.scratch);
-        found.add(z.shape.scratch, z.shape.height(), unchanged_columns{});
+        found.add(z.shape);
       });
-      T values[panel_width<T>];
-      for (index r = 0; r < found.registers(); ++r)
-        value_of_sum(found[r]).rounded().store(values + r * vec<T>::size);
-      write_line(values, cols.size(), sums.from(cols.begin));
+      found.write(sums, false);
     });
   }
 
