@@ -196,6 +196,17 @@ std::vector<neighbours> neighbour_cases() {
   all.push_back({{"batch_norm", 512, 512, 1}, {"batch_norm", 1, 512, 512}, 3});
   all.push_back({{"batch_norm/channels_last", 1, 3, 50176}, {"batch_norm", 1, 3, 50176}, 3});
   all.push_back({{"softmax_backward/channels", 4, 21, 4096}, {"softmax_backward", 4, 4096, 21}, 3});
+  for (const std::string kernel :
+       {"stablemax", "power_softmax", "softplus_attention", "softplus_attention_reweight",
+        "sa_softmax", "sa_softmax_normalized", "normalized_attention", "soft_top_k",
+        "gumbel_activation", "logsumexp", "entropy", "sinkhorn", "route", "kerple_log",
+        "kerple_power"}) {
+    all.push_back({{kernel + "_backward", 1, 1024, 64}, {kernel, 1, 1024, 64}, 3});
+    all.push_back({{kernel + "_backward", 1, 32, 4096}, {kernel, 1, 32, 4096}, 3});
+  }
+  all.push_back(
+      {{"route_backward/deepseek_v3", 1, 512, 256}, {"route/deepseek_v3", 1, 512, 256}, 3});
+  all.push_back({{"by_distance_backward", 4, 256, 256}, {"softmax_backward", 4, 256, 256}, 3});
   all.push_back({{"top_k/257", 1, 1, 128256}, {"top_k/256", 1, 1, 128256}, 3});
   with_input("route/deepseek_v3", 512, 256, input::equal);
   with_input("route", 512, 256, input::equal);

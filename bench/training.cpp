@@ -14,15 +14,20 @@ namespace {
 using T = float;
 
 // What these return is made by the first call, which is not timed.
-sn::view<float> forward_of(arrays<float>& a, double alpha) {
+template <class Forward>
+sn::view<float> output_of(arrays<float>& a, const Forward& forward) {
   const bool is_first = a.prepared.empty();
   if (is_first) a.prepared.resize(static_cast<std::size_t>(a.p.size() + 16));
   // At a cache line, as every other array is, ours and PyTorch's.
   const std::uintptr_t gap = (0 - reinterpret_cast<std::uintptr_t>(a.prepared.data())) % 64;
   const sn::view<float> y(a.prepared.data() + gap / sizeof(float),
                           {a.p.groups, a.p.rows, a.p.cols});
-  if (is_first) sn::entmax(a.x, y, alpha);
+  if (is_first) forward(y);
   return y;
+}
+
+sn::view<float> forward_of(arrays<float>& a, double alpha) {
+  return output_of(a, [&](sn::view<float> y) { sn::entmax(a.x, y, alpha); });
 }
 
 sn::norm_gradient_options with_sums(arrays<float>& a, long count, bool has_bias = true) {
@@ -80,10 +85,86 @@ table<float> of_floats() { return {}; }
 
 #endif
 
+#if __has_include(<softnorm/training/route_backward.hpp>)
+
+#define OUTPUT_OF(...) output_of(a, [&](sn::view<float> y) { __VA_ARGS__; })
+
+sn::view<float> narrowed(sn::view<float> all, long cols) {
+  return {all.data, {all.groups, all.rows, cols}};
+}
+
+void route_backward(arrays<float>& a, long k, const sn::routing_options& o) {
+  const sn::view<float> weights = OUTPUT_OF(sn::route(a.x, narrowed(y, k), a.best(k), o));
+  sn::route_backward(a.x, narrowed(weights, k), a.best(k), narrowed(a.other, k), a.y,
+                     {o.score, o.normalize});
+}
+
+// One value a row, after those of `first(1)`.
+sn::view<float> second_column(arrays<float>& a) {
+  return {a.y.data + a.row_count, {a.p.groups, a.p.rows, 1}};
+}
+
+void by_distance_backward(arrays<float>& a) {
+  const long width = 2 * std::max(a.p.rows, a.p.cols) - 1;
+  a.prepared.resize(static_cast<std::size_t>(a.p.groups * width));
+  sn::by_distance_backward(a.other, sn::rows(a.prepared.data(), a.p.groups, width), 0);
+}
+
+// Each has the parameters of its forward pass's case.
+table<float> of_variants() {
+  return {
+    KERNEL("stablemax_backward",
+           sn::stablemax_backward(a.x, OUTPUT_OF(sn::stablemax(a.x, y)), a.other, a.y)),
+        KERNEL("power_softmax_backward",
+               sn::power_softmax_backward(a.x, OUTPUT_OF(sn::power_softmax(a.x, y, 4, 1e-3)),
+                                          a.other, a.y, 4)),
+        KERNEL("softplus_attention_backward",
+               sn::softplus_attention_backward(a.x, OUTPUT_OF(sn::softplus_attention(a.x, y, 2)),
+                                               a.other, a.y, 2)),
+        KERNEL("softplus_attention_reweight_backward",
+               sn::softplus_attention_reweight_backward(
+                   a.x, OUTPUT_OF(sn::softplus_attention_reweight(a.x, y, 15, 1)), a.other, a.y, 15,
+                   1)),
+        KERNEL("sa_softmax_backward", sn::sa_softmax_backward(a.x, a.other, a.y)),
+        KERNEL("sa_softmax_normalized_backward",
+               sn::sa_softmax_normalized_backward(a.x, a.other, a.y)),
+        KERNEL("normalized_attention_backward",
+               sn::normalized_attention_backward(a.x, a.other, a.y, 1)),
+        KERNEL("soft_top_k_backward",
+               sn::soft_top_k_backward(OUTPUT_OF(sn::soft_top_k(a.x, y, 5)), a.other, a.y)),
+        KERNEL(
+            "gumbel_activation_backward",
+            sn::gumbel_activation_backward(OUTPUT_OF(sn::gumbel_activation(a.x, y)), a.other, a.y)),
+        KERNEL("logsumexp_backward", sn::logsumexp_backward(a.x, narrowed(a.other, 1), a.y)),
+        KERNEL("entropy_backward", sn::entropy_backward(a.x, narrowed(a.other, 1), a.y)),
+        KERNEL("sinkhorn_backward",
+               a.work.resize(static_cast<std::size_t>(5 * (a.p.rows + a.p.cols)));
+               sn::sinkhorn_backward(a.x, a.other, a.y, a.work, 3)),
+        KERNEL("route_backward", route_backward(a, 4, {})),
+        KERNEL("route_backward/deepseek_v3",
+               route_backward(a, 8, {sn::router_score::sigmoid, a.columns, 8, 4, true, 2.5})),
+        KERNEL("kerple_log_backward",
+               sn::kerple_log_backward(narrowed(a.other, a.odd().cols), a.first(1),
+                                       second_column(a), 1.5, 0.5)),
+        KERNEL("kerple_power_backward",
+               sn::kerple_power_backward(narrowed(a.other, a.odd().cols), a.first(1),
+                                         second_column(a), 0.5, 1.5)),
+        KERNEL("by_distance_backward", by_distance_backward(a)),
+  };
+}
+
+#else
+
+table<float> of_variants() { return {}; }
+
+#endif
+
 }  // namespace
 
 runner with_training_kernel(const std::string& kernel, const problem& p) {
-  return p.type == storage::f32 ? look_up(of_floats(), kernel, p) : nullptr;
+  table<float> all = of_floats();
+  all.merge(of_variants());
+  return p.type == storage::f32 ? look_up(all, kernel, p) : nullptr;
 }
 
 }  // namespace bench

@@ -20,9 +20,11 @@
 #include <softnorm/training/normalized_attention_backward.hpp>
 #include <softnorm/training/online_norm.hpp>
 #include <softnorm/training/pointwise_backward.hpp>
+#include <softnorm/training/position_bias_backward.hpp>
 #include <softnorm/training/power_norm.hpp>
 #include <softnorm/training/psl_loss.hpp>
 #include <softnorm/training/quotient_backward.hpp>
+#include <softnorm/training/route_backward.hpp>
 #include <softnorm/training/sa_softmax_backward.hpp>
 #include <softnorm/training/sigmoid_losses.hpp>
 #include <softnorm/training/sinkhorn_backward.hpp>

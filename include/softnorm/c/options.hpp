@@ -21,5 +21,7 @@ routing_options options(const char* name, const softnorm_routing_options* given)
 gradient_options options(const char* name, const softnorm_gradient_options* given);
 norm_gradient_options options(const char* name, const softnorm_norm_gradient_options* given);
 loss_options options(const char* name, const softnorm_loss_options* given);
+table_gradient_options options(const char* name, const softnorm_table_gradient_options* given);
+routing_gradient_options options(const char* name, const softnorm_routing_gradient_options* given);
 
 }  // namespace softnorm::detail::c

@@ -202,6 +202,53 @@ static inline softnorm_loss_options softnorm_loss_defaults(void) {
 }
 #endif
 
+/// For the backward passes of a table of position biases.
+typedef struct softnorm_table_gradient_options {
+  size_t struct_size;
+  /// Adds to the gradients, in place of writing them.
+  int32_t accumulate;
+  /// The threads to use.
+  softnorm_executor executor;
+} softnorm_table_gradient_options;
+
+SOFTNORM_API void softnorm_table_gradient_init(softnorm_table_gradient_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_table_gradient_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_table_gradient_options, softnorm_table_gradient_init)
+#else
+static inline softnorm_table_gradient_options softnorm_table_gradient_defaults(void) {
+  softnorm_table_gradient_options o;
+  softnorm_table_gradient_init(&o, sizeof o);
+  return o;
+}
+#endif
+
+/// For `route_backward`. Give it the values that the forward pass had. Leave out the bias, the
+/// groups and the scale, since the indices and the weights show what those did.
+typedef struct softnorm_routing_gradient_options {
+  size_t struct_size;
+  /// the forward pass's
+  softnorm_router_score score;
+  /// the forward pass's
+  int32_t normalize;
+  /// adds to dx, in place of writing it
+  int32_t accumulate;
+  /// the threads to use
+  softnorm_executor executor;
+} softnorm_routing_gradient_options;
+
+SOFTNORM_API void softnorm_routing_gradient_init(softnorm_routing_gradient_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_routing_gradient_defaults() \
+  SOFTNORM_DEFAULTS(softnorm_routing_gradient_options, softnorm_routing_gradient_init)
+#else
+static inline softnorm_routing_gradient_options softnorm_routing_gradient_defaults(void) {
+  softnorm_routing_gradient_options o;
+  softnorm_routing_gradient_init(&o, sizeof o);
+  return o;
+}
+#endif
+
 /// Where training stands, for `power_norm` and `unified_norm`. Give a backward pass the schedule
 /// that its forward pass had.
 typedef struct softnorm_norm_schedule {
@@ -446,6 +493,26 @@ SOFTNORM_API softnorm_status softnorm_reluformer_backward(softnorm_array x, soft
                                                           softnorm_array dx, softnorm_value gamma,
                                                           const softnorm_gradient_options* o);
 
+/// The backward pass of `by_distance`: each column of the table gets the sum of dy over the queries
+/// and keys that read it.
+SOFTNORM_API softnorm_status
+softnorm_by_distance_backward(softnorm_array dy, softnorm_array dtable, int64_t offset,
+                              const softnorm_table_gradient_options* o);
+
+/// The backward pass of `kerple_log`. With the distances d, dfactor = -sum dy ln(1 + rate d), and
+/// drate = -factor sum dy d / (1 + rate d).
+SOFTNORM_API softnorm_status softnorm_kerple_log_backward(softnorm_array dy, softnorm_array dfactor,
+                                                          softnorm_array drate,
+                                                          softnorm_value factor,
+                                                          softnorm_value rate,
+                                                          const softnorm_table_gradient_options* o);
+
+/// The backward pass of `kerple_power`. With the distances d, dfactor = -sum dy d^exponent, and
+/// dexponent = -factor sum dy d^exponent ln d.
+SOFTNORM_API softnorm_status softnorm_kerple_power_backward(
+    softnorm_array dy, softnorm_array dfactor, softnorm_array dexponent, softnorm_value factor,
+    softnorm_value exponent, const softnorm_table_gradient_options* o);
+
 /// PowerNorm (Shen et al., 2020): x / sqrt(R + eps), where R is each channel's running mean of x^2
 /// from before this batch. During the warm-up it divides by the batch's own mean of x^2 instead.
 /// Its authors take a warm-up of 10,000 and a decay of 0.9, and call `rms_norm` on each token
@@ -494,6 +561,15 @@ SOFTNORM_API softnorm_status softnorm_softplus_attention_backward(
 SOFTNORM_API softnorm_status softnorm_softplus_attention_reweight_backward(
     softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx, double power,
     softnorm_value shift, const softnorm_gradient_options* o);
+
+/// The backward pass of `route`, for which the choice of experts is a constant. With the weights w,
+/// a chosen expert gets w (dy - m) r and the others get 0, where m is sum w dy / sum w if the
+/// weights are normalized, and otherwise 0. r is 1 for a softmax, and for the other scores s' / s.
+/// A softmax that is not normalized also takes softmax(x) sum w dy from every expert.
+SOFTNORM_API softnorm_status softnorm_route_backward(softnorm_array x, softnorm_array weights,
+                                                     softnorm_array indices, softnorm_array dy,
+                                                     softnorm_array dx,
+                                                     const softnorm_routing_gradient_options* o);
 
 /// The backward pass of `sa_softmax`: dz = p ((1 + z) dy - sum z p dy), with p = softmax(z).
 SOFTNORM_API softnorm_status softnorm_sa_softmax_backward(softnorm_array x, softnorm_array dy,

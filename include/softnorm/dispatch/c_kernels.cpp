@@ -2076,6 +2076,65 @@ SOFTNORM_DEFINE(reluformer_backward_kernel, softnorm_reluformer_backward, x,
                 (x, dy, dx, gamma, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(by_distance_backward_kernel)
+template <class T>
+static softnorm_status softnorm_by_distance_backward_in(softnorm_array dy, softnorm_array dtable,
+                                                        int64_t offset,
+                                                        const softnorm_table_gradient_options* o) {
+  static constexpr const char* name = "by_distance_backward";
+  return c::status_of([&] {
+    sn::by_distance_backward(c::leading<T>(name, "dy", dy), c::array(name, "dtable", dtable),
+                             offset, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(by_distance_backward_kernel, softnorm_by_distance_backward, dy,
+                (softnorm_array dy, softnorm_array dtable, int64_t offset,
+                 const softnorm_table_gradient_options* o),
+                (dy, dtable, offset, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(kerple_log_backward_kernel)
+template <class T>
+static softnorm_status softnorm_kerple_log_backward_in(softnorm_array dy, softnorm_array dfactor,
+                                                       softnorm_array drate, softnorm_value factor,
+                                                       softnorm_value rate,
+                                                       const softnorm_table_gradient_options* o) {
+  static constexpr const char* name = "kerple_log_backward";
+  return c::status_of([&] {
+    sn::kerple_log_backward(c::leading<T>(name, "dy", dy), c::array(name, "dfactor", dfactor),
+                            c::array(name, "drate", drate), c::value(name, "factor", factor),
+                            c::value(name, "rate", rate), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(kerple_log_backward_kernel, softnorm_kerple_log_backward, dy,
+                (softnorm_array dy, softnorm_array dfactor, softnorm_array drate,
+                 softnorm_value factor, softnorm_value rate,
+                 const softnorm_table_gradient_options* o),
+                (dy, dfactor, drate, factor, rate, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(kerple_power_backward_kernel)
+template <class T>
+static softnorm_status softnorm_kerple_power_backward_in(softnorm_array dy, softnorm_array dfactor,
+                                                         softnorm_array dexponent,
+                                                         softnorm_value factor,
+                                                         softnorm_value exponent,
+                                                         const softnorm_table_gradient_options* o) {
+  static constexpr const char* name = "kerple_power_backward";
+  return c::status_of([&] {
+    sn::kerple_power_backward(c::leading<T>(name, "dy", dy), c::array(name, "dfactor", dfactor),
+                              c::array(name, "dexponent", dexponent),
+                              c::value(name, "factor", factor),
+                              c::value(name, "exponent", exponent), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(kerple_power_backward_kernel, softnorm_kerple_power_backward, dy,
+                (softnorm_array dy, softnorm_array dfactor, softnorm_array dexponent,
+                 softnorm_value factor, softnorm_value exponent,
+                 const softnorm_table_gradient_options* o),
+                (dy, dfactor, dexponent, factor, exponent, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(power_norm_kernel)
 template <class T>
 static softnorm_status softnorm_power_norm_in(softnorm_array x, softnorm_array y,
@@ -2207,6 +2266,25 @@ SOFTNORM_DEFINE(softplus_attention_reweight_backward_kernel,
                 (softnorm_array x, softnorm_array y, softnorm_array dy, softnorm_array dx,
                  double power, softnorm_value shift, const softnorm_gradient_options* o),
                 (x, y, dy, dx, power, shift, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(route_backward_kernel)
+template <class T>
+static softnorm_status softnorm_route_backward_in(softnorm_array x, softnorm_array weights,
+                                                  softnorm_array indices, softnorm_array dy,
+                                                  softnorm_array dx,
+                                                  const softnorm_routing_gradient_options* o) {
+  static constexpr const char* name = "route_backward";
+  return c::status_of([&] {
+    sn::route_backward(c::leading<T>(name, "x", x), c::array(name, "weights", weights),
+                       c::array(name, "indices", indices), c::array(name, "dy", dy),
+                       c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(route_backward_kernel, softnorm_route_backward, x,
+                (softnorm_array x, softnorm_array weights, softnorm_array indices,
+                 softnorm_array dy, softnorm_array dx, const softnorm_routing_gradient_options* o),
+                (x, weights, indices, dy, dx, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(sa_softmax_backward_kernel)

@@ -285,3 +285,42 @@ sn::loss_options c::options(const char* name, const softnorm_loss_options* given
           c::threads(name, "executor", o.executor),
           c::value(name, "row_weight", o.row_weight)};
 }
+
+SOFTNORM_EXPECT_LAST(softnorm_table_gradient_options, executor);
+
+void softnorm_table_gradient_init(softnorm_table_gradient_options* o, size_t size) {
+  const sn::table_gradient_options usual;
+  const softnorm_table_gradient_options defaults{size, static_cast<int32_t>(usual.accumulate), {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
+}
+
+sn::table_gradient_options c::options(const char* name,
+                                      const softnorm_table_gradient_options* given) {
+  if (given == nullptr) return {};
+  softnorm_table_gradient_options room;
+  const softnorm_table_gradient_options& o = completed(name, "softnorm_table_gradient_defaults",
+                                                       given, room, &softnorm_table_gradient_init);
+  return {o.accumulate != 0, c::threads(name, "executor", o.executor)};
+}
+
+SOFTNORM_EXPECT_LAST(softnorm_routing_gradient_options, executor);
+
+void softnorm_routing_gradient_init(softnorm_routing_gradient_options* o, size_t size) {
+  const sn::routing_gradient_options usual;
+  const softnorm_routing_gradient_options defaults{size,
+                                                   static_cast<softnorm_router_score>(usual.score),
+                                                   static_cast<int32_t>(usual.normalize),
+                                                   static_cast<int32_t>(usual.accumulate),
+                                                   {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
+}
+
+sn::routing_gradient_options c::options(const char* name,
+                                        const softnorm_routing_gradient_options* given) {
+  if (given == nullptr) return {};
+  softnorm_routing_gradient_options room;
+  const softnorm_routing_gradient_options& o = completed(
+      name, "softnorm_routing_gradient_defaults", given, room, &softnorm_routing_gradient_init);
+  return {c::choice<sn::router_score>(name, "score", o.score, 3), o.normalize != 0,
+          o.accumulate != 0, c::threads(name, "executor", o.executor)};
+}
