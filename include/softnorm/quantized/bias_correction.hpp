@@ -38,6 +38,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @refuses scale, softcap, bias
 /// @special A row with nothing live gives 0.
 /// @error Within 2 epsilon x max(1, sum |x|) / n.
+/// @gradient None: it corrects a trained model's rounding.
 template <class Array>
 void softmax_bias_correction(const Array& x, const output_view& beta, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_bias_correction_kernel>(x)(x, beta, o);

@@ -32,6 +32,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param ratio In (0, 1]. BiViT has 0.25.
 /// @special Every score that equals the largest gets 1, and so does every +inf.
 /// @error y is exactly 0 or 1. The comparison with ln ratio is within 2 ULP.
+/// @gradient None: y is a step function. BiViT's code passes dy straight through where |z| < 1.
 template <class Array>
 void binary_softmax(const Array& x, const output_view& y, const row_value& ratio,
                     const score_options& o = {}) {

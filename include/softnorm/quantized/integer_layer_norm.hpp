@@ -163,6 +163,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param y The output, `int32_t`, of x's shape. It may be x.
 /// @special A constant row gives the offsets. Adding the offsets saturates.
 /// @error Exact: every backend gives the result of the integer formulas in docs/quantization.md.
+/// @gradient None: it maps integers to integers.
 template <class Array>
 void integer_layer_norm(const Array& x, const output_view& y, const integer_norm_options& o = {}) {
   detail::entry_point<detail::integer_layer_norm_kernel, detail::float_for<Array>>()(x, y, o);
@@ -181,6 +182,7 @@ void integer_layer_norm(const Array& x, const output_view& y, const integer_norm
 ///   `float`.
 /// @special A NaN or an infinity in the weight or the bias is an error.
 /// @error The formulas are evaluated in `double`, and each scale is then rounded to its type.
+/// @gradient None: it prepares a trained layer for inference.
 template <class Array>
 void integer_layer_norm_terms(const Array& weight, const input_view& bias,
                               const output_view& offsets, const output_view& scales) {

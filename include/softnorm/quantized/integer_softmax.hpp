@@ -122,6 +122,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @special Positions outside the range get 0. A row of more than 131,076 columns is all 0 if the
 ///   sum of its 15-bit exponentials passes 2^32.
 /// @error Exact: every backend gives the result of the integer formulas in docs/quantization.md.
+/// @gradient None: it maps integers to integers.
 template <class Array>
 void integer_softmax(const Array& x, const output_view& y, any_real scale,
                      const integer_softmax_options& o = {}) {

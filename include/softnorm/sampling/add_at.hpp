@@ -57,6 +57,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param values A number of any type for each index. A dimension of size 1 broadcasts.
 /// @special If the logit or the value is -inf, so is the sum, even if the other is +inf or NaN.
 /// @error Each addition is done in the compute type, and then rounded to x's type.
+/// @gradient It needs no call: x gets dy as it is, and each value gets the dy at its index.
 template <class Array>
 void add_at(Array&& x, const input_view& indices, const input_view& values) {
   detail::kernel_for<detail::add_at_kernel>(x)(static_cast<Array&&>(x), indices, values);

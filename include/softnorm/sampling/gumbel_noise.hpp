@@ -79,6 +79,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param r The random number generator, which takes one step for each row.
 /// @special U is never 0 or 1, so y is always in (-3.2, 22.9).
 /// @error Within 4 epsilon x max(1, |y|).
+/// @gradient None: it has no input.
 template <class Array>
 void gumbel_noise(Array&& y, rng& r) {
   detail::kernel_for<detail::gumbel_noise_kernel>(y)(y, r);

@@ -110,6 +110,8 @@ void gumbel_softmax(const Array& x, const output_view& y, const row_value& tau, 
 /// @special Scores of +inf count as equal, and the noise decides among them.
 /// @error y is exactly 0 or 1. Two columns may change places if their values of v = z - max z + g
 ///   are within 4 epsilon x (8 + |v|) of each other.
+/// @gradient None: y is a step function. `gumbel_softmax_backward()` on the soft sample gives the
+///   straight-through estimator.
 template <class Array>
 void gumbel_softmax_hard(const Array& x, const output_view& y, rng& r,
                          const score_options& o = {}) {
@@ -125,6 +127,7 @@ void gumbel_softmax_hard(const Array& x, const output_view& y, rng& r,
 ///   Scores of +inf count as equal, and the noise decides among them.
 /// @error Two columns may change places if their values of v = z - max z + g are within 4 epsilon x
 ///   (8 + |v|) of each other.
+/// @gradient None: it draws tokens.
 template <class Array>
 void gumbel_top_k(const Array& x, const output_view& indices, rng& r, const score_options& o = {}) {
   detail::kernel_for<detail::gumbel_top_k_kernel>(x)(x, indices, r, o);

@@ -56,6 +56,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @special An excluded position gets plain Gumbel noise, since other scores may make it live, or
 ///   +inf if it is the target. In a row with a live NaN or nothing live, it gets 0.
 /// @error Within 64 epsilon x max(1, |y|).
+/// @gradient None: it draws the noise behind tokens that were already generated.
 template <class Array>
 void hindsight_gumbel_noise(const Array& x, const input_view& targets, const output_view& y, rng& r,
                             const score_options& o = {}) {

@@ -80,6 +80,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @special An infinite or NaN logit stays as it is. A result that overflows x's type becomes
 ///   infinite.
 /// @error Within 2 epsilon x the larger in size of the scaled logit and the amount subtracted.
+/// @gradient None: it is a step of decoding.
 template <class Array>
 void penalize(Array&& x, const input_view& history, const penalty_options& o = {}) {
   detail::kernel_for<detail::penalize_kernel>(x)(static_cast<Array&&>(x), history, o);

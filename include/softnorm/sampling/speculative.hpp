@@ -165,6 +165,7 @@ SOFTNORM_BEGIN_PUBLIC
 ///   p(d) or q(d) is NaN. If max(p - q, 0) is all 0, the draw is from p. The token is -1 if the row
 ///   to draw from has no mass, a NaN or +inf.
 /// @error Each cumulative probability of the draw is within 4 epsilon of the exact one.
+/// @gradient None: it draws tokens.
 template <class Array>
 speculation speculative_sample(const Array& p, const input_view& q, const input_view& draft,
                                rng& r) {

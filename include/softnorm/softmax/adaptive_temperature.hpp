@@ -90,6 +90,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// otherwise 1. H is exact, without the paper's 1e-9.
 /// @use Sharper weights without retraining
 /// @error Within 16 + 16 |ln y| ULP.
+/// @gradient None: it is a method for inference, which its paper does not train through.
 template <class Array>
 void adaptive_temperature_softmax(const Array& x, const output_view& y,
                                   const score_options& o = {}) {

@@ -68,6 +68,7 @@ void logsumexp(const Array& x, const output_view& out, const score_options& o = 
 /// @also sink, logsumexp
 /// @special An excluded target gives -inf, and so does -1, which is the token of a failed draw.
 /// @error Within 8 ULP, near 0 too, and 1 ULP for a half type.
+/// @gradient `cross_entropy()` with `reduction::sum` and a `row_weight` of -dy.
 template <class Array>
 void log_softmax_at(const Array& x, const input_view& targets, const output_view& out,
                     const score_options& o = {}) {

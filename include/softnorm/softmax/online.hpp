@@ -34,6 +34,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use To match the paper
 /// @also sink, logsumexp
 /// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
+/// @gradient `softmax_backward()`.
 template <class Array>
 void softmax_online(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_online_kernel>(x)(x, y, o);

@@ -140,6 +140,7 @@ SOFTNORM_BEGIN_PUBLIC
 ///   row of each group counts as a head.
 /// @special The middle column is 0.
 /// @error Within 2 ULP.
+/// @gradient None: it has no input.
 template <class Array>
 void alibi(Array&& table) {
   detail::kernel_for<detail::alibi_kernel>(table)(table);

@@ -51,6 +51,7 @@ void sigmoid(const Array& x, const output_view& y, const score_options& o = {}) 
 /// b.
 /// @use Attention without a row sum
 /// @error Within 4 ULP.
+/// @gradient `sigmoid_backward()`.
 template <class Array>
 void sigmoid_attention(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::sigmoid_attention_kernel>(x)(x, y, o);

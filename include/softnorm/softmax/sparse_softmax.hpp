@@ -35,6 +35,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param k A whole number, at least 1. From n up it gives plain softmax.
 /// @also sink, logsumexp
 /// @error Within 8 ULP.
+/// @gradient `softmax_backward()`.
 template <class Array>
 void sparse_softmax(const Array& x, const output_view& y, const row_value& k,
                     const score_options& o = {}) {

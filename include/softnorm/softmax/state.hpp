@@ -196,6 +196,8 @@ SOFTNORM_BEGIN_PUBLIC
 ///   NaN makes the state NaN for good. A score that overflows counts as the largest finite one,
 ///   since `max` must hold it.
 /// @error The weights and `sum` are within 8 ULP, and the factors within 2 ULP.
+/// @gradient None of its own: it is one step of a `softmax`, whose gradient needs the whole row's
+///   sum.
 template <class Array>
 void softmax_update(const Array& tile, const output_view& weights, const states_view& states,
                     const output_view& factors, const score_options& o = {}) {
@@ -211,6 +213,8 @@ void softmax_update(const Array& tile, const output_view& weights, const states_
 /// @special A part whose `max` is the new one has a factor of exactly 1, even if that is infinite.
 ///   A part that has seen nothing live adds nothing. A NaN `max` in either makes the result NaN.
 /// @error The new `max` is exact, and the factors are within 2 ULP.
+/// @gradient None of its own: it is one step of a `softmax`, whose gradient needs the whole row's
+///   sum.
 template <class T>
 merged_states<T> merge(const softmax_state<T>& a, const softmax_state<T>& b) {
   return detail::merge_numbers(a, detail::numbers_of(b));

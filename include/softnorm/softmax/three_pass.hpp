@@ -49,6 +49,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use Rows that fit the cache
 /// @also sink, logsumexp
 /// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
+/// @gradient `softmax_backward()`.
 template <class Array>
 void softmax_three_pass(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_three_pass_kernel>(x)(x, y, o);
@@ -59,6 +60,7 @@ void softmax_three_pass(const Array& x, const output_view& y, const score_option
 /// @use When writes cost more than exponentials
 /// @also sink, logsumexp
 /// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
+/// @gradient `softmax_backward()`.
 template <class Array>
 void softmax_three_pass_recompute(const Array& x, const output_view& y,
                                   const score_options& o = {}) {

@@ -113,6 +113,7 @@ SOFTNORM_BEGIN_PUBLIC
 ///   and gives NaN to each slot that a live score would have filled. A score that overflows keeps
 ///   its rank, and is written as the nearest finite value.
 /// @error Exact.
+/// @gradient `add_at()` scatters dy into zeros, which gives dz.
 template <class Array>
 void top_k(const Array& x, const output_view& values, const output_view& indices,
            const score_options& o = {}) {
@@ -130,6 +131,8 @@ void top_k(const Array& x, const output_view& values, const output_view& indices
 /// @special Slots past the live scores get -inf and the index -1. A live NaN makes every index -1,
 ///   and gives NaN to each slot that a live score would have filled.
 /// @error Within 8 ULP, near 0 too, and 1 ULP for a half type.
+/// @gradient `add_at()` scatters dy into zeros, and `log_softmax_backward()` takes that with the
+///   whole row's `log_softmax`.
 template <class Array>
 void log_softmax_top_k(const Array& x, const output_view& logprobs, const output_view& indices,
                        const score_options& o = {}) {
@@ -148,6 +151,9 @@ void log_softmax_top_k(const Array& x, const output_view& logprobs, const output
 /// @special Slots past the live scores get 0 and the index -1. A live NaN makes every index -1, and
 ///   gives NaN to each slot that a live score would have filled.
 /// @error Within 8 ULP.
+/// @gradient `add_at()` scatters dy into zeros, and `softmax_backward()` takes that with the whole
+///   row's `softmax`. Without score options, `route_backward()` with `normalize` false does it in
+///   one call.
 template <class Array>
 void softmax_top_k(const Array& x, const output_view& probs, const output_view& indices,
                    const score_options& o = {}) {
@@ -165,6 +171,8 @@ void softmax_top_k(const Array& x, const output_view& probs, const output_view& 
 /// @special Slots past the live scores get 0 and the index -1. A live NaN makes every index -1, and
 ///   gives NaN to each slot that a live score would have filled.
 /// @error Within 8 ULP.
+/// @gradient `softmax_backward()` on the k weights, whose result `add_at()` scatters into zeros.
+///   Without score options, `route_backward()` does both.
 template <class Array>
 void top_k_gate(const Array& x, const output_view& weights, const output_view& indices,
                 const score_options& o = {}) {

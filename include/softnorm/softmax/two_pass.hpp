@@ -143,6 +143,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use To match the paper
 /// @also sink, logsumexp
 /// @error Within 8 ULP of the exact softmax of z, and 1 ULP for a half type.
+/// @gradient `softmax_backward()`.
 template <class Array>
 void softmax_two_pass(const Array& x, const output_view& y, const score_options& o = {}) {
   detail::kernel_for<detail::softmax_two_pass_kernel>(x)(x, y, o);

@@ -42,6 +42,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param phi A guess at the largest score. Any value is safe.
 /// @also sink, logsumexp
 /// @error Within 8 ULP of the exact softmax of z for any `phi`, and 1 ULP for a half type.
+/// @gradient `softmax_backward()`.
 template <class Array>
 void softmax_unified_max(const Array& x, const output_view& y, const row_value& phi,
                          const score_options& o = {}) {
