@@ -89,3 +89,32 @@ TEST_CASE("the recipe for a bank") {
   const real e = std::exp(1.0L);
   CHECK_CLOSE(x, {e / (e + 1), 0.5, 1 / (1 + e * e)});
 }
+
+TEST_CASE("recipes for SoftHebb, Q-Bench and HybridNorm") {
+  floats x{0, 0.5, 1, 3, 2.5, 2.5};
+  soft_hebb(two_rows(x), 2 * std::log(3.0));
+  CHECK_CLOSE(x, {-1 / 13.0L, -3 / 13.0L, 9 / 13.0L, 0.6L, -0.2L, -0.2L});
+
+  const float logits[] = {-20, 7, 30};
+  CHECK_CLOSE(floats{q_bench_score(logits, 2, 0)}, {1 / (1 + std::exp(-0.5L))});
+
+  x = {100, -100, -700, 700};
+  floats weight{1, 2};
+  hybrid_norm_heads(view(x.data(), {2, 1, 2}), one_row(weight));
+  CHECK_CLOSE(x, {1, -2, -1, 2});
+  x = {100, -100};
+  floats stream{200, -200};
+  hybrid_norm_stream(one_row(x), one_row(stream), one_row(weight));
+  CHECK_CLOSE(stream, {1, -2});
+}
+
+TEST_CASE("Soft Cap Sampling draws each example once in a batch, and less often afterwards") {
+  floats scores{200, 0, 400, 100};  // further apart than any noise
+  sn::rng rng(1);
+  std::vector<int> batch(2);
+  soft_cap_sampling(one_row(scores), 150, rng, batch);
+  CHECK(batch == std::vector<int>{2, 0});
+  soft_cap_sampling(one_row(scores), 150, rng, batch);
+  CHECK(batch == std::vector<int>{2, 3});
+  CHECK(scores == floats{50, 0, 100, -50});
+}

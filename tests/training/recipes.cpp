@@ -1,4 +1,4 @@
-// The listing of docs/training-recipes.md.
+// The listing of docs/training-recipes.md. recipe_formulas.cpp has more of its losses.
 #include <training-recipes.hpp>
 
 #include "../support/checks.hpp"
@@ -96,4 +96,94 @@ TEST_CASE_METHOD(problem, "a straight-through draw is the top of its soft sample
     CHECK(gradient.begin()[std::max_element(soft.begin(), soft.begin() + 3) - soft.begin()] == 1);
   }
   CHECK(rng.step == 40);
+}
+
+TEST_CASE_METHOD(problem, "MadaCos gives the median row's target the probability r",
+                 "[training][recipes]") {
+  const madacos_setting setting = madacos_setting_of(x, targets, 0.02);
+  CHECK(setting.margin > 0);
+  const double loss = madacos(sn::row(x.data, 3), {2}, setting, sn::row(dx.data, 3));
+  CHECK(std::abs(loss + std::log(0.02)) < 1e-12);
+  CHECK_THROWS_AS(madacos_setting_of(x, {2, -100}, 0.02), std::out_of_range);
+}
+
+TEST_CASE("Partial FC keeps the targets, and draws the other classes evenly",
+          "[training][recipes]") {
+  sn::rng rng(3);
+  std::vector<int> times(10);
+  for (int step = 0; step < 400; ++step) {
+    classes targets{7, 2, 7};
+    const classes chosen = partial_fc(targets, 10, 0.6, rng);
+    REQUIRE(chosen.size() == 6);
+    REQUIRE(classes{chosen.begin()[targets[0]], chosen.begin()[targets[1]]} == classes{7, 2});
+    for (const int each_class : chosen) ++times.begin()[each_class];
+  }
+  // The deviation of each count is 10.
+  for (std::size_t i = 0; i < 10; ++i) CHECK(std::abs(times[i] - (i % 5 == 2 ? 400 : 200)) < 40);
+  classes many{9, 0, 4};
+  CHECK(partial_fc(many, 10, 0.1, rng) == classes{0, 4, 9});
+  CHECK(many == classes{2, 0, 1});
+}
+
+TEST_CASE("a soft token", "[training][recipes]") {
+  sn::rng rng(5);
+  sn::sampling_options filters;
+  filters.temperature = 0.5;
+  filters.top_k = 2;
+  int clamped = 0;
+  for (int draw = 0; draw < 40; ++draw) {
+    numbers noise(3);
+    sn::rng same = rng;
+    sn::gumbel_noise(noise, same);
+    numbers logits{0, std::log(3.0), -1, std::log(4.0)};
+    const soft_token t = draw_soft_token(sn::row(logits.data(), 4), filters, 3, 0.5, 0.25, rng);
+    reals terms{16.0L / 25, 9.0L / 25, 0};
+    for (std::size_t i = 0; i < 3; ++i) {
+      clamped += noise[i] < -1.5 || noise[i] > 3 ? 1 : 0;
+      terms[i] = std::pow(terms[i] + 1e-6L, 4) * std::exp(2 * std::clamp(noise[i], -1.5, 3.0));
+    }
+    CHECK(t.tokens == classes{3, 1, 0});
+    CHECK_CLOSE(t.weights, each(terms, [&](real term) { return term / sum(terms); }), 256);
+  }
+  CHECK(clamped > 0);
+}
+
+TEST_CASE("Delta-L's weights", "[training][recipes]") {
+  CHECK_CLOSE(delta_l({16, 81}, 0.75), {54.0L / 35, 16.0L / 35});
+}
+
+TEST_CASE("recipes on the lengths of gradients", "[training][recipes]") {
+  const auto in_pairs = [](numbers& values) {
+    return sn::rows(values.data(), values.size() / 2, 2);
+  };
+  numbers w{3, 4, 3, 4, 0, 0, 1, 0};
+  numbers g{0, 0.25, -6, 8, 0, 2, 0, 0};
+  adaptive_gradient_clipping(in_pairs(w), in_pairs(g), 0.1);
+  CHECK_CLOSE(g, {0, 0.25, -0.3L, 0.4L, 0, 1e-4L, 0, 0});
+
+  w = {2, 0, 0, 2};
+  const auto after_adamp = [&](numbers gradient) {
+    numbers update{1, 2, 3, 5};
+    const double decay = adamp(in_pairs(w), in_pairs(gradient), in_pairs(update));
+    update.push_back(decay);
+    return update;
+  };
+  // The largest cosine that passes is 0.0707 in a row, and 0.05 in the whole.
+  CHECK_CLOSE(after_adamp({0.07, 1, 1, 0.07}), {0, 2, 3, 0, 0.1L}, 8, 1e-14L);
+  CHECK_CLOSE(after_adamp({0.08, 1, 1, 0}), {-2, 2, 3, 2, 0.1L}, 8, 1e-14L);
+  CHECK_CLOSE(after_adamp({0.11, 1, 1, 0}), {1, 2, 3, 5, 1});
+
+  g = {5, 0, 12, 5};
+  orthograd(sn::row(w.data(), 4), sn::row(g.data(), 4));
+  CHECK_CLOSE(g, {0, 0, std::sqrt(194.0L), 0}, 8, 1e-14L);
+}
+
+TEST_CASE("GIM's rules", "[training][recipes]") {
+  numbers z{0, std::log(9.0)};
+  numbers dy{1, 5};
+  numbers dz(2);
+  gim_softmax_backward(sn::row(z.data(), 2), sn::row(dy.data(), 2), sn::row(dz.data(), 2));
+  CHECK_CLOSE(dz, {-0.75, 0.75});
+  gim_norm_backward({2, 3}, sn::rows(dy.data(), 2, 1), sn::rows(dz.data(), 2, 1));
+  CHECK_CLOSE(dz, {2, 15});
 }
