@@ -206,6 +206,11 @@ std::vector<neighbours> neighbour_cases() {
   }
   all.push_back(
       {{"route_backward/deepseek_v3", 1, 512, 256}, {"route/deepseek_v3", 1, 512, 256}, 3});
+  for (const std::string kernel : {"stablemax_loss", "gumbel_loss", "soft_top_k_loss"}) {
+    all.push_back({{kernel, 1, 1024, 64}, {kernel + "/no_gradient", 1, 1024, 64}, 3});
+    all.push_back({{kernel, 1, 32, 4096}, {kernel + "/no_gradient", 1, 32, 4096}, 3});
+  }
+  all.push_back({{"cross_entropy/row_weight", 1, 1024, 64}, {"cross_entropy", 1, 1024, 64}, 1.5});
   all.push_back({{"by_distance_backward", 4, 256, 256}, {"softmax_backward", 4, 256, 256}, 3});
   all.push_back({{"top_k/257", 1, 1, 128256}, {"top_k/256", 1, 1, 128256}, 3});
   with_input("route/deepseek_v3", 512, 256, input::equal);

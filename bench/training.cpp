@@ -159,11 +159,45 @@ table<float> of_variants() { return {}; }
 
 #endif
 
+#if __has_include(<softnorm/training/soft_top_k_loss.hpp>)
+
+// One row of flags for all the rows, with three positives.
+sn::view<std::uint8_t> positives_of(arrays<float>& a) {
+  a.flags.resize(static_cast<std::size_t>(a.p.cols));
+  a.flags.front() = a.flags[a.flags.size() / 2] = a.flags.back() = 1;
+  return sn::row(a.flags.data(), a.p.cols);
+}
+
+void weighted_cross_entropy(arrays<float>& a) {
+  sn::loss_options o = with_gradient(a);
+  o.row_weight = sn::per_row(a.channels);
+  sn::cross_entropy(a.x, a.targets, o);
+}
+
+table<float> of_variant_losses() {
+  return {
+      KERNEL("cross_entropy/row_weight", weighted_cross_entropy(a)),
+      KERNEL("stablemax_loss", sn::stablemax_loss(a.x, a.targets, with_gradient(a))),
+      KERNEL("stablemax_loss/no_gradient", sn::stablemax_loss(a.x, a.targets)),
+      KERNEL("gumbel_loss", sn::gumbel_loss(a.x, a.targets, with_gradient(a))),
+      KERNEL("gumbel_loss/no_gradient", sn::gumbel_loss(a.x, a.targets)),
+      KERNEL("soft_top_k_loss", sn::soft_top_k_loss(a.x, positives_of(a), 5, with_gradient(a))),
+      KERNEL("soft_top_k_loss/no_gradient", sn::soft_top_k_loss(a.x, positives_of(a), 5)),
+  };
+}
+
+#else
+
+table<float> of_variant_losses() { return {}; }
+
+#endif
+
 }  // namespace
 
 runner with_training_kernel(const std::string& kernel, const problem& p) {
   table<float> all = of_floats();
   all.merge(of_variants());
+  all.merge(of_variant_losses());
   return p.type == storage::f32 ? look_up(all, kernel, p) : nullptr;
 }
 

@@ -2,6 +2,7 @@
 #include <softnorm/training.hpp>
 
 #include "../support/refusals.hpp"
+#include "../support/stack.hpp"
 
 using namespace test;
 
@@ -99,4 +100,25 @@ TEST_CASE_METHOD(fixture, "misused losses on the variants of softmax", "[trainin
   REFUSES("but is 4 for row 2", sn::stablemax_loss(in, integers{0, 1, 4}, o));
   o.label_smoothing = 0.1;
   REFUSES("label_smoothing has no meaning", sn::gumbel_loss(in, integers{0, 1, 2}, o));
+}
+
+TEST_CASE("soft_top_k_loss is that of soft_top_k at a large k, within the stack", "[training]") {
+  constexpr std::size_t count = 17000;
+  std::vector<sn::f16> both;
+  for (const float value : ramp(2 * count, 4)) both.emplace_back(value);
+  const auto x = sn::view(both.data(), {1, 1, count}, {0, 0, 2});
+  const std::vector<std::uint8_t> all(count, 1);
+  for (const int k : {100, 2000}) {
+    floats y(count);
+    sn::soft_top_k(x, y, k, {2, 6});
+    const real wanted = -sum(each(reals(y.begin(), y.end()), [](real v) { return std::log(v); }));
+    sn::loss_options o{2, 6, all};
+    o.dx = sn::view(both.data() + 1, {1, 1, count}, {0, 0, 2});
+    floats loss(1);
+    footprint used;
+    used.watch([&] { loss[0] = static_cast<float>(sn::soft_top_k_loss(x, all, k, o)); });
+    INFO(used.describe());
+    CHECK(used.is_allowed());
+    CHECK_CLOSE(loss, {wanted / count});
+  }
 }
