@@ -1,5 +1,5 @@
-// The listing of docs/serving-recipes.md, which the build extracts, against each definition.
-#include "specs/oracles.hpp"
+// The listings of docs/serving-recipes.md, which the build extracts, against each definition.
+#include "specs/filters.hpp"
 #include "support/checks.hpp"
 #include "support/fit.hpp"
 
@@ -120,6 +120,14 @@ TEST_CASE_METHOD(routed, "the router of DeepSeek-V3") {
   CHECK_CLOSE(weights, each(normalized(of_best(merit, s)), [](real w) { return 2.5L * w; }), 12);
 }
 
+TEST_CASE_METHOD(routed, "the router of DeepSeek-V4") {
+  serving::deepseek_v4(one_row(logits), one_row(bias), one_row(weights), chosen);
+  const reals s = each(z, [](real v) { return std::sqrt(std::log1p(std::exp(v))); });
+  reals merit = s;
+  for (std::size_t i = 0; i < 256; ++i) merit[i] += bias[i];
+  CHECK_CLOSE(weights, each(normalized(of_best(merit, s)), [](real w) { return 1.5L * w; }), 12);
+}
+
 TEST_CASE_METHOD(routed, "the routers of Qwen3, gpt-oss and Llama 4") {
   serving::qwen3(one_row(logits), false, one_row(weights), chosen);
   CHECK_CLOSE(weights, of_best(z, softmax_of(z)));
@@ -191,6 +199,54 @@ TEST_CASE_METHOD(sampled, "the sampler chain of transformers") {
   want.min_p(0.3L);
   CHECK(follows(serving::transformers));
   CHECK_FALSE(follows(serving::llama_cpp));
+}
+
+TEST_CASE_METHOD(sampled,
+                 "the chains of llama.cpp and transformers pass their further filters on") {
+  const reals z(logits.begin(), logits.end());
+  const auto expect = [&](const filter_settings& settings) {
+    want.z = each(filtered_row(z, settings, f32).probabilities, [](real p) { return std::log(p); });
+  };
+  r = {{}, 0, {}, {}, 1, 0, 0, 1.4, 30, 0.97, 0, 0.7, 0.04, 0.05, 0.5, 0.06, 3};
+  expect({1.4, 0, 30, 0.97, 0, true, false, 0.7, 0, 0, 0.5, 0.06, 3});
+  CHECK(follows(serving::llama_cpp));
+  expect({1.4, 0, 30, 0.97, 0, false, false, 0.7, 0.04, 0.05, 0, 0.1, 3});
+  CHECK(follows(serving::transformers));
+  CHECK_FALSE(follows(serving::llama_cpp));
+}
+
+TEST_CASE("DRY penalizes each token by the longest repeat that it would extend") {
+  const auto penalized = [](const std::vector<int>& history, const std::vector<int>& breakers) {
+    floats logits(6);
+    serving::dry(one_row(logits), history, breakers, 0.5, 3);
+    return logits;
+  };
+  // The end, 0 1 2, was followed by 3, its last two tokens by 3 and by 4, and its last one by 5.
+  const std::vector<int> history{0, 1, 2, 3, 1, 2, 4, 1, 2, 3, 2, 5, 0, 1, 2};
+  CHECK(penalized(history, {}) == floats{0, 0, 0, -1.5, -0.5, 0});
+  CHECK(penalized(history, {0}) == floats{0, 0, 0, -0.5, -0.5, 0});
+  CHECK(penalized(history, {4}) == floats{0, 0, 0, -1.5, 0, 0});
+  CHECK(penalized(history, {1}) == floats(6));
+  CHECK(penalized({}, {}) == floats(6));
+  CHECK(penalized(std::vector<int>(500, 1), {}) == floats{0, -1e30F, 0, 0, 0, 0});
+}
+
+TEST_CASE("Mirostat draws within its bound, and brings the surprise to its target") {
+  floats logits(500);
+  for (std::size_t i = 0; i < 500; ++i) logits[i] = -std::log(static_cast<float>(i + 1));
+  const reals p = tempered({logits.begin(), logits.end()}, 1 / real{0.9});
+  serving::mirostat state{3};
+  sn::rng r(2);
+  real surprises = 0;
+  for (int step = 0; step < 1000; ++step) {
+    const real mu = state.mu;
+    const reals kept = normalized(
+        each(p, [&](real own) { return -std::log2(own) <= mu || own == p[0] ? own : 0; }));
+    const real surprise = -std::log2(kept.begin()[state.draw(one_row(logits), r, 0.9)]);
+    REQUIRE(std::abs(state.mu - (mu - 0.1L * (surprise - 3))) < 1e-5);
+    surprises += surprise;
+  }
+  CHECK(std::abs(surprises / 1000 - 3) < 0.05);
 }
 
 TEST_CASE("the recipe for a draw with its top log-probabilities") {

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import transformers
 from transformers.models.deepseek_v3.modeling_deepseek_v3 import DeepseekV3TopkRouter
+from transformers.models.deepseek_v4.modeling_deepseek_v4 import DeepseekV4TopKRouter
 from transformers.models.gpt_oss.modeling_gpt_oss import GptOssTopKRouter
 from transformers.models.llama4.modeling_llama4 import Llama4Router
 from transformers.models.mamba2.modeling_mamba2 import MambaRMSNormGated
@@ -46,6 +47,34 @@ def penalties() -> Iterator[Comparison]:
     yield "logit bias", ours, bias(history, x)
 
 
+def filters() -> Iterator[Comparison]:
+    """`generate` itself builds the chain, so the order is its own. Beams raise its min_keep."""
+    off = {"temperature": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
+    off |= {"typical_p": 1.0, "epsilon_cutoff": 0.0, "eta_cutoff": 0.0}
+    chains: list[tuple[dict[str, float], int]] = [
+        ({"typical_p": 0.37}, 1),
+        ({"epsilon_cutoff": 0.011}, 1),
+        ({"eta_cutoff": 0.021}, 1),
+        (dict(zip(off, (1.3, 200, 0.983, 0.0011, 0.91, 0.0031, 0.013), strict=True)), 1),
+        (dict(zip(off, (0.7, 3, 0.51, 0.31, 0.21, 0.31, 0.41), strict=True)), 5),
+        ({"top_p": 0.31, "typical_p": 0.11, "epsilon_cutoff": 0.21}, 5),
+    ]
+    build: Any = transformers.GenerationMixin._get_logits_processor
+    host = SimpleNamespace(_merge_criteria_processor_list=lambda own, _: own)
+    smooth = 2 * torch.randn(ROWS, COLS)
+    for chain, min_keep in chains:
+        kind: Any = transformers.GenerationConfig
+        config = kind(do_sample=True, num_beams=min(min_keep, 2), **(off | chain))
+        config._eos_token_tensor = torch.arange(min_keep - 1)
+        settings = torch.tensor([*(off | chain).values(), min_keep], dtype=torch.float64)
+        # top-k and top-p break ties in another way here.
+        for x in [smooth] if "top_p" in chain else [smooth, smooth.round()]:
+            ours = torch.empty_like(x)
+            call("filter", x, ours, ROWS, COLS, settings)
+            theirs = build(host, config, device="cpu")(None, x.double()).softmax(-1)
+            yield f"{', '.join(chain)}, {min_keep=}", ours, theirs.float()
+
+
 def dense(weights: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
     """A weight for each expert, since their routers leave the order open."""
     return torch.zeros(ROWS, COLS).scatter(1, indices, weights)
@@ -58,7 +87,7 @@ def routed(x: torch.Tensor, bias: torch.Tensor | None, k: int, *options: float) 
     return dense(weights, indices)
 
 
-def router(kind: Any, k: int, **settings: float) -> Any:
+def router(kind: Any, k: int, **settings: float | str) -> Any:
     """With a linear layer that changes nothing, so that its input is the logits."""
     sizes = dict.fromkeys(("hidden_size", "num_experts", "num_local_experts"), COLS)
     module = kind(SimpleNamespace(num_experts_per_tok=k, **sizes, **settings))
@@ -72,6 +101,9 @@ def routers() -> Iterator[Comparison]:
     deepseek = router(DeepseekV3TopkRouter, 8, norm_topk_prob=True, **limits)
     deepseek.e_score_correction_bias.copy_(bias)
     yield "DeepSeek-V3's router", routed(x, bias, 8, 1, 8, 4, 1, 2.5), dense(*deepseek(x)[1:])
+    deepseek = router(DeepseekV4TopKRouter, 6, scoring_func="sqrtsoftplus", **limits)
+    deepseek.e_score_correction_bias.copy_(bias)
+    yield "DeepSeek-V4's router", routed(x, bias, 6, 2, 1, 1, 1, 2.5), dense(*deepseek(x)[1:])
     for normalize in (False, True):
         qwen = router(Qwen3MoeTopKRouter, 8, norm_topk_prob=normalize)
         ours = routed(x, None, 8, 0, 1, 1, normalize, 1)
@@ -95,7 +127,7 @@ def main() -> int:
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
     failures = 0
-    for name, ours, theirs in (*penalties(), *routers(), *gated_norms()):
+    for name, ours, theirs in (*penalties(), *filters(), *routers(), *gated_norms()):
         agree = torch.allclose(ours, theirs, rtol=2e-6, atol=0)
         failures += not agree
         difference = (ours - theirs).nan_to_num(0).abs().max()

@@ -1,7 +1,7 @@
 // The Gumbel kernels and the samplers. The oracles sort, as the definitions do.
 #include <map>
 
-#include "oracles.hpp"
+#include "filters.hpp"
 
 namespace test {
 namespace {
@@ -66,73 +66,33 @@ expected hindsight(const row& r) {
   return within_epsilons(noise, 64, r.compute);
 }
 
-struct filters {
-  double temperature = 1;
-  double top_n_sigma = 0;
-  std::size_t top_k = 0;
-  double top_p = 1;
-  double min_p = 0;
-  bool temperature_last = false;
-  bool min_p_first = false;
-
+struct filters : filter_settings {
   // A temperature other than 0 and 1 is the parameter that a scenario may replace.
   template <class Call>
-  double temperature_in(const Call& call) const {
-    return temperature == 0 || temperature == 1 ? temperature : call.parameter(temperature);
+  filter_settings in(const Call& call) const {
+    filter_settings own = *this;
+    if (temperature != 0 && temperature != 1) own.temperature = call.parameter(temperature);
+    return own;
   }
 
   sn::sampling_options options(const arguments& a) const {
-    return {a.scores.softcap,
-            a.scores.bias,
-            a.scores.keep,
-            temperature_in(a),
-            top_n_sigma,
-            top_k,
-            top_p,
-            min_p,
-            a.scores.executor,
-            temperature_last,
-            min_p_first,
-            a.scores.logsumexp};
+    sn::sampling_options o = in(a).options();
+    o.softcap = a.scores.softcap;
+    o.bias = a.scores.bias;
+    o.keep = a.scores.keep;
+    o.executor = a.scores.executor;
+    o.logprob = a.scores.logsumexp;
+    return o;
   }
 
   expected distribution(const row& r) const {
-    const real top = largest_of(r.z);
-    if (!(top > -inf)) return within(softmax_of(r.z), 0);
-    const std::vector<std::size_t> order = ranking(r.z);
-    reals sorted;
-    for (const std::size_t position : order) sorted.push_back(distance(r.z[position], top));
-    bool too_close = false;
-    const real doubt = 8 * r.compute.epsilon();
-    const auto keep_within = [&](real reach) {
-      for (const real d : sorted)
-        too_close |= d < 0 && std::abs(d + reach) < doubt * (reach + std::abs(top) * 0x1p-28L);
-      while (sorted.back() < -reach) sorted.pop_back();
-    };
-    if (temperature == 0) sorted.resize(1);
-    if (top_n_sigma > 0 && top < inf) keep_within(top_n_sigma * std::sqrt(spread(r.z).variance));
-    too_close |= top_n_sigma > 0 && largest_size(r.z) > r.compute.largest();
-    const real factor = temperature == 0 ? 1 : 1 / static_cast<real>(temperature_in(r));
-    const real seen = temperature_last ? 1 : factor;
-    if (min_p > 0 && min_p_first) keep_within(-std::log(static_cast<real>(min_p)) / seen);
-    if (top_k > 0) sorted.resize(std::min(top_k, sorted.size()));
-    if (top_p < 1) {
-      real mass = 0;
-      std::size_t kept = 0;
-      for (const real p : tempered(sorted, seen)) {
-        too_close |= std::abs(mass - top_p) < doubt;
-        if (mass >= top_p) break;
-        mass += p;
-        ++kept;
-      }
-      sorted.resize(kept);
+    if (!(largest_of(r.z) > -inf)) return within(softmax_of(r.z), 0);
+    const filtered_row left(r.z, in(r), r.compute);
+    expected want = within_log(left.probabilities, 8, temperature == 1 ? 0 : 3);
+    for (std::size_t i = 0; i < r.z.size(); ++i) {
+      if (!left.survives[i]) want.y[i] = {0};
     }
-    if (min_p > 0 && !min_p_first) keep_within(-std::log(static_cast<real>(min_p)) / seen);
-
-    const expected kept = within_log(tempered(sorted, factor), 8, temperature == 1 ? 0 : 3);
-    expected want = within(reals(r.z.size()), 0);
-    for (std::size_t rank = 0; rank < sorted.size(); ++rank) want.y[order[rank]] = kept.y[rank];
-    want.too_close = too_close;
+    want.too_close = left.too_close;
     return want;
   }
 
@@ -262,7 +222,7 @@ std::vector<spec> sampling_specs() {
   constexpr family scores = family::scores;
   constexpr unsigned noisy = by_position | refuses_team;
   constexpr unsigned draws = sampler | noisy | has_indices | has_logprob;
-  constexpr filters usual{0.8, 0, 0, 0.95};
+  constexpr filters usual{{0.8, 0, 0, 0.95}};
   return {
       {"gumbel_softmax", scores, noisy,
        [](arguments& a) { sn::gumbel_softmax(a.x, a.y, a.parameter(0.5), a.rng, a.scores); },
@@ -278,16 +238,21 @@ std::vector<spec> sampling_specs() {
        [](arguments& a) { sn::hindsight_gumbel_noise(a.x, a.targets, a.y, a.rng, a.scores); },
        by_row(hindsight)},
       probs("sampling_probs", {}),
-      probs("sampling_probs greedy", {0}),
-      probs("sampling_probs temperature", {0.7}),
-      probs("sampling_probs top_n_sigma", {1.5, 1.3}),
-      probs("sampling_probs top_p", {1, 0, 0, 0.93}),
-      probs("sampling_probs all filters", {0.7, 4, 300, 0.99, 0.001}),
-      probs("sampling_probs temperature_last", {0.6, 0, 40, 0.9437, 0.05, true}),
-      probs("sampling_probs min_p_first", {1.4, 0, 20, 0.9137, 0.03, false, true}),
-      draws_at_codes("sample_rows greedy", {0}),
-      draws_at_codes("sample_rows temperature_last", {0.8, 0, 40, 0.9437, 0.05, true}),
-      draws_at_codes("sample_rows min_p_first", {1.4, 0, 120, 0.9137, 0.001, false, true}),
+      probs("sampling_probs greedy", {{0}}),
+      probs("sampling_probs temperature", {{0.7}}),
+      probs("sampling_probs top_n_sigma", {{1.5, 1.3}}),
+      probs("sampling_probs top_p", {{1, 0, 0, 0.93}}),
+      probs("sampling_probs all filters", {{0.7, 4, 300, 0.99, 0.001}}),
+      probs("sampling_probs temperature_last", {{0.6, 0, 40, 0.9437, 0.05, true}}),
+      probs("sampling_probs min_p_first", {{1.4, 0, 20, 0.9137, 0.03, false, true}}),
+      draws_at_codes("sample_rows greedy", {{0}}),
+      draws_at_codes("sample_rows temperature_last", {{0.8, 0, 40, 0.9437, 0.05, true}}),
+      draws_at_codes("sample_rows min_p_first", {{1.4, 0, 120, 0.9137, 0.001, false, true}}),
+      probs("sampling_probs typical_p", {{0.9, 0, 0, 1, 0, false, false, 0.7137}}),
+      probs("sampling_probs further filters",
+            {{1.3, 0, 200, 0.9937, 0, false, false, 0.9137, 0.0023, 0.0071, 0.3, 0.0537, 3}}),
+      draws_at_codes("sample_rows further filters",
+                     {{0.7, 0, 0, 0.8137, 0.002, true, false, 1, 0, 0, 0.6, 0.0337, 2}}),
       {"penalize", family::norm, edits | by_position,
        [](arguments& a) {
          sn::penalize(a.y, lists_of(a), {a.parameter(1.3), 0.3, 0.7, a.norm.executor});

@@ -45,14 +45,21 @@ extern "C" void add_at(float* x, long rows, long cols, const std::int64_t* token
   sn::add_at(sn::rows(x, rows, cols), sn::row(tokens, count), sn::row(values, count));
 }
 
-// `bias` may be null. `p` is whether by sigmoid, the groups, the top groups, whether to normalize,
+// `bias` may be null. `p` is the router_score, the groups, the top groups, whether to normalize,
 // and the scale.
 extern "C" void route(const float* x, const float* bias, float* weights, std::int64_t* indices,
                       long rows, long cols, long k, const double* p) {
   sn::route(sn::rows(x, rows, cols), sn::rows(weights, rows, k), sn::rows(indices, rows, k),
-            {p[0] != 0 ? sn::router_score::sigmoid : sn::router_score::softmax,
+            {static_cast<sn::router_score>(static_cast<int>(p[0])),
              bias != nullptr ? sn::operand_view(sn::row(bias, cols)) : sn::operand_view(),
              static_cast<long>(p[1]), static_cast<long>(p[2]), p[3] != 0, p[4]});
+}
+
+// `p` is the temperature, top_k, top_p, min_p, typical_p, epsilon, eta and min_keep.
+extern "C" void filter(const float* x, float* y, long rows, long cols, const double* p) {
+  sn::sampling_probs(
+      sn::rows(x, rows, cols), sn::rows(y, rows, cols),
+      {0, {}, {}, p[0], 0, p[1], p[2], p[3], {}, false, false, {}, p[4], p[5], p[6], 0, 0, p[7]});
 }
 
 extern "C" void gated_rms_norm(const float* x, const float* gate, const float* weight, float* y,

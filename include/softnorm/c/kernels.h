@@ -79,7 +79,8 @@ static inline softnorm_score_options softnorm_score_defaults(void) {
 }
 #endif
 
-/// Each filter sees the renormalized survivors of those before it, and keeps at least one.
+/// Each filter sees the renormalized survivors of those before it, and keeps at least one. They act
+/// in the order of the fields, unless `temperature_last` or `min_p_first` moves one.
 typedef struct softnorm_sampling_options {
   size_t struct_size;
   /// if above 0, z = softcap tanh(x / softcap)
@@ -100,12 +101,30 @@ typedef struct softnorm_sampling_options {
   softnorm_value min_p;
   /// the threads to use
   softnorm_executor executor;
-  /// the filters see temperature 1, as in llama.cpp
+  /// The chain of llama.cpp: the filters see temperature 1, and `typical_p` acts before `top_p`.
   int32_t temperature_last;
   /// min-p acts before top-k and top-p, as in vLLM
   int32_t min_p_first;
   /// receives each drawn token's log-probability, after the filters
   softnorm_array logprob;
+  /// Keeps the tokens whose -ln p is nearest the entropy, until their mass reaches this, and all
+  /// that tie with the last. With `temperature_last` it keeps the fewest whose mass exceeds this.
+  /// In [0, 1], where 1 is off.
+  softnorm_value typical_p;
+  /// Keeps the probabilities of at least this, or else the largest. At most 1, and 0 or less is
+  /// off.
+  softnorm_value epsilon;
+  /// The same for those of at least min(eta, sqrt(eta) e^-entropy). At most 1, and 0 or less is
+  /// off.
+  softnorm_value eta;
+  /// The chance that XTC excludes the tokens whose probability reaches `xtc_threshold`, all but the
+  /// least likely of them. At most 1, and 0 or less is off.
+  softnorm_value xtc_probability;
+  /// in [0, 1]; above 0.5 it excludes nothing
+  softnorm_value xtc_threshold;
+  /// The fewest tokens that a filter from `top_p` on leaves; XTC is skipped if it would leave
+  /// fewer. Without `temperature_last` it raises `top_k` too. An integer, and 0 counts as 1.
+  softnorm_value min_keep;
 } softnorm_sampling_options;
 
 SOFTNORM_API void softnorm_sampling_init(softnorm_sampling_options* o, size_t size);

@@ -14,6 +14,7 @@ namespace detail {
 constexpr number off = 0;
 constexpr row_value zero = 0;
 constexpr row_value one = 1;
+constexpr row_value one_tenth = 0.1;
 constexpr row_value absent;
 constexpr softnorm::range whole_row;
 constexpr softnorm::executor this_thread;
@@ -42,7 +43,8 @@ struct score_options {
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
 };
 
-/// Each filter sees the renormalized survivors of those before it, and keeps at least one.
+/// Each filter sees the renormalized survivors of those before it, and keeps at least one. They act
+/// in the order of the fields, unless `temperature_last` or `min_p_first` moves one.
 /// @param x The logits, with a row for each draw.
 /// @param r The random number generator, which takes one step for each row.
 /// @special A row with a live NaN or with nothing live gives the token -1. Logits of +inf share the
@@ -60,9 +62,27 @@ struct sampling_options {
   /// Keeps the probabilities of at least min_p times the largest. At most 1, and 0 or less is off.
   row_value min_p = detail::zero;
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
-  bool temperature_last = false;  ///< the filters see temperature 1, as in llama.cpp
-  bool min_p_first = false;       ///< min-p acts before top-k and top-p, as in vLLM
-  output_view logprob{};  ///< receives each drawn token's log-probability, after the filters
+  /// The chain of llama.cpp: the filters see temperature 1, and `typical_p` acts before `top_p`.
+  bool temperature_last = false;
+  bool min_p_first = false;  ///< min-p acts before top-k and top-p, as in vLLM
+  output_view logprob{};     ///< receives each drawn token's log-probability, after the filters
+  /// Keeps the tokens whose -ln p is nearest the entropy, until their mass reaches this, and all
+  /// that tie with the last. With `temperature_last` it keeps the fewest whose mass exceeds this.
+  /// In [0, 1], where 1 is off.
+  row_value typical_p = detail::one;
+  /// Keeps the probabilities of at least this, or else the largest. At most 1, and 0 or less is
+  /// off.
+  row_value epsilon = detail::zero;
+  /// The same for those of at least min(eta, sqrt(eta) e^-entropy). At most 1, and 0 or less is
+  /// off.
+  row_value eta = detail::zero;
+  /// The chance that XTC excludes the tokens whose probability reaches `xtc_threshold`, all but the
+  /// least likely of them. At most 1, and 0 or less is off.
+  row_value xtc_probability = detail::zero;
+  row_value xtc_threshold = detail::one_tenth;  ///< in [0, 1]; above 0.5 it excludes nothing
+  /// The fewest tokens that a filter from `top_p` on leaves; XTC is skipped if it would leave
+  /// fewer. Without `temperature_last` it raises `top_k` too. An integer, and 0 counts as 1.
+  row_value min_keep = detail::one;
 };
 
 /// y = normalized (weight + weight_offset) + bias. A norm's formula gives `normalized`.

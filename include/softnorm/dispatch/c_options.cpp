@@ -25,7 +25,7 @@ sn::score_options c::options(const char* name, const softnorm_score_options* giv
           c::threads(name, "executor", o.executor)};
 }
 
-SOFTNORM_EXPECT_LAST(softnorm_sampling_options, logprob);
+SOFTNORM_EXPECT_LAST(softnorm_sampling_options, min_keep);
 
 void softnorm_sampling_init(softnorm_sampling_options* o, size_t size) {
   const sn::sampling_options usual;
@@ -41,7 +41,13 @@ void softnorm_sampling_init(softnorm_sampling_options* o, size_t size) {
                                            {},
                                            static_cast<int32_t>(usual.temperature_last),
                                            static_cast<int32_t>(usual.min_p_first),
-                                           {}};
+                                           {},
+                                           c::in_c(usual.typical_p),
+                                           c::in_c(usual.epsilon),
+                                           c::in_c(usual.eta),
+                                           c::in_c(usual.xtc_probability),
+                                           c::in_c(usual.xtc_threshold),
+                                           c::in_c(usual.min_keep)};
   c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
@@ -61,7 +67,13 @@ sn::sampling_options c::options(const char* name, const softnorm_sampling_option
           c::threads(name, "executor", o.executor),
           o.temperature_last != 0,
           o.min_p_first != 0,
-          c::array(name, "logprob", o.logprob)};
+          c::array(name, "logprob", o.logprob),
+          c::value(name, "typical_p", o.typical_p),
+          c::value(name, "epsilon", o.epsilon),
+          c::value(name, "eta", o.eta),
+          c::value(name, "xtc_probability", o.xtc_probability),
+          c::value(name, "xtc_threshold", o.xtc_threshold),
+          c::value(name, "min_keep", o.min_keep)};
 }
 
 SOFTNORM_EXPECT_LAST(softnorm_norm_options, executor);

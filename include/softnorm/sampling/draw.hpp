@@ -38,6 +38,13 @@ SOFTNORM_INLINE void accumulate(const double* masses, index count, double* befor
   }
 }
 
+template <class T>
+double total_of(const double* masses, index count) {
+  double before[draw_parts + 1];
+  accumulate<T>(masses, count, before);
+  return before[count];
+}
+
 // The first column at which the running mass exceeds `uniform` times the whole. It descends through
 // sums of parts, so only the chosen part is read again. weigh(span, length, masses) gives the mass
 // of each run of `length` columns.

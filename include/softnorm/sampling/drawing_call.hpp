@@ -9,15 +9,6 @@ inline score_options scores_for(const sampling_options& o) {
   return {1, o.softcap, o.bias, 1, o.keep, {}, {}, {}, o.executor};
 }
 
-template <class T>
-void check_filters(score_call<T>& call, const sampling_options& o) {
-  call.expect("temperature", o.temperature, any_finite<T>);
-  call.expect("top_n_sigma", o.top_n_sigma, any_number);
-  call.expect("top_k", o.top_k, whole_number);
-  call.expect("top_p", o.top_p, probability);
-  call.expect("min_p", o.min_p, {-infinity<double>, 1, "at most 1"});
-}
-
 // The k best scores of a row, in the order of their columns. After top-k they stand for the row, so
 // one pass over it is enough.
 template <class T>
@@ -46,8 +37,7 @@ class drawing_call : public score_call<T> {
   // `scores` are the scores_for(o).
   drawing_call(const char* name, const tensor& x, const tensor& indices, const sampling_options& o,
                const score_options& scores)
-      : score_call<T>(name, x, scores), filters_(o) {
-    check_filters(*this, o);
+      : score_call<T>(name, x, scores), filters_(*this, o) {
     indices_ = this->writes_each_row("indices", indices, 1, contents::indices);
     logprob_ = this->may_write_each_row("logprob", o.logprob);
   }
@@ -75,10 +65,10 @@ class drawing_call : public score_call<T> {
   // It drops the rows that it has drawn from.
   SOFTNORM_NOINLINE void draw_from_shortlists(score_tile<T>& z, uniforms uniform,
                                               recorder record) const {
-    const wide_mask<T> greedy = z.values_of(filters_.temperature) <= 0.0;
-    const wide<T> k = select(greedy, 1, z.values_of(filters_.top_k));
+    const wide_mask<T> greedy = filters_.take_their_max(z);
+    const wide<T> k = select(greedy, 1, filters_.top_k(z));
     const wide_mask<T> suits = (k > 0.0) & (k <= static_cast<double>(buffered_k<T>)) &
-                               (greedy | (z.values_of(filters_.top_n_sigma) <= 0.0));
+                               (greedy | (z.values_of(filters_.o.top_n_sigma) <= 0.0));
     z.shape.each_row(suits.bits(), [&](index row) {
       shortlist<T> best;
       if (!best.take(z, row, static_cast<index>(k[row]))) return;
@@ -95,7 +85,7 @@ class drawing_call : public score_call<T> {
     });
   }
 
-  const sampling_options& filters_;
+  sampling_filters filters_;
   tensor indices_;
   tensor logprob_;
 };

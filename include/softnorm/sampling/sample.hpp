@@ -70,10 +70,10 @@ struct sampling_probs_kernel {
   static void run(const input& x, const output& y, const sampling_options& o) {
     const score_options scores = scores_for(o);
     score_call<T> call(name, x, y, scores);
-    check_filters(call, o);
+    const sampling_filters filters(call, o);
     call.refuse("logprob", o.logprob.present());
     call.for_each_tile(
-        [&](score_tile<T>& z, const tile_memory& out) { distribution<T>(z, o).write(out); });
+        [&](score_tile<T>& z, const tile_memory& out) { distribution<T>(z, filters).write(out); });
   }
 };
 
@@ -169,7 +169,7 @@ SOFTNORM_MISTAKE(void sample_rows(const Array&, const output_view&, Draws&&, con
 /// @param y The output, of x's shape. It may be x.
 /// @refuses logprob
 /// @special A live NaN makes the row's live outputs NaN, and a row with nothing live is all 0. At
-///   temperature 0 the first largest logit gets 1.
+///   temperature 0 the first largest logit gets 1. With XTC it is the mixture of its two outcomes.
 /// @error Exactly 0 where filtered out. Otherwise within 8 ULP, plus 3 |ln y| ULP at a temperature
 ///   other than 1.
 template <class Array>

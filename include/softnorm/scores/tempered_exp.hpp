@@ -61,6 +61,12 @@ class tempered_exp {
     }
   }
 
+  // factor (z - max), the logarithm of z's result over the max's. Only with `from_max`.
+  template <class V>
+  SOFTNORM_INLINE V log_ratio(const V& z) const {
+    return fma(z, power_, offset_) * (to_exponent_ * format<T>::ln2);
+  }
+
  private:
   static constexpr bool isa_fuses = vec<T>::has_fma;
   static constexpr bool has_tables = vec<T>::has_tables;

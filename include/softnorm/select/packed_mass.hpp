@@ -8,10 +8,10 @@ SOFTNORM_BEGIN_DETAIL
 
 // The mass of values that arrive a few at a time. Packing them first spares the exponentials of the
 // rest, which after a filter are most. Without a weight it is their number.
-template <class T>
+template <class T, class Weight>
 class packed_mass {
  public:
-  explicit packed_mass(const tempered_exp<T>* weight) : weight_(weight) {}
+  explicit packed_mass(const Weight* weight) : weight_(weight) {}
 
   // Adds those of at most a block that are in (low, high].
   void add(const T* values, index count, T low, T high) {
@@ -40,7 +40,7 @@ class packed_mass {
     mass_ = mass.result();
   }
 
-  const tempered_exp<T>* weight_;
+  const Weight* weight_;
   typename sum<T>::partial mass_ = sum<T>::empty();
   index number_ = 0;
   index waiting_ = 0;
@@ -60,10 +60,10 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN double mass_of(const source<T>& values, index
 }
 
 // The mass of the values in (low, high] of part of a row.
-template <class T>
+template <class T, class Weight>
 SOFTNORM_NOINLINE double mass_within(const source<T>& values, index row, interval cols, T low,
-                                     T high, const tempered_exp<T>* weight) {
-  packed_mass<T> mass(weight);
+                                     T high, const Weight* weight) {
+  packed_mass<T, Weight> mass(weight);
   each_block(values, row, cols, [&](index /*begin*/, const T* block, index count) {
     mass.add(block, count, low, high);
     return true;

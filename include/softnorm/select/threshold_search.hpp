@@ -7,14 +7,24 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// Narrows a bracket of values round the threshold, moving them to the stack once they fit there.
+// The largest of a row's values in (low, high], and the smallest.
 template <class T>
+pair<T> ends_of(const source<T>& values, T low, T high) {
+  const auto inside = [low, high](vec<T> z) {
+    const mask<T> in = (z > low) & (z <= high);
+    return pair<vec<T>>{select(in, z, -infinity<T>), select(in, -z, -infinity<T>)};
+  };
+  const pair<vec<T>> ends = fold<both<maximum<T>>>(inside, values);
+  return {ends.first.front(), -ends.second.front()};
+}
+
+// Narrows a bracket of values round the threshold, moving them to the stack once they fit there.
+template <class T, class Weight = tempered_exp<T>>
 class threshold_search {
  public:
   // `weight` is that of this row, in every lane. Without one, each value weighs 1.
   template <index Size>
-  threshold_search(const source<T>& values, index row, const tempered_exp<T>* weight,
-                   buffer<T, Size>& pool)
+  threshold_search(const source<T>& values, index row, const Weight* weight, buffer<T, Size>& pool)
       : row_(values, row),
         cols_(values.shape.cols[row]),
         weight_(weight),
@@ -86,16 +96,6 @@ class threshold_search {
     }
   }
 
-  // The largest value in (low, high], and the smallest.
-  static pair<T> ends_of(const source<T>& values, T low, T high) {
-    const auto inside = [low, high](vec<T> z) {
-      const mask<T> in = (z > low) & (z <= high);
-      return pair<vec<T>>{select(in, z, -infinity<T>), select(in, -z, -infinity<T>)};
-    };
-    const pair<vec<T>> ends = fold<both<maximum<T>>>(inside, values);
-    return {ends.first.front(), -ends.second.front()};
-  }
-
   // Every fourth pivot halves the number of floats between the ends, which bounds the steps
   // whatever the values.
   T pivot_between(pair<T> ends) {
@@ -154,7 +154,7 @@ class threshold_search {
 
   // Pools the values in (low, high], and returns the bracket's mass above them.
   SOFTNORM_NOINLINE double pool_and_weigh_above(T low, T high) {
-    packed_mass<T> above(weight_);
+    packed_mass<T, Weight> above(weight_);
     size_ = 0;
     each_block(row_, 0, cols_, [&](index /*begin*/, const T* block, index count) {
       buffer<T> passed;
@@ -231,7 +231,7 @@ class threshold_search {
 
   single_row<T> row_;
   interval cols_;
-  const tempered_exp<T>* weight_;
+  const Weight* weight_;
   T* pool_;  // with room for a block beyond its capacity
   index capacity_;
   // The threshold is in (low_, high_], and must keep `needed_` of the `mass_` there.
@@ -245,12 +245,11 @@ class threshold_search {
 
 // The threshold that keeps the share `p` of a row's mass, or at p = 0 the mass `least`. A caller
 // that is deep in the stack takes a smaller pool.
-template <class T, index Pool = scratch_size<T>>
+template <class T, index Pool = scratch_size<T>, class Weight>
 SOFTNORM_NOINLINE threshold<T> threshold_by_mass(const source<T>& values, index row,
-                                                 const tempered_exp<T>* weight, double p,
-                                                 double least) {
+                                                 const Weight* weight, double p, double least) {
   buffer<T, Pool + block_size<T>> pool;
-  return threshold_search<T>(values, row, weight, pool).find(p, least);
+  return threshold_search<T, Weight>(values, row, weight, pool).find(p, least);
 }
 
 // Its pool is half the size, since ranking scores that overflow nests four sources on the stack.
