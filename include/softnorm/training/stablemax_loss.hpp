@@ -38,8 +38,9 @@ struct stablemax_loss_kernel {
       const wide<T> odds = others / own;
       const wide_mask<T> is_usual = odds < double{largest<T>} / 16;
       const wide<T> loss = log1p(select(is_usual, at_least(odds, 0), 0).rounded());
-      if (t.shape.all(is_usual)) return loss;
-      return select(is_usual, loss, remote_stablemax_loss(t.target, total, unit));
+      return t.shape.all(is_usual)
+                 ? loss
+                 : select(is_usual, loss, remote_stablemax_loss(t.target, total, unit));
     });
   }
 };
