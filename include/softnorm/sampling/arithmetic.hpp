@@ -77,6 +77,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param r The random number generator, which takes one step for each row.
 /// @special A row with no columns still takes its step.
 /// @error Neighbouring codes are 1 / (N + 1) apart, mod 1, to within 1e-15.
+/// @gradient None: it has no input.
 template <class Array>
 void arithmetic_codes(Array&& codes, rng& r) {
   detail::kernel_for<detail::arithmetic_codes_kernel>(codes)(codes, r);
@@ -95,6 +96,7 @@ void arithmetic_codes(Array&& codes, rng& r) {
 ///   -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
 /// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
 ///   (8 + 4 |logprob|) epsilon. The new code is within 16 epsilon / p.
+/// @gradient None: it draws tokens.
 template <class Array>
 void arithmetic_sample(const Array& x, const output_view& indices, const output_view& codes,
                        const sampling_options& o = {}) {

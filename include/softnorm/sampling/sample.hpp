@@ -90,6 +90,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @special With the token -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
 /// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
 ///   (8 + 4 |logprob|) epsilon.
+/// @gradient None: it draws tokens.
 template <class Array>
 std::int64_t sample(const Array& x, rng& r, const sampling_options& o = {}) {
   std::int64_t drawn = -1;
@@ -120,6 +121,7 @@ std::int64_t sample(const Array& x, any_real u, const sampling_options& o = {}) 
 /// @special With the token -1, `logprob` is NaN for a live NaN, and -inf for nothing live.
 /// @error Each cumulative probability is within 8 epsilon of the exact one. `logprob` is within
 ///   (8 + 4 |logprob|) epsilon.
+/// @gradient None: it draws tokens.
 template <class Array>
 void sample_rows(const Array& x, const output_view& indices, rng& r,
                  const sampling_options& o = {}) {
@@ -172,6 +174,7 @@ SOFTNORM_MISTAKE(void sample_rows(const Array&, const output_view&, Draws&&, con
 ///   temperature 0 the first largest logit gets 1. With XTC it is the mixture of its two outcomes.
 /// @error Exactly 0 where filtered out. Otherwise within 8 ULP, plus 3 |ln y| ULP at a temperature
 ///   other than 1.
+/// @gradient None: it is a step of decoding.
 template <class Array>
 void sampling_probs(const Array& x, const output_view& y, const sampling_options& o = {}) {
   detail::kernel_for<detail::sampling_probs_kernel>(x)(x, y, o);
