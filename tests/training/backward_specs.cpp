@@ -1,5 +1,5 @@
 // The backward passes.
-#include "spec.hpp"
+#include "standardized.hpp"
 
 namespace test::training {
 namespace {
@@ -71,21 +71,6 @@ expected sigmoid_rule(const row& r) {
 
 expected relu(const row& r, tracked divisor) {
   return {each_of(r.count(), [&](size_t i) { return r.z[i].value > 0 ? r.dy[i] / divisor : 0; })};
-}
-
-// The mean is exact, so that a large one is allowed no error.
-expected standardized(const row& r, bool centred) {
-  const size_t n = r.count();
-  const real first = centred ? r.z[0].value : 0;
-  const real rest =
-      centred ? total(n, [&](size_t i) { return r.z[i].value - first; }).value / r.n().value : 0;
-  const trackeds d = each_of(n, [&](size_t i) { return tracked(r.z[i].value - first - rest); });
-  const tracked root = sqrt(total(n, [&](size_t i) { return d[i] * d[i]; }) / r.n() + r.eps);
-  const trackeds h = each_of(
-      n, [&](size_t i) { return tracked((d[i] / root).value, (d[i] / root).size + centred); });
-  const tracked level = centred ? total(r.dy) / r.n() : 0;
-  const tracked tilt = total(n, [&](size_t i) { return r.dy[i] * h[i]; }) / r.n();
-  return {each_of(n, [&](size_t i) { return (r.dy[i] - level - h[i] * tilt) / root; }), h};
 }
 
 expected layer_norm(const row& r) { return standardized(r, true); }

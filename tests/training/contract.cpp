@@ -101,6 +101,8 @@ TEST_CASE("true derivatives agree with central differences, and the others do no
     }
     for (std::size_t i = 0; i < s.weight.size() && op.kind != family::loss; ++i)
       nudge(s.weight[i], got.dweight[i]);
+    for (std::size_t i = 0; i < got.dother.size(); ++i) nudge(s.other[i], got.dother[i]);
+    for (std::size_t i = 0; i < got.dv.size(); ++i) nudge(s.extra[i], got.dv[i]);
     for (std::size_t i = 0; i < op.p.size(); ++i) nudge(s.p[i], got.dp[i][0]);
     if (op.is(not_a_derivative) ? worst > 1e-4 : worst < 1e-6) return "";
     return "off by " + std::to_string(static_cast<double>(worst)) + "; " + s.describe();

@@ -231,7 +231,8 @@ TEST_CASE_METHOD(fixture, "misused backward passes", "[training][misuse]") {
   REFUSES("work must be", sn::rms_norm_backward(in, in, out, 0, {{}, 0, sums}));
   REFUSES("work must be", sn::group_norm_backward(in, in, out, 1, 0, {{}, 0, few, {}, work}));
   REFUSES("dbias is 1 x 1 x 3", sn::layer_norm_backward(in, in, out, 0, {{}, 0, {}, few}));
-  REFUSES("do not share one weight", sn::affine_backward(in, in, out, {in, 0, sums}));
+  REFUSES("do not share one weight: make it 1 x 3 x 4",
+          sn::affine_backward(in, in, out, {in, 0, sums}));
   REFUSES("dalpha has no meaning",
           sn::rms_norm_backward(in, in, out, 0, {{}, 0, {}, {}, {}, false, few}));
   REFUSES("does not divide", sn::group_norm_backward(in, in, out, 2, 0));

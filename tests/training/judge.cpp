@@ -13,7 +13,7 @@ class comparison {
   std::string fault;
 
   comparison(const spec& op, const step& s, const results& got)
-      : op_(op), s_(s), got_(got), dx_(s.x.size()) {
+      : op_(op), s_(s), got_(got), dx_(s.x.size()), dother_(got.dother.size()) {
     real divisor = 0;
     real kept = 0;
     const auto counted = sets();
@@ -34,8 +34,11 @@ class comparison {
   bool is_norm() const { return op_.kind == family::norm || op_.kind == family::channels; }
 
   int64_t weight_at(int64_t element) const {
-    return op_.kind == family::channels ? element / s_.size.cols % s_.size.rows
-                                        : element % s_.size.cols;
+    const int64_t row = element / s_.size.cols;
+    if (op_.kind == family::channels) return row % s_.size.rows;
+    const shape own = s_.weights;
+    return (row / s_.size.rows % own.groups * own.rows + row % own.rows) * own.cols +
+           element % own.cols;
   }
 
   bool is_padding(const std::vector<int64_t>& live) const {
@@ -49,10 +52,10 @@ class comparison {
     std::map<int64_t, std::vector<int64_t>> all;
     for (int64_t i = 0; i < s_.size.size(); ++i) {
       const int64_t row = i / s_.size.cols;
-      const int64_t set = op_.is(by_group)               ? row / s_.size.rows
-                          : op_.kind != family::channels ? row
-                          : op_.is(by_channel)           ? row % s_.size.rows
-                                                         : row / (s_.size.rows / 2);
+      const int64_t set = op_.is(by_group)                                      ? row / s_.size.rows
+                          : op_.kind != family::channels || op_.is(by_instance) ? row
+                          : op_.is(by_channel)                                  ? row % s_.size.rows
+                                               : row / (s_.size.rows / 2);
       if (op_.is(reduces)) all.try_emplace(set);  // a sink has a gradient in an empty row too
       if (s_.is_live(i)) all[set].push_back(i);
     }
@@ -87,7 +90,10 @@ class comparison {
                          ? s_.dy.begin()[i] * (weight + s_.weight_offset)
                          : s_.dy.begin()[i]);
       r.other.emplace_back(s_.other.begin()[i]);
-      r.weight.push_back(weight);
+      r.weight.push_back(s_.weight_offset == 0 || op_.is(own_weight) ? weight
+                                                                     : weight + s_.weight_offset);
+      r.bare_dy.emplace_back(s_.dy.begin()[i]);
+      r.extra.emplace_back(s_.extra.empty() ? 0 : s_.extra.begin()[weight_at(i)]);
       slopes.push_back(s_.scale * weighted(share_) * (1 - bent * bent));
     }
     const expected want = op_.oracle(r);
@@ -95,8 +101,11 @@ class comparison {
       const int64_t i = elements[nth];
       dx_.begin()[i] = want.dz[nth] * slopes[nth] + (op_.is(adds_other) ? r.other[nth] : 0);
       if (!is_norm()) continue;
-      dweight_[weight_at(i)].push_back(s_.dy.begin()[i] * want.h[nth]);
-      dbias_[weight_at(i)].emplace_back(s_.dy.begin()[i]);
+      const tracked passed = want.passed.empty() ? r.bare_dy[nth] : want.passed[nth];
+      dweight_[weight_at(i)].push_back(passed * want.h[nth]);
+      dbias_[weight_at(i)].push_back(passed);
+      if (op_.is(two_inputs)) dother_.begin()[i] = want.dother[nth];
+      if (op_.is(with_v)) dv_[weight_at(i)].push_back(want.dv[nth]);
     }
     for (int which = 0; which < 2; ++which)
       dp_[which][s_.totals ? 0 : number].push_back(want.dp[static_cast<std::size_t>(which)]);
@@ -116,6 +125,10 @@ class comparison {
   void compare_all() {
     for (std::size_t i = 0; i < dx_.size(); ++i)
       compare("dx", i, got_.dx[i], s_.accumulate ? dx_[i] + s_.earlier[i] : dx_[i], s_.type);
+    for (std::size_t i = 0; i < dother_.size(); ++i)
+      compare("dother", i, got_.dother[i], s_.accumulate ? dother_[i] + s_.earlier[i] : dother_[i],
+              s_.type);
+    compare_sums("dv", got_.dv, dv_);
     for (std::size_t which = 0; which < op_.p.size(); ++which)
       compare_sums("the gradient of a number", got_.dp[which], dp_[which]);
     if (is_norm()) compare_sums("dweight", got_.dweight, dweight_);
@@ -139,9 +152,9 @@ class comparison {
   const results& got_;
   tracked share_ = 1;
   tracked penalty_share_ = 1;
-  trackeds dx_;
+  trackeds dx_, dother_;
   trackeds loss_;
-  terms dweight_, dbias_, dp_[2], losses_;
+  terms dweight_, dbias_, dv_, dp_[2], losses_;
 };
 
 }  // namespace

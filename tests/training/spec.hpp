@@ -15,7 +15,8 @@ namespace sn = softnorm;
 
 struct arguments {
   sn::input_view x, dy;
-  sn::input_view other;  // a teacher, soft targets, or the gradient at a residual's sum
+  sn::input_view
+      other;  // a teacher, soft targets, a second input, or the gradient at a residual's sum
   sn::input_view targets;
   sn::output_view y, dx;
   sn::output_view logsumexp;
@@ -29,6 +30,8 @@ struct arguments {
   sn::norm_gradient_options of_norm{};
   sn::loss_options loss{};
   double result = 0;
+  sn::output_view dother{};
+  sn::operand_view extra{};  // a bias or v, shaped as the weight
 };
 
 // The elements that share their statistics: a row, a channel or a group. Of scores, the live ones.
@@ -38,6 +41,8 @@ struct row {
   trackeds dy;  // for a norm, times its weight
   trackeds other;
   trackeds weight;
+  trackeds bare_dy;  // without the weight
+  trackeds extra;
   std::size_t target = 0;
   tracked logsumexp;  // as the forward pass reported it
   tracked scale;
@@ -59,6 +64,9 @@ struct expected {
   std::array<tracked, 2> dp{};
   tracked loss{};
   tracked penalty{};
+  trackeds dother{};
+  trackeds passed{};  // stands in for dy in dweight and dbias, unless it is empty
+  trackeds dv{};      // its terms
 };
 
 enum class family { scores, norm, channels, loss };
@@ -77,6 +85,11 @@ enum trait : unsigned {
   needs_negative = 1U << 10U,  // a row is padding unless a class besides its target is live
   reduces = 1U << 11U,   // to a value a row in `logsumexp`, whose dy is the first column of `other`
   by_group = 1U << 12U,  // a group's scores are normalized together
+  two_inputs = 1U << 13U,  // `other` has a gradient too
+  with_bias = 1U << 14U,   // which the backward pass needs
+  with_v = 1U << 15U,
+  by_instance = 1U << 16U,  // each channel of each sample has its own statistics
+  signed_weight = 1U << 17U | own_weight,
 };
 
 struct spec {
@@ -92,6 +105,7 @@ struct spec {
 };
 
 std::vector<spec> backward_specs();
+std::vector<spec> norm_specs();
 std::vector<spec> variant_specs();
 std::vector<spec> loss_specs();
 

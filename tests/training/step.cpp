@@ -7,8 +7,9 @@
 namespace test::training {
 namespace {
 
-int64_t weight_count(const spec& op, shape size) {
-  return op.kind == family::channels ? size.rows : size.cols;
+reals normal_values(int64_t count, format type, real times, real plus, chooser& choose) {
+  return each(make_values(values::normal, count, f64, choose),
+              [=](real v) { return type.round(v * times + plus); });
 }
 
 void choose_scores(const spec& op, step& s, chooser& choose) {
@@ -72,9 +73,15 @@ void set_options(const spec& op, const step& s, arrays& memory, arguments& a) {
   }
   a.flags = sn::operand_view(
       memory.add(flag, s.size, each(s.other, [](real v) { return v > 0; })).erased());
+  const auto like_weight = [&](const reals& values) {
+    const sn::operand_view made(memory.add(s.compute(), s.weights, values).erased());
+    const bool repeats = s.weights.groups != 1 && s.weights.groups != s.size.groups;
+    return repeats ? sn::operand_view(sn::repeating(made)) : made;
+  };
+  if (!s.extra.empty()) a.extra = like_weight(s.extra);
+  if (op.is(with_bias)) a.norm.bias = a.of_norm.bias = a.extra;
   if (s.weight.empty()) return;
-  a.weight = a.loss.class_weight = sn::operand_view(
-      memory.add(s.compute(), {1, 1, weight_count(op, s.size)}, s.weight).erased());
+  a.weight = a.loss.class_weight = like_weight(s.weight);
   if (op.is(own_weight)) return;
   a.norm.weight = a.of_norm.weight = a.weight;
   a.norm.weight_offset = a.of_norm.weight_offset = s.weight_offset;
@@ -85,7 +92,7 @@ void set_options(const spec& op, const step& s, arrays& memory, arguments& a) {
 const std::vector<spec>& all_specs() {
   static const std::vector<spec> all = [] {
     std::vector<spec> joined;
-    for (const auto& part : {backward_specs(), variant_specs(), loss_specs()}) {
+    for (const auto& part : {backward_specs(), norm_specs(), variant_specs(), loss_specs()}) {
       std::copy_if(part.begin(), part.end(), std::back_inserter(joined),
                    [](const spec& op) { return is_wanted(op.name); });
     }
@@ -109,8 +116,17 @@ std::string step::describe() const {
        << ", layouts " << static_cast<int>(order) << " and " << static_cast<int>(dx_order)
        << ", in place " << in_place << ", accumulate " << accumulate << ", totals " << totals
        << ", scale " << scale << ", softcap " << softcap << ", window " << window << ", keep "
-       << !keep.empty() << ", weight " << !weight.empty() << ", row_weight " << !row_weight.empty();
+       << !keep.empty() << ", weight " << !weight.empty() << " of " << weights.groups << " x "
+       << weights.rows << " x " << weights.cols << ", row_weight " << !row_weight.empty();
   return text.str();
+}
+
+void choose_weight(const spec& op, shape weights, step& s, chooser& choose) {
+  const bool is_signed = op.is(signed_weight);
+  s.weights = weights;
+  s.weight =
+      normal_values(weights.size(), s.type, is_signed ? 0.3 : 0.1, is_signed ? 0 : 1, choose);
+  if (!s.extra.empty()) s.extra = normal_values(weights.size(), s.type, 1, 0, choose);
 }
 
 step any_step(const spec& op, shape size, format type, chooser& choose) {
@@ -118,8 +134,7 @@ step any_step(const spec& op, shape size, format type, chooser& choose) {
     return choose.one_in(2) ? static_cast<layout>(choose.below(5)) : layout::dense;
   };
   const auto normal = [&](int64_t count, real times, real plus = 0) {
-    return each(make_values(values::normal, count, f64, choose),
-                [=](real v) { return type.round(v * times + plus); });
+    return normal_values(count, type, times, plus, choose);
   };
   step s;
   if (op.kind == family::channels)
@@ -139,8 +154,11 @@ step any_step(const spec& op, shape size, format type, chooser& choose) {
   s.dy = normal(size.size(), 0.3);
   s.other = normal(size.size(), op.is(soft_targets) ? 0.01 : 1, op.is(soft_targets) ? 0.1 : 0);
   s.earlier = normal(size.size(), 0.3);
+  s.weights = {1, 1, op.kind == family::channels ? size.rows : size.cols};
   if (op.is(own_weight) || ((is_norm || op.is(class_weights)) && !choose.one_in(4)))
-    s.weight = normal(weight_count(op, size), 0.1, 1);
+    choose_weight(op, s.weights, s, choose);
+  if (op.is(with_v) || (op.is(with_bias) && !choose.one_in(4)))
+    s.extra = normal(s.weights.size(), 1);
   if (is_norm && !s.weight.empty() && choose.one_in(4)) s.weight_offset = 1;
   if (!is_norm) choose_scores(op, s, choose);
   return s;
@@ -150,7 +168,8 @@ bool same_bits(const results& a, const results& b) {
   using test::same_bits;
   return same_bits(a.dx, b.dx) && same_bits(a.dweight, b.dweight) && same_bits(a.dbias, b.dbias) &&
          same_bits(a.dp[0], b.dp[0]) && same_bits(a.dp[1], b.dp[1]) &&
-         same_bits(a.losses, b.losses) && same_bits({a.loss}, {b.loss});
+         same_bits(a.losses, b.losses) && same_bits({a.loss}, {b.loss}) &&
+         same_bits(a.dother, b.dother) && same_bits(a.dv, b.dv);
 }
 
 results run(const spec& op, const step& s, const watcher& watch) {
@@ -167,22 +186,23 @@ results run(const spec& op, const step& s, const watcher& watch) {
   };
   const array& logsumexp = sums(s.row_count());
   const array* dp[] = {&sums(s.totals ? 1 : s.row_count()), &sums(s.totals ? 1 : s.row_count())};
-  const array& dweight = sums(weight_count(op, s.size));
-  const array& dbias = sums(weight_count(op, s.size));
+  const array& dweight = memory.add(s.compute(), s.weights, {earlier_sum});
+  const array& dbias = memory.add(s.compute(), s.weights, {earlier_sum});
+  const array& other = memory.add(s.type, s.size, s.other, s.dx_order);
+  const array* dother = !op.is(two_inputs) ? nullptr
+                        : s.in_place       ? &other
+                                           : &memory.add(s.type, s.size, s.earlier, s.order);
+  const array* dv = op.is(with_v) ? &sums(s.weights.size()) : nullptr;
   const array& losses = sums(s.row_count());
   const auto out = [](const array& each) { return sn::output_view(each.erased()); };
   const auto wanted = [&](const array& each) { return s.has_sums ? out(each) : sn::output_view(); };
 
-  arguments a{x.erased(),
-              dy.erased(),
-              memory.add(s.type, s.size, s.other, s.dx_order).erased(),
-              s.targets,
-              out(y),
-              out(dx),
-              out(logsumexp),
-              {wanted(*dp[0]), wanted(*dp[1])},
+  arguments a{x.erased(),      dy.erased(), other.erased(), s.targets,
+              out(y),          out(dx),     out(logsumexp), {wanted(*dp[0]), wanted(*dp[1])},
               {s.p[0], s.p[1]}};
   set_options(op, s, memory, a);
+  if (dother != nullptr) a.dother = out(*dother);
+  if (dv != nullptr) a.of_norm.dv = wanted(*dv);
   a.of_norm.dweight = wanted(dweight);
   if (!op.is(own_weight)) a.of_norm.dbias = wanted(dbias);
   if (s.has_sums)
@@ -202,9 +222,17 @@ results run(const spec& op, const step& s, const watcher& watch) {
   watch ? watch(call) : call();
   const bool inputs_stand = (&dx == &x || test::same_bits(x.values(), s.x)) &&
                             (&dx == &dy || test::same_bits(dy.values(), s.dy));
-  return {y.values(),       logsumexp.values(), dx.values(),
-          dweight.values(), dbias.values(),     {dp[0]->values(), dp[1]->values()},
-          losses.values(),  a.result,           inputs_stand && memory.gaps_are_intact()};
+  return {y.values(),
+          logsumexp.values(),
+          dx.values(),
+          dweight.values(),
+          dbias.values(),
+          {dp[0]->values(), dp[1]->values()},
+          losses.values(),
+          a.result,
+          inputs_stand && memory.gaps_are_intact(),
+          dother != nullptr ? dother->values() : reals{},
+          dv != nullptr ? dv->values() : reals{}};
 }
 
 }  // namespace test::training

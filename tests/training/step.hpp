@@ -13,7 +13,7 @@ struct step {
   format type = f32;  // of the arrays that have x's shape
   layout order = layout::dense;
   layout dx_order = layout::dense;
-  bool in_place = false;  // dx is dy, or for a loss x
+  bool in_place = false;  // dx is dy, or for a loss x; and dother is `other`
   bool accumulate = false;
   bool totals = false;   // one number for the gradient of each of p, and a loss that is a sum
   bool has_sums = true;  // dweight, dbias and the gradients of p are wanted
@@ -21,8 +21,10 @@ struct step {
   int team = 0;
 
   reals x, dy, other;
-  reals earlier;  // in dx
+  reals earlier;  // in dx and dother
   reals weight;   // none if it is absent, as are the next
+  reals extra;
+  shape weights;  // of those two. If it has fewer groups than x, they repeat
   reals keep;
   reals row_weight;
   std::vector<int64_t> targets;
@@ -43,11 +45,15 @@ inline constexpr real earlier_sum = 0.5;
 
 step any_step(const spec& op, shape size, format type, chooser& choose);
 
+// Gives it a weight of this shape, which broadcasts to x's.
+void choose_weight(const spec& op, shape weights, step& s, chooser& choose);
+
 struct results {
   reals y, logsumexp;  // of the forward pass
   reals dx, dweight, dbias, dp[2], losses;
   real loss = 0;
   bool is_intact = true;  // around the outputs, and in the inputs
+  reals dother{}, dv{};
 };
 
 bool same_bits(const results& a, const results& b);

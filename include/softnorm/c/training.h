@@ -111,25 +111,30 @@ typedef struct softnorm_norm_gradient_options {
   softnorm_array weight;
   /// The forward pass's offset, such as 1 for a weight that is stored minus 1. It needs a weight.
   double weight_offset;
-  /// Receives the sum over the rows of dy times the normalized x: a value for each column, or each
-  /// channel of a channel norm. All rows must share one weight.
+  /// Receives sums of dy times the normalized x. Give it the weight's shape: it is summed along
+  /// each dimension in which it has size 1, and over the groups that share an entry of a
+  /// `repeating` weight. In a channel norm it has a value for each channel.
   softnorm_array dweight;
-  /// Receives the sum of dy over the rows, shaped as `dweight` is.
+  /// Receives the same sums of dy. It has `dweight`'s shape, if both are given.
   softnorm_array dbias;
   /// Scratch memory: a contiguous row of at least `work_size(x)` doubles. `dweight` and `dbias`
   /// need it, except in the norms over a batch. What it holds does not matter, before or after.
   softnorm_array work;
   /// Adds to dx and to every other gradient, in place of writing them.
   int32_t accumulate;
-  /// Receives the gradient of DyT's or Derf's alpha: a value for each row or, if it is a single
-  /// element, their sum.
+  /// Receives the gradient of DyT's or Derf's alpha: a value for each row, or for each entry of a
+  /// `per_group` or `repeating` alpha, or, if it is a single element, their sum. That of nGPT's
+  /// alpha is shaped and summed as `dweight` is, and needs `work`.
   softnorm_array dalpha;
-  /// Receives the gradient of Derf's shift: a value for each row or, if it is a single element,
-  /// their sum.
+  /// Receives the gradient of Derf's shift, in the same way.
   softnorm_array dshift;
   /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`, except
   /// in the norms over a batch.
   softnorm_executor executor;
+  /// The forward pass's bias, where an activation or a gate follows it; absent means 0.
+  softnorm_array bias;
+  /// Receives the gradient of an EvoNorm's v: a value for each channel. It needs `work`.
+  softnorm_array dv;
 } softnorm_norm_gradient_options;
 
 SOFTNORM_API void softnorm_norm_gradient_init(softnorm_norm_gradient_options* o, size_t size);
@@ -301,6 +306,12 @@ SOFTNORM_API softnorm_status softnorm_batch_norm_backward(softnorm_array x, soft
                                                           softnorm_array dx, double eps,
                                                           const softnorm_norm_gradient_options* o);
 
+/// The backward pass of `crms_norm`: dx = (t - (h + sum h) (sum t h) / (n + 1)) / root, for rows of
+/// n columns. h = x / root is the normalized x, and t is dy times the weight.
+SOFTNORM_API softnorm_status softnorm_crms_norm_backward(softnorm_array x, softnorm_array dy,
+                                                         softnorm_array dx, double eps,
+                                                         const softnorm_norm_gradient_options* o);
+
 /// Returns the mean or the sum over the rows of -ln softmax(z) at the target. In full, class j has
 /// the mass a = w ((1 - e) t + e / n), where t is the one-hot or soft target, w is the
 /// `class_weight`, e is the `label_smoothing` and n is the number of live classes. A row's loss is
@@ -315,6 +326,14 @@ SOFTNORM_API softnorm_status softnorm_decoupled_softmax_loss(softnorm_array x,
                                                              softnorm_array positives,
                                                              double* result,
                                                              const softnorm_loss_options* o);
+
+/// The backward pass of `deep_norm`: dx is that of `layer_norm` at s = x + alpha residual, and
+/// dresidual = alpha dx.
+SOFTNORM_API softnorm_status softnorm_deep_norm_backward(softnorm_array x, softnorm_array residual,
+                                                         softnorm_array dy, softnorm_array dx,
+                                                         softnorm_array dresidual,
+                                                         softnorm_value alpha, double eps,
+                                                         const softnorm_norm_gradient_options* o);
 
 /// Returns the mean or the sum over the rows of a divergence between the student's Q = softmax(z)
 /// and the teacher's P = softmax(scale teacher). It is KL(P | Q) at beta = 0 and KL(Q | P) at beta
@@ -346,8 +365,7 @@ SOFTNORM_API softnorm_status softnorm_derf_backward(softnorm_array x, softnorm_a
                                                     softnorm_value shift,
                                                     const softnorm_norm_gradient_options* o);
 
-/// The backward pass of `affine`: dx is dy times the weight, and `dweight` is the sum of dy x over
-/// the rows.
+/// The backward pass of `affine`: dx is dy times the weight, and `dweight` is a sum of dy x.
 SOFTNORM_API softnorm_status softnorm_affine_backward(softnorm_array x, softnorm_array dy,
                                                       softnorm_array dx,
                                                       const softnorm_norm_gradient_options* o);
@@ -379,6 +397,33 @@ SOFTNORM_API softnorm_status softnorm_entmax_loss(softnorm_array x, softnorm_arr
                                                   softnorm_value alpha, double* result,
                                                   const softnorm_loss_options* o);
 
+/// The backward pass of `evonorm_s0`: dx = (t silu'(v x) - h mean(t y)) / sqrt(variance + eps),
+/// with the mean taken over each group of channels in each sample. h is the result of `group_norm`
+/// and y that of `evonorm_s0`, both before the weight, and t is dy times its channel's weight.
+SOFTNORM_API softnorm_status softnorm_evonorm_s0_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx, double groups,
+                                                          softnorm_array v, double eps,
+                                                          const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `evonorm_b0`, whose stored variance counts as a constant. Let D be the
+/// divisor, r = sqrt(s + eps), and c be 1 where D is v x + r and 0 elsewhere. Then dx = t (1 - c v
+/// x / D) / D - h mean(c t x / D^2), with the mean taken over each channel in each sample. h is the
+/// result of `instance_norm`, and t is dy times its channel's weight.
+SOFTNORM_API softnorm_status softnorm_evonorm_b0_backward(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx,
+                                                          softnorm_array variance, softnorm_array v,
+                                                          double eps,
+                                                          const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `gated_rms_norm`. With `before_norm`, dx = d silu(gate) and dgate = d x
+/// silu'(gate), where d is what `rms_norm_backward` gives at x silu(gate). With `after_norm`, dx is
+/// what it gives for dy silu(gate), and dgate = dy rms_norm(x) silu'(gate). That norm includes the
+/// bias, so give the forward pass's.
+SOFTNORM_API softnorm_status
+softnorm_gated_rms_norm_backward(softnorm_array x, softnorm_array gate, softnorm_array dy,
+                                 softnorm_array dx, softnorm_array dgate, softnorm_gating order,
+                                 double eps, const softnorm_norm_gradient_options* o);
+
 /// The backward pass of `group_norm`: dx = (t - mean t - h mean(t h)) / sqrt(variance + eps), with
 /// the means taken over each group of channels in each sample. h is the normalized x, and t is dy
 /// times its channel's weight. With a group for each channel, it is the backward pass of
@@ -388,12 +433,24 @@ SOFTNORM_API softnorm_status softnorm_group_norm_backward(softnorm_array x, soft
                                                           double eps,
                                                           const softnorm_norm_gradient_options* o);
 
+/// The backward pass of `group_norm_silu`: that of `group_norm` for dy silu'(v), where v is the
+/// result of `group_norm`. It computes v again, so give it the forward pass's bias too.
+SOFTNORM_API softnorm_status softnorm_group_norm_silu_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, double groups, double eps,
+    const softnorm_norm_gradient_options* o);
+
 /// Returns the mean or the sum over the rows of a binary cross-entropy for each class, on y =
 /// e^(-e^-z) (Alexandridis et al., 2022). A row's loss is -ln y at its target plus the sum of -ln(1
 /// - y) over the other classes. As in the authors' code, z is first clamped to [-4, 10], so the
 /// gradient is 0 outside. Their clamp of the whole batch's loss to [0, 20] is left to you.
 SOFTNORM_API softnorm_status softnorm_gumbel_loss(softnorm_array x, softnorm_array targets,
                                                   double* result, const softnorm_loss_options* o);
+
+/// The backward pass of `l1_layer_norm`: dx = (t - mean t - constant (sign h - mean sign h) mean(t
+/// h)) / (constant d + eps). h is the normalized x, and t is dy times the weight.
+SOFTNORM_API softnorm_status softnorm_l1_layer_norm_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, double constant, double eps,
+    const softnorm_norm_gradient_options* o);
 
 /// The backward pass of `layer_norm`: dx = (t - mean t - h mean(t h)) / sqrt(variance + eps). h is
 /// the normalized x, and t is dy times the weight.
@@ -442,6 +499,16 @@ SOFTNORM_API softnorm_status softnorm_maxsup_loss(softnorm_array x, softnorm_arr
                                                   double lambda, double* result,
                                                   const softnorm_loss_options* o);
 
+/// The backward pass of `ngpt_update`. du is the gradient by a + |alpha| (b - a), through the last
+/// N. dx is (1 - |alpha|) du through the N of x, and dblock is |alpha| du through that of the
+/// block. The option `dalpha` has alpha's shape, and receives sums of sign(alpha) (b - a) du. If
+/// the forward pass had a weight or a bias, take dy through `affine_backward` first.
+SOFTNORM_API softnorm_status softnorm_ngpt_update_backward(softnorm_array x, softnorm_array block,
+                                                           softnorm_array dy, softnorm_array dx,
+                                                           softnorm_array dblock,
+                                                           softnorm_array alpha,
+                                                           const softnorm_norm_gradient_options* o);
+
 /// Returns the mean or the sum over the rows of the NKD loss (Yang et al., 2023): -P ln Q at the
 /// target, plus gamma temperature^2 times -sum P' ln Q' over the other classes. Q = softmax(z) is
 /// the student's, and P = softmax(scale teacher) is the teacher's. Q' and P' are their softmaxes
@@ -475,6 +542,13 @@ SOFTNORM_API softnorm_status softnorm_online_norm_backward(softnorm_array y, sof
                                                            softnorm_array dy, softnorm_array dx,
                                                            softnorm_array state, double decay,
                                                            const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `partial_rms_norm`: dx = (t - h (sum t h) / count) / sqrt(m + eps) in the
+/// first `count` columns, and t / sqrt(m + eps) after them. The sum is over the whole row, h is the
+/// normalized x, and t is dy times the weight.
+SOFTNORM_API softnorm_status softnorm_partial_rms_norm_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, double count, double eps,
+    const softnorm_norm_gradient_options* o);
 
 /// The backward pass of both `sigmoid` and `sigmoid_attention`: dz = y (1 - y) dy.
 SOFTNORM_API softnorm_status softnorm_sigmoid_backward(softnorm_array y, softnorm_array dy,
@@ -581,6 +655,12 @@ SOFTNORM_API softnorm_status softnorm_sa_softmax_backward(softnorm_array x, soft
 /// gets (m - sum p dy) / w more, and the highest, if it is above 0, gets m / w less.
 SOFTNORM_API softnorm_status softnorm_sa_softmax_normalized_backward(
     softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o);
+
+/// The backward pass of `selu`: dx = 1.0507 t where x is above 0, and 1.7581 e^x t otherwise. t is
+/// dy times the weight.
+SOFTNORM_API softnorm_status softnorm_selu_backward(softnorm_array x, softnorm_array dy,
+                                                    softnorm_array dx,
+                                                    const softnorm_norm_gradient_options* o);
 
 /// Returns the mean or the sum over the rows of a binary cross-entropy for each class (Zhai et al.,
 /// 2023). With l = z + bias, a row's loss is softplus(-l) at its target plus the sum of softplus(l)
@@ -704,6 +784,14 @@ SOFTNORM_API softnorm_status softnorm_wcdas_logits(softnorm_array x, softnorm_ar
 SOFTNORM_API softnorm_status
 softnorm_wcdas_logits_backward(softnorm_array x, softnorm_array w, softnorm_array dy,
                                softnorm_array dx, const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `weight_standardization`: dx = (t - mean t - h sum t h) / sqrt(n variance),
+/// or (t - mean t) / sqrt(eps) for a row whose n variance is below eps. h is the standardized x,
+/// and t is dy times the weight. For an NFNet's gain of each output channel, the weight and
+/// `dweight` are columns of rows x 1.
+SOFTNORM_API softnorm_status
+softnorm_weight_standardization_backward(softnorm_array x, softnorm_array dy, softnorm_array dx,
+                                         double eps, const softnorm_norm_gradient_options* o);
 
 /// Returns the mean or the sum over the rows of softplus(a (b - h)) / a, where h = (the target's z
 /// - mean) / standard deviation, over the row's live scores (de Brebisson and Vincent, 2016). This

@@ -1582,6 +1582,23 @@ SOFTNORM_DEFINE(batch_norm_backward_kernel, softnorm_batch_norm_backward, x,
                 (x, dy, dx, eps, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(crms_norm_backward_kernel)
+template <class T>
+static softnorm_status softnorm_crms_norm_backward_in(softnorm_array x, softnorm_array dy,
+                                                      softnorm_array dx, double eps,
+                                                      const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "crms_norm_backward";
+  return c::status_of([&] {
+    sn::crms_norm_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                           c::array(name, "dx", dx), eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(crms_norm_backward_kernel, softnorm_crms_norm_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
+                 const softnorm_norm_gradient_options* o),
+                (x, dy, dx, eps, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(cross_entropy_kernel)
 template <class T>
 static softnorm_status softnorm_cross_entropy_in(softnorm_array x, softnorm_array targets,
@@ -1615,6 +1632,28 @@ SOFTNORM_DEFINE(decoupled_softmax_loss_kernel, softnorm_decoupled_softmax_loss, 
                 (softnorm_array x, softnorm_array positives, double* result,
                  const softnorm_loss_options* o),
                 (x, positives, result, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(deep_norm_backward_kernel)
+template <class T>
+static softnorm_status softnorm_deep_norm_backward_in(softnorm_array x, softnorm_array residual,
+                                                      softnorm_array dy, softnorm_array dx,
+                                                      softnorm_array dresidual,
+                                                      softnorm_value alpha, double eps,
+                                                      const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "deep_norm_backward";
+  return c::status_of([&] {
+    sn::deep_norm_backward(c::leading<T>(name, "x", x), c::array(name, "residual", residual),
+                           c::array(name, "dy", dy), c::array(name, "dx", dx),
+                           c::array(name, "dresidual", dresidual), c::value(name, "alpha", alpha),
+                           eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(deep_norm_backward_kernel, softnorm_deep_norm_backward, x,
+                (softnorm_array x, softnorm_array residual, softnorm_array dy, softnorm_array dx,
+                 softnorm_array dresidual, softnorm_value alpha, double eps,
+                 const softnorm_norm_gradient_options* o),
+                (x, residual, dy, dx, dresidual, alpha, eps, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(distillation_loss_kernel)
@@ -1776,6 +1815,65 @@ SOFTNORM_DEFINE(entmax_loss_kernel, softnorm_entmax_loss, x,
                 (x, targets, alpha, result, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(evonorm_s0_backward_kernel)
+template <class T>
+static softnorm_status softnorm_evonorm_s0_backward_in(softnorm_array x, softnorm_array dy,
+                                                       softnorm_array dx, double groups,
+                                                       softnorm_array v, double eps,
+                                                       const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "evonorm_s0_backward";
+  return c::status_of([&] {
+    sn::evonorm_s0_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                            c::array(name, "dx", dx), groups, c::array(name, "v", v), eps,
+                            c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(evonorm_s0_backward_kernel, softnorm_evonorm_s0_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, double groups,
+                 softnorm_array v, double eps, const softnorm_norm_gradient_options* o),
+                (x, dy, dx, groups, v, eps, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(evonorm_b0_backward_kernel)
+template <class T>
+static softnorm_status softnorm_evonorm_b0_backward_in(softnorm_array x, softnorm_array dy,
+                                                       softnorm_array dx, softnorm_array variance,
+                                                       softnorm_array v, double eps,
+                                                       const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "evonorm_b0_backward";
+  return c::status_of([&] {
+    sn::evonorm_b0_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                            c::array(name, "dx", dx), c::array(name, "variance", variance),
+                            c::array(name, "v", v), eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(evonorm_b0_backward_kernel, softnorm_evonorm_b0_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_array variance,
+                 softnorm_array v, double eps, const softnorm_norm_gradient_options* o),
+                (x, dy, dx, variance, v, eps, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(gated_rms_norm_backward_kernel)
+template <class T>
+static softnorm_status softnorm_gated_rms_norm_backward_in(
+    softnorm_array x, softnorm_array gate, softnorm_array dy, softnorm_array dx,
+    softnorm_array dgate, softnorm_gating order, double eps,
+    const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "gated_rms_norm_backward";
+  return c::status_of([&] {
+    sn::gated_rms_norm_backward(
+        c::leading<T>(name, "x", x), c::array(name, "gate", gate), c::array(name, "dy", dy),
+        c::array(name, "dx", dx), c::array(name, "dgate", dgate),
+        c::choice<sn::gating>(name, "order", order, 2), eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(gated_rms_norm_backward_kernel, softnorm_gated_rms_norm_backward, x,
+                (softnorm_array x, softnorm_array gate, softnorm_array dy, softnorm_array dx,
+                 softnorm_array dgate, softnorm_gating order, double eps,
+                 const softnorm_norm_gradient_options* o),
+                (x, gate, dy, dx, dgate, order, eps, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(group_norm_backward_kernel)
 template <class T>
 static softnorm_status softnorm_group_norm_backward_in(softnorm_array x, softnorm_array dy,
@@ -1788,6 +1886,23 @@ static softnorm_status softnorm_group_norm_backward_in(softnorm_array x, softnor
   });
 }
 SOFTNORM_DEFINE(group_norm_backward_kernel, softnorm_group_norm_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, double groups, double eps,
+                 const softnorm_norm_gradient_options* o),
+                (x, dy, dx, groups, eps, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(group_norm_silu_backward_kernel)
+template <class T>
+static softnorm_status softnorm_group_norm_silu_backward_in(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, double groups, double eps,
+    const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "group_norm_silu_backward";
+  return c::status_of([&] {
+    sn::group_norm_silu_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                 c::array(name, "dx", dx), groups, eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(group_norm_silu_backward_kernel, softnorm_group_norm_silu_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, double groups, double eps,
                  const softnorm_norm_gradient_options* o),
                 (x, dy, dx, groups, eps, o))
@@ -1808,6 +1923,24 @@ SOFTNORM_DEFINE(gumbel_loss_kernel, softnorm_gumbel_loss, x,
                 (softnorm_array x, softnorm_array targets, double* result,
                  const softnorm_loss_options* o),
                 (x, targets, result, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(l1_layer_norm_backward_kernel)
+template <class T>
+static softnorm_status softnorm_l1_layer_norm_backward_in(softnorm_array x, softnorm_array dy,
+                                                          softnorm_array dx, double constant,
+                                                          double eps,
+                                                          const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "l1_layer_norm_backward";
+  return c::status_of([&] {
+    sn::l1_layer_norm_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                               c::array(name, "dx", dx), constant, eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(l1_layer_norm_backward_kernel, softnorm_l1_layer_norm_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, double constant,
+                 double eps, const softnorm_norm_gradient_options* o),
+                (x, dy, dx, constant, eps, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(layer_norm_backward_kernel)
@@ -1950,6 +2083,27 @@ SOFTNORM_DEFINE(maxsup_loss_kernel, softnorm_maxsup_loss, x,
                 (x, targets, lambda, result, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(ngpt_update_backward_kernel)
+template <class T>
+static softnorm_status softnorm_ngpt_update_backward_in(softnorm_array x, softnorm_array block,
+                                                        softnorm_array dy, softnorm_array dx,
+                                                        softnorm_array dblock, softnorm_array alpha,
+                                                        const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "ngpt_update_backward";
+  return c::status_of([&] {
+    sn::ngpt_update_backward(c::leading<T>(name, "x", x), c::array(name, "block", block),
+                             c::array(name, "dy", dy), c::array(name, "dx", dx),
+                             c::array(name, "dblock", dblock), c::array(name, "alpha", alpha),
+                             c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(ngpt_update_backward_kernel, softnorm_ngpt_update_backward, x,
+                (softnorm_array x, softnorm_array block, softnorm_array dy, softnorm_array dx,
+                 softnorm_array dblock, softnorm_array alpha,
+                 const softnorm_norm_gradient_options* o),
+                (x, block, dy, dx, dblock, alpha, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(nkd_loss_kernel)
 template <class T>
 static softnorm_status softnorm_nkd_loss_in(softnorm_array x, softnorm_array teacher,
@@ -2022,6 +2176,23 @@ SOFTNORM_DEFINE(online_norm_backward_kernel, softnorm_online_norm_backward, y,
                 (softnorm_array y, softnorm_array inv_std, softnorm_array dy, softnorm_array dx,
                  softnorm_array state, double decay, const softnorm_norm_gradient_options* o),
                 (y, inv_std, dy, dx, state, decay, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(partial_rms_norm_backward_kernel)
+template <class T>
+static softnorm_status softnorm_partial_rms_norm_backward_in(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, double count, double eps,
+    const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "partial_rms_norm_backward";
+  return c::status_of([&] {
+    sn::partial_rms_norm_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                  c::array(name, "dx", dx), count, eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(partial_rms_norm_backward_kernel, softnorm_partial_rms_norm_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, double count, double eps,
+                 const softnorm_norm_gradient_options* o),
+                (x, dy, dx, count, eps, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(sigmoid_backward_kernel)
@@ -2317,6 +2488,23 @@ static softnorm_status softnorm_sa_softmax_normalized_backward_in(
 SOFTNORM_DEFINE(sa_softmax_normalized_backward_kernel, softnorm_sa_softmax_normalized_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx,
                  const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(selu_backward_kernel)
+template <class T>
+static softnorm_status softnorm_selu_backward_in(softnorm_array x, softnorm_array dy,
+                                                 softnorm_array dx,
+                                                 const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "selu_backward";
+  return c::status_of([&] {
+    sn::selu_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                      c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(selu_backward_kernel, softnorm_selu_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_norm_gradient_options* o),
                 (x, dy, dx, o))
 #endif
 
@@ -2617,6 +2805,23 @@ SOFTNORM_DEFINE(wcdas_logits_backward_kernel, softnorm_wcdas_logits_backward, x,
                 (softnorm_array x, softnorm_array w, softnorm_array dy, softnorm_array dx,
                  const softnorm_norm_gradient_options* o),
                 (x, w, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(weight_standardization_backward_kernel)
+template <class T>
+static softnorm_status softnorm_weight_standardization_backward_in(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
+    const softnorm_norm_gradient_options* o) {
+  static constexpr const char* name = "weight_standardization_backward";
+  return c::status_of([&] {
+    sn::weight_standardization_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                        c::array(name, "dx", dx), eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(weight_standardization_backward_kernel, softnorm_weight_standardization_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
+                 const softnorm_norm_gradient_options* o),
+                (x, dy, dx, eps, o))
 #endif
 
 #if SOFTNORM_IS_IN_PART(z_loss_kernel)

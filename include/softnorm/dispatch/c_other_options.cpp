@@ -216,12 +216,12 @@ sn::gradient_options c::options(const char* name, const softnorm_gradient_option
           c::array(name, "dshift", o.dshift)};
 }
 
-SOFTNORM_EXPECT_LAST(softnorm_norm_gradient_options, executor);
+SOFTNORM_EXPECT_LAST(softnorm_norm_gradient_options, dv);
 
 void softnorm_norm_gradient_init(softnorm_norm_gradient_options* o, size_t size) {
   const sn::norm_gradient_options usual;
   const softnorm_norm_gradient_options defaults{
-      size, {}, usual.weight_offset, {}, {}, {}, static_cast<int32_t>(usual.accumulate), {},
+      size, {}, usual.weight_offset, {}, {}, {}, static_cast<int32_t>(usual.accumulate), {}, {}, {},
       {},   {}};
   c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
@@ -232,11 +232,17 @@ sn::norm_gradient_options c::options(const char* name,
   softnorm_norm_gradient_options room;
   const softnorm_norm_gradient_options& o =
       completed(name, "softnorm_norm_gradient_defaults", given, room, &softnorm_norm_gradient_init);
-  return {c::operand(name, "weight", o.weight),    o.weight_offset,
-          c::array(name, "dweight", o.dweight),    c::array(name, "dbias", o.dbias),
-          c::array(name, "work", o.work),          o.accumulate != 0,
-          c::array(name, "dalpha", o.dalpha),      c::array(name, "dshift", o.dshift),
-          c::threads(name, "executor", o.executor)};
+  return {c::operand(name, "weight", o.weight),
+          o.weight_offset,
+          c::array(name, "dweight", o.dweight),
+          c::array(name, "dbias", o.dbias),
+          c::array(name, "work", o.work),
+          o.accumulate != 0,
+          c::array(name, "dalpha", o.dalpha),
+          c::array(name, "dshift", o.dshift),
+          c::threads(name, "executor", o.executor),
+          c::operand(name, "bias", o.bias),
+          c::array(name, "dv", o.dv)};
 }
 
 SOFTNORM_EXPECT_LAST(softnorm_loss_options, row_weight);

@@ -12,7 +12,8 @@ struct row_plan {
   const range* columns = nullptr;  // of each row, if they are not all of them
   double outside = 0;              // what y gets beyond those
   interval groups{0, x.groups};
-  index tallness = 1;  // a tile may be this many times the usual size
+  index tallness = 1;           // a tile may be this many times the usual size
+  bool through_groups = false;  // the rows are numbered through the groups first, and tiled so
 };
 
 // The kind of store follows the size of the whole call, and never changes a value.

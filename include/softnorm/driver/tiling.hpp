@@ -20,7 +20,8 @@ class tiling {
       : plan_(plan), x_(plan.x), split_(split), work_(work), pitch_(scratch_pitch<T>(x_.cols)) {
     const bool is_short = pitch_ <= tile_size<T> / full;
     // A decoder has one query for each head, so its tiles run through the groups.
-    by_groups_ = is_short && x_.rows <= full / 2 && plan.groups.size() > x_.rows;
+    by_groups_ =
+        plan.through_groups || (is_short && x_.rows <= full / 2 && plan.groups.size() > x_.rows);
     across_ =
         x_.col_stride != 1 && x_.cols > 1 && (by_groups_ ? x_.group_stride : x_.row_stride) == 1;
     if (is_short || (across_ && plan.columns == nullptr)) {

@@ -22,7 +22,10 @@ struct unit_scaling {
   SOFTNORM_INLINE unit_scaling for_row(index row) const {
     return {scale.lane(row), factor.lane(row)};
   }
-  SOFTNORM_INLINE vec<T> operator()(vec<T> v) const { return v * scale * factor; }
+  template <class V>
+  SOFTNORM_INLINE V operator()(const V& v) const {
+    return v * scale * factor;
+  }
 };
 
 // A register of T, with about 104 bits in each lane.

@@ -12,8 +12,8 @@ struct batch_norm_kernel {
   static void run(const input& x, const output& y, const input& mean, const input& variance,
                   number eps, const norm_options& o) {
     channel_call<T> call(name, x, y, eps, o);
-    const line means = call.per_channel("mean", mean);
-    const line variances = call.variances(variance);
+    const line means = per_channel(call, "mean", mean);
+    const line variances = expect_variances<T>(call, variance, eps);
     // (x - mean) factor is (x power - mean power) high, so that no step leaves the range.
     const auto describe = [&](const channel_lanes<T>& c) {
       const vec<T> centre = c.values_in(means);
@@ -50,6 +50,11 @@ SOFTNORM_BEGIN_PUBLIC
 /// @special No statistics are taken from x, so a NaN or an infinity affects only its own output.
 /// @error Within 4 ULP before the bias. In `float`, a variance + eps between 0 and 1e-75 may count
 ///   as larger than it is.
+/// @gradient With the statistics frozen, three calls give it. Call `batch_norm()` without the
+/// weight
+///   and the bias. Give its result to `affine_backward()` as x, with the weight, `dweight` and
+///   `dbias` as columns of channels x 1. Then call `batch_norm()` on that dx, with a mean of 0 and
+///   no weight or bias. (`batch_norm_backward()` is for a batch's own statistics.)
 template <class Array>
 void batch_norm(const Array& x, const output_view& y, const input_view& mean,
                 const input_view& variance, any_real eps, const norm_options& o = {}) {

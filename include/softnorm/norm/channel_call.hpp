@@ -14,6 +14,24 @@ inline line channel_line(checked_call& call, const char* name, const tensor& arr
   return column_of(for_all ? array : call.shaped(name, array, 1, call.x().rows, 1), {}, 0);
 }
 
+// The same for an input that may not be absent.
+inline line per_channel(checked_call& call, const char* name, const tensor& array) {
+  call.needs(name, array);
+  return channel_line(call, name, array, false);
+}
+
+template <class T>
+line expect_variances(checked_call& call, const tensor& array, double eps) {
+  const line values = per_channel(call, "variance", array);
+  for (index c = 0; c < call.x().rows; ++c) {
+    const double variance = values.get(c);
+    call.expect("variance", variance, non_negative<T>, "channel", c);
+    if (variance + eps == 0)
+      fail(call.kernel(), "variance and eps are both 0 for channel %lld", printable(c));
+  }
+  return values;
+}
+
 // Checks the parameter `groups`, and returns it. With no channels it returns 0.
 inline index expect_groups(const checked_call& call, double count) {
   call.expect("groups", count, counting);
@@ -41,22 +59,6 @@ class channel_call : public checked_call {
     formula_.weight = channel_line(*this, "weight", o.weight, false);
     formula_.bias = channel_line(*this, "bias", o.bias, false);
     writes("y", output);
-  }
-
-  line per_channel(const char* name, const tensor& array) {
-    needs(name, array);
-    return channel_line(*this, name, array, false);
-  }
-
-  line variances(const tensor& array) {
-    const line values = per_channel("variance", array);
-    for (index c = 0; c < x().rows; ++c) {
-      const double variance = values.get(c);
-      expect("variance", variance, non_negative<T>, "channel", c);
-      if (variance + formula_.eps == 0)
-        fail(kernel(), "variance and eps are both 0 for channel %lld", printable(c));
-    }
-    return values;
   }
 
   // Asks for the moments of each run of channels / count channels.

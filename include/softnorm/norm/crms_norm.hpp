@@ -5,6 +5,16 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// The sum may cancel, and rounding its terms would then cost sqrt(n) / 4 ULP.
+template <class T>
+using crms_sums = both<sum<T, 0>, sum_of_squares<T>>;
+
+// From those, the sums of the whole vector, whose last value is minus the sum of the others.
+template <class T>
+SOFTNORM_INLINE pair<wide<T>> squares_with_last(const pair<wide<T>>& sums) {
+  return with_sum(sums.second + sums.first * sums.first);
+}
+
 struct crms_norm_kernel {
   static constexpr const char* name = "crms_norm";
 
@@ -13,10 +23,8 @@ struct crms_norm_kernel {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
-      // The sum may cancel, and rounding its terms would then cost sqrt(n) / 4 ULP.
       const auto with_last = [](const source<T>& d) {
-        const pair<wide<T>> sums = fold<both<sum<T, 0>, sum_of_squares<T>>>(unchanged, d);
-        return with_sum(sums.second + sums.first * sums.first);
+        return squares_with_last(fold<crms_sums<T>>(unchanged, d));
       };
       t.held(t.x);
       const moments<T> m = moments_by(

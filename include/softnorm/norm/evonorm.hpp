@@ -68,7 +68,7 @@ struct evonorm_s0_kernel {
     channel_call<T> call(name, x, y, eps, o, reports::mean_and_inv_std);
     using term = evonorm_s0_terms<T>;
     call.measure_groups(groups, {3, &term::of_group, &term::combine});
-    const line slopes = call.per_channel("v", v);
+    const line slopes = per_channel(call, "v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
       return row_terms<T, 4>{{c.values_in(slopes), c.weight.rounded(), c.bias, T{0}}};
     };
@@ -79,6 +79,20 @@ struct evonorm_s0_kernel {
     });
   }
 };
+
+template <class T>
+SOFTNORM_INLINE vec<T> least_b0_divisor(vec<T> variance, double eps) {
+  return at_least(root_of_sum<T>(variance, eps).rounded(), smallest_normal<T>);
+}
+
+// x / divisor, even where the divisor is an overflow of slope x + root.
+template <class V, class T>
+SOFTNORM_INLINE V evonorm_b0_quotient(const V& x, const V& divisor, vec<T> slope, vec<T> root) {
+  const auto overflowed = divisor == infinity<T>;
+  if (SOFTNORM_UNLIKELY(any(overflowed)))
+    return select(overflowed, T{1} / (slope + root / x), x / divisor);
+  return x / divisor;
+}
 
 struct evonorm_b0_kernel {
   static constexpr const char* name = "evonorm_b0";
@@ -93,21 +107,15 @@ struct evonorm_b0_kernel {
       return row_terms<T, 4>{{at_most(root.rounded(), largest<T>), T{0}, T{0}, T{0}}};
     };
     call.measure_groups(static_cast<double>(at_least<index>(x.rows, 1)), {1, root_of});
-    const line variances = call.variances(variance);
-    const line slopes = call.per_channel("v", v);
+    const line variances = expect_variances<T>(call, variance, eps);
+    const line slopes = per_channel(call, "v", v);
     const auto describe = [&](const channel_lanes<T>& c) {
-      const wide<T> stored_root = root_of_sum<T>(c.values_in(variances), eps.value);
-      return row_terms<T, 4>{{c.values_in(slopes),
-                              at_least(stored_root.rounded(), smallest_normal<T>),
+      return row_terms<T, 4>{{c.values_in(slopes), least_b0_divisor(c.values_in(variances), eps),
                               c.weight.rounded(), c.bias}};
     };
     call.run(describe, [](const auto& value, const channel_terms<T>& terms) {
       const auto divisor = at_least(fma(value, terms[1], terms[0]), terms[2]);
-      auto quotient = value / divisor;
-      const auto overflowed = divisor == infinity<T>;
-      if (SOFTNORM_UNLIKELY(any(overflowed)))
-        quotient = select(overflowed, T{1} / (terms[1] + terms[0] / value), quotient);
-      return fma(quotient, terms[3], terms[4]);
+      return fma(evonorm_b0_quotient(value, divisor, terms[1], terms[0]), terms[3], terms[4]);
     });
   }
 };

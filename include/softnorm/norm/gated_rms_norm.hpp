@@ -17,6 +17,8 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
+inline constexpr domain any_gating{0, 1, "a gating"};
+
 struct times_silu {
   static constexpr loop_form form = loop_form::dual;
   template <class V>
@@ -69,7 +71,7 @@ struct gated_rms_norm_kernel {
                   const norm_options& o) {
     norm_call<T> call(name, x, y, o, reports::inv_std);
     call.reads("gate", gate);
-    call.expect("order", static_cast<double>(order), {0, 1, "a gating"});
+    call.expect("order", static_cast<double>(order), any_gating);
     call.expect("eps", eps, non_negative<T>);
     call.for_each_tile([&](norm_tile<T>& t) {
       order == gating::before_norm ? gate_then_normalize(t, t.of(gate), eps)

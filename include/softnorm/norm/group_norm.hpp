@@ -98,6 +98,7 @@ void group_norm_silu(const Array& x, const output_view& y, any_real groups, any_
 /// @also mean, inv_std
 /// @special A constant channel gives exactly the bias, at eps = 0 too.
 /// @error Within 4 epsilon x max(1, |y|) before the weight and bias.
+/// @gradient `group_norm_backward()`, with a group for each channel.
 template <class Array>
 void instance_norm(const Array& x, const output_view& y, any_real eps, const norm_options& o = {}) {
   detail::kernel_for<detail::instance_norm_kernel>(x)(x, y, eps, o);

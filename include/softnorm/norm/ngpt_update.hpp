@@ -6,6 +6,15 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// a + |alpha| (b - a)
+struct ngpt_step {
+  template <class T>
+  SOFTNORM_INLINE vec<T> operator()(vec<T> h, vec<T> b, vec<T> rate, const unit_scaling<T>& from,
+                                    const unit_scaling<T>& to) const {
+    return fma(abs(rate), to(b) - from(h), from(h));
+  }
+};
+
 // A quarter of a + |alpha| (b - a), in pairs of doubles. The whole might overflow.
 template <class T>
 struct precise_step {
@@ -73,10 +82,7 @@ struct ngpt_update_kernel {
       const source<T> proposed = t.of(block);
       const source<T> rates = t.of(alpha);
       const vec<T> fastest = fold<maximum<T>>([](vec<T> rate) { return abs(rate); }, rates);
-      const auto step = [](vec<T> h, vec<T> b, vec<T> rate, const unit& from, const unit& to) {
-        return fma(abs(rate), to(b) - from(h), from(h));
-      };
-      auto moved = derive(step, t.x, proposed, rates, unit::of(t.x), unit::of(proposed));
+      auto moved = derive(ngpt_step{}, t.x, proposed, rates, unit::of(t.x), unit::of(proposed));
       const moments<T> m = moments_of<false>(t.derived_once(moved), 0);
       const wide<T> norm = euclidean_norm(m, t.shape);
       const row_set delicate =

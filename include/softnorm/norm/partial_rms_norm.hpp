@@ -5,12 +5,22 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+// Checks the parameter `count`, and returns it.
+inline index expect_measured_count(const checked_call& call, double count) {
+  const auto cols = static_cast<double>(call.x().cols);
+  call.expect(
+      "count", count,
+      {1, is_empty(call.x()) ? DBL_MAX : cols, "an integer from 1 to the row's length", true});
+  return static_cast<index>(at_most(count, cols));
+}
+
+// The moments of the first `count` columns, and their root in the scale of those.
 template <class T>
-void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
-  tile<T> start = t.shape;
-  start.open(t.shape.height(), {0, count});
-  moments<T> m =
-      moments_of<false>(source<T>(start, static_cast<const tile_memory&>(t.held(t.x))), eps);
+SOFTNORM_INLINE pair<moments<T>, wide<T>> measure_start(const source<T>& x, index count,
+                                                        double eps) {
+  tile<T> start = x.shape;
+  start.open(x.shape.height(), {0, count});
+  moments<T> m = moments_of<false>(source<T>(start, static_cast<const tile_memory&>(x)), eps);
   wide<T> root = m.root(eps);
   if (!m.about.is_identity) {
     // The rest of the row may be far larger, so it is scaled only if the factor needs that.
@@ -18,6 +28,14 @@ void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
     const wide_mask<T> needless = (scale > 1.0) & (root / scale > double{smallest_normal<T>});
     root = select(needless, root / scale, root);
     m.unscale(needless);
+  }
+  return {m, root};
+}
+
+template <class T>
+void write_partial_rms_norm(norm_tile<T>& t, index count, double eps) {
+  const auto [m, root] = measure_start(t.held(t.x), count, eps);
+  if (!m.about.is_identity) {
     const row_set zero_root = t.shape.rows_where(root == 0.0);
     t.shape.with_only(zero_root, [&] {
       t.write(compact([](vec<T> v) { return zero_unless(either_nan(v, v), v); }), t.x);
@@ -35,10 +53,7 @@ struct partial_rms_norm_kernel {
                   const norm_options& o) {
     const norm_call<T> call(name, x, y, o, reports::inv_std);
     call.expect("eps", eps, non_negative<T>);
-    call.expect("count", count,
-                {1, is_empty(x) ? DBL_MAX : static_cast<double>(x.cols),
-                 "an integer from 1 to the row's length", true});
-    const auto measured = static_cast<index>(at_most(count.value, static_cast<double>(x.cols)));
+    const index measured = expect_measured_count(call, count);
     call.for_each_tile([=](norm_tile<T>& t) { write_partial_rms_norm(t, measured, eps); });
   }
 };

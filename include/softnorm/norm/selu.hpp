@@ -5,20 +5,25 @@
 
 SOFTNORM_BEGIN_DETAIL
 
+struct scaled_elu {
+  static constexpr double scale = 1.0507009873554804934;
+  static constexpr double alpha = 1.6732632423543772848;
+
+  template <class V, class T = scalar_of<V>>
+  SOFTNORM_INLINE V operator()(const V& v) const {
+    // From -40 down, e^x - 1 rounds to -1.
+    return select(v > T{0}, v * T(scale),
+                  expm1_bounded(at_most(at_least(v, T{-40}), T{0})) * T(scale * alpha));
+  }
+};
+
 struct selu_kernel {
   static constexpr const char* name = "selu";
 
   template <class T>
   static void run(const input& x, const output& y, const norm_options& o) {
-    const auto selu = [](const auto& v) {
-      constexpr double scale = 1.0507009873554804934;
-      constexpr double alpha = 1.6732632423543772848;
-      // From -40 down, e^x - 1 rounds to -1.
-      return select(v > T{0}, v * T(scale),
-                    expm1_bounded(at_most(at_least(v, T{-40}), T{0})) * T(scale * alpha));
-    };
-    norm_call<T>(name, x, y, o).for_each_tile([&](norm_tile<T>& t) {
-      t.template write<usually::bare>(selu, t.x);
+    norm_call<T>(name, x, y, o).for_each_tile([](norm_tile<T>& t) {
+      t.template write<usually::bare>(scaled_elu{}, t.x);
     });
   }
 };

@@ -101,9 +101,9 @@ class channel_gradient_call : public gradient_call<T> {
 
   SOFTNORM_NOINLINE channel_gradient_call(const char* name, const tensor& x, const tensor& dy,
                                           const tensor& dx, double eps,
-                                          const norm_gradient_options& o)
+                                          const norm_gradient_options& o, unsigned rare = 0)
       : gradient_call<T>(name, "x", x, dy, dx, o.accumulate), options_(o) {
-    check_norm_gradient_options<T>(*this, o);
+    check_norm_gradient_options<T>(*this, o, rare);
     this->expect("eps", eps, non_negative<T>);
     weight_ = channel_line(*this, "weight", o.weight, false);
     dweight = channel_line(*this, "dweight", o.dweight, true);

@@ -81,6 +81,7 @@ SOFTNORM_BEGIN_PUBLIC
 ///   were. A running value stops at the largest finite one of its type, which is 65504 for `f16`.
 /// @error Before weight and bias, within 4 epsilon x max(1, |result|), as `layer_norm` is. The
 ///   running values are within 32 epsilon x max(1, |result|).
+/// @gradient `batch_norm_backward()`.
 template <class Array>
 void batch_norm_training(const Array& x, const output_view& y, const output_view& running_mean,
                          const output_view& running_variance, any_real momentum, any_real eps,

@@ -30,9 +30,10 @@ SOFTNORM_NOINLINE void write_normalized(const channel_panel<T>& panel, term_tabl
       });
 }
 
-// dx = ((dy gain + level + h tilt) factor) scale. The terms of h's standardizer come first.
+// dx = ((dy gain + level + h tilt) factor) scale. The terms of h's standardizer come first, and
+// last come three that a norm may have for each channel.
 struct gradient_term {
-  enum : std::uint8_t { level = 4, tilt, factor, scale, gain, count };
+  enum : std::uint8_t { level = 4, tilt, factor, scale, gain, own, count = own + 3 };
 };
 
 template <class T>
@@ -46,8 +47,8 @@ struct gradient_products {
   }
 };
 
-// Each channel's sums of dy and of dy h. Only the standardizer's terms are used.
-template <class T>
+// Each channel's sums of the two products. The terms that follow from those are not used.
+template <class T, class Products = gradient_products>
 SOFTNORM_NOINLINE void sum_gradient(const channel_panel<T>& panel, interval part,
                                     gradient_table<T>& table, channel_sums<T>& sums) {
   if (panel.arrays.row != matrix_row::channel) {
@@ -56,20 +57,18 @@ SOFTNORM_NOINLINE void sum_gradient(const channel_panel<T>& panel, interval part
     return sums.template take<both<column_sum<T>>, true>(
         block, panel.arrays.repeat(), panel.split, [&](auto step) {
           return [by = table.load_from(0, step)](index /*row*/, vec<T> v, vec<T> g) {
-            return gradient_products{}(v, g, by);
+            return Products{}(v, g, by);
           };
         });
   }
   for (index at = 0; at < part.size(); at += vec<T>::size) {
     tile<T> shape(at_most(vec<T>::size, part.size() - at), panel.arrays.x.cols);
-    const row_terms<T, gradient_term::count> all = table.at(at);
-    const row_terms<T, 4> terms{{all[0], all[1], all[2], all[3]}};
+    const row_terms<T, gradient_term::count> terms = table.at(at);
     pair<running_lanes<T>> total;
     for (index sample = panel.samples.begin; sample < panel.samples.end; ++sample) {
       shape.first = {sample, part.begin + at};
-      const pair<wide<T>> own =
-          fold<both<sum<T>>>(gradient_products{}, source<T>(shape, panel.arrays.x),
-                             source<T>(shape, panel.arrays.dy), terms);
+      const pair<wide<T>> own = fold<both<sum<T>>>(Products{}, source<T>(shape, panel.arrays.x),
+                                                   source<T>(shape, panel.arrays.dy), terms);
       total.first.add(own.first);
       total.second.add(own.second);
     }
@@ -77,19 +76,27 @@ SOFTNORM_NOINLINE void sum_gradient(const channel_panel<T>& panel, interval part
   }
 }
 
-// It adds what dx held, unless that is absent. A row of weights for dy may follow the terms. A sum
-// with +0 leaves no -0.
-template <class T>
+// dx. A sum with +0 leaves no -0.
+struct standardized_channel_rule {
+  template <class V, class Terms>
+  SOFTNORM_INLINE V operator()(const V& x, const V& dy, const Terms& by) const {
+    using term = gradient_term;
+    const V inner =
+        fma(standardized(x, by), by[term::tilt], fma(dy, by[term::gain], by[term::level]));
+    return fma(inner * by[term::factor], by[term::scale], scalar_of<V>{0});
+  }
+};
+
+// The rule's dx plus what dx held, unless that is absent. A row of weights for dy may follow the
+// terms.
+template <class Rule = standardized_channel_rule>
 struct channel_gradient : stepwise {
+  static constexpr loop_form form = loop_form_of<Rule>;
   template <class Step, class Row, class Terms, class... Weight>
   SOFTNORM_INLINE auto operator()(Step step, const Row& earlier, const Row& x, const Row& dy,
                                   const Terms& terms, const Weight&... weight) const {
-    using term = gradient_term;
-    const auto& by = load(terms, step);
-    const auto t = (dy.load(step) * ... * weight.load(step));
-    const auto inner = fma(standardized(x.load(step), by), by[term::tilt],
-                           fma(t, by[term::gain], by[term::level]));
-    const auto dx = fma(inner * by[term::factor], by[term::scale], T{0});
+    const auto dx =
+        Rule{}(x.load(step), (dy.load(step) * ... * weight.load(step)), load(terms, step));
     return earlier.present() ? dx + earlier.load(step) : dx;
   }
 };
@@ -102,10 +109,10 @@ SOFTNORM_INLINE void map_gradient(const channel_block<T>& block, tile<T>& shape,
       source<T>(shape, block.dy), terms...);
 }
 
-template <class T>
+template <class T, class Rule = standardized_channel_rule>
 SOFTNORM_NOINLINE void write_channel_gradient(const channel_panel<T>& panel, interval part,
                                               gradient_table<T>& table, bool accumulate) {
-  write_with_table(panel, part, table, channel_gradient<T>{},
+  write_with_table(panel, part, table, channel_gradient<Rule>{},
                    [=](const channel_block<T>& block, tile<T>& shape, const auto& f,
                        const auto& terms) { map_gradient(block, shape, accumulate, f, terms); });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <softnorm/call/bind.hpp>
+#include <softnorm/tile/row_terms.hpp>
 #include <softnorm/training/chunks.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -9,7 +10,7 @@ SOFTNORM_BEGIN_DETAIL
 inline row_chunks column_chunks(const tensor& x) { return {x, least_summed_rows}; }
 
 // Whole registers on every backend.
-inline index column_pitch(const tensor& x) { return round_up(x.cols, 16); }
+inline index column_pitch(index cols) { return round_up(cols, 16); }
 
 // Two sums for each column of each chunk, and a low part for each if they are of doubles. A channel
 // norm keeps two for each channel of each sample. The larger also holds a spectral norm's rows +
@@ -17,7 +18,7 @@ inline index column_pitch(const tensor& x) { return round_up(x.cols, 16); }
 inline index work_needed(const tensor& x) {
   if (!is_addressable(x)) fail("work_size", "x has a negative size or overflows");
   const index parts = x.type == element::f64 ? 4 : 2;
-  return 8 + at_least(column_chunks(x).count * parts * column_pitch(x), 2 * x.groups * x.rows);
+  return 8 + at_least(column_chunks(x).count * parts * column_pitch(x.cols), 2 * x.groups * x.rows);
 }
 
 inline double* expect_work(checked_call& call, const tensor& work) {
@@ -41,20 +42,37 @@ SOFTNORM_INLINE row_pointer<T> row_in(const tile_memory& rows, index row) {
   return rows.row_as<T>(row);
 }
 
-// The sums of dy h and of dy. A tile's rows are added in T, and the tiles in doubles.
+// The factor and the shift that leave every value as it is.
+template <class T>
+SOFTNORM_INLINE row_terms<T, 2> as_they_are() {
+  return {{T{1}, T{-0.0}}};
+}
+
+// The sums of dy h and of dy, for each chunk. A tile's rows are added in T, and the tiles in
+// doubles.
 template <class T>
 class column_sums {
  public:
-  column_sums(const tensor& x, double* work, bool also_of_dy)
-      : work_(work), pitch_(column_pitch(x)), chunks_(column_chunks(x).count), of_dy_(also_of_dy) {
-    if (pitch_ > 0)
-      std::memset(work, 0, static_cast<std::size_t>(chunks_ * 2 * parts * pitch_) * sizeof(double));
+  column_sums(index cols, double* work, bool also_of_dy)
+      : work_(work), cols_(cols), pitch_(column_pitch(cols)), of_dy_(also_of_dy) {}
+
+  void clear(interval chunks) const {
+    const index count = (2 * chunks.size() - (of_dy_ ? 0 : 1)) * parts * pitch_;
+    std::memset(sums_of(chunks.begin, 0), 0, static_cast<std::size_t>(count) * sizeof(double));
   }
 
-  void add(index chunk, const source<T>& h, const source<T>& dy) const {
+  // For a tile in which h = values by[0] + by[1].
+  void add(index chunk, const source<T>& values, const row_terms<T, 2>& by,
+           const source<T>& dy) const {
     const tile<T>& shape = dy.shape;
-    if ((h.needs | dy.needs) == as_is) return add_rows(chunk, h, dy, shape.height(), shape.span);
-    add_by_panels(chunk, h, dy);
+    if ((values.needs | dy.needs) != as_is) return add_by_panels(chunk, values, by, dy);
+    add_rows(chunk, values, by, dy, shape.height(), shape.span);
+  }
+
+  // `which` is 0 for the sums of dy h, and 1 for those of dy.
+  void add_to_first(index chunk, index which, double term) const {
+    double* const sum = sums_of(chunk, which);
+    is_float<T> ? void(*sum += term) : add_exactly(*sum, sum[pitch_], term);
   }
 
   // at(row, step) gives h and dy, and may do more with them.
@@ -77,20 +95,25 @@ class column_sums {
     });
   }
 
-  // `which` is 0 for the sums of dy h, and 1 for those of dy. Unless it accumulates, `to` may be an
-  // array of T at the start of `work`.
-  SOFTNORM_NOINLINE void write(index which, const line& to, index cols, bool accumulate) const {
-    for (index begin = 0; begin < cols; begin += block_size<T>) {
-      const auto count = at_most(block_size<T>, cols - begin);
-      T block[block_size<T>] = {};
-      if (accumulate) read_line(to.from(begin), count, block);
-      for (index at = 0; at < count; at += vec<T>::size) {
-        compensated_sum<wide<T>> all{vec<T>::load(block + at), 0.0};
-        for (index chunk = 0; chunk < chunks_; ++chunk)
-          all = all + load_sum(sums_of(chunk, which) + begin + at);
-        value_of_sum(all).rounded().store(block + at);
-      }
-      write_line(block, count, to.from(begin));
+  // The total of these chunks. Unless it accumulates, `to` may be an array of T at the start of
+  // `work`.
+  SOFTNORM_NOINLINE void write(index which, interval chunks, const line& to,
+                               bool accumulate) const {
+    T* const plain = to.as_array<T>(cols_);
+    buffer<T> block;
+    for (index begin = 0; begin < cols_; begin += block_size<T>) {
+      const auto count = at_most(block_size<T>, cols_ - begin);
+      if (plain == nullptr && accumulate) read_line(to.from(begin), count, block.values);
+      const row_pointer<T> out(plain != nullptr ? plain + begin : block.values);
+      const double* const first = sums_of(chunks.begin, which) + begin;
+      run_loop<T, false>({0, count}, [&, apart = 2 * parts * pitch_](auto step) SOFTNORM_LAMBDA {
+        compensated_sum<wide<T>> all = load_sum(first + step.at);
+        for (index nth = 1; nth < chunks.size(); ++nth)
+          all = all + load_sum(first + nth * apart + step.at);
+        if (accumulate) add_exactly<wide<T>>(all.high, all.low, out.load(step));
+        out.store(step, (is_float<T> ? all.high : value_of_sum(all)).rounded());
+      });
+      if (plain == nullptr) write_line(block.values, count, to.from(begin));
     }
   }
 
@@ -124,14 +147,17 @@ class column_sums {
     absorb(at + 3 * vec<T>::size, terms.d);
   }
 
-  void add_rows(index chunk, const tile_memory& h, const tile_memory& dy, index height,
-                interval cols) const {
-    add_each(chunk, height, cols, [h, dy](index row, auto step) SOFTNORM_LAMBDA {
-      return pair_of(row_in<T>(h, row).load(step), row_in<T>(dy, row).load(step));
+  void add_rows(index chunk, const tile_memory& values, const row_terms<T, 2>& by,
+                const tile_memory& dy, index height, interval cols) const {
+    add_each(chunk, height, cols, [values, &by, dy](index row, auto step) SOFTNORM_LAMBDA {
+      const row_terms<T, 2> own = by.for_row(row);
+      return pair_of(fma(row_in<T>(values, row).load(step), own[0], own[1]),
+                     row_in<T>(dy, row).load(step));
     });
   }
 
-  SOFTNORM_NOINLINE void add_by_panels(index chunk, const source<T>& h, const source<T>& dy) const {
+  SOFTNORM_NOINLINE void add_by_panels(index chunk, const source<T>& h, const row_terms<T, 2>& by,
+                                       const source<T>& dy) const {
     const tile<T>& shape = dy.shape;
     constexpr index room = 2 * block_size<T>;
     const index width = room / shape.height() & -vec<T>::size;
@@ -143,14 +169,14 @@ class column_sums {
         values.read(shape.part(0, shape.height(), cols), memory_at(panel, width, 0, begin));
         return memory_at(panel, width, 0, begin);
       };
-      add_rows(chunk, in_memory(h, panels[0].values), in_memory(dy, panels[1].values),
+      add_rows(chunk, in_memory(h, panels[0].values), by, in_memory(dy, panels[1].values),
                shape.height(), cols);
     }
   }
 
   double* work_;
+  index cols_;
   index pitch_;
-  index chunks_;
   bool of_dy_;
 };
 

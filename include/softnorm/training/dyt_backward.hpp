@@ -11,8 +11,7 @@ template <class T>
 SOFTNORM_NOINLINE void write_squashed_gradient(norm_gradient_tile<T>& t, const source<T>& h,
                                                const source<T>& slope, vec<T> alpha,
                                                row_gradient& dalpha, row_gradient& dshift) {
-  t.add_to_columns(h);
-  if (dalpha.is_wanted() || dshift.is_wanted()) {
+  if (t.wanted != gradients::of_arrays && (dalpha.is_wanted() || dshift.is_wanted())) {
     const auto terms = [](const auto& g, const auto& by, const auto& v) {
       return pair_of(zero_where(by == T{0}, g * by * v), g * by);  // an infinite x has no slope
     };
@@ -20,6 +19,8 @@ SOFTNORM_NOINLINE void write_squashed_gradient(norm_gradient_tile<T>& t, const s
     dalpha.add(t.chunk, t.shape, of_alpha);
     dshift.add(t.chunk, t.shape, of_shift);
   }
+  if (t.wanted == gradients::of_row_values) return;
+  t.add_to_columns(h);
   t.write(alpha, times, slope);
 }
 
@@ -29,9 +30,9 @@ struct dyt_backward_kernel {
   template <class T>
   static void run(const input& x, const input& dy, const output& dx, const row_value& alpha,
                   const norm_gradient_options& o) {
-    norm_gradient_call<T> call(name, x, dy, dx, o, 1);
+    norm_gradient_call<T> call(name, x, dy, dx, o, takes_dalpha);
     call.expect("alpha", alpha, any_finite<T>);
-    row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate);
+    row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate, alpha);
     row_gradient none(call, "dshift", o.dshift, o.accumulate);
     call.differentiates(dalpha);
     call.for_each_tile([&](norm_gradient_tile<T>& t) {
@@ -49,11 +50,11 @@ struct derf_backward_kernel {
   template <class T>
   static void run(const input& x, const input& dy, const output& dx, const row_value& alpha,
                   const row_value& shift, const norm_gradient_options& o) {
-    norm_gradient_call<T> call(name, x, dy, dx, o, 2);
+    norm_gradient_call<T> call(name, x, dy, dx, o, takes_dalpha | takes_dshift);
     call.expect("alpha", alpha, any_finite<T>);
     call.expect("shift", shift, any_finite<T>);
-    row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate);
-    row_gradient dshift(call, "dshift", o.dshift, o.accumulate);
+    row_gradient dalpha(call, "dalpha", o.dalpha, o.accumulate, alpha);
+    row_gradient dshift(call, "dshift", o.dshift, o.accumulate, shift);
     call.differentiates(dalpha);
     call.differentiates(dshift);
     const auto value = [](vec<T> v, vec<T> by, vec<T> on) { return erf(v * by + on); };
@@ -116,9 +117,8 @@ void derf_backward(const Array& x, const input_view& dy, const output_view& dx,
   detail::kernel_for<detail::derf_backward_kernel>(x)(x, dy, dx, alpha, shift, o);
 }
 
-/// The backward pass of `affine`: dx is dy times the weight, and `dweight` is the sum of dy x over
-/// the rows.
-/// @use Training a weight and a bias without a norm
+/// The backward pass of `affine`: dx is dy times the weight, and `dweight` is a sum of dy x.
+/// @use Training a weight and a bias without a norm, as in FiLM
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void affine_backward(const Array& x, const input_view& dy, const output_view& dx,

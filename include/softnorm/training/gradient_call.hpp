@@ -75,7 +75,6 @@ class gradient_call : public checked_call {
     writes("dx", dx);
   }
 
-  index tallness = 1;              // its `row_plan`'s, if it sums down the columns
   interval groups{0, x().groups};  // which it visits, if it takes no sum over the rows
 
   // Has the call compute the gradient of a row value. There may be three.
@@ -97,29 +96,35 @@ class gradient_call : public checked_call {
   }
 
  protected:
-  // With `by_columns` the chunks are those of `column_sums`.
-  SOFTNORM_NOINLINE void run(const executor& threads, const range* columns, bool by_columns,
-                             chunk_work<T> work) const {
+  // An order of the rows that a kernel chooses. It calls work(tile, chunk) as `for_each_tile_in`
+  // does.
+  struct tile_order {
+    index chunks;
+    function_ref<void(row_plan&, chunk_work<T> work)> run;
+  };
+
+  SOFTNORM_NOINLINE void run(const executor& threads, const range* columns, chunk_work<T> work,
+                             const tile_order* order = nullptr) const {
     // The driver may put a buffer in the place of an output, which lacks what dx holds.
     row_plan plan{x(), accumulate_ ? nullptr : &dx_, overwrites_input(), columns};
     plan.groups = groups;
-    plan.tallness = by_columns ? tallness : 1;
     const auto on_dx = [&](tile<T>& shape, index chunk = 0) {
       if (accumulate_) shape.y = shape.memory_of(dx_);
       work(shape, chunk);
       if (accumulate_) shape.y = {};
     };
-    if (!by_columns && !has_total_) {
-      if (x().cols > 0 || count_ > 0) for_each_tile<T>(plan, threads, on_dx);
-      return;
-    }
-    refuse_team(*this, threads);
-    row_chunks chunks(x(), by_columns ? least_summed_rows : 1);
-    chunks.heads = heads_;
-    if (heads_ > 1) chunks.count = at_most(chunks.count, row_gradient::most_chunks_of_heads);
-    for (int nth = 0; nth < count_; ++nth) parameters_[nth]->start(chunks.count);
-    for_each_tile_in<T>(chunks, plan, threads, !by_columns, on_dx);
-    for (int nth = 0; nth < count_; ++nth) parameters_[nth]->finish();
+    if (order != nullptr || has_total_) return run_in_chunks(plan, threads, on_dx, order);
+    if (x().cols > 0 || count_ > 0) for_each_tile<T>(plan, threads, on_dx);
+  }
+
+  // Sums by head need an order of their own. If there are any, this takes the gradients of all the
+  // row values in tiles that have no dx, leaves none for `run`, and returns true.
+  bool run_for_heads(const executor& threads, chunk_work<T> work) {
+    if (heads_ == 1) return false;
+    row_plan plan{x()};
+    run_in_chunks(plan, threads, work, nullptr);
+    count_ = 0;
+    return true;
   }
 
   const tensor& dy_;
@@ -127,6 +132,19 @@ class gradient_call : public checked_call {
   bool accumulate_;
 
  private:
+  SOFTNORM_NOINLINE void run_in_chunks(row_plan& plan, const executor& threads, chunk_work<T> work,
+                                       const tile_order* order) const {
+    refuse_team(*this, threads);
+    row_chunks chunks(x(), 1);
+    chunks.heads = heads_;
+    if (heads_ > 1) chunks.count = at_most(chunks.count, row_gradient::most_chunks_of_heads);
+    for (int nth = 0; nth < count_; ++nth)
+      parameters_[nth]->start(order != nullptr ? order->chunks : chunks.count);
+    order != nullptr ? order->run(plan, work)
+                     : for_each_tile_in<T>(chunks, plan, threads, true, work);
+    for (int nth = 0; nth < count_; ++nth) parameters_[nth]->finish();
+  }
+
   row_gradient* parameters_[3] = {};
   int count_ = 0;
   index heads_ = 1;

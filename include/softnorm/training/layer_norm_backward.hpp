@@ -1,71 +1,22 @@
 // The backward passes of the norms that divide a row by its spread.
 #pragma once
 
-#include <softnorm/training/norm_gradient_call.hpp>
+#include <softnorm/training/standardized_gradient.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
-// h and dx / scale, from t and the deviation d. The terms are h's factor and shift, and dx's tilt
-// and level.
-struct standardized_rule {
-  template <class V, class T>
-  SOFTNORM_INLINE pair<V> operator()(const V& t, const V& d, const row_terms<T, 4>& by) const {
-    const V h = fma(d, by[0], by[1]);
-    return {h, fma(t, by[0], fma(h, by[2], by[3]))};
-  }
-};
-
-// The sums of t and of t d, where t is dy through the weight. Only centred rows need the first.
-template <class T, bool Centred>
-using gradient_sums = std::conditional_t<Centred, both<sum<T>>, sum<T>>;
-
-template <bool Centred>
-struct gradient_terms {
-  template <class V>
-  SOFTNORM_INLINE auto operator()(const V& t, const V& d) const {
-    if constexpr (Centred) {
-      return pair_of(t, t * d);
-    } else {
-      return t * d;
-    }
-  }
-};
-
-// With h = s(x), dx = (t - b sum t - h b sum t h) / spread + carried. `sums` are about x itself.
-template <bool Centred, class T>
-SOFTNORM_NOINLINE void write_standardized_gradient(norm_gradient_tile<T>& t,
-                                                   const standardizer<T>& s, pair<wide<T>> sums,
-                                                   const wide<T>& b, const tensor& dsum) {
-  const source<T> carried(t.shape, dsum);
-  const deviations<T> d(t.x, s.about);
-  if (!s.about.is_identity)
-    sums = with_sum(t.template fold<gradient_sums<T, Centred>>(gradient_terms<Centred>{}, d));
-  const wide<T> share = b * -wide<T>(s.factor);
-  const wide<T> projected = sums.second * s.factor + sums.first * s.shift;
-  const row_terms<T, 4> by{
-      {s.factor, s.shift, (projected * share).rounded(), (sums.first * share).rounded() + T{0}}};
+// `write_by_rule`, plus a gradient that is carried past the norm.
+template <class T>
+SOFTNORM_NOINLINE void write_with_carried(const norm_gradient_tile<T>& t, const standardizer<T>& s,
+                                          const row_terms<T, 4>& by, const source<T>& carried) {
   if (s.about.is_identity && t.try_in_one_pass(carried, standardized_rule{}, by)) return;
-  t.add_to_columns(derive(times_plus, d, s.factor, s.shift));
-  const auto rule = [](const auto& g, const auto& v, const row_terms<T, 4>& own) {
-    return standardized_rule{}(g, v, own).second;
+  const deviations<T> d(t.x, s.about);
+  t.add_to_columns(d, {{s.factor, s.shift}});
+  const auto rule = [](const auto& g, const auto& v, const auto& more, const row_terms<T, 4>& own,
+                       vec<T> scale) {
+    return fma(standardized_rule{}(g, v, own).second, scale, more);
   };
-  if (!carried.present()) return t.write(s.about.scale, rule, d, by);
-  const auto with_carried = [rule](const auto& g, const auto& v, const auto& more,
-                                   const row_terms<T, 4>& own,
-                                   vec<T> scale) { return fma(rule(g, v, own), scale, more); };
-  t.write(T{1}, with_carried, d, carried, by, s.about.scale);
-}
-
-// The moments of x and its `gradient_sums`, which one pass finds.
-template <bool Centred, class T>
-SOFTNORM_INLINE pair<moments<T>, pair<wide<T>>> moments_and_sums(norm_gradient_tile<T>& t,
-                                                                 double eps) {
-  const auto terms = [](const auto& g, const auto& v) {
-    return pair_of(v, gradient_terms<Centred>{}(g, v));
-  };
-  const auto found = t.template fold<both<power_sums<T, Centred>, gradient_sums<T, Centred>>>(
-      terms, norm_tile<T>::held(t.x));
-  return {moments_from<Centred>(with_sum(found.first), t.x, eps), with_sum(found.second)};
+  t.write(T{1}, rule, d, carried, by, s.about.scale);
 }
 
 template <bool Centred, class T>
@@ -76,10 +27,12 @@ void run_layer_norm_backward(const char* name, const tensor& x, const tensor& dy
   call.expect("eps", eps, non_negative<T>);
   if (dsum.present()) call.reads("dsum", dsum);
   call.tallness = summed_tallness;
-  const double share = 1 / static_cast<double>(at_least<index>(x.cols, 1));
   call.for_each_tile([&](norm_gradient_tile<T>& t) {
-    const auto [m, sums] = moments_and_sums<Centred>(t, eps);
-    write_standardized_gradient<Centred, T>(t, m.dividing_by(m.root(eps)), sums, share, dsum);
+    const measured_gradient<Centred, T> found(t, norm_tile<T>::held(t.x), eps);
+    const standardizer<T> s = found.m.dividing_by(found.m.root(eps));
+    const row_terms<T, 4> by = found.terms_of_means(s);
+    dsum.present() ? write_with_carried(t, s, by, t.of(dsum))
+                   : write_by_rule<standardized_rule>(t, s, by);
   });
 }
 
@@ -131,13 +84,8 @@ struct l2_normalize_backward_kernel {
                   const norm_gradient_options& o) {
     norm_gradient_call<T> call(name, x, dy, dx, o);
     call.expect("eps", eps, non_negative<T>);
-    call.for_each_tile([&](norm_gradient_tile<T>& t) {
-      auto [m, sums] = moments_and_sums<false>(t, 0);
-      wide<T> length = euclidean_norm(m, t.shape);
-      const wide_mask<T> below_eps = m.raise_to(eps, length);
-      write_standardized_gradient<false, T>(t, m.dividing_by(length), sums, select(below_eps, 0, 1),
-                                            {});
-    });
+    call.for_each_tile(
+        [&](norm_gradient_tile<T>& t) { write_gradient_of_unit_row<false>(t, eps); });
   }
 };
 

@@ -1,9 +1,8 @@
-// The backward pass of a row norm: its weight, and the sums down the columns.
+// The backward pass of a row norm: its checks, and its tiles, which see dy through the weight.
 #pragma once
 
 #include <softnorm/norm/norm_call.hpp>
-#include <softnorm/training/column_sums.hpp>
-#include <softnorm/training/gradient_call.hpp>
+#include <softnorm/training/weight_gradients.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -27,6 +26,9 @@ struct of_weighted_dy : stepwise {
   }
 };
 
+// Which a kernel is to take of a tile. One that differentiates row values may see each tile twice.
+enum class gradients : std::uint8_t { all, of_row_values, of_arrays };
+
 template <class T>
 class norm_gradient_tile {
  public:
@@ -35,23 +37,34 @@ class norm_gradient_tile {
   source<T> x;
   source<T> dy;
   source<T> weight;
+  gradients wanted = gradients::all;
 
-  norm_gradient_tile(tile<T>& rows, index number, const tensor& gradient,
-                     const norm_gradient_options& o, const column_sums<T>* sums)
+  norm_gradient_tile(tile<T>& rows, index number, const source<T>& gradient, index rows_in_group,
+                     const norm_gradient_options& o, const weight_gradients<T>& sums)
       : shape(rows),
         chunk(number),
         x(rows, rows.x),
-        dy(rows, gradient),
+        dy(gradient),
         weight(rows, o.weight),
         options_(o),
         sums_(sums),
-        rows_(gradient.rows) {}
+        rows_(rows_in_group) {}
+
+  // For an earlier step of the forward pass, which this gradient reaches.
+  norm_gradient_tile with_dy(const source<T>& gradient) const {
+    return {shape, chunk, gradient, rows_, options_, sums_};
+  }
+
+  // This tile of another array.
+  SOFTNORM_INLINE source<T> of(const tensor& array) const { return {shape, array}; }
 
   vec<T> rounded(const row_value& parameter) const { return rounded_for(parameter, shape, rows_); }
+  bool accumulates() const { return options_.accumulate; }
 
-  // Adds dy h to dweight, and dy to dbias. Call it before `write`, since dx may be dy.
-  void add_to_columns(const source<T>& h) const {
-    if (sums_ != nullptr) sums_->add(chunk, h, dy);
+  // Adds dy h to dweight, and dy to dbias, where h = values by[0] + by[1]. Call it once, and before
+  // `write`, since dx may be dy.
+  void add_to_columns(const source<T>& values, const row_terms<T, 2>& by = as_they_are<T>()) const {
+    sums_.add(chunk, values, by, dy);
   }
 
   // In these two, the first argument of f is dy through the weight.
@@ -67,52 +80,66 @@ class norm_gradient_tile {
                    arguments...);
   }
 
-  // `add_to_columns` and `write` in one pass, where f(dy through the weight, x, terms) gives h and
-  // dx. False, with nothing done, unless every array is of T and the rows share their weight.
-  template <class Function, class Terms>
+  // `add_to_columns` and `write` in one pass, where f(dy through the weight, x, terms...) gives h
+  // and dx. False, with nothing done, unless every array is of T and the rows share their weight.
+  template <class Function, class... Terms>
   SOFTNORM_INLINE bool try_in_one_pass(const source<T>& carried, const Function& f,
-                                       const Terms& terms) const {
-    if (sums_ == nullptr || options_.accumulate || weight.row_bytes != 0 ||
+                                       const Terms&... terms) const {
+    const column_sums<T>* const sums = sums_.by_column();
+    if (sums == nullptr || options_.accumulate || weight.row_bytes != 0 ||
         (x.needs | dy.needs | weight.needs | carried.needs | shape.y.cached().needs) != as_is)
       return false;
-    const auto at = [&terms, f, xs = tile_memory(x), dys = tile_memory(dy),
+    const auto at = [&terms..., f, xs = tile_memory(x), dys = tile_memory(dy),
                      more = tile_memory(carried), dxs = shape.y, w = row_in<T>(weight, 0),
-                     offset = static_cast<T>(options_.weight_offset)](index row,
-                                                                      auto step) SOFTNORM_LAMBDA {
+                     offset = weight_offset()](index row, auto step) SOFTNORM_LAMBDA {
       const auto g = row_in<T>(dys, row).load(step);
       const auto [h, dx] = f(w.present() ? g * (w.load(step) + offset) : g,
-                             row_in<T>(xs, row).load(step), terms.for_row(row));
+                             row_in<T>(xs, row).load(step), load(for_row(terms, row, 0), step)...);
       row_in<T>(dxs, row).store(step, more.present() ? dx + row_in<T>(more, row).load(step) : dx);
       return pair_of(h, g);
     };
-    sums_->add_each(chunk, shape.height(), shape.span, at);
+    sums->add_each(chunk, shape.height(), shape.span, at);
     return true;
   }
 
- private:
+  T weight_offset() const { return static_cast<T>(options_.weight_offset); }
+
+  // f as a function whose first two arguments are dy and the weight.
   template <class Function>
   SOFTNORM_INLINE of_weighted_dy<T, Function> weighted(const Function& f) const {
-    return {{}, f, static_cast<T>(options_.weight_offset)};
+    return {{}, f, weight_offset()};
   }
 
+ private:
   const norm_gradient_options& options_;
-  const column_sums<T>* sums_;
+  const weight_gradients<T>& sums_;
   index rows_;
+};
+
+// The options that only some norms' backward passes take.
+enum rare_option : std::uint8_t {
+  takes_dalpha = 1,
+  takes_dshift = 2,
+  takes_bias = 4,
+  takes_dv = 8
 };
 
 // The checks that the backward passes of all norms share, whatever the shape of their weights.
 template <class T>
-void check_norm_gradient_options(const checked_call& call, const norm_gradient_options& o,
-                                 int parameters = 0) {
+SOFTNORM_NOINLINE void check_norm_gradient_options(const checked_call& call,
+                                                   const norm_gradient_options& o,
+                                                   unsigned rare = 0) {
   check_norm_options<T>(call, {o.weight, o.weight_offset}, reports::nothing);
-  call.refuse("dalpha", o.dalpha.present() && parameters < 1);
-  call.refuse("dshift", o.dshift.present() && parameters < 2);
+  call.refuse("dalpha", o.dalpha.present() && (rare & takes_dalpha) == 0);
+  call.refuse("dshift", o.dshift.present() && (rare & takes_dshift) == 0);
+  call.refuse("bias", o.bias.present() && (rare & takes_bias) == 0);
+  call.refuse("dv", o.dv.present() && (rare & takes_dv) == 0);
 }
 
 // The same for a kernel that has no weight.
 template <class T>
-void refuse_weights(const checked_call& call, const norm_gradient_options& o) {
-  check_norm_gradient_options<T>(call, o);
+void refuse_weights(const checked_call& call, const norm_gradient_options& o, unsigned rare = 0) {
+  check_norm_gradient_options<T>(call, o, rare);
   call.refuse("weight", o.weight.present());
   call.refuse("dweight", o.dweight.present());
   call.refuse("dbias", o.dbias.present());
@@ -121,44 +148,48 @@ void refuse_weights(const checked_call& call, const norm_gradient_options& o) {
 template <class T>
 class norm_gradient_call : public gradient_call<T> {
  public:
-  // `parameters` is how many of `dalpha` and `dshift` the kernel has.
+  index tallness = 1;  // its `row_plan`'s, if it sums down the columns
+
   SOFTNORM_NOINLINE norm_gradient_call(const char* name, const tensor& x, const tensor& dy,
                                        const tensor& dx, const norm_gradient_options& o,
-                                       int parameters = 0, const char* x_name = "x")
-      : gradient_call<T>(name, x_name, x, dy, dx, o.accumulate), options_(o) {
-    check_norm_gradient_options<T>(*this, o, parameters);
+                                       unsigned rare = 0, const char* x_name = "x")
+      : gradient_call<T>(name, x_name, x, dy, dx, o.accumulate), options_(o), sums_(o.accumulate) {
+    check_norm_gradient_options<T>(*this, o, rare);
     this->broadcasts("weight", o.weight);
-    if (o.dweight.present() && o.weight.present() && o.weight.groups * o.weight.rows > 1)
-      fail(name, "dweight is a sum over all rows, but they do not share one weight");
-    const auto for_each_column = [&](const char* option, const tensor& out) {
-      if (!out.present()) return;
-      this->expect_shape(option, out, 1, 1, x.cols);
-      this->uses(option, out, true);
-      has_sums_ = true;
-    };
-    for_each_column("dweight", o.dweight);
-    for_each_column("dbias", o.dbias);
-    if (has_sums_) {
-      refuse_team(*this, o.executor);
-      work_ = expect_work(*this, o.work);
-    }
+    this->broadcasts("bias", o.bias);
+    sums_.expect(*this, "dweight", o.dweight, o.weight, o.dbias, o);
   }
 
-  SOFTNORM_NOINLINE void for_each_tile(function_ref<void(norm_gradient_tile<T>&)> work) const {
-    const norm_gradient_options& o = options_;
-    const column_sums<T> sums(has_sums_ ? this->x() : tensor(), work_, o.dbias.present());
-    this->run(o.executor, nullptr, has_sums_, [&](tile<T>& shape, index chunk) {
-      norm_gradient_tile<T> t(shape, chunk, this->dy_, o, has_sums_ ? &sums : nullptr);
+  // For a kernel that refuses weights, and has an array of its own whose gradient is such a sum.
+  void sums_for(const tensor& array, const char* name, const tensor& gradient) {
+    sums_.expect(*this, name, gradient, array, options_.dbias, options_);
+  }
+
+  SOFTNORM_NOINLINE void for_each_tile(function_ref<void(norm_gradient_tile<T>&)> work) {
+    const executor& threads = options_.executor;
+    gradients wanted = gradients::all;
+    const auto on_tile = [&](tile<T>& shape, index chunk) {
+      norm_gradient_tile<T> t(shape, chunk, {shape, this->dy_}, this->x().rows, options_, sums_);
+      t.wanted = wanted;
       work(t);
-    });
-    if (o.dweight.present()) sums.write(0, line_of(o.dweight, {}), this->x().cols, o.accumulate);
-    if (o.dbias.present()) sums.write(1, line_of(o.dbias, {}), this->x().cols, o.accumulate);
+    };
+    if (!sums_.are_sums_of_rows()) {
+      sums_.clear_if_empty();
+      return this->run(threads, nullptr, on_tile);
+    }
+    wanted = gradients::of_row_values;
+    wanted = this->run_for_heads(threads, on_tile) ? gradients::of_arrays : gradients::all;
+    const auto by_entries = [&](row_plan& plan, chunk_work<T> on_dx) {
+      plan.tallness = tallness;
+      sums_.run(plan, threads, on_dx);
+    };
+    const typename gradient_call<T>::tile_order order{column_chunks(this->x()).count, by_entries};
+    this->run(threads, nullptr, on_tile, &order);
   }
 
  private:
   const norm_gradient_options& options_;
-  bool has_sums_ = false;
-  double* work_ = nullptr;
+  weight_gradients<T> sums_;
 };
 
 SOFTNORM_END

@@ -82,25 +82,30 @@ struct norm_gradient_options {
   operand_view weight{};
   /// The forward pass's offset, such as 1 for a weight that is stored minus 1. It needs a weight.
   any_real weight_offset = detail::off;
-  /// Receives the sum over the rows of dy times the normalized x: a value for each column, or each
-  /// channel of a channel norm. All rows must share one weight.
+  /// Receives sums of dy times the normalized x. Give it the weight's shape: it is summed along
+  /// each dimension in which it has size 1, and over the groups that share an entry of a
+  /// `repeating` weight. In a channel norm it has a value for each channel.
   output_view dweight{};
-  /// Receives the sum of dy over the rows, shaped as `dweight` is.
+  /// Receives the same sums of dy. It has `dweight`'s shape, if both are given.
   output_view dbias{};
   /// Scratch memory: a contiguous row of at least `work_size(x)` doubles. `dweight` and `dbias`
   /// need it, except in the norms over a batch. What it holds does not matter, before or after.
   output_view work{};
   /// Adds to dx and to every other gradient, in place of writing them.
   bool accumulate = false;
-  /// Receives the gradient of DyT's or Derf's alpha: a value for each row or, if it is a single
-  /// element, their sum.
+  /// Receives the gradient of DyT's or Derf's alpha: a value for each row, or for each entry of a
+  /// `per_group` or `repeating` alpha, or, if it is a single element, their sum. That of nGPT's
+  /// alpha is shaped and summed as `dweight` is, and needs `work`.
   output_view dalpha{};
-  /// Receives the gradient of Derf's shift: a value for each row or, if it is a single element,
-  /// their sum.
+  /// Receives the gradient of Derf's shift, in the same way.
   output_view dshift{};
   /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`, except
   /// in the norms over a batch.
   softnorm::executor executor = detail::this_thread;
+  /// The forward pass's bias, where an activation or a gate follows it; absent means 0.
+  operand_view bias{};
+  /// Receives the gradient of an EvoNorm's v: a value for each channel. It needs `work`.
+  output_view dv{};
 };
 
 /// How a loss turns the losses of its rows into the number that it returns.

@@ -122,7 +122,7 @@ class score_gradient_call : public gradient_call<T> {
 
   SOFTNORM_NOINLINE void for_each_tile(function_ref<void(score_gradient_tile<T>&)> work) const {
     const range* columns = is_given(options_.range) ? &options_.range : nullptr;
-    this->run(options_.executor, columns, false, [&](tile<T>& shape, index chunk) {
+    this->run(options_.executor, columns, [&](tile<T>& shape, index chunk) {
       score_gradient_tile<T> t(shape, chunk, full_dy_, input_, this->x().rows, options_);
       work(t);
     });

@@ -54,19 +54,21 @@ inline double patternless(index position) {
 template <class T>
 SOFTNORM_NOINLINE double power_step(const tensor& w, function_ref<double(index)> start, T scale,
                                     double* work, const executor& threads) {
-  const column_sums<T> sums(w, work, false);
-  for_each_tile_in<T>(column_chunks(w), {w}, threads, false, [&](tile<T>& shape, index chunk) {
+  const row_chunks chunks = column_chunks(w);
+  const column_sums<T> sums(w.cols, work, false);
+  sums.clear({0, chunks.count});
+  for_each_tile_in<T>(chunks, {w}, threads, false, [&](tile<T>& shape, index chunk) {
     T left[vec<T>::size] = {};
     shape.each_row(
         [&](index row) { left[row] = static_cast<T>(start(shape.at(row).row)) * scale; });
     const tile_memory column{reinterpret_cast<char*>(left), sizeof(T), 0, element_of<T>, staged};
-    sums.add(chunk, source<T>(shape, column), source<T>(shape, w));
+    sums.add(chunk, source<T>(shape, column), as_they_are<T>(), source<T>(shape, w));
   });
   T* const right = reinterpret_cast<T*>(work);
   T* const left = right + w.cols;
   const tensor next_v(softnorm::row(right, w.cols));
   const tensor next_column(softnorm::rows(left, w.rows, 1));
-  sums.write(0, line_of(next_v, {}), w.cols, false);
+  sums.write(0, {0, chunks.count}, line_of(next_v, {}), false);
   to_unit_length<T>(next_v);
   for_each_dot_product<T>(w, scale, next_v, threads,
                           [&](const tile<T>& shape, index /*chunk*/, const wide<T>& products) {
@@ -161,6 +163,7 @@ SOFTNORM_BEGIN_PUBLIC
 ///   v and sigma, and u stays as it was. If w has a NaN or an infinity, sigma is NaN, and u and v
 ///   stay as they were.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
+/// @gradient `spectral_norm_backward()` gives that of w / sigma.
 template <class Array>
 double spectral_norm_step(const Array& w, const output_view& u, const output_view& v,
                           const norm_gradient_options& o = {}) {

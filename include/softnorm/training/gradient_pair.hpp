@@ -1,0 +1,67 @@
+// Writes the gradients of two inputs in one pass, so that either may replace an array that both
+// are made of.
+#pragma once
+
+#include <softnorm/training/gradient_call.hpp>
+
+SOFTNORM_BEGIN_DETAIL
+
+// to = values in a window of the tile, or that much more with `accumulate`.
+template <class T>
+SOFTNORM_NOINLINE void put_gradient(const window<T>& w, const tile_memory& to,
+                                    const source<T>& values, bool accumulate) {
+  accumulate ? map_window(w, to, plus, values, source<T>(values.shape, to))
+             : map_window(w, to, unchanged, values);
+}
+
+// The first of the pair that f gives. It stores the second.
+template <class Function>
+struct storing_second : stepwise {
+  Function f;
+
+  template <class Step, class Row, class... Arguments>
+  SOFTNORM_INLINE auto operator()(Step step, const Row& second,
+                                  const Arguments&... arguments) const {
+    const auto results = apply(f, step, arguments...);
+    second.store(step, results.second);
+    return results.first;
+  }
+};
+
+// make(window, first, second) fills two plain arrays.
+template <class T>
+using pair_maker = function_ref<void(const window<T>&, const tile_memory&, const source<T>&)>;
+
+template <class T>
+SOFTNORM_NOINLINE void write_pair_by_panels(tile<T>& shape, const tile_memory& first,
+                                            const tile_memory& second, bool accumulate,
+                                            pair_maker<T> make) {
+  constexpr index room = 2 * block_size<T>;
+  const index width = room / shape.height() & -vec<T>::size;
+  buffer<T, room> panels[2];
+  for (index begin = 0; begin < shape.width; begin += width) {
+    const window<T> w = shape.part(0, shape.height(), {begin, at_most(begin + width, shape.width)});
+    const source<T> made[] = {{shape, memory_at(panels[0].values, width, 0, begin)},
+                              {shape, memory_at(panels[1].values, width, 0, begin)}};
+    make(w, made[0], made[1]);
+    put_gradient(w, first, made[0], accumulate);
+    put_gradient(w, second, made[1], accumulate);
+  }
+}
+
+// (dx, second) = f(first, more...), or that much more with `accumulate`.
+template <class T, class Function, class... More>
+SOFTNORM_INLINE void write_gradient_pair(const tile_memory& dx, const tensor& second,
+                                         bool accumulate, const Function& f, const source<T>& first,
+                                         const More&... more) {
+  const storing_second<Function> both_of{{}, f};
+  const source<T> other(first.shape, second);
+  if (!accumulate && other.is_plain()) return map(dx.cached(), both_of, other, first, more...);
+  write_pair_by_panels<T>(
+      first.shape, dx.cached(), other, accumulate,
+      [&](const window<T>& w, const tile_memory& to, const source<T>& to_second) {
+        map_window(w, to, both_of, to_second, first, more...);
+      });
+}
+
+SOFTNORM_END
