@@ -25,7 +25,7 @@ struct attention_work_size_kernel {
   static void run(const input& q, const input& k, const input& v, const weighting& weights,
                   std::size_t& bytes, const attention_options& o) {
     const attention_call<T> call(name, q, k, v, weights.detail_form, o);
-    bytes = workspace<T>::bytes_for(call, attention_sizes<T>(call, true));
+    bytes = work_size_of(call);
   }
 };
 
@@ -59,6 +59,7 @@ void attention(const Array& q, const input_view& k, const input_view& v, const o
 /// @param weights The weighting of the call.
 /// @special It reads neither q, k nor v.
 /// @error It is exact.
+/// @gradient None: it gives a size.
 template <class Array>
 std::size_t attention_work_size(const Array& q, const input_view& k, const input_view& v,
                                 const weighting& weights, const attention_options& o = {}) {

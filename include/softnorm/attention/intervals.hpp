@@ -20,6 +20,11 @@ SOFTNORM_INLINE interval rounded_out(interval cols, index unit) {
   return {cols.begin / unit * unit, round_up(cols.end, unit)};
 }
 
+// Of `count` things in runs of `size`.
+SOFTNORM_INLINE interval nth_run(index nth, index size, index count) {
+  return {nth * size, at_most(count, (nth + 1) * size)};
+}
+
 // Calls visit(part) for each part of `keys` that lies between two multiples of `size`.
 template <class Visit>
 SOFTNORM_INLINE void each_cut(interval keys, index size, const Visit& visit) {

@@ -23,6 +23,30 @@ SOFTNORM_INLINE void transform(T* row, interval cols, const Function& f) {
       cols, [&](auto step) SOFTNORM_LAMBDA { values.store(step, each(f, values.load(step))); });
 }
 
+template <class T>
+SOFTNORM_INLINE void copy_registers(const T* from, interval cols, T* to) {
+  for (index col = cols.begin; col < cols.end; col += vec<T>::size)
+    vec<T>::load(from + col).store(to + col);
+}
+
+template <class T>
+SOFTNORM_INLINE vec<T> largest_of(const four<vec<T>>& v) {
+  return at_least(at_least(v.a, v.b), at_least(v.c, v.d));
+}
+template <class T>
+SOFTNORM_INLINE vec<T> largest_of(vec<T> v) {
+  return v;
+}
+
+// The largest of `floor` and of `cols`, which are whole registers. A NaN may be missed.
+template <class T>
+SOFTNORM_INLINE T max_over(row_pointer<T> row, interval cols, T floor) {
+  vec<T> max = floor;
+  each_register<T>(
+      cols, [&](auto step) SOFTNORM_LAMBDA { max = at_least(max, largest_of(row.load(step))); });
+  return fold_lanes(max, [](vec<T> a, vec<T> b) SOFTNORM_LAMBDA { return at_least(a, b); }).front();
+}
+
 // For each key head its rows go query by query, with the heads of each together, so that the rows
 // of a strip have about the same range. Within a block, keys are numbered from the block's start.
 template <class T>
@@ -109,11 +133,12 @@ class panel {
   interval block() const { return {block_.begin - start_, block_.end - start_}; }
 
   // Writes a strip's scores, and returns the keys that are live for any of its rows. It writes
-  // just their registers, with -inf where a key is excluded.
-  SOFTNORM_INLINE interval score(interval strip, matrix<T> z) {
+  // just their registers, with -inf where a key is excluded. `capped`, if given, receives the live
+  // scores as a soft cap left them.
+  SOFTNORM_INLINE interval score(interval strip, matrix<T> z, const matrix<T>* capped = nullptr) {
     const bool is_whole = block_.begin >= seen_by_all_.begin && block_.end <= seen_by_all_.end &&
                           (block_.begin | block_.end) % lanes == 0;
-    if (!is_whole || call.has_mask || has_steps()) return score_in_part(strip, z);
+    if (!is_whole || call.has_mask || has_steps()) return score_in_part(strip, z, capped);
     multiply_keys(strip, block(), z);
     return block();
   }
@@ -127,6 +152,13 @@ class panel {
   }
   const T* bias(index nth) const { return masks_.biases[nth]; }
 
+  T cap() const { return cap_; }
+
+  // How many register tiles a product of `cols` has, over all the strips.
+  index tiles_of(index cols) const {
+    return height / packed_cuts.strip * (cols / (widest_tile<T, packed_cuts.strip> * lanes));
+  }
+
   const row_table& values() {
     if (v_.rows == nullptr)
       v_ = part.cuts->packs ? values_.copied_rows(key_head_, block_)
@@ -138,14 +170,10 @@ class panel {
   // A piece that is one segment is mostly followed by the next, on some thread.
   index reach() const { return span.end == part.keys.end ? part.of.keys : span.end; }
 
-  // How many register tiles a product of `cols` has, over all the strips.
-  index tiles_of(index cols) const {
-    return height / packed_cuts.strip * (cols / (widest_tile<T, packed_cuts.strip> * lanes));
-  }
-
   bool has_steps() const { return cap_ != 0 || is_given(call.o.alibi) || call.has_gain(); }
 
-  SOFTNORM_NOINLINE SOFTNORM_FLATTEN interval score_in_part(interval strip, matrix<T> z) {
+  SOFTNORM_NOINLINE SOFTNORM_FLATTEN interval score_in_part(interval strip, matrix<T> z,
+                                                            const matrix<T>* capped) {
     interval own[packed_cuts.strip];
     interval live{0, 0};
     for (index nth = 0; nth < strip.size(); ++nth) {
@@ -159,7 +187,8 @@ class panel {
     for (index nth = 0; nth < strip.size(); ++nth) {
       if ((has_steps() || bias(nth) != nullptr) && own[nth].size() > 0)
         finish_scores(memory.rows[strip.begin + nth], masks_.biases[nth],
-                      rounded_out(own[nth], lanes), z[nth]);
+                      rounded_out(own[nth], lanes), z[nth],
+                      capped == nullptr ? nullptr : (*capped)[nth]);
       if (own[nth].size() < registers.size())
         fill_around(z[nth], own[nth], registers, -infinity<T>);
     }
@@ -185,11 +214,12 @@ class panel {
 
   // The steps that follow the scale. A live score that overflows downwards stays live.
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void finish_scores(const query_row<T> row, const T* bias,
-                                                        interval keys, T* z) const {
+                                                        interval keys, T* z, T* capped) const {
     if (cap_ != 0) {
       transform(z, keys, [cap = cap_](const auto& x) SOFTNORM_LAMBDA {
         return select(is_excluded(x), x, soft_capped(x, x / cap, cap));
       });
+      if (capped != nullptr) copy_registers(z, keys, capped);
     }
     const bool has_mask = bias != nullptr;
     const bool adjusts = call.has_gain();

@@ -20,6 +20,14 @@ struct piece {
 };
 
 template <class T>
+bool is_worth_sharing(const attention_call<T>& call) {
+  const auto heads = static_cast<double>(call.q.groups);
+  const auto cols = static_cast<double>(call.q.cols + call.v.cols);
+  return call.o.executor.workers() > 1 &&
+         call.sequences.pairs() * heads * cols >= least_shared_products;
+}
+
+template <class T>
 class piece_plan {
  public:
   index score_pitch;
@@ -34,8 +42,7 @@ class piece_plan {
         height_(call.streams() ? sizes.height
                                : at_most(at_most(sizes.height, most_whole_rows),
                                          sizes.score_count / score_pitch)),
-        workers_(is_team_member(call.o.executor) || is_worth_sharing(sizes.workers) ? sizes.workers
-                                                                                    : 1),
+        workers_(is_team_member(call.o.executor) || is_worth_sharing(call) ? sizes.workers : 1),
         neighbours_(lies_by_token(call.k) && !call.calls_back() ? call.sequences.key_heads : 1) {
     if (workers_ == 1 || is_even(count(false))) return;
     splits_keys = has_room_to_split(sizes) && count(true) > count(false);
@@ -118,17 +125,6 @@ class piece_plan {
 
   bool is_even(index pieces) const { return pieces >= pieces_per_worker * workers_; }
 
-  bool is_worth_sharing(index workers) const {
-    double pairs = 0;
-    for (index number = 0; number < call_.sequences.count && workers > 1; ++number) {
-      const sequence of = call_.sequences[number];
-      pairs += static_cast<double>(of.queries.size()) * static_cast<double>(of.keys);
-    }
-    return pairs * static_cast<double>(call_.q.groups) *
-               static_cast<double>(call_.q.cols + call_.v.cols) >=
-           least_shared_products;
-  }
-
   bool has_room_to_split(const attention_sizes<T>& sizes) const {
     const index segments = divide_up(call_.sequences.longest, in_place_cuts.segment);
     return sizes.rows <= most_split_rows * workers_ && segments <= sizes.shared_rows / sizes.rows &&
@@ -188,17 +184,15 @@ class piece_plan {
       number /= base;
       return digit;
     };
-    const auto part = [](index nth, index size, index count) {
-      return interval{nth * size, at_most(count, (nth + 1) * size)};
-    };
     const index slice = next_digit(slices_);
-    const interval keys = by_segments ? part(next_digit(cut.key_parts), cut.cuts->segment, of.keys)
-                                      : interval{0, of.keys};
-    const interval heads = part(next_digit(cut.head_parts), cut.heads, call_.group);
+    const interval keys = by_segments
+                              ? nth_run(next_digit(cut.key_parts), cut.cuts->segment, of.keys)
+                              : interval{0, of.keys};
+    const interval heads = nth_run(next_digit(cut.head_parts), cut.heads, call_.group);
     // The last queries first: a causal range gives them the most keys.
     const interval queries =
-        part(cut.query_parts - 1 - next_digit(cut.query_parts), cut.queries, of.queries.size());
-    const interval key_heads = part(number, cut.key_heads, call_.sequences.key_heads);
+        nth_run(cut.query_parts - 1 - next_digit(cut.query_parts), cut.queries, of.queries.size());
+    const interval key_heads = nth_run(number, cut.key_heads, call_.sequences.key_heads);
     constexpr index lanes = vec<T>::size;
     return {of,
             cut.cuts,

@@ -142,8 +142,10 @@ struct strip_product {
   const T* scales;  // for each row of a `scaled_copy`
 };
 
-// Returns the first column that it has not done, which is the end unless it met a NaN.
-template <class T, class Stored, index Height, index Width = widest_tile<T, Height>>
+// Returns the first column that it has not done, which is the end unless it met a NaN. With
+// `Transposes`, the strip is some columns of a.
+template <class T, class Stored, index Height, bool Transposes = false,
+          index Width = widest_tile<T, Height>>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN index multiply_tiles(const strip_product<T>& p, interval cols) {
   constexpr index lanes = vec<T>::size;
   const matrix<T> a = p.a;
@@ -155,9 +157,9 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index multiply_tiles(const strip_product<T>& 
     register_tile<T, Height, Width> tile;
     const index skipped = col * index{sizeof(Stored)};
     const auto take = [&](index step, const char* row) SOFTNORM_LAMBDA {
-      tile.add_products([&](index i) SOFTNORM_LAMBDA { return vec<T>(a[i][step]); },
-                        [&](index j)
-                            SOFTNORM_LAMBDA { return load_stored<T, Stored>(row, j * lanes); });
+      tile.add_products(
+          [&](index i) SOFTNORM_LAMBDA { return vec<T>(Transposes ? a[step][i] : a[i][step]); },
+          [&](index j) SOFTNORM_LAMBDA { return load_stored<T, Stored>(row, j * lanes); });
     };
     if constexpr (Height == packed_cuts.strip) {
       b.upcoming->advance_for_tile<T>();
@@ -187,7 +189,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN index multiply_tiles(const strip_product<T>& 
     });
   }
   if constexpr (Width > 1) {
-    if (col < cols.end) return multiply_tiles<T, Stored, Height, Width / 2>(p, {col, cols.end});
+    if (col < cols.end)
+      return multiply_tiles<T, Stored, Height, Transposes, Width / 2>(p, {col, cols.end});
   }
   return col;
 }

@@ -11,6 +11,8 @@ struct sequence {
   interval queries;  // rows of q
   index keys;        // how many
   index first_key;   // its row, unless the keys lie in pages
+
+  double pairs() const { return static_cast<double>(queries.size()) * static_cast<double>(keys); }
 };
 
 class sequence_list {
@@ -59,6 +61,13 @@ class sequence_list {
     const index given = entry(keys_, number);
     if (is_paged()) return {number, queries, given, 0};
     return {number, queries, entry(keys_, number + 1) - given, given};
+  }
+
+  // Of a query and a key of the same sequence.
+  double pairs() const {
+    double all = 0;
+    for (index number = 0; number < count; ++number) all += (*this)[number].pairs();
+    return all;
   }
 
   // Calls visit(the place in k and v, some keys) for each run of `keys` that lies in adjacent rows.

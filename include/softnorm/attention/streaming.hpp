@@ -111,23 +111,14 @@ class streamed_weighting {
     return nan_where(~is_moderate(sum), sum);  // only a NaN can still be too large
   }
 
-  static SOFTNORM_INLINE vec<T> largest_of(const four<vec<T>>& v) {
-    return at_least(at_least(v.a, v.b), at_least(v.c, v.d));
-  }
-  static SOFTNORM_INLINE vec<T> largest_of(vec<T> v) { return v; }
-
   // Makes the max at least the largest score. A NaN may be missed, but shows in the sum.
   static SOFTNORM_INLINE void raise_max(T* z, interval keys, T* sums, index cols) {
-    const row_pointer<T> row(z);
     const T row_max = sums[cols];
-    vec<T> max = row_max;
-    each_register<T>(
-        keys, [&](auto step) SOFTNORM_LAMBDA { max = at_least(max, largest_of(row.load(step))); });
-    max = fold_lanes(max, [](vec<T> a, vec<T> b) SOFTNORM_LAMBDA { return at_least(a, b); });
-    if (!(max.front() > row_max)) return;
-    sums[cols] = max.front();
+    const T max = max_over<T>(z, keys, row_max);
+    if (!(max > row_max)) return;
+    sums[cols] = max;
     if (!any(~(vec<T>::load(sums + cols - vec<T>::size) == T{0}))) return;
-    const vec<T> factor = exp_bounded(row_max - max);
+    const vec<T> factor = exp_bounded(vec<T>(row_max - max));
     transform(sums, {0, cols}, [&](vec<T> sum) SOFTNORM_LAMBDA { return sum * factor; });
   }
 

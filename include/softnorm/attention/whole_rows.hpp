@@ -2,6 +2,7 @@
 // function on them in place, and the product with the values.
 #pragma once
 
+#include <softnorm/attention/row_arguments.hpp>
 #include <softnorm/attention/totals.hpp>
 
 SOFTNORM_BEGIN_DETAIL
@@ -67,40 +68,16 @@ class whole_rows {
            static_cast<index>(fold_lanes(vec<T>::from_counts(zeros), plus).front());
   }
 
-  // Each row is given just its own live part, so its bits do not depend on the rest of the panel.
   SOFTNORM_NOINLINE void run_row_operator() const {
     const attention_call<T>& call = panel_.call;
-    const weighting_form& form = call.weighting;
     const worker_memory<T>& memory = panel_.memory;
-    const index height = panel_.height;
-    const interval span = rounded_out(panel_.span, lanes);
-    for (index nth = 0; nth < height; ++nth) {
-      const query_row<T>& row = memory.rows[nth];
-      const interval live =
-          call.has_mask && row.keys.size() > 0 ? live_part(z_[nth], row.keys) : row.keys;
-      const auto own = [&](const row_value& value) {
-        return is_given(value) ? panel_.value_of(value, row.at) : 0;
-      };
-      memory.settings[nth] = {static_cast<double>(live.begin - span.begin),
-                              static_cast<double>(live.end - span.begin), own(call.o.sink),
-                              own(form.first), own(form.second)};
-    }
-    const auto setting = [&](std::size_t offset) {
-      return per_row(field_of<double>(row(memory.settings, height), offset));
-    };
-    const auto own = [&](const row_value& value, std::size_t offset) {
-      return is_given(value) && !is_constant(value) ? setting(offset) : value;
-    };
-    score_options o;
-    o.range = between(setting(offsetof(row_settings, begin)), setting(offsetof(row_settings, end)));
-    o.sink = own(call.o.sink, offsetof(row_settings, sink));
-    const bool reports = call.logsumexp.present() && panel_.part.cols.begin == 0;
+    row_arguments<T> given(panel_, z_);
     // Also where another member reports it, since an operator's bits may depend on its options.
-    if (call.logsumexp.present()) o.logsumexp = row(memory.logsumexps, height);
-    form.weigh[call.row_operator_type()](rows(z_[0] + span.begin, height, span.size(), z_.pitch),
-                                         own(form.first, offsetof(row_settings, first)),
-                                         own(form.second, offsetof(row_settings, second)), o);
-    for (index nth = 0; nth < height && reports; ++nth)
+    if (call.logsumexp.present()) given.o.logsumexp = row(memory.logsumexps, panel_.height);
+    call.weighting.weigh[call.row_operator_type()](given.rows_of(z_), given.first, given.second,
+                                                   given.o);
+    const bool reports = call.logsumexp.present() && panel_.part.cols.begin == 0;
+    for (index nth = 0; nth < panel_.height && reports; ++nth)
       report(call.logsumexp, memory.rows[nth].at, static_cast<double>(memory.logsumexps[nth]));
   }
 

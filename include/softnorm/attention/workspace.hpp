@@ -140,7 +140,6 @@ struct worker_memory {
   matrix<double> totals;
   matrix<T> masks;  // of a strip
 
-  worker_memory(arena&& memory, const attention_sizes<T>& sizes) : worker_memory(memory, sizes) {}
   worker_memory(arena& memory, const attention_sizes<T>& sizes)
       : rows(memory.take<query_row<T>>(sizes.height)),
         settings(memory.take<row_settings>(sizes.height)),
@@ -156,81 +155,117 @@ struct worker_memory {
         masks(memory.take_matrix<T>(packed_cuts.strip, packed_cuts.block)) {}
 };
 
-template <class T>
-class workspace {
+// What `work` must hold, at any alignment, for the arrays that an arena has measured.
+inline std::size_t work_bytes(const checked_call& call, const arena& measured) {
+  const double bytes = measured.bytes() + cache_line;
+  if (bytes > at_most(0x1p44, static_cast<double>(PTRDIFF_MAX)))
+    fail(call.kernel(), "these shapes would need %.3g bytes of work", bytes);
+  return static_cast<std::size_t>(bytes);
+}
+
+// The caller's `work`, or without it one allocation.
+class work_memory {
  public:
-  // What `work` must hold, at any alignment.
-  static std::size_t bytes_for(const attention_call<T>& call, const attention_sizes<T>& sizes) {
-    return workspace(sizes).measure(call, sizes.workers);
+  arena arrays;
+
+  work_memory(checked_call& call, const tensor& work, std::size_t bytes) {
+    char* memory = work.present() ? checked(call, work, bytes)
+                                  : (allocated_ = static_cast<char*>(::operator new(bytes)));
+    arrays = arena(memory + (0 - reinterpret_cast<std::uintptr_t>(memory)) % cache_line);
   }
 
-  workspace(attention_call<T>& call, const attention_sizes<T>& sizes) : workspace(sizes) {
-    const bool is_own = is_team_member(call.o.executor) && !call.o.work.present();
-    const std::size_t bytes = measure(call, is_own ? 1 : sizes.workers);
-    char* memory = call.o.work.present() ? checked_work(call, bytes)
-                                         : (allocated_ = static_cast<char*>(::operator new(bytes)));
-    arena aligned(memory + (0 - reinterpret_cast<std::uintptr_t>(memory)) % cache_line);
-    lay_out(aligned, is_own ? 1 : sizes.workers);
-  }
-
-  workspace(const workspace&) = delete;
-  workspace& operator=(const workspace&) = delete;
-  ~workspace() { ::operator delete(allocated_); }
-
-  worker_memory<T> of_worker(index worker) const {
-    return {arena(workers_ + worker % worker_count_ * worker_bytes_), sizes_};
-  }
-
-  // The workers' scores adjoin, so that when they share the keys they can use them as one.
-  T* scores(index worker) const { return scores_ + worker % worker_count_ * sizes_.score_count; }
-
-  // When the workers share the keys: the sums of a segment, for the rows from `first` on.
-  matrix<T> sums(index first, index segment) const {
-    return sums_.from(segment * sizes_.rows + first);
-  }
+  work_memory(const work_memory&) = delete;
+  work_memory& operator=(const work_memory&) = delete;
+  ~work_memory() { ::operator delete(allocated_); }
 
  private:
-  explicit workspace(const attention_sizes<T>& sizes) : sizes_(sizes) {}
-
-  void lay_out(arena& memory, index workers) {
-    arena one;
-    const worker_memory<T> measured(one, sizes_);
-    worker_count_ = workers;
-    worker_bytes_ = static_cast<index>(at_most(one.bytes(), 0x1p60));
-    workers_ = memory.take<char>(workers, worker_bytes_);
-    scores_ = memory.take<T>(workers, sizes_.score_count);
-    sums_ = memory.take_matrix<T>(sizes_.shared_rows, sizes_.sums_pitch());
-  }
-
-  std::size_t measure(const attention_call<T>& call, index workers) {
-    arena memory;
-    lay_out(memory, workers);
-    const double bytes = memory.bytes() + cache_line;
-    if (bytes > at_most(0x1p44, static_cast<double>(PTRDIFF_MAX)))
-      fail(call.kernel(), "these shapes would need %.3g bytes of work", bytes);
-    return static_cast<std::size_t>(bytes);
-  }
-
-  static char* checked_work(attention_call<T>& call, std::size_t bytes) {
-    call.uses("work", call.o.work, true, contents::numbers);
-    tensor run = call.o.work;
+  static char* checked(checked_call& call, const tensor& work, std::size_t bytes) {
+    call.uses("work", work, true, contents::numbers);
+    tensor run = work;
     if (!flatten(run) || (run.cols > 1 && run.col_stride != 1))
       fail(call.kernel(), "work must be one run of memory, with no gaps");
     const index given = run.cols * size_of(run.type);
     if (given < static_cast<index>(bytes)) {
-      fail(call.kernel(), "work has %lld bytes, but must have attention_work_size's %lld",
-           printable(given), printable(static_cast<index>(bytes)));
+      fail(call.kernel(), "work has %lld bytes, but must have %s_work_size's %lld",
+           printable(given), call.kernel(), printable(static_cast<index>(bytes)));
     }
     return run.data;
   }
 
-  const attention_sizes<T>& sizes_;
   char* allocated_ = nullptr;
-  char* workers_ = nullptr;
-  index worker_count_ = 1;
-  index worker_bytes_ = 0;
-  T* scores_ = nullptr;
-  matrix<T> sums_{};
 };
+
+// An `Own`, which takes its arrays from an arena, for each worker.
+template <class Own, class Sizes>
+class for_each_worker {
+ public:
+  for_each_worker(arena& memory, const Sizes& sizes, index workers) : sizes_(sizes) {
+    arena one;
+    [[maybe_unused]] const Own measured(one, sizes);
+    bytes_ = static_cast<index>(at_most(one.bytes(), 0x1p60));
+    first_ = memory.take<char>(workers, bytes_);
+  }
+
+  Own operator[](index worker) const {
+    arena memory(first_ + worker * bytes_);
+    return {memory, sizes_};
+  }
+
+ private:
+  const Sizes& sizes_;
+  index bytes_;
+  char* first_;
+};
+
+template <class T>
+class workspace {
+ public:
+  static std::size_t bytes_for(const attention_call<T>& call, const attention_sizes<T>& sizes,
+                               index workers) {
+    arena memory;
+    [[maybe_unused]] const arrays measured = lay_out(memory, sizes, workers);
+    return work_bytes(call, memory);
+  }
+
+  workspace(attention_call<T>& call, const attention_sizes<T>& sizes)
+      : sizes_(sizes),
+        count_(is_team_member(call.o.executor) && !call.o.work.present() ? 1 : sizes.workers),
+        memory_(call, call.o.work, bytes_for(call, sizes, count_)),
+        arrays_(lay_out(memory_.arrays, sizes, count_)) {}
+
+  worker_memory<T> of_worker(index worker) const { return arrays_.workers[worker % count_]; }
+
+  // The workers' scores adjoin, so that when they share the keys they can use them as one.
+  T* scores(index worker) const { return arrays_.scores + worker % count_ * sizes_.score_count; }
+
+  // When the workers share the keys: the sums of a segment, for the rows from `first` on.
+  matrix<T> sums(index first, index segment) const {
+    return arrays_.sums.from(segment * sizes_.rows + first);
+  }
+
+ private:
+  struct arrays {
+    for_each_worker<worker_memory<T>, attention_sizes<T>> workers;
+    T* scores;
+    matrix<T> sums;
+  };
+
+  static arrays lay_out(arena& memory, const attention_sizes<T>& sizes, index workers) {
+    return {{memory, sizes, workers},
+            memory.take<T>(workers, sizes.score_count),
+            memory.take_matrix<T>(sizes.shared_rows, sizes.sums_pitch())};
+  }
+
+  const attention_sizes<T>& sizes_;
+  index count_;  // of the workers that have memory here
+  work_memory memory_;
+  arrays arrays_;
+};
+
+template <class T>
+std::size_t work_size_of(const attention_call<T>& call) {
+  const attention_sizes<T> sizes(call, true);
+  return workspace<T>::bytes_for(call, sizes, sizes.workers);
+}
 
 SOFTNORM_END

@@ -124,16 +124,19 @@ constexpr bool is_in_double() {
   }
 }
 
+// True if only the array's value tells its compute type.
+template <class Array>
+inline constexpr bool hides_compute_type =
+    is_erased<const Array&> && !std::is_same_v<Array, quantized_view> &&
+    !std::is_same_v<Array, computed_in<float>> && !std::is_same_v<Array, computed_in<double>>;
+
 // The kernel for the compute type of `x`. Only that one is compiled, if the type of x tells which.
 template <class Kernel, class Array>
 SOFTNORM_INLINE signature_of<Kernel>* kernel_for([[maybe_unused]] const Array& x) {
-  constexpr bool tells = std::is_same_v<Array, quantized_view> ||
-                         std::is_same_v<Array, computed_in<float>> ||
-                         std::is_same_v<Array, computed_in<double>>;
-  if constexpr (is_erased<const Array&> && !tells) {
+  if constexpr (hides_compute_type<Array>) {
     return static_cast<element>(x.type) == element::f64 ? entry_point<Kernel, double>()
                                                         : entry_point<Kernel, float>();
-  } else if constexpr (tells || detected<value_of, const Array>) {
+  } else if constexpr (is_erased<const Array&> || detected<value_of, const Array>) {
     return entry_point<Kernel, std::conditional_t<is_in_double<Array>(), double, float>>();
   } else {
     return nullptr;  // the call does not compile, and x's conversion says why
