@@ -1,8 +1,8 @@
-// The calls of sn::attention that attention.py times.
+// The calls of sn::attention and its backward pass that attention.py times.
 #include <chrono>
 #include <map>
 #include <softnorm/executors/openmp.hpp>
-#include <softnorm/softnorm.hpp>
+#include <softnorm/training.hpp>
 #include <string>
 
 namespace sn = softnorm;
@@ -10,10 +10,12 @@ namespace sn = softnorm;
 // Arrays are dense. With a page size, `table` says where in k and v each page lies.
 struct attention_problem {
   std::int64_t heads, key_heads, queries, keys, d;
-  std::int64_t query_type, cache_type, is_causal, threads, page_size;
+  std::int64_t query_type, cache_type, is_causal, threads, page_size, forward, backward;
   const char* weighting;
   void *q, *k, *v, *out;
   const std::int64_t* table;
+  void *dout, *dq, *dk, *dv;
+  float* logsumexp;  // null if it is not saved
 };
 
 extern "C" const char* attention_backend() { return sn::backend(); }
@@ -27,7 +29,8 @@ extern "C" double attention_seconds(const attention_problem* p, std::int64_t cal
       {"ssmax", sn::weighting::ssmax(0.43)},
       {"entmax", sn::weighting::entmax(1.5)},
       {"sparsemax", sn::weighting::sparsemax()},
-      {"stablemax", sn::weighting::stablemax()}};
+      {"stablemax", sn::weighting::stablemax()},
+      {"softplus_attention", sn::weighting::softplus_attention(64)}};
   const sn::weighting& weights = weightings.at(p->weighting);
   const auto queries = [&](void* data) {
     return sn::any_view(data, static_cast<sn::dtype>(p->query_type), {p->heads, p->queries, p->d});
@@ -42,9 +45,17 @@ extern "C" double attention_seconds(const attention_problem* p, std::int64_t cal
     o.batch = sn::paged(starts, sn::row(&p->keys, 1), sn::row(p->table, p->keys / p->page_size),
                         p->page_size);
   if (p->threads > 1) o.executor = sn::openmp_executor(p->threads);
+  if (p->logsumexp != nullptr) o.logsumexp = sn::row(p->logsumexp, p->heads * p->queries);
 
   const auto start = std::chrono::steady_clock::now();
-  for (; calls > 0; --calls)
-    sn::attention(queries(p->q), cache(p->k), cache(p->v), queries(p->out), weights, o);
+  for (; calls > 0; --calls) {
+    if (p->forward != 0)
+      sn::attention(queries(p->q), cache(p->k), cache(p->v), queries(p->out), weights, o);
+    if (p->backward != 0) {
+      sn::attention_backward(queries(p->q), cache(p->k), cache(p->v), queries(p->out),
+                             queries(p->dout), queries(p->dq), cache(p->dk), cache(p->dv), weights,
+                             o);
+    }
+  }
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }

@@ -21,6 +21,7 @@ class Attention:
     weighting: str = "softmax"
     page_size: int = 0
     threads: int = 1
+    saves: bool = False  # the logsumexp, for the backward pass
 
     @property
     def name(self) -> str:
@@ -33,6 +34,7 @@ class Attention:
             else f"{self.queries:,} x {self.keys:,} keys"
         )
         extras = ["causal"] * self.causal + [self.cache] * (self.cache != "f32")
+        extras += [f"{self.threads} threads"] * (self.threads > 1)
         return ", ".join([heads, tokens, f"d = {self.d}", *extras])
 
     @property
@@ -50,6 +52,11 @@ class Attention:
             torch.randn(1, *shape, self.d, generator=random).to(DTYPES[kind])
             for shape, kind in zip(shapes, (self.query, self.cache, self.cache), strict=True)
         ]
+
+    @cached_property
+    def dout(self) -> torch.Tensor:
+        random = torch.Generator().manual_seed(2)
+        return torch.randn(self.arrays[0].shape, generator=random).to(DTYPES[self.query])
 
 
 def prefill(tokens: int, d: int, causal: bool = True) -> Attention:
@@ -103,4 +110,33 @@ BESIDE_OURSELVES: list[tuple[str, Attention, Attention, float | None]] = [
         ),
     ]
     for base in bases
+]
+
+# Both passes, with a saved logsumexp. The goal is PyTorch's time over ours.
+STEPS: list[tuple[Attention, float | None]] = [
+    (replace(case, saves=True), goal)
+    for case, goal in [
+        (CAUSAL, 1.2),
+        (replace(CAUSAL, threads=2), 1.2),
+        (prefill(1024, 64, causal=False), None),
+        (Attention(2, 2, 4096, 4096, 128, causal=True), None),
+        (prefill(128, 64, causal=False), None),
+        (prefill(32, 64), None),
+        (Attention(32, 8, 512, 512, 128, causal=True), None),
+        (Attention(8, 1, 1024, 1024, 64, causal=True, threads=2), None),
+        (replace(CAUSAL, cache="bf16", query="bf16"), None),
+        (Attention(12, 12, 8, 1024, 64), None),
+    ]
+]
+
+# The backward pass is timed against the forward pass of each.
+WEIGHTINGS = [
+    "softmax",
+    "ssmax",
+    "sigmoid",
+    "relu_attention",
+    "stablemax",
+    "softplus_attention",
+    "sparsemax",
+    "entmax",
 ]

@@ -40,6 +40,27 @@ def pytorch(p: Attention) -> Iterator[PythonCall]:
         yield call_on(q.reshape(1, p.key_heads, -1, p.d), False)  # a group's heads as queries
 
 
+def pytorch_step(p: Attention) -> Iterator[PythonCall]:
+    """Both passes, of which the result is dq."""
+    torch.set_num_threads(p.threads)
+
+    def call_in(dtype: torch.dtype) -> PythonCall:
+        leaves = [each.detach().requires_grad_() for each in p.arrays]
+
+        def run() -> torch.Tensor:
+            q, k, v = (each.to(dtype) for each in leaves)
+            out = torch.nn.functional.scaled_dot_product_attention(
+                q, k, v, is_causal=p.causal, enable_gqa=True
+            )
+            return torch.autograd.grad(out, leaves, p.dout.to(dtype))[0]
+
+        return PythonCall(run, lambda: run().float().numpy())
+
+    yield call_in(torch.float32)
+    if p.cache != "f32":
+        yield call_in(p.arrays[1].dtype)
+
+
 def onnx_call(
     operator: str, inputs: dict[str, Any], like: Any, in_place: int = 0, **attributes: Any
 ) -> PythonCall:

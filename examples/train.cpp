@@ -1,5 +1,5 @@
-// Trains a transformer of one block to predict the next byte of a text. Eigen has the matrix
-// products, and softnorm every other step, forward and backward.
+// Trains a transformer of one block to predict the next byte of a text. Eigen has the products
+// with the weights, and softnorm every other step, forward and backward.
 //
 //   train TEXT softmax|sparsemax|ssmax rms_norm|dyt [STEPS]
 //
@@ -90,57 +90,40 @@ struct norm {
 
 // One causal head. Its input has the queries, keys and values side by side.
 struct attention {
-  static constexpr double scale = 0.125;
-
   std::string kind;
   parameter s{1, 1, 0.5};  // of SSMax
   matrix qkv{};
-  matrix scores{tokens, context};
-  matrix weights{tokens, context};
+  matrix y{tokens, width};
 
-  static auto part(matrix& all, long window, long nth, long cols = width) {
-    return all.block(window * context, nth * cols, context, cols);
+  // The windows are folded into the heads.
+  static sn::view<float> part(matrix& all, long nth = 0) {
+    return {
+        all.data() + nth * width, {windows, context, width}, {context * all.cols(), all.cols(), 1}};
   }
 
-  static sn::view<float> by_window(matrix& all) {
-    return {all.data(), {windows, context, context}};
+  sn::weighting weights() const {
+    if (kind == "ssmax") return sn::weighting::ssmax(s.value(0));
+    return kind == "softmax" ? sn::weighting::softmax() : sn::weighting::sparsemax();
+  }
+
+  sn::attention_options options() {
+    sn::attention_options o;
+    o.scale = 0.125;
+    o.range = sn::causal();
+    if (kind == "ssmax") o.dparameter = s.gradient;
+    return o;
   }
 
   matrix forward(const matrix& input) {
     qkv = input;
-    for (long w = 0; w < windows; ++w)
-      part(scores, w, 0, context) = part(qkv, w, 0) * part(qkv, w, 1).transpose();
-    sn::score_options o;
-    o.scale = scale;
-    o.range = sn::causal();
-    if (kind == "softmax") sn::softmax(by_window(scores), by_window(weights), o);
-    if (kind == "sparsemax") sn::sparsemax(by_window(scores), by_window(weights), o);
-    if (kind == "ssmax") sn::ssmax(by_window(scores), by_window(weights), s.value(0), o);
-    matrix y(tokens, width);
-    for (long w = 0; w < windows; ++w)
-      part(y, w, 0) = part(weights, w, 0, context) * part(qkv, w, 2);
+    sn::attention(part(qkv, 0), part(qkv, 1), part(qkv, 2), part(y), weights(), options());
     return y;
   }
 
   matrix backward(matrix dy) {
-    matrix dscores(tokens, context);
-    for (long w = 0; w < windows; ++w)
-      part(dscores, w, 0, context) = part(dy, w, 0) * part(qkv, w, 2).transpose();
-    sn::gradient_options o;
-    o.scale = scale;
-    o.range = sn::causal();
-    const auto both = by_window(dscores);
-    if (kind == "softmax") sn::softmax_backward(by_window(weights), both, both, o);
-    if (kind == "sparsemax") sn::sparsemax_backward(by_window(weights), both, both, o);
-    o.ds = s.gradient;
-    if (kind == "ssmax")
-      sn::ssmax_backward(by_window(scores), by_window(weights), both, both, s.value(0), o);
     matrix dqkv(tokens, 3 * width);
-    for (long w = 0; w < windows; ++w) {
-      part(dqkv, w, 0) = part(dscores, w, 0, context) * part(qkv, w, 1);
-      part(dqkv, w, 1) = part(dscores, w, 0, context).transpose() * part(qkv, w, 0);
-      part(dqkv, w, 2) = part(weights, w, 0, context).transpose() * part(dy, w, 0);
-    }
+    sn::attention_backward(part(qkv, 0), part(qkv, 1), part(qkv, 2), part(y), part(dy),
+                           part(dqkv, 0), part(dqkv, 1), part(dqkv, 2), weights(), options());
     return dqkv;
   }
 };

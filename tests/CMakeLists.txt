@@ -10,17 +10,17 @@ add_compile_options(-O1)
 
 file(GLOB specs CONFIGURE_DEPENDS specs/*.cpp)
 add_library(oracles STATIC support/array.cpp support/coded_calls.cpp support/codes.cpp support/judge.cpp support/run.cpp
-                           support/scenario.cpp c/any_call.cpp ${specs})
+                           support/scenario.cpp attention/problem.cpp attention/stored.cpp c/any_call.cpp ${specs})
 target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
 target_compile_options(oracles PRIVATE -ffp-contract=off)
 
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp arguments/*.cpp attention/*.cpp
      c/*.cpp contract/*.cpp hosts/*.cpp linear/*.cpp norm/*.cpp quantized/*.cpp sampling/*.cpp softmax/*.cpp)
-list(REMOVE_ITEM test_sources c/any_call.cpp hosts/eigen.cpp)
+list(REMOVE_ITEM test_sources attention/problem.cpp attention/stored.cpp c/any_call.cpp hosts/eigen.cpp)
 add_executable(tests support/main.cpp support/stack.cpp ${test_sources})
 if(SOFTNORM_TRAINING)
   file(GLOB training_oracles CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} training/*_specs.cpp training/judge.cpp
-       training/step.cpp)
+       training/step.cpp training/attention_step.cpp)
   file(GLOB training_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} training/*.cpp)
   list(REMOVE_ITEM training_tests ${training_oracles})
   target_sources(oracles PRIVATE ${training_oracles})

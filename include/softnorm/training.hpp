@@ -4,6 +4,7 @@
 
 #include <softnorm/softnorm.hpp>
 #include <softnorm/training/activation_backward.hpp>
+#include <softnorm/training/attention_backward.hpp>
 #include <softnorm/training/batch_norm_training.hpp>
 #include <softnorm/training/crms_norm_backward.hpp>
 #include <softnorm/training/cross_entropy.hpp>

@@ -44,16 +44,25 @@ def per_head(t: torch.Tensor) -> Any:
     return c.softnorm_per_group(ffi.cast("void*", t.data_ptr()), TYPES[t.dtype], len(t))
 
 
-def ours(arrays: list[torch.Tensor], weighting: Any = None, **options: Any) -> torch.Tensor:
-    q, _, v = arrays
-    out = torch.empty(*q.shape[:2], v.shape[2], dtype=torch.promote_types(q.dtype, torch.float32))
+def options_of(**options: Any) -> Any:
     o = ffi.new("softnorm_attention_options*")
     c.softnorm_attention_init(o, ffi.sizeof(o[0]))
     for name, value in options.items():
         setattr(o, name, array(value) if isinstance(value, torch.Tensor) else value)
-    weighting = weighting or c.softnorm_weighting_softmax()
-    if c.softnorm_attention_weighted(*map(array, (*arrays, out)), weighting, o) != c.SOFTNORM_OK:
+    return o
+
+
+def expect_ok(status: int) -> None:
+    if status != c.SOFTNORM_OK:
         raise SystemExit(ffi.string(c.softnorm_last_error()).decode())
+
+
+def ours(arrays: list[torch.Tensor], weighting: Any = None, **options: Any) -> torch.Tensor:
+    q, _, v = arrays
+    out = torch.empty(*q.shape[:2], v.shape[2], dtype=torch.promote_types(q.dtype, torch.float32))
+    weighting = weighting or c.softnorm_weighting_softmax()
+    o = options_of(**options)
+    expect_ok(c.softnorm_attention_weighted(*map(array, (*arrays, out)), weighting, o))
     return out
 
 

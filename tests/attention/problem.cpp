@@ -12,17 +12,27 @@ cube filled(shape size, const Next& next) {
   return made;
 }
 
-// A query: its head, its row of q, and its place in its sequence.
-struct query {
-  int64_t head;
-  int64_t row;
-  int64_t position;
-  lengths of;
-  int64_t first_key;
-};
+void spoil_unseen_keys(problem& p, chooser& choose) {
+  std::vector<bool> seen(static_cast<std::size_t>(p.k.size.groups * p.k.size.rows));
+  each_query(p, [&](const query& i) {
+    for (int64_t j = 0; j < i.of.keys; ++j) {
+      if (is_live(p, i, j))
+        seen.begin()[key_head_of(p, i) * p.k.size.rows + i.first_key + j] = true;
+    }
+  });
+  for (cube* cache : {&p.k, &p.v}) {
+    const int64_t cols = cache->size.cols;
+    for (int64_t key = 0; key < p.k.size.groups * p.k.size.rows; ++key) {
+      if (!seen.begin()[key])
+        std::fill_n(cache->values.begin() + key * cols, cols,
+                    choose.among<real>({nan, inf, -inf, 60000}));
+    }
+  }
+}
 
-template <class Visit>
-void each_query(const problem& p, const Visit& visit) {
+}  // namespace
+
+void each_query(const problem& p, const std::function<void(const query&)>& visit) {
   for (int64_t head = 0; head < p.q.size.groups; ++head) {
     int64_t row = 0;
     int64_t first_key = 0;
@@ -57,7 +67,6 @@ bool is_live(const problem& p, const query& i, int64_t j) {
   }
 }
 
-// A score, and by how much its rounding may move it.
 std::pair<real, real> score_of(const problem& p, const query& i, int64_t j) {
   const int64_t d = p.q.size.cols;
   real z = 0;
@@ -83,26 +92,6 @@ std::pair<real, real> score_of(const problem& p, const query& i, int64_t j) {
                                                      4 * (std::abs(bias) + std::abs(penalty)))};
 }
 
-void spoil_unseen_keys(problem& p, chooser& choose) {
-  std::vector<bool> seen(static_cast<std::size_t>(p.k.size.groups * p.k.size.rows));
-  each_query(p, [&](const query& i) {
-    for (int64_t j = 0; j < i.of.keys; ++j) {
-      if (is_live(p, i, j))
-        seen.begin()[key_head_of(p, i) * p.k.size.rows + i.first_key + j] = true;
-    }
-  });
-  for (cube* cache : {&p.k, &p.v}) {
-    const int64_t cols = cache->size.cols;
-    for (int64_t key = 0; key < p.k.size.groups * p.k.size.rows; ++key) {
-      if (!seen.begin()[key])
-        std::fill_n(cache->values.begin() + key * cols, cols,
-                    choose.among<real>({nan, inf, -inf, 60000}));
-    }
-  }
-}
-
-}  // namespace
-
 int64_t problem::longest() const {
   int64_t most = 0;
   for (const lengths& of : sequences) most = std::max(most, of.keys);
@@ -123,6 +112,25 @@ problem plain_problem(const dimensions& size, const std::vector<lengths>& sequen
             filled({size.key_heads, all.keys, size.dv}, next)};
   if (exact) p.scales.assign(static_cast<std::size_t>(size.heads), 0.25);
   return p;
+}
+
+problem any_problem(chooser& choose, bool exact, int64_t most_products) {
+  for (;;) {
+    const auto key_heads = choose.among<int64_t>({1, 1, 2, 3});
+    const dimensions size{key_heads * choose.among<int64_t>({1, 1, 2, 3, 4, 7, 50}), key_heads,
+                          choose.among<int64_t>({0, 1, 5, 16, 16, 32, 40, 72}),
+                          choose.among<int64_t>({0, 1, 7, 16, 16, 48, 64, 112})};
+    std::vector<lengths> sequences(choose.among<std::size_t>({1, 1, 1, 2, 4}));
+    int64_t pairs = 0;
+    for (lengths& of : sequences) {
+      of = {choose.among<int64_t>({0, 1, 1, 1, 2, 5, 13, 29, 100, 400}),
+            choose.below(choose.among<int64_t>({3, 20, 70, 300, 1300, 2200}))};
+      pairs += (of.queries + 2) * (of.keys + 1);
+    }
+    if (pairs * size.heads * (size.d + size.dv + 16) <= most_products)
+      return plain_problem(size, sequences, judges_double && choose.one_in(4) ? f64 : f32, choose,
+                           exact);
+  }
 }
 
 void add_options(problem& p, chooser& choose, bool has_denominator, bool exact) {

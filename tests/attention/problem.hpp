@@ -17,12 +17,14 @@ struct cube {
   real at(int64_t group, int64_t row, int64_t col) const {
     return values.begin()[offset(group, row, col)];
   }
-
- private:
   int64_t offset(int64_t group, int64_t row, int64_t col) const {
     return (group % size.groups * size.rows + row % size.rows) * size.cols + col % size.cols;
   }
 };
+
+inline cube all_of(shape size, real value) {
+  return {size, reals(static_cast<std::size_t>(size.size()), value)};
+}
 
 struct lengths {
   int64_t queries;
@@ -65,8 +67,27 @@ struct dimensions {
 problem plain_problem(const dimensions& size, const std::vector<lengths>& sequences, format compute,
                       chooser& choose, bool exact = false);
 
+// Sizes about those of a register, a strip, a block and a segment, with a limit on the work.
+problem any_problem(chooser& choose, bool exact, int64_t most_products);
+
 // Adds some of the options of the scores, and puts NaN or infinity in keys that no query sees.
 void add_options(problem& p, chooser& choose, bool has_denominator, bool exact);
+
+// A query: its head, its row of q, and its place in its sequence.
+struct query {
+  int64_t head;
+  int64_t row;
+  int64_t position;
+  lengths of;
+  int64_t first_key;
+};
+
+void each_query(const problem& p, const std::function<void(const query&)>& visit);
+int64_t key_head_of(const problem& p, const query& i);
+bool is_live(const problem& p, const query& i, int64_t j);
+
+// A score, and by how much its rounding may move it.
+std::pair<real, real> score_of(const problem& p, const query& i, int64_t j);
 
 struct answer {
   std::vector<bounded> out;

@@ -10,26 +10,6 @@ namespace {
 
 using weighting = sn::weighting;
 
-// Sizes about those of a register, a strip, a block and a segment, with a limit on the work.
-problem any_problem(chooser& choose, bool exact, int64_t most_products) {
-  for (;;) {
-    const auto key_heads = choose.among<int64_t>({1, 1, 2, 3});
-    const dimensions size{key_heads * choose.among<int64_t>({1, 1, 2, 3, 4, 7, 50}), key_heads,
-                          choose.among<int64_t>({0, 1, 5, 16, 16, 32, 40, 72}),
-                          choose.among<int64_t>({0, 1, 7, 16, 16, 48, 64, 112})};
-    std::vector<lengths> sequences(choose.among<std::size_t>({1, 1, 1, 2, 4}));
-    int64_t pairs = 0;
-    for (lengths& of : sequences) {
-      of = {choose.among<int64_t>({0, 1, 1, 1, 2, 5, 13, 29, 100, 400}),
-            choose.below(choose.among<int64_t>({3, 20, 70, 300, 1300, 2200}))};
-      pairs += (of.queries + 2) * (of.keys + 1);
-    }
-    if (pairs * size.heads * (size.d + size.dv + 16) <= most_products)
-      return plain_problem(size, sequences, judges_double && choose.one_in(4) ? f64 : f32, choose,
-                           exact);
-  }
-}
-
 std::string fault_of(const problem& p, const storage& how) {
   return fault_in(stored_problem(p, how).run(weighting::softmax()), three_steps(p), p, how);
 }

@@ -7,10 +7,6 @@ namespace {
 
 constexpr real unwritten = 77;
 
-cube all_of(shape size, real value) {
-  return {size, reals(static_cast<std::size_t>(size.size()), value)};
-}
-
 bool have_same_bits(const reals& a, const reals& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](real x, real y) {
     return std::isnan(x) ? std::isnan(y) : x == y && std::signbit(x) == std::signbit(y);

@@ -9,6 +9,9 @@ namespace test::attention {
 
 enum class batching { single, packed, paged, paged_by_head };
 
+// The keys of a packed batch do not start at the first row.
+inline constexpr int64_t rows_before_packed = 2;
+
 struct storage {
   format types[4];  // of q, k, v and out
   layout orders[4] = {};
@@ -49,11 +52,8 @@ class stored_problem {
     return take();
   }
 
- private:
+ protected:
   array& put(const cube& values, format type, layout order);
-  void put_cache(const storage& how);
-  void put_masks(const storage& how);
-  void put_range();
 
   const problem& p_;
   std::deque<array> arrays_;
@@ -62,8 +62,14 @@ class stored_problem {
   array* v_ = nullptr;
   array* out_;
   array* logsumexp_;
+
+ private:
+  void put_cache(const storage& how);
+  void put_masks(const storage& how);
+  void put_range();
+
   std::vector<std::int32_t> query_starts_{0};
-  std::vector<int64_t> key_starts_{2};
+  std::vector<int64_t> key_starts_{rows_before_packed};
   std::vector<std::uint32_t> key_counts_;
   std::vector<std::int32_t> table_;
   std::vector<std::uint32_t> words_;

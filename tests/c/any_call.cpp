@@ -129,6 +129,7 @@ class arguments {
     const softnorm_weighting forms[] = {
         softnorm_weighting_softmax(),
         softnorm_weighting_ssmax(parameter),
+        softnorm_weighting_ssmax_biased(parameter, parameter),
         softnorm_weighting_reluformer(parameter),
         softnorm_weighting_entmax(parameter),
         softnorm_weighting_sparse_softmax(parameter),
@@ -222,7 +223,9 @@ class arguments {
     if (name == "y" && in("integer")) return {same, in("softmax") ? SOFTNORM_U8 : SOFTNORM_I32};
     if (name == "y" && (in("cosformer") || in("nalaformer")))
       return {{groups_, rows_, 2 * cols_}, real_type};
-    if (chosen.parameters[0] == "q" && is_among(name, "v out")) return {same, real_type};
+    if (chosen.parameters[0] == "q" && is_among(name, "v out dv")) return {same, real_type};
+    if (chosen.parameters[0] == "q" && is_among(name, "bias dbias"))
+      return {{1, rows_, rows_}, compute_type()};
     if (chosen.parameters[0] == "q" && name == "work") return {{1, 1, 1 << 16}, SOFTNORM_F64};
     if (name == "dy" && in("route")) return {best, real_type};
     if (name == "dy" && (in("logsumexp") || in("entropy"))) return {each_row, real_type};
@@ -241,10 +244,12 @@ class arguments {
     if (name == "codes" || name == "draws") return {each_row, SOFTNORM_F64};
     if (is_among(name, "values logprobs probs") || (name == "weights" && !in("update")))
       return {best, real_type};
+    if (name == "dalpha" && in("ngpt")) return {same, compute_type()};
     if (is_among(name, "out beta factors logprob losses dsink dalpha ds db dshift"))
       return {each_row, compute_type()};
+    if (is_among(name, "dscale dparameter dsecond_parameter")) return {each_row, compute_type()};
     if (name == "logsumexp") return {one_of({each_row, one_row}), compute_type()};
-    if (is_among(name, "u variance running_mean running_variance"))
+    if (is_among(name, "u dv variance running_mean running_variance"))
       return {channels, compute_type()};
     if (is_among(name, "mean inv_std"))
       return {one_of({each_row, channels, same, {groups_, 1, 1}}), compute_type()};

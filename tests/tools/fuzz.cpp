@@ -1,7 +1,8 @@
 // libFuzzer's bytes choose a call, whose outcome must satisfy its oracle: an operator on any arrays
-// or on 8-bit views, a backward pass or a loss, or any kernel through C.
+// or on 8-bit views, a backward pass or a loss, attention's backward pass, or any kernel through C.
 #include "../c/any_call.hpp"
 #include "../support/coded_calls.hpp"
+#include "../training/attention_step.hpp"
 #include "../training/step.hpp"
 
 namespace test {
@@ -42,6 +43,11 @@ std::string fault_in_training(chooser& choose) {
   return described(fault_of(op, s, run(op, s)), op.name + "; " + s.describe());
 }
 
+std::string fault_in_attention(chooser& choose) {
+  const attention::method& how = one_of(attention::all_methods(), choose);
+  return described(attention::fault_of_any_step(how, choose, 400'000), how.name);
+}
+
 std::string fault_through_c(chooser& choose) {
   const c::kernel& kernel = one_of(c::all_kernels(), choose);
   return described(c::call_somehow(kernel, choose).fault, kernel.name);
@@ -63,8 +69,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t cou
   if (count < sizeof seed) return 0;
   std::memcpy(&seed, bytes, sizeof seed);
   test::chooser choose(seed, bytes + sizeof seed, count - sizeof seed);
-  const std::string fault = choose.among({test::fault_of_an_operator, test::fault_on_codes,
-                                          test::fault_in_training, test::fault_through_c})(choose);
+  const std::string fault =
+      choose.among({test::fault_of_an_operator, test::fault_on_codes, test::fault_in_training,
+                    test::fault_in_attention, test::fault_through_c})(choose);
   if (fault.empty()) return 0;
   std::fprintf(stderr, "%s\n", fault.c_str());
   std::abort();

@@ -60,6 +60,7 @@ expected sa_softmax_normalized(const row& r) {
     if (z.value > high.value) high = z;
   }
   const tracked width = high - low;
+  if (width.value == 0) return {trackeds(n)};
   const trackeds p = softmax_of(r.z);
   const trackeds a = each_of(n, [&](size_t i) { return (r.z[i] - low) / width; });
   const tracked mean = total(n, [&](size_t i) { return r.dy[i] * p[i] * a[i]; });

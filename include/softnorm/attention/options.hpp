@@ -29,7 +29,8 @@ constexpr softnorm::batch one_sequence;
 
 /// Turns the products q.k into scores z, in the order of the fields. Operands and row values are
 /// for heads x queries x keys. A key is excluded from a query if `keep` or `range` says so, or if
-/// the bias is -inf there.
+/// the bias is -inf there. The fields from `accumulate` on are for `attention_backward`.
+/// `attention` ignores them, so that one object serves both.
 /// @param q The queries, heads x queries x d.
 /// @param k The keys, key heads x keys x d, which may be an 8-bit view. Query head h reads key head
 ///   h / (heads / key heads).
@@ -49,9 +50,23 @@ struct attention_options {
   /// A slope for each head: z -= slope |i + keys - queries - j|, for query i and key j.
   row_value alibi = detail::absent;
   softnorm::batch batch = detail::one_sequence;  ///< where each sequence's queries and keys lie
-  /// Scratch space of `attention_work_size` bytes. Without it the call allocates once.
+  /// Scratch space of `attention_work_size` bytes, or for training `attention_backward_work_size`.
+  /// Without it the call allocates once.
   output_view work{};
   softnorm::executor executor = detail::this_thread;  ///< the threads to use
+  bool accumulate = false;  ///< adds to every gradient, in place of writing it
+  /// Receives the gradient of the bias, in its shape and in the compute type. So it is summed over
+  /// the heads, queries or keys that share an element. For a table, pass `gradient_by_distance`.
+  output_view dbias{};
+  /// Receives the gradient of the scale: one for each of its values, one for each query of each
+  /// head, or, if it is a single element, their sum.
+  output_view dscale{};
+  output_view dsink{};  ///< likewise of the sink
+  /// Likewise of the weighting's first parameter: SSMax's s, entmax's alpha, or normalized
+  /// attention's gain.
+  output_view dparameter{};
+  /// Likewise of its second: SSMax's b, or normalized attention's shift.
+  output_view dsecond_parameter{};
 };
 
 SOFTNORM_END_SHARED

@@ -169,7 +169,8 @@ static inline softnorm_norm_options softnorm_norm_defaults(void) {
 
 /// Turns the products q.k into scores z, in the order of the fields. Operands and row values are
 /// for heads x queries x keys. A key is excluded from a query if `keep` or `range` says so, or if
-/// the bias is -inf there.
+/// the bias is -inf there. The fields from `accumulate` on are for `attention_backward`.
+/// `attention` ignores them, so that one object serves both.
 typedef struct softnorm_attention_options {
   size_t struct_size;
   /// z = scale q.k; absent means 1 / sqrt(d)
@@ -192,10 +193,26 @@ typedef struct softnorm_attention_options {
   softnorm_value alibi;
   /// where each sequence's queries and keys lie
   softnorm_batch batch;
-  /// Scratch space of `attention_work_size` bytes. Without it the call allocates once.
+  /// Scratch space of `attention_work_size` bytes, or for training `attention_backward_work_size`.
+  /// Without it the call allocates once.
   softnorm_array work;
   /// the threads to use
   softnorm_executor executor;
+  /// adds to every gradient, in place of writing it
+  int32_t accumulate;
+  /// Receives the gradient of the bias, in its shape and in the compute type. So it is summed over
+  /// the heads, queries or keys that share an element. For a table, pass `gradient_by_distance`.
+  softnorm_array dbias;
+  /// Receives the gradient of the scale: one for each of its values, one for each query of each
+  /// head, or, if it is a single element, their sum.
+  softnorm_array dscale;
+  /// likewise of the sink
+  softnorm_array dsink;
+  /// Likewise of the weighting's first parameter: SSMax's s, entmax's alpha, or normalized
+  /// attention's gain.
+  softnorm_array dparameter;
+  /// Likewise of its second: SSMax's b, or normalized attention's shift.
+  softnorm_array dsecond_parameter;
 } softnorm_attention_options;
 
 SOFTNORM_API void softnorm_attention_init(softnorm_attention_options* o, size_t size);

@@ -289,6 +289,29 @@ SOFTNORM_API softnorm_status softnorm_soft_top_k_backward(softnorm_array y, soft
 SOFTNORM_API softnorm_status softnorm_gumbel_activation_backward(
     softnorm_array y, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o);
 
+/// The backward pass of `attention` with a softmax, given the options that it had. It makes the
+/// weights w again, a block at a time: dv = w^T dout, dz = w (dout v^T - dout.out), and dq and dk
+/// follow from dz. It is faster if `logsumexp` holds what the forward pass wrote there.
+SOFTNORM_API softnorm_status softnorm_attention_backward(softnorm_array q, softnorm_array k,
+                                                         softnorm_array v, softnorm_array out,
+                                                         softnorm_array dout, softnorm_array dq,
+                                                         softnorm_array dk, softnorm_array dv,
+                                                         const softnorm_attention_options* o);
+
+/// The same for any weighting whose row operator has a gradient. Any but a softmax holds whole rows
+/// of scores for 96 queries at a time, and reads neither `out` nor `logsumexp`.
+SOFTNORM_API softnorm_status softnorm_attention_backward_weighted(
+    softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, softnorm_array dout,
+    softnorm_array dq, softnorm_array dk, softnorm_array dv, softnorm_weighting weights,
+    const softnorm_attention_options* o);
+
+/// The bytes of `work` with which both `attention` and `attention_backward` use no heap. They also
+/// serve calls with the same head sizes and options that have fewer queries, keys or workers, if
+/// their longest sequence is not longer.
+SOFTNORM_API softnorm_status softnorm_attention_backward_work_size(
+    softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights,
+    size_t* result, const softnorm_attention_options* o);
+
 /// (x - mean) / sqrt(variance + eps), with each channel's mean and variance over all samples and
 /// positions of this batch. It also updates the running values as PyTorch does: running = (1 -
 /// momentum) running + momentum x the batch's value. Give those to `batch_norm` for inference. The

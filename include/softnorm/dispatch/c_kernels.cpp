@@ -1543,6 +1543,69 @@ SOFTNORM_DEFINE(gumbel_activation_backward_kernel, softnorm_gumbel_activation_ba
                 (y, dy, dx, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(attention_backward_kernel)
+template <class T>
+static softnorm_status softnorm_attention_backward_in(softnorm_array q, softnorm_array k,
+                                                      softnorm_array v, softnorm_array out,
+                                                      softnorm_array dout, softnorm_array dq,
+                                                      softnorm_array dk, softnorm_array dv,
+                                                      const softnorm_attention_options* o) {
+  static constexpr const char* name = "attention_backward";
+  return c::status_of([&] {
+    sn::attention_backward(c::leading<T>(name, "q", q), c::array(name, "k", k),
+                           c::array(name, "v", v), c::array(name, "out", out),
+                           c::array(name, "dout", dout), c::array(name, "dq", dq),
+                           c::array(name, "dk", dk), c::array(name, "dv", dv), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(attention_backward_kernel, softnorm_attention_backward, q,
+                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
+                 softnorm_array dout, softnorm_array dq, softnorm_array dk, softnorm_array dv,
+                 const softnorm_attention_options* o),
+                (q, k, v, out, dout, dq, dk, dv, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(attention_backward_kernel)
+template <class T>
+static softnorm_status softnorm_attention_backward_weighted_in(
+    softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out, softnorm_array dout,
+    softnorm_array dq, softnorm_array dk, softnorm_array dv, softnorm_weighting weights,
+    const softnorm_attention_options* o) {
+  static constexpr const char* name = "attention_backward";
+  return c::status_of([&] {
+    sn::attention_backward(c::leading<T>(name, "q", q), c::array(name, "k", k),
+                           c::array(name, "v", v), c::array(name, "out", out),
+                           c::array(name, "dout", dout), c::array(name, "dq", dq),
+                           c::array(name, "dk", dk), c::array(name, "dv", dv),
+                           c::weights(name, "weights", weights), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(attention_backward_kernel, softnorm_attention_backward_weighted, q,
+                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_array out,
+                 softnorm_array dout, softnorm_array dq, softnorm_array dk, softnorm_array dv,
+                 softnorm_weighting weights, const softnorm_attention_options* o),
+                (q, k, v, out, dout, dq, dk, dv, weights, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(attention_backward_work_size_kernel)
+template <class T>
+static softnorm_status softnorm_attention_backward_work_size_in(
+    softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights,
+    size_t* result, const softnorm_attention_options* o) {
+  static constexpr const char* name = "attention_backward_work_size";
+  return c::status_of([&] {
+    auto& answer = c::target_of(name, "result", result);
+    answer = sn::attention_backward_work_size(
+        c::leading<T>(name, "q", q), c::array(name, "k", k), c::array(name, "v", v),
+        c::weights(name, "weights", weights), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(attention_backward_work_size_kernel, softnorm_attention_backward_work_size, q,
+                (softnorm_array q, softnorm_array k, softnorm_array v, softnorm_weighting weights,
+                 size_t* result, const softnorm_attention_options* o),
+                (q, k, v, weights, result, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(batch_norm_training_kernel)
 template <class T>
 static softnorm_status softnorm_batch_norm_training_in(softnorm_array x, softnorm_array y,

@@ -2,7 +2,7 @@
 // scripts/generate/interface writes this file from the C++ headers. Do not edit it.
 #include <softnorm/dispatch/c_define.hpp>
 
-SOFTNORM_EXPECT_LAST(softnorm_attention_options, executor);
+SOFTNORM_EXPECT_LAST(softnorm_attention_options, dsecond_parameter);
 
 void softnorm_attention_init(softnorm_attention_options* o, size_t size) {
   const sn::attention_options usual;
@@ -18,6 +18,12 @@ void softnorm_attention_init(softnorm_attention_options* o, size_t size) {
                                             c::in_c(usual.alibi),
                                             {},
                                             {},
+                                            {},
+                                            static_cast<int32_t>(usual.accumulate),
+                                            {},
+                                            {},
+                                            {},
+                                            {},
                                             {}};
   c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
@@ -27,12 +33,24 @@ sn::attention_options c::options(const char* name, const softnorm_attention_opti
   softnorm_attention_options room;
   const softnorm_attention_options& o =
       completed(name, "softnorm_attention_defaults", given, room, &softnorm_attention_init);
-  return {c::value(name, "scale", o.scale), o.softcap,
-          c::operand(name, "bias", o.bias), c::value(name, "bias_scale", o.bias_scale),
-          c::operand(name, "keep", o.keep), c::range(name, "range", o.range),
-          c::value(name, "sink", o.sink),   c::array(name, "logsumexp", o.logsumexp),
-          c::value(name, "alibi", o.alibi), c::sequences(name, "batch", o.batch),
-          c::array(name, "work", o.work),   c::threads(name, "executor", o.executor)};
+  return {c::value(name, "scale", o.scale),
+          o.softcap,
+          c::operand(name, "bias", o.bias),
+          c::value(name, "bias_scale", o.bias_scale),
+          c::operand(name, "keep", o.keep),
+          c::range(name, "range", o.range),
+          c::value(name, "sink", o.sink),
+          c::array(name, "logsumexp", o.logsumexp),
+          c::value(name, "alibi", o.alibi),
+          c::sequences(name, "batch", o.batch),
+          c::array(name, "work", o.work),
+          c::threads(name, "executor", o.executor),
+          o.accumulate != 0,
+          c::array(name, "dbias", o.dbias),
+          c::array(name, "dscale", o.dscale),
+          c::array(name, "dsink", o.dsink),
+          c::array(name, "dparameter", o.dparameter),
+          c::array(name, "dsecond_parameter", o.dsecond_parameter)};
 }
 
 SOFTNORM_EXPECT_LAST(softnorm_exp_map, gain);

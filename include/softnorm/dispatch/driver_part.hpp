@@ -38,4 +38,23 @@ SOFTNORM_INSTANCE class score_tile<SOFTNORM_COMPUTE_TYPE>;
 
 SOFTNORM_END
 
+// Attention's object compiles the products for its backward pass too.
+#if defined(SOFTNORM_TRAINING_PART) || \
+    (defined(SOFTNORM_ONLY_NAMED) && defined(SOFTNORM_NAMED_attention_kernel))
+#include <softnorm/attention/products.hpp>
+
+#ifndef SOFTNORM_TRAINING_PART
+#undef SOFTNORM_INSTANCE
+#define SOFTNORM_INSTANCE template
+#endif
+
+SOFTNORM_BEGIN_DETAIL
+
+SOFTNORM_ONCE(multiply);
+SOFTNORM_ONCE(multiply_by_rows);
+SOFTNORM_ONCE(add_sparse_values);
+
+SOFTNORM_END
+#endif
+
 #endif

@@ -21,6 +21,7 @@ constexpr bool is_among(const char* name, const char* list) {
 constexpr bool is_selected(const char* kernel, const char* list) {
   if (is_among(kernel, "decode,encode") || is_among(kernel, list)) return true;
   if (is_among(kernel, "attention_work_size")) return is_among("attention", list);
+  if (is_among(kernel, "attention_backward_work_size")) return is_among("attention_backward", list);
   return is_among(kernel, "merge,softmax_state::logsumexp") &&
          (is_among("softmax_update", list) || is_among("merge", list));
 }
