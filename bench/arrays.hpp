@@ -38,6 +38,7 @@ struct arrays {
   std::vector<std::uint32_t> words{};
   std::vector<int> history{};
   std::vector<T> prepared{};
+  std::vector<T> spare{};
 
   template <class Element>
   Element* own(void* values, long count) {

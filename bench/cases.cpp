@@ -210,6 +210,13 @@ std::vector<neighbours> neighbour_cases() {
     all.push_back({{kernel, 1, 1024, 64}, {kernel + "/no_gradient", 1, 1024, 64}, 3});
     all.push_back({{kernel, 1, 32, 4096}, {kernel + "/no_gradient", 1, 32, 4096}, 3});
   }
+  for (const std::string kernel :
+       {"selu", "weight_standardization", "crms_norm", "partial_rms_norm", "l1_layer_norm",
+        "deep_norm", "ngpt_update", "gated_first", "gated_last", "ada_ln", "ada_in", "spade",
+        "group_norm_silu", "evonorm_s0", "evonorm_b0"}) {
+    all.push_back({{kernel + "_backward", 4, 256, 64}, {kernel, 4, 256, 64}, 3});
+    all.push_back({{kernel + "_backward", 2, 32, 2048}, {kernel, 2, 32, 2048}, 3});
+  }
   all.push_back({{"cross_entropy/row_weight", 1, 1024, 64}, {"cross_entropy", 1, 1024, 64}, 1.5});
   all.push_back({{"by_distance_backward", 4, 256, 256}, {"softmax_backward", 4, 256, 256}, 3});
   all.push_back({{"top_k/257", 1, 1, 128256}, {"top_k/256", 1, 1, 128256}, 3});

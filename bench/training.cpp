@@ -192,11 +192,92 @@ table<float> of_variant_losses() { return {}; }
 
 #endif
 
+#if __has_include(<softnorm/training/deep_norm_backward.hpp>)
+
+// The nth further array of x's shape, at a cache line.
+sn::view<float> spare(arrays<float>& a, long nth) {
+  a.spare.resize(static_cast<std::size_t>(3 * a.p.size() + 16), 1);
+  const std::uintptr_t gap = (0 - reinterpret_cast<std::uintptr_t>(a.spare.data())) % 64;
+  return {a.spare.data() + gap / sizeof(float) + nth * a.p.size(),
+          {a.p.groups, a.p.rows, a.p.cols}};
+}
+
+// With dweight alone, or with dbias too, for each column.
+sn::norm_gradient_options scaled(arrays<float>& a) { return with_sums(a, a.p.cols, false); }
+sn::norm_gradient_options affine(arrays<float>& a) { return with_sums(a, a.p.cols); }
+
+sn::norm_gradient_options by_channel(arrays<float>& a, bool has_v) {
+  sn::norm_gradient_options o = with_sums(a, a.p.rows);
+  has_v ? void(o.dv = sn::row(a.work.data(), a.p.rows)) : void(o.bias = a.by_channel().bias);
+  return o;
+}
+
+sn::norm_gradient_options with_dalpha(arrays<float>& a) {
+  const sn::norm_gradient_options sums = scaled(a);
+  return {{}, 0, {}, {}, sums.work, false, sums.dweight};
+}
+
+// LayerNorm with a weight and a bias of groups x rows x cols, or their gradients.
+void modulated(arrays<float>& a, long groups, long rows, long cols, bool backward) {
+  const auto own = [&](long nth) { return sn::view(spare(a, nth).data, {groups, rows, cols}); };
+  if (!backward) return sn::layer_norm(a.x, a.y, 1e-5, {own(0), 1, own(1)});
+  sn::layer_norm_backward(a.x, a.other, a.y, 1e-5, {own(0), 1, own(1), own(2), scaled(a).work});
+}
+
+void gated(arrays<float>& a, sn::gating order, bool backward) {
+  if (!backward) return sn::gated_rms_norm(a.x, a.other, a.y, order, 1e-5, a.scaled());
+  sn::gated_rms_norm_backward(a.x, a.other, spare(a, 0), a.y, spare(a, 1), order, 1e-5, scaled(a));
+}
+
+// Each has the parameters of its forward pass's case, which is here if no other table has it.
+table<float> of_norm_variants() {
+  return {
+      KERNEL("selu_backward", sn::selu_backward(a.x, a.other, a.y)),
+      KERNEL("weight_standardization_backward",
+             sn::weight_standardization_backward(a.x, a.other, a.y, 1e-4)),
+      KERNEL("crms_norm_backward", sn::crms_norm_backward(a.x, a.other, a.y, 1e-5)),
+      KERNEL(
+          "partial_rms_norm_backward",
+          sn::partial_rms_norm_backward(a.x, a.other, a.y, (a.p.cols + 15) / 16, 1e-5, scaled(a))),
+      KERNEL("l1_layer_norm_backward",
+             sn::l1_layer_norm_backward(a.x, a.other, a.y, 1.25, 1e-5, affine(a))),
+      KERNEL("deep_norm_backward", sn::deep_norm_backward(a.x, a.other, spare(a, 0), a.y,
+                                                          spare(a, 1), 2, 1e-5, affine(a))),
+      KERNEL("ngpt_update_backward",
+             sn::ngpt_update_backward(a.x, a.other, spare(a, 0), a.y, spare(a, 1), a.columns,
+                                      with_dalpha(a))),
+      KERNEL("gated_first", gated(a, sn::gating::before_norm, false)),
+      KERNEL("gated_first_backward", gated(a, sn::gating::before_norm, true)),
+      KERNEL("gated_last", gated(a, sn::gating::after_norm, false)),
+      KERNEL("gated_last_backward", gated(a, sn::gating::after_norm, true)),
+      KERNEL("ada_ln", modulated(a, a.p.groups, 1, a.p.cols, false)),
+      KERNEL("ada_ln_backward", modulated(a, a.p.groups, 1, a.p.cols, true)),
+      KERNEL("ada_in", modulated(a, a.p.groups, a.p.rows, 1, false)),
+      KERNEL("ada_in_backward", modulated(a, a.p.groups, a.p.rows, 1, true)),
+      KERNEL("spade", modulated(a, a.p.groups, a.p.rows, a.p.cols, false)),
+      KERNEL("spade_backward", modulated(a, a.p.groups, a.p.rows, a.p.cols, true)),
+      KERNEL("group_norm_silu", sn::group_norm_silu(a.x, a.y, 32, 1e-5, a.by_channel())),
+      KERNEL("group_norm_silu_backward",
+             sn::group_norm_silu_backward(a.x, a.other, a.y, 32, 1e-5, by_channel(a, false))),
+      KERNEL("evonorm_s0_backward", sn::evonorm_s0_backward(a.x, a.other, a.y, a.p.rows, a.channels,
+                                                            1e-5, by_channel(a, true))),
+      KERNEL("evonorm_b0_backward", sn::evonorm_b0_backward(a.x, a.other, a.y, a.channels,
+                                                            a.channels, 1e-5, by_channel(a, true))),
+  };
+}
+
+#else
+
+table<float> of_norm_variants() { return {}; }
+
+#endif
+
 }  // namespace
 
 runner with_training_kernel(const std::string& kernel, const problem& p) {
   table<float> all = of_floats();
   all.merge(of_variants());
+  all.merge(of_norm_variants());
   all.merge(of_variant_losses());
   return p.type == storage::f32 ? look_up(all, kernel, p) : nullptr;
 }
