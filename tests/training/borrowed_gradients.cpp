@@ -41,19 +41,18 @@ struct borrowing {
   }
 };
 
-#define OUTPUT_OF(cols, ...) \
-  output_of(cols, [&](sn::view<double> in, sn::view<double> out) { __VA_ARGS__; })
-
 }  // namespace
 
 TEST_CASE_METHOD(borrowing, "softmax_backward serves each algorithm and sparse_softmax",
                  "[training]") {
-  for (const auto& forward : {OUTPUT_OF(width, sn::softmax_online(in, out, {scale})),
-                              OUTPUT_OF(width, sn::softmax_two_pass(in, out, {scale})),
-                              OUTPUT_OF(width, sn::softmax_three_pass(in, out, {scale})),
-                              OUTPUT_OF(width, sn::softmax_three_pass_recompute(in, out, {scale})),
-                              OUTPUT_OF(width, sn::softmax_unified_max(in, out, 2, {scale})),
-                              OUTPUT_OF(width, sn::sparse_softmax(in, out, k, {scale}))}) {
+  for (const auto& forward :
+       {output_of(width, [&](auto in, auto out) { sn::softmax_online(in, out, {scale}); }),
+        output_of(width, [&](auto in, auto out) { sn::softmax_two_pass(in, out, {scale}); }),
+        output_of(width, [&](auto in, auto out) { sn::softmax_three_pass(in, out, {scale}); }),
+        output_of(width,
+                  [&](auto in, auto out) { sn::softmax_three_pass_recompute(in, out, {scale}); }),
+        output_of(width, [&](auto in, auto out) { sn::softmax_unified_max(in, out, 2, {scale}); }),
+        output_of(width, [&](auto in, auto out) { sn::sparse_softmax(in, out, k, {scale}); })}) {
     doubles y = forward();
     doubles dx(x.size());
     sn::softmax_backward(matrix(y), matrix(dy), matrix(dx), {scale});
@@ -62,32 +61,38 @@ TEST_CASE_METHOD(borrowing, "softmax_backward serves each algorithm and sparse_s
 }
 
 TEST_CASE_METHOD(borrowing, "add_at scatters the gradient of the k best", "[training]") {
-  const auto values = OUTPUT_OF(k, sn::top_k(in, out, columns));
+  const auto values = output_of(k, [&](auto in, auto out) { sn::top_k(in, out, columns); });
   values();
   doubles dx = scattered(dbest);
   CHECK_SLOPES(dx, x, dbest, values);
 
-  const auto gate = OUTPUT_OF(k, sn::top_k_gate(in, out, columns, {scale}));
+  const auto gate =
+      output_of(k, [&](auto in, auto out) { sn::top_k_gate(in, out, columns, {scale}); });
   doubles y = gate();
   sn::softmax_backward(matrix(y), matrix(dbest), matrix(y), {scale});
   dx = scattered(y);
   CHECK_SLOPES(dx, x, dbest, gate);
 
-  y = OUTPUT_OF(width, sn::softmax(in, out, {scale}))();
+  y = output_of(width, [&](auto in, auto out) { sn::softmax(in, out, {scale}); })();
   dx = scattered(dbest);
   sn::softmax_backward(matrix(y), matrix(dx), matrix(dx), {scale});
-  CHECK_SLOPES(dx, x, dbest, OUTPUT_OF(k, sn::softmax_top_k(in, out, columns, {scale})));
+  CHECK_SLOPES(dx, x, dbest, output_of(k, [&](auto in, auto out) {
+                 sn::softmax_top_k(in, out, columns, {scale});
+               }));
 
-  y = OUTPUT_OF(width, sn::log_softmax(in, out, {scale}))();
+  y = output_of(width, [&](auto in, auto out) { sn::log_softmax(in, out, {scale}); })();
   dx = scattered(dbest);
   sn::log_softmax_backward(matrix(y), matrix(dx), matrix(dx), {scale});
-  CHECK_SLOPES(dx, x, dbest, OUTPUT_OF(k, sn::log_softmax_top_k(in, out, columns, {scale})));
+  CHECK_SLOPES(dx, x, dbest, output_of(k, [&](auto in, auto out) {
+                 sn::log_softmax_top_k(in, out, columns, {scale});
+               }));
 }
 
 TEST_CASE_METHOD(borrowing, "route_backward serves top_k_gate and softmax_top_k", "[training]") {
   for (const bool normalize : {true, false}) {
-    const auto forward = normalize ? OUTPUT_OF(k, sn::top_k_gate(in, out, columns))
-                                   : OUTPUT_OF(k, sn::softmax_top_k(in, out, columns));
+    const auto forward =
+        normalize ? output_of(k, [&](auto in, auto out) { sn::top_k_gate(in, out, columns); })
+                  : output_of(k, [&](auto in, auto out) { sn::softmax_top_k(in, out, columns); });
     doubles weights = forward();
     doubles dx(x.size());
     sn::route_backward(matrix(x), matrix(weights), columns, matrix(dbest), matrix(dx),
@@ -105,5 +110,7 @@ TEST_CASE_METHOD(borrowing, "cross_entropy gives the gradient of log_softmax_at"
   o.row_weight = sn::per_row(minus_dy);
   o.dx = matrix(dx);
   sn::cross_entropy(matrix(x), targets, o);
-  CHECK_SLOPES(dx, x, {0.5, -2, 1}, OUTPUT_OF(1, sn::log_softmax_at(in, targets, out, {scale})));
+  CHECK_SLOPES(dx, x, {0.5, -2, 1}, output_of(1, [&](auto in, auto out) {
+                 sn::log_softmax_at(in, targets, out, {scale});
+               }));
 }

@@ -39,7 +39,7 @@ void check_table_gradient(random_array& out, trackeds want, format type, chooser
 TEST_CASE("by_distance_backward sums along the diagonals", "[training]") {
   chooser choose(1);
   for (int turn = 0; turn < 60; ++turn) {
-    const format type = choose.among<format>({f32, f32, f64, f16, bf16});
+    const auto type = choose.among<format>({f32, f32, f64, f16, bf16});
     const shape size{1 + choose.below(2), 1 + choose.below(turn % 20 == 0 ? 300 : 20),
                      1 + 3 * turn};
     const int64_t offset = choose.below(2 * size.cols) - size.cols;
@@ -66,7 +66,7 @@ TEST_CASE("by_distance_backward sums along the diagonals", "[training]") {
 TEST_CASE("KERPLE's gradients at every length, type and layout", "[training]") {
   chooser choose(2);
   for (int64_t turn = 0; turn <= 80; ++turn) {
-    const format type = choose.among<format>({f32, f32, f64, f16, bf16});
+    const auto type = choose.among<format>({f32, f32, f64, f16, bf16});
     const format computed = type == f64 ? f64 : f32;
     const int64_t reach = turn < 80 ? turn : 9000;
     const int64_t heads = turn < 80 ? 1 + choose.below(20) : 2;

@@ -35,7 +35,7 @@ trackeds routed_gradient(const sn::routing_gradient_options& o, const trackeds& 
 }
 
 void check_routed_gradient(shape size, int64_t k, chooser& choose) {
-  const format type = choose.among<format>({f32, f32, f64, f16, bf16});
+  const auto type = choose.among<format>({f32, f32, f64, f16, bf16});
   const auto filled = [&](array& made, int64_t count) {
     made.assign(make_values(values::normal, count, type, choose));
     return made.values();

@@ -11,42 +11,69 @@ namespace {
 
 constexpr float out_of_row = -infinite;
 
-// Both passes of an operator. `y` is scratch, and a reduction reads only the start of dy.
-using both_passes = void (*)(const floats& x, floats& y, const floats& dy, floats& dx,
-                             const sn::score_options& forward, const sn::gradient_options& o);
+// For both passes of an operator. A reduction reads only the start of dy.
+struct one_row {
+  floats x, y, dy, dx;
+  sn::score_options forward;
+  sn::gradient_options o;
+};
 
-#define PASSES(name, ...)                                                                       \
-  void name(const floats& x, [[maybe_unused]] floats& y, const floats& dy, floats& dx,          \
-            [[maybe_unused]] const sn::score_options& forward, const sn::gradient_options& o) { \
-    __VA_ARGS__;                                                                                \
-  }
+using both_passes = void (*)(one_row&);
 
-PASSES(of_stablemax, sn::stablemax(x, y, forward); sn::stablemax_backward(x, y, dy, dx, o))
-PASSES(of_squares, sn::power_softmax(x, y, 2, 0, forward);
-       sn::power_softmax_backward(x, y, dy, dx, 2, o))
-PASSES(of_softplus, sn::softplus_attention(x, y, 64, forward);
-       sn::softplus_attention_backward(x, y, dy, dx, 64, o))
-PASSES(of_reweighting, sn::softplus_attention_reweight(x, y, 1, 1, forward);
-       sn::softplus_attention_reweight_backward(x, y, dy, dx, 1, 1, o))
-PASSES(of_sa, sn::sa_softmax_backward(x, dy, dx, o))
-PASSES(of_normalized_sa, sn::sa_softmax_normalized_backward(x, dy, dx, o))
-PASSES(of_standardized, sn::normalized_attention_backward(x, dy, dx, 2, o))
-PASSES(of_soft_top_1, sn::soft_top_k(x, y, 1, forward); sn::soft_top_k_backward(y, dy, dx, o))
-PASSES(of_gumbel, sn::gumbel_activation(x, y, forward);
-       sn::gumbel_activation_backward(y, dy, dx, o))
-PASSES(of_logsumexp, sn::logsumexp_backward(x, sn::row(dy.data(), 1), dx, o))
-PASSES(of_entropy, sn::entropy_backward(x, sn::row(dy.data(), 1), dx, o))
-PASSES(of_sinkhorn, floats work(3 * (1 + x.size())); sn::sinkhorn_backward(x, dy, dx, work, 1, o))
+void of_stablemax(one_row& a) {
+  sn::stablemax(a.x, a.y, a.forward);
+  sn::stablemax_backward(a.x, a.y, a.dy, a.dx, a.o);
+}
+
+void of_squares(one_row& a) {
+  sn::power_softmax(a.x, a.y, 2, 0, a.forward);
+  sn::power_softmax_backward(a.x, a.y, a.dy, a.dx, 2, a.o);
+}
+
+void of_softplus(one_row& a) {
+  sn::softplus_attention(a.x, a.y, 64, a.forward);
+  sn::softplus_attention_backward(a.x, a.y, a.dy, a.dx, 64, a.o);
+}
+
+void of_reweighting(one_row& a) {
+  sn::softplus_attention_reweight(a.x, a.y, 1, 1, a.forward);
+  sn::softplus_attention_reweight_backward(a.x, a.y, a.dy, a.dx, 1, 1, a.o);
+}
+
+void of_sa(one_row& a) { sn::sa_softmax_backward(a.x, a.dy, a.dx, a.o); }
+
+void of_normalized_sa(one_row& a) { sn::sa_softmax_normalized_backward(a.x, a.dy, a.dx, a.o); }
+
+void of_standardized(one_row& a) { sn::normalized_attention_backward(a.x, a.dy, a.dx, 2, a.o); }
+
+void of_soft_top_1(one_row& a) {
+  sn::soft_top_k(a.x, a.y, 1, a.forward);
+  sn::soft_top_k_backward(a.y, a.dy, a.dx, a.o);
+}
+
+void of_gumbel(one_row& a) {
+  sn::gumbel_activation(a.x, a.y, a.forward);
+  sn::gumbel_activation_backward(a.y, a.dy, a.dx, a.o);
+}
+
+void of_logsumexp(one_row& a) { sn::logsumexp_backward(a.x, sn::row(a.dy.data(), 1), a.dx, a.o); }
+
+void of_entropy(one_row& a) { sn::entropy_backward(a.x, sn::row(a.dy.data(), 1), a.dx, a.o); }
+
+void of_sinkhorn(one_row& a) {
+  floats work(3 * (1 + a.x.size()));
+  sn::sinkhorn_backward(a.x, a.dy, a.dx, work, 1, a.o);
+}
 
 floats gradient_by(both_passes passes, const floats& x, const floats& dy, double scale = 1,
                    float earlier = 0) {
-  floats y(x.size());
-  floats dx(x.size(), earlier == 0 ? 42 : earlier);
-  passes(x, y, dy, dx, {scale}, {scale, {}, earlier != 0});
-  return dx;
+  one_row a{
+      x, x, dy, floats(x.size(), earlier == 0 ? 42 : earlier), {scale}, {scale, {}, earlier != 0}};
+  passes(a);
+  return a.dx;
 }
 
-// Two half steps and then a third, on a matrix of two rows.
+// Of three half steps, on a matrix of two rows.
 floats sinkhorn_gradient_of(floats x, const floats& dy) {
   const auto cols = static_cast<int64_t>(x.size() / 2);
   floats work(5 * (2 + x.size() / 2));
