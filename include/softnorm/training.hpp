@@ -15,11 +15,14 @@
 #include <softnorm/training/entmax_backward.hpp>
 #include <softnorm/training/entmax_loss.hpp>
 #include <softnorm/training/evonorm_backward.hpp>
+#include <softnorm/training/feature_maps_backward.hpp>
+#include <softnorm/training/finish_linear_attention_backward.hpp>
 #include <softnorm/training/gated_rms_norm_backward.hpp>
 #include <softnorm/training/group_norm_backward.hpp>
 #include <softnorm/training/gumbel_loss.hpp>
 #include <softnorm/training/l1_layer_norm_backward.hpp>
 #include <softnorm/training/layer_norm_backward.hpp>
+#include <softnorm/training/linear_weights_backward.hpp>
 #include <softnorm/training/logsumexp_backward.hpp>
 #include <softnorm/training/maxsup_loss.hpp>
 #include <softnorm/training/ngpt_update_backward.hpp>

@@ -154,10 +154,10 @@ def of_position_biases() -> Iterator[Case]:
         yield name, got, (dy * -factor * curve()).sum(), [factor, other]
 
 
-def main() -> int:
+def compare(*families: Callable[[], Iterator[Case]]) -> int:
     torch.manual_seed(1)
     failures = 0
-    for cases in (of_scores, of_routers, of_position_biases):
+    for cases in families:
         for name, gradients, objective, inputs in cases():
             wanted = torch.autograd.grad(objective, inputs, retain_graph=True)
             errors = [
@@ -171,4 +171,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(compare(of_scores, of_routers, of_position_biases))

@@ -221,7 +221,7 @@ class arguments {
     };
     if (name == "x" && in("integer")) return {same, SOFTNORM_I16};
     if (name == "y" && in("integer")) return {same, in("softmax") ? SOFTNORM_U8 : SOFTNORM_I32};
-    if (name == "y" && (in("cosformer") || in("nalaformer")))
+    if (is_among(name, "y dy") && (in("cosformer") || in("nalaformer")))
       return {{groups_, rows_, 2 * cols_}, real_type};
     if (chosen.parameters[0] == "q" && is_among(name, "v out dv")) return {same, real_type};
     if (chosen.parameters[0] == "q" && is_among(name, "bias dbias"))
@@ -230,7 +230,8 @@ class arguments {
     if (name == "dy" && in("route")) return {best, real_type};
     if (name == "dy" && (in("logsumexp") || in("entropy"))) return {each_row, real_type};
     if (name == "dtable") return {{1, groups_, 2 * (rows_ + cols_) + 5}, real_type};
-    if (is_among(name, "dgain dfactor drate dexponent")) return {each_row, compute_type()};
+    if (is_among(name, "dgain dtop doffset dfactor drate dexponent"))
+      return {each_row, compute_type()};
     if (name == "p") return {{1, rows_ + 1, cols_}, real_type};
     if (name == "draft") return {channels, SOFTNORM_I32};
     if (name == "work")

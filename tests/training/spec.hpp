@@ -107,6 +107,7 @@ struct spec {
 std::vector<spec> backward_specs();
 std::vector<spec> norm_specs();
 std::vector<spec> variant_specs();
+std::vector<spec> linear_gradient_specs();
 std::vector<spec> loss_specs();
 
 // Those that are wanted.

@@ -92,7 +92,8 @@ void set_options(const spec& op, const step& s, arrays& memory, arguments& a) {
 const std::vector<spec>& all_specs() {
   static const std::vector<spec> all = [] {
     std::vector<spec> joined;
-    for (const auto& part : {backward_specs(), norm_specs(), variant_specs(), loss_specs()}) {
+    for (const auto& part :
+         {backward_specs(), norm_specs(), variant_specs(), linear_gradient_specs(), loss_specs()}) {
       std::copy_if(part.begin(), part.end(), std::back_inserter(joined),
                    [](const spec& op) { return is_wanted(op.name); });
     }

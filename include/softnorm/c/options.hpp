@@ -18,6 +18,8 @@ integer_softmax_options options(const char* name, const softnorm_integer_softmax
 penalty_options options(const char* name, const softnorm_penalty_options* given);
 bank options(const char* name, const softnorm_bank* given);
 routing_options options(const char* name, const softnorm_routing_options* given);
+linear_attention_gradient_options options(const char* name,
+                                          const softnorm_linear_attention_gradient_options* given);
 gradient_options options(const char* name, const softnorm_gradient_options* given);
 norm_gradient_options options(const char* name, const softnorm_norm_gradient_options* given);
 loss_options options(const char* name, const softnorm_loss_options* given);

@@ -39,6 +39,38 @@ enum {
   SOFTNORM_OUTLIERS_FILTERED,
 };
 
+/// The options of `finish_linear_attention_backward`.
+typedef struct softnorm_linear_attention_gradient_options {
+  size_t struct_size;
+  /// the forward pass's scale
+  softnorm_value scale;
+  /// The forward pass's mean of the values. The rules `mala` and `in_line` need it, and the others
+  /// refuse it.
+  softnorm_array mean_value;
+  /// Receives each query's part of the gradient of `mean_value`, in x's shape. It needs
+  /// `mean_value`.
+  softnorm_array dmean_value;
+  /// adds to every gradient, in place of writing them
+  int32_t accumulate;
+  /// the threads to use
+  softnorm_executor executor;
+} softnorm_linear_attention_gradient_options;
+
+SOFTNORM_API void softnorm_linear_attention_gradient_init(
+    softnorm_linear_attention_gradient_options* o, size_t size);
+#ifdef SOFTNORM_DEFAULTS
+#define softnorm_linear_attention_gradient_defaults()           \
+  SOFTNORM_DEFAULTS(softnorm_linear_attention_gradient_options, \
+                    softnorm_linear_attention_gradient_init)
+#else
+static inline softnorm_linear_attention_gradient_options
+softnorm_linear_attention_gradient_defaults(void) {
+  softnorm_linear_attention_gradient_options o;
+  softnorm_linear_attention_gradient_init(&o, sizeof o);
+  return o;
+}
+#endif
+
 /// For the backward pass of a kernel that takes `score_options`. Give it the values that the
 /// forward pass had. A formula gives dz, the gradient by the scores, and dx is dz times the scale
 /// and the soft cap's slope. Without those two, dx is dz, which is also the gradient of an additive
@@ -68,27 +100,27 @@ typedef struct softnorm_gradient_options {
   softnorm_value sink;
   /// `per_row` of the logsumexp that the forward pass reported. Only `dsink` needs it.
   softnorm_value logsumexp;
-  /// Receives the gradient of the sink: a value for each row or, if it is a single element, their
-  /// sum. It needs `sink`, and `logsumexp` if the kernel takes that. Given that, a sink of +inf
-  /// counts as having all the mass, even beside a score of +inf.
+  /// Receives the gradient of the sink: a value for each row, or a sum for each of a `per_group` or
+  /// `repeating` sink's values, or as a single element the sum of all. It needs `sink`, and
+  /// `logsumexp` if the kernel takes that. Given that, a sink of +inf counts as having all the
+  /// mass, even beside a score of +inf.
   softnorm_array dsink;
-  /// Receives the gradient of entmax's alpha: a value for each row or, if it is a single element,
-  /// their sum.
+  /// Receives the gradient of entmax's alpha, in any of the forms of `dsink`.
   softnorm_array dalpha;
-  /// Receives the gradient of SSMax's s: a value for each row or, if it is a single element, their
-  /// sum.
+  /// Receives the gradient of SSMax's s, in any of the forms of `dsink`.
   softnorm_array ds;
-  /// Receives the gradient of SSMax's b: a value for each row or, if it is a single element, their
-  /// sum.
+  /// Receives the gradient of SSMax's b, in any of the forms of `dsink`.
   softnorm_array db;
   /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`.
   softnorm_executor executor;
-  /// Receives the gradient of normalized attention's gain: a value for each row or, if it is a
-  /// single element, their sum.
+  /// Receives the gradient of normalized attention's gain, in any of the forms of `dsink`.
   softnorm_array dgain;
-  /// Receives the gradient of normalized attention's shift: a value for each row or, if it is a
-  /// single element, their sum.
+  /// Receives the gradient of normalized attention's shift, in any of the forms of `dgain`.
   softnorm_array dshift;
+  /// Receives the gradient of the `top` of `exp_features`, in any of the forms of `dsink`.
+  softnorm_array dtop;
+  /// Receives the gradient of the `offset` of `exp_features`, in any of the forms of `dsink`.
+  softnorm_array doffset;
 } softnorm_gradient_options;
 
 SOFTNORM_API void softnorm_gradient_init(softnorm_gradient_options* o, size_t size);
@@ -438,6 +470,43 @@ SOFTNORM_API softnorm_status softnorm_evonorm_b0_backward(softnorm_array x, soft
                                                           double eps,
                                                           const softnorm_norm_gradient_options* o);
 
+/// The backward pass of `elu_plus_one`: dz = min(y, 1) dy.
+SOFTNORM_API softnorm_status softnorm_elu_plus_one_backward(softnorm_array y, softnorm_array dy,
+                                                            softnorm_array dx,
+                                                            const softnorm_gradient_options* o);
+
+/// The backward pass of `exp_features`: dz = dy gain e^(z - top - offset) up to `top`, and 0 above
+/// it. The options `dtop` and `doffset` receive the gradients of those two. Without a `top`, the
+/// row's largest z gets its gradient too.
+SOFTNORM_API softnorm_status softnorm_exp_features_backward(softnorm_array x, softnorm_array dy,
+                                                            softnorm_array dx,
+                                                            const softnorm_exp_map* f,
+                                                            const softnorm_gradient_options* o);
+
+/// The backward pass of `cosformer_features`: dz = dy1 sin t + dy2 cos t where z > 0, and 0
+/// elsewhere. dy1 and dy2 are the two halves of dy.
+SOFTNORM_API softnorm_status softnorm_cosformer_features_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_value offset,
+    softnorm_value length, const softnorm_gradient_options* o);
+
+/// The backward pass of `nalaformer_query_features`, through both u and P. With g the half of dy
+/// that a score's sign chooses, and w = g |u|^P: dz = P w / z + u (3 (1 - tanh(norm)^2) sum w ln
+/// |u| - P sum w / norm).
+SOFTNORM_API softnorm_status softnorm_nalaformer_query_features_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o);
+
+/// The backward pass of `nalaformer_key_features`: dz = 3 z^2 dy1 where z > 0, and -3 z^2 dy2 where
+/// z < 0. dy1 and dy2 are the two halves of dy.
+SOFTNORM_API softnorm_status softnorm_nalaformer_key_features_backward(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o);
+
+/// The backward pass of `finish_linear_attention`. With dN and dZ the gradients of the rule by N
+/// and Z: dx = scale dN, dfeatures = scale dZ key_sum, and dkey_sum = scale dZ features.
+SOFTNORM_API softnorm_status softnorm_finish_linear_attention_backward(
+    softnorm_array x, softnorm_array features, softnorm_array key_sum, softnorm_array dy,
+    softnorm_array dx, softnorm_array dfeatures, softnorm_array dkey_sum, softnorm_linear_rule rule,
+    double eps, const softnorm_linear_attention_gradient_options* o);
+
 /// The backward pass of `gated_rms_norm`. With `before_norm`, dx = d silu(gate) and dgate = d x
 /// silu'(gate), where d is what `rms_norm_backward` gives at x silu(gate). With `after_norm`, dx is
 /// what it gives for dy silu(gate), and dgate = dy rms_norm(x) silu'(gate). That norm includes the
@@ -504,6 +573,18 @@ SOFTNORM_API softnorm_status softnorm_add_rms_norm_backward(
 SOFTNORM_API softnorm_status
 softnorm_l2_normalize_backward(softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
                                const softnorm_norm_gradient_options* o);
+
+/// The backward pass of `inline_weights`: dz = dy - mean dy, over the live scores. It takes the
+/// forward pass's input only to tell which those are.
+SOFTNORM_API softnorm_status softnorm_inline_weights_backward(softnorm_array x, softnorm_array dy,
+                                                              softnorm_array dx,
+                                                              const softnorm_gradient_options* o);
+
+/// The backward pass of `mala_weights`: dz = dy - mean dy + dy / D - sum(dy z) / D^2, with D = sum
+/// z + eps, over the live scores.
+SOFTNORM_API softnorm_status softnorm_mala_weights_backward(softnorm_array x, softnorm_array dy,
+                                                            softnorm_array dx, double eps,
+                                                            const softnorm_gradient_options* o);
 
 /// The backward pass of `logsumexp`: dz = dy softmax(z), with the sink in the denominator. The
 /// option `dsink` receives dy times the sink's own share.

@@ -1916,6 +1916,119 @@ SOFTNORM_DEFINE(evonorm_b0_backward_kernel, softnorm_evonorm_b0_backward, x,
                 (x, dy, dx, variance, v, eps, o))
 #endif
 
+#if SOFTNORM_IS_IN_PART(elu_plus_one_backward_kernel)
+template <class T>
+static softnorm_status softnorm_elu_plus_one_backward_in(softnorm_array y, softnorm_array dy,
+                                                         softnorm_array dx,
+                                                         const softnorm_gradient_options* o) {
+  static constexpr const char* name = "elu_plus_one_backward";
+  return c::status_of([&] {
+    sn::elu_plus_one_backward(c::leading<T>(name, "y", y), c::array(name, "dy", dy),
+                              c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(elu_plus_one_backward_kernel, softnorm_elu_plus_one_backward, y,
+                (softnorm_array y, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (y, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(exp_features_backward_kernel)
+template <class T>
+static softnorm_status softnorm_exp_features_backward_in(softnorm_array x, softnorm_array dy,
+                                                         softnorm_array dx,
+                                                         const softnorm_exp_map* f,
+                                                         const softnorm_gradient_options* o) {
+  static constexpr const char* name = "exp_features_backward";
+  return c::status_of([&] {
+    sn::exp_features_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                              c::array(name, "dx", dx), c::options(name, f), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(exp_features_backward_kernel, softnorm_exp_features_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_exp_map* f,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, f, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(cosformer_features_backward_kernel)
+template <class T>
+static softnorm_status softnorm_cosformer_features_backward_in(softnorm_array x, softnorm_array dy,
+                                                               softnorm_array dx,
+                                                               softnorm_value offset,
+                                                               softnorm_value length,
+                                                               const softnorm_gradient_options* o) {
+  static constexpr const char* name = "cosformer_features_backward";
+  return c::status_of([&] {
+    sn::cosformer_features_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                    c::array(name, "dx", dx), c::value(name, "offset", offset),
+                                    c::value(name, "length", length), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(cosformer_features_backward_kernel, softnorm_cosformer_features_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, softnorm_value offset,
+                 softnorm_value length, const softnorm_gradient_options* o),
+                (x, dy, dx, offset, length, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(nalaformer_query_features_backward_kernel)
+template <class T>
+static softnorm_status softnorm_nalaformer_query_features_backward_in(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o) {
+  static constexpr const char* name = "nalaformer_query_features_backward";
+  return c::status_of([&] {
+    sn::nalaformer_query_features_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                           c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(nalaformer_query_features_backward_kernel,
+                softnorm_nalaformer_query_features_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(nalaformer_key_features_backward_kernel)
+template <class T>
+static softnorm_status softnorm_nalaformer_key_features_backward_in(
+    softnorm_array x, softnorm_array dy, softnorm_array dx, const softnorm_gradient_options* o) {
+  static constexpr const char* name = "nalaformer_key_features_backward";
+  return c::status_of([&] {
+    sn::nalaformer_key_features_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                         c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(nalaformer_key_features_backward_kernel, softnorm_nalaformer_key_features_backward,
+                x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(finish_linear_attention_backward_kernel)
+template <class T>
+static softnorm_status softnorm_finish_linear_attention_backward_in(
+    softnorm_array x, softnorm_array features, softnorm_array key_sum, softnorm_array dy,
+    softnorm_array dx, softnorm_array dfeatures, softnorm_array dkey_sum, softnorm_linear_rule rule,
+    double eps, const softnorm_linear_attention_gradient_options* o) {
+  static constexpr const char* name = "finish_linear_attention_backward";
+  return c::status_of([&] {
+    sn::finish_linear_attention_backward(
+        c::leading<T>(name, "x", x), c::array(name, "features", features),
+        c::array(name, "key_sum", key_sum), c::array(name, "dy", dy), c::array(name, "dx", dx),
+        c::array(name, "dfeatures", dfeatures), c::array(name, "dkey_sum", dkey_sum),
+        c::choice<sn::linear_rule>(name, "rule", rule, 5), eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(finish_linear_attention_backward_kernel, softnorm_finish_linear_attention_backward,
+                x,
+                (softnorm_array x, softnorm_array features, softnorm_array key_sum,
+                 softnorm_array dy, softnorm_array dx, softnorm_array dfeatures,
+                 softnorm_array dkey_sum, softnorm_linear_rule rule, double eps,
+                 const softnorm_linear_attention_gradient_options* o),
+                (x, features, key_sum, dy, dx, dfeatures, dkey_sum, rule, eps, o))
+#endif
+
 #if SOFTNORM_IS_IN_PART(gated_rms_norm_backward_kernel)
 template <class T>
 static softnorm_status softnorm_gated_rms_norm_backward_in(
@@ -2091,6 +2204,40 @@ static softnorm_status softnorm_l2_normalize_backward_in(softnorm_array x, softn
 SOFTNORM_DEFINE(l2_normalize_backward_kernel, softnorm_l2_normalize_backward, x,
                 (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
                  const softnorm_norm_gradient_options* o),
+                (x, dy, dx, eps, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(inline_weights_backward_kernel)
+template <class T>
+static softnorm_status softnorm_inline_weights_backward_in(softnorm_array x, softnorm_array dy,
+                                                           softnorm_array dx,
+                                                           const softnorm_gradient_options* o) {
+  static constexpr const char* name = "inline_weights_backward";
+  return c::status_of([&] {
+    sn::inline_weights_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                                c::array(name, "dx", dx), c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(inline_weights_backward_kernel, softnorm_inline_weights_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx,
+                 const softnorm_gradient_options* o),
+                (x, dy, dx, o))
+#endif
+
+#if SOFTNORM_IS_IN_PART(mala_weights_backward_kernel)
+template <class T>
+static softnorm_status softnorm_mala_weights_backward_in(softnorm_array x, softnorm_array dy,
+                                                         softnorm_array dx, double eps,
+                                                         const softnorm_gradient_options* o) {
+  static constexpr const char* name = "mala_weights_backward";
+  return c::status_of([&] {
+    sn::mala_weights_backward(c::leading<T>(name, "x", x), c::array(name, "dy", dy),
+                              c::array(name, "dx", dx), eps, c::options(name, o));
+  });
+}
+SOFTNORM_DEFINE(mala_weights_backward_kernel, softnorm_mala_weights_backward, x,
+                (softnorm_array x, softnorm_array dy, softnorm_array dx, double eps,
+                 const softnorm_gradient_options* o),
                 (x, dy, dx, eps, o))
 #endif
 

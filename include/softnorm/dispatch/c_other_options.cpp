@@ -185,7 +185,29 @@ sn::routing_options c::options(const char* name, const softnorm_routing_options*
           c::threads(name, "executor", o.executor)};
 }
 
-SOFTNORM_EXPECT_LAST(softnorm_gradient_options, dshift);
+SOFTNORM_EXPECT_LAST(softnorm_linear_attention_gradient_options, executor);
+
+void softnorm_linear_attention_gradient_init(softnorm_linear_attention_gradient_options* o,
+                                             size_t size) {
+  const sn::linear_attention_gradient_options usual;
+  const softnorm_linear_attention_gradient_options defaults{
+      size, c::in_c(usual.scale), {}, {}, static_cast<int32_t>(usual.accumulate), {}};
+  c::copy_defaults(&defaults, sizeof defaults, o, size);
+}
+
+sn::linear_attention_gradient_options c::options(
+    const char* name, const softnorm_linear_attention_gradient_options* given) {
+  if (given == nullptr) return {};
+  softnorm_linear_attention_gradient_options room;
+  const softnorm_linear_attention_gradient_options& o =
+      completed(name, "softnorm_linear_attention_gradient_defaults", given, room,
+                &softnorm_linear_attention_gradient_init);
+  return {c::value(name, "scale", o.scale), c::operand(name, "mean_value", o.mean_value),
+          c::array(name, "dmean_value", o.dmean_value), o.accumulate != 0,
+          c::threads(name, "executor", o.executor)};
+}
+
+SOFTNORM_EXPECT_LAST(softnorm_gradient_options, doffset);
 
 void softnorm_gradient_init(softnorm_gradient_options* o, size_t size) {
   const sn::gradient_options usual;
@@ -200,6 +222,8 @@ void softnorm_gradient_init(softnorm_gradient_options* o, size_t size) {
                                            {},
                                            c::in_c(usual.sink),
                                            c::in_c(usual.logsumexp),
+                                           {},
+                                           {},
                                            {},
                                            {},
                                            {},
@@ -231,7 +255,9 @@ sn::gradient_options c::options(const char* name, const softnorm_gradient_option
           c::array(name, "db", o.db),
           c::threads(name, "executor", o.executor),
           c::array(name, "dgain", o.dgain),
-          c::array(name, "dshift", o.dshift)};
+          c::array(name, "dshift", o.dshift),
+          c::array(name, "dtop", o.dtop),
+          c::array(name, "doffset", o.doffset)};
 }
 
 SOFTNORM_EXPECT_LAST(softnorm_norm_gradient_options, dv);

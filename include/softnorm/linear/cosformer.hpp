@@ -18,6 +18,40 @@ wide<T> sine_of_quarter_turns(const wide<T>& share) {
   return at_most(angle * series, 1);
 }
 
+// The angle t of each row, which grows with its token's position.
+class token_angles {
+ public:
+  SOFTNORM_NOINLINE token_angles(checked_call& call, const row_value& offset,
+                                 const row_value& length)
+      : offset_(offset), length_(length), rows_(call.x().rows) {
+    call.expect("offset", offset, natural);
+    call.expect("length", length, counting);
+    for (index number = 0; number < call.row_count() && call.x().cols > 0; ++number) {
+      const place at = place_of(number, rows_);
+      if (position(at) <= value_at(length, at, rows_)) continue;
+      fail(call.kernel(), "row %lld is token number %.0f, but length is %.0f", printable(at.row),
+           position(at), value_at(length, at, rows_));
+    }
+  }
+
+  template <class T>
+  SOFTNORM_NOINLINE pair<vec<T>> sine_and_cosine(const tile<T>& shape) const {
+    const wide<T> passed = shape.by_row([&](index row) { return position(shape.at(row)); });
+    const wide<T> all = values_for(length_, shape, rows_);
+    return {sine_of_quarter_turns(passed / all).rounded(),
+            sine_of_quarter_turns((all - passed) / all).rounded()};
+  }
+
+ private:
+  double position(place at) const {
+    return value_at(offset_, at, rows_) + static_cast<double>(at.row + 1);
+  }
+
+  const row_value& offset_;
+  const row_value& length_;
+  index rows_;
+};
+
 struct cosformer_features_kernel {
   static constexpr const char* name = "cosformer_features";
 
@@ -25,23 +59,12 @@ struct cosformer_features_kernel {
   static void run(const input& x, const output& y, const row_value& offset, const row_value& length,
                   const score_options& o) {
     doubling_call<T> call(name, x, y, o);
-    call.expect("offset", offset, natural);
-    call.expect("length", length, counting);
-    const auto position = [&](place at) {
-      return value_at(offset, at, x.rows) + static_cast<double>(at.row + 1);
-    };
-    for (index number = 0; number < call.row_count() && x.cols > 0; ++number) {
-      const place at = place_of(number, x.rows);
-      if (position(at) <= value_at(length, at, x.rows)) continue;
-      fail(name, "row %lld is token number %.0f, but length is %.0f", printable(at.row),
-           position(at), value_at(length, at, x.rows));
-    }
+    const token_angles angles(call, offset, length);
     const auto feature = [](const auto& v, vec<T> by) { return at_least(v, T{0}) * by; };
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& sines, const tile_memory& cosines) {
-      const wide<T> passed = z.shape.by_row([&](index row) { return position(z.shape.at(row)); });
-      const wide<T> all = z.values_of(length);
-      map(sines, dual(feature), z, sine_of_quarter_turns(passed / all).rounded());
-      map(cosines, dual(feature), z, sine_of_quarter_turns((all - passed) / all).rounded());
+      const auto [sine, cosine] = angles.sine_and_cosine(z.shape);
+      map(sines, dual(feature), z, sine);
+      map(cosines, dual(feature), z, cosine);
     });
   }
 };

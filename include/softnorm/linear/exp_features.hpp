@@ -21,20 +21,30 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
+template <class T>
+void check_exp_map(checked_call& call, const exp_map& f) {
+  if (is_given(f.top)) call.expect("top", f.top, any_finite<T>);
+  call.expect("offset", f.offset, any_finite<T>);
+  call.expect("eps", f.eps, non_negative<T>);
+  call.expect("gain", f.gain, any_finite<T>);
+}
+
+// e^(min(z - top, 0) - offset), for an infinite top too.
+template <class V, class T>
+SOFTNORM_INLINE V exp_below(const V& z, vec<T> top, vec<T> offset) {
+  return exp(zero_where(z >= top, z - top) - offset);
+}
+
 struct exp_features_kernel {
   static constexpr const char* name = "exp_features";
 
   template <class T>
   static void run(const input& x, const output& y, const exp_map& f, const score_options& o) {
     score_call<T> call(name, x, y, o);
-    if (is_given(f.top)) call.expect("top", f.top, any_finite<T>);
-    call.expect("offset", f.offset, any_finite<T>);
-    call.expect("eps", f.eps, non_negative<T>);
-    call.expect("gain", f.gain, any_finite<T>);
+    check_exp_map<T>(call, f);
     const auto feature = [eps = static_cast<T>(f.eps)](const auto& v, vec<T> top, vec<T> offset,
                                                        vec<T> gain) {
-      const auto exponent = zero_where(v >= top, v - top) - offset;
-      return zero_where(is_excluded(v), (exp(exponent) + eps) * gain);
+      return zero_where(is_excluded(v), (exp_below(v, top, offset) + eps) * gain);
     };
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& out) {
       const vec<T> top = is_given(f.top) ? z.rounded(f.top) : z.max_of_live_rows();

@@ -95,6 +95,22 @@ wide<T> guarded_divisor(linear_rule rule, const wide<T>& dot, double eps) {
   return select(wide<T>(divisor.rounded()) == 0.0, infinity<double>, divisor);
 }
 
+template <class T>
+void check_finish(checked_call& call, const tensor& features, const tensor& key_sum,
+                  linear_rule rule, double eps, const row_value& scale, const tensor& mean_value) {
+  call.expect_shape("features", features, call.x().groups, call.x().rows, features.cols);
+  call.uses("features", features, false);
+  call.expect_rows_of("key_sum", key_sum, features.cols);
+  call.uses("key_sum", key_sum, false);
+  call.expect("rule", static_cast<double>(rule), {0, 4, "a linear_rule"});
+  call.expect("eps", eps, non_negative<T>);
+  call.expect("scale", scale, any_finite<T>);
+  const bool blends = rule == linear_rule::mala || rule == linear_rule::in_line;
+  call.refuse("mean_value", mean_value.present() && !blends);
+  if (blends && !mean_value.present()) fail(call.kernel(), "this rule needs mean_value");
+  call.broadcasts("mean_value", mean_value);
+}
+
 struct finish_linear_attention_kernel {
   static constexpr const char* name = "finish_linear_attention";
 
@@ -102,17 +118,7 @@ struct finish_linear_attention_kernel {
   static void run(const input& x, const input& features, const input& key_sum, const output& y,
                   linear_rule rule, number eps, const linear_attention_options& o) {
     checked_call call(name, "x", x, false, contents::values);
-    call.expect_shape("features", features, x.groups, x.rows, features.cols);
-    call.uses("features", features, false);
-    call.expect_rows_of("key_sum", key_sum, features.cols);
-    call.uses("key_sum", key_sum, false);
-    call.expect("rule", static_cast<double>(rule), {0, 4, "a linear_rule"});
-    call.expect("eps", eps, non_negative<T>);
-    call.expect("scale", o.scale, any_finite<T>);
-    const bool blends = rule == linear_rule::mala || rule == linear_rule::in_line;
-    call.refuse("mean_value", o.mean_value.present() && !blends);
-    if (blends && !o.mean_value.present()) fail(name, "this rule needs mean_value");
-    call.broadcasts("mean_value", o.mean_value);
+    check_finish<T>(call, features, key_sum, rule, eps, o.scale, o.mean_value);
     call.writes("y", y);
     if (x.cols == 0) return;
 
@@ -139,8 +145,8 @@ struct finish_linear_attention_kernel {
       if (rule == linear_rule::in_line)
         return map(shape.y, in_line, products, mean, scale, (wide<T>(1) - dot).rounded());
       const vec<T> divisor = guarded_divisor(rule, dot, eps).rounded();
-      blends ? map(shape.y, mala, products, mean, scale, divisor, -dot.rounded())
-             : map(shape.y, dual(quotient), products, scale, divisor);
+      rule == linear_rule::mala ? map(shape.y, mala, products, mean, scale, divisor, -dot.rounded())
+                                : map(shape.y, dual(quotient), products, scale, divisor);
     });
   }
 };

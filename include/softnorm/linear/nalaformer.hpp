@@ -24,6 +24,21 @@ SOFTNORM_NOINLINE void write_by_sign(const tile_memory& positive, const tile_mem
   map(negative, signed_part{}, values, vec<T>(-1));
 }
 
+// What a query's map takes from its norm.
+template <class T>
+struct query_shape {
+  unit_scaling<T> unit;
+  wide<T> norm;
+  wide<T> exponent;
+
+  static SOFTNORM_NOINLINE query_shape of(const source<T>& z) {
+    const moments<T> m = moments_of<false, T>(derive(zero_if_excluded{}, z), 0);
+    const wide<T> length = euclidean_norm(m, z.shape) / m.about.scale;
+    const wide<T> level = length.through([](auto v) { return tanh(v); });
+    return {unit_scaling<T>::of(m, z.shape), length, (level + 0.5) * 3.0};
+  }
+};
+
 struct nalaformer_query_features_kernel {
   static constexpr const char* name = "nalaformer_query_features";
 
@@ -35,11 +50,8 @@ struct nalaformer_query_features_kernel {
     };
     doubling_call<T>(name, x, y, o)
         .for_each_tile([&](score_tile<T>& z, const tile_memory& first, const tile_memory& second) {
-          const moments<T> m = moments_of<false, T>(derive(zero_if_excluded{}, z), 0);
-          const wide<T> norm = euclidean_norm(m, z.shape) / m.about.scale;
-          const wide<T> level = norm.through([](auto v) { return tanh(v); });
-          auto powers =
-              derive(feature, z, unit_scaling<T>::of(m, z.shape), ((level + 0.5) * 3.0).rounded());
+          const query_shape<T> query = query_shape<T>::of(z);
+          auto powers = derive(feature, z, query.unit, query.exponent.rounded());
           write_by_sign<T>(first, second, powers);
         });
   }

@@ -44,27 +44,27 @@ struct gradient_options {
   row_value sink = detail::absent;
   /// `per_row` of the logsumexp that the forward pass reported. Only `dsink` needs it.
   row_value logsumexp = detail::absent;
-  /// Receives the gradient of the sink: a value for each row or, if it is a single element, their
-  /// sum. It needs `sink`, and `logsumexp` if the kernel takes that. Given that, a sink of +inf
-  /// counts as having all the mass, even beside a score of +inf.
+  /// Receives the gradient of the sink: a value for each row, or a sum for each of a `per_group` or
+  /// `repeating` sink's values, or as a single element the sum of all. It needs `sink`, and
+  /// `logsumexp` if the kernel takes that. Given that, a sink of +inf counts as having all the
+  /// mass, even beside a score of +inf.
   output_view dsink{};
-  /// Receives the gradient of entmax's alpha: a value for each row or, if it is a single element,
-  /// their sum.
+  /// Receives the gradient of entmax's alpha, in any of the forms of `dsink`.
   output_view dalpha{};
-  /// Receives the gradient of SSMax's s: a value for each row or, if it is a single element, their
-  /// sum.
+  /// Receives the gradient of SSMax's s, in any of the forms of `dsink`.
   output_view ds{};
-  /// Receives the gradient of SSMax's b: a value for each row or, if it is a single element, their
-  /// sum.
+  /// Receives the gradient of SSMax's b, in any of the forms of `dsink`.
   output_view db{};
   /// The threads to use. A call that sums a gradient over the rows refuses a `team_member`.
   softnorm::executor executor = detail::this_thread;
-  /// Receives the gradient of normalized attention's gain: a value for each row or, if it is a
-  /// single element, their sum.
+  /// Receives the gradient of normalized attention's gain, in any of the forms of `dsink`.
   output_view dgain{};
-  /// Receives the gradient of normalized attention's shift: a value for each row or, if it is a
-  /// single element, their sum.
+  /// Receives the gradient of normalized attention's shift, in any of the forms of `dgain`.
   output_view dshift{};
+  /// Receives the gradient of the `top` of `exp_features`, in any of the forms of `dsink`.
+  output_view dtop{};
+  /// Receives the gradient of the `offset` of `exp_features`, in any of the forms of `dsink`.
+  output_view doffset{};
 };
 
 /// For the backward pass of a kernel that takes `norm_options`. Give it the weight that the forward

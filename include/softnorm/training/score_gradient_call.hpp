@@ -11,7 +11,15 @@ SOFTNORM_BEGIN_DETAIL
 enum class saves { output, input, input_of_reduction };
 
 // Which of the options' gradients a kernel can fill.
-enum class offers { nothing, dalpha, dgain_and_dshift, dsink, dsink_and_ds, dsink_ds_and_db };
+enum class offers {
+  nothing,
+  dalpha,
+  dgain_and_dshift,
+  dtop_and_doffset,
+  dsink,
+  dsink_and_ds,
+  dsink_ds_and_db
+};
 
 template <class T>
 class score_gradient_tile {
@@ -92,6 +100,8 @@ class score_gradient_call : public gradient_call<T> {
     this->refuse("db", o.db.present() && offered != offers::dsink_ds_and_db);
     this->refuse("dgain", o.dgain.present() && offered != offers::dgain_and_dshift);
     this->refuse("dshift", o.dshift.present() && offered != offers::dgain_and_dshift);
+    this->refuse("dtop", o.dtop.present() && offered != offers::dtop_and_doffset);
+    this->refuse("doffset", o.doffset.present() && offered != offers::dtop_and_doffset);
     this->refuse("sink", is_given(o.sink) && !has_sink);
     this->refuse("logsumexp", is_given(o.logsumexp) && !has_logsumexp);
     this->refuse("x", what != saves::output && o.x.present());
