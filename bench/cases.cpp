@@ -196,11 +196,29 @@ std::vector<neighbours> neighbour_cases() {
   all.push_back({{"batch_norm", 512, 512, 1}, {"batch_norm", 1, 512, 512}, 3});
   all.push_back({{"batch_norm/channels_last", 1, 3, 50176}, {"batch_norm", 1, 3, 50176}, 3});
   all.push_back({{"softmax_backward/channels", 4, 21, 4096}, {"softmax_backward", 4, 4096, 21}, 3});
-  for (const std::string kernel :
-       {"stablemax", "power_softmax", "softplus_attention", "softplus_attention_reweight",
-        "sa_softmax", "sa_softmax_normalized", "normalized_attention", "soft_top_k",
-        "gumbel_activation", "logsumexp", "entropy", "sinkhorn", "route", "kerple_log",
-        "kerple_power"}) {
+  for (const std::string kernel : {"stablemax",
+                                   "power_softmax",
+                                   "softplus_attention",
+                                   "softplus_attention_reweight",
+                                   "sa_softmax",
+                                   "sa_softmax_normalized",
+                                   "normalized_attention",
+                                   "soft_top_k",
+                                   "gumbel_activation",
+                                   "logsumexp",
+                                   "entropy",
+                                   "sinkhorn",
+                                   "route",
+                                   "kerple_log",
+                                   "kerple_power",
+                                   "elu_plus_one",
+                                   "exp_features",
+                                   "cosformer_features",
+                                   "nalaformer_query_features",
+                                   "nalaformer_key_features",
+                                   "inline_weights",
+                                   "mala_weights",
+                                   "finish_linear_attention"}) {
     all.push_back({{kernel + "_backward", 1, 1024, 64}, {kernel, 1, 1024, 64}, 3});
     all.push_back({{kernel + "_backward", 1, 32, 4096}, {kernel, 1, 32, 4096}, 3});
   }
@@ -223,6 +241,10 @@ std::vector<neighbours> neighbour_cases() {
   with_input("route/deepseek_v3", 512, 256, input::equal);
   with_input("route", 512, 256, input::equal);
   with_input("sample_rows/top_p", 1, 128256, input::one_at_60, 2);
+  for (const char* kernel : {"sample_rows/typical", "sample_rows/eta", "sample_rows/xtc"}) {
+    for (const input values : {input::equal, input::one_at_60, input::deviation_hundredth})
+      with_input(kernel, 1, 128256, values);
+  }
   with_input("entmax/1.25", 32, 4096, input::deviation_hundredth);
   all.push_back({{"penalize/tenth", 1, 1, 1519360}, {"penalize/tenth", 1, 1, 151936}, 2.5});
   return all;

@@ -128,10 +128,36 @@ table<T> for_one_shape() {
 
 #endif
 
+#if __has_include(<softnorm/sampling/filters.hpp>)
+
+template <class T>
+void draw_with(arrays<T>& a, sn::row_value sn::sampling_options::*filter, double setting) {
+  sn::sampling_options o;
+  o.*filter = setting;
+  sn::sample_rows(a.x, a.best(1), a.rng, o);
+}
+
+template <class T>
+table<T> of_further_filters() {
+  return {KERNEL("sample_rows/typical", draw_with(a, &sn::sampling_options::typical_p, 0.9)),
+          KERNEL("sample_rows/eta", draw_with(a, &sn::sampling_options::eta, 3e-4)),
+          KERNEL("sample_rows/xtc", draw_with(a, &sn::sampling_options::xtc_probability, 0.5))};
+}
+
+#else
+
+template <class T>
+table<T> of_further_filters() {
+  return {};
+}
+
+#endif
+
 template <class T>
 runner look_up_as(const std::string& kernel, const problem& p) {
   table<T> all = of_any_shape<T>();
   all.merge(for_one_shape<T>());
+  all.merge(of_further_filters<T>());
   return look_up(all, kernel, p);
 }
 

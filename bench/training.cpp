@@ -272,6 +272,48 @@ table<float> of_norm_variants() { return {}; }
 
 #endif
 
+#if __has_include(<softnorm/training/feature_maps_backward.hpp>)
+
+// The input of a feature map that doubles its width.
+sn::view<float> narrow_x(const arrays<float>& a) {
+  sn::view<float> x = a.x;
+  x.cols /= 2;
+  return x;
+}
+
+void finish_backward(arrays<float>& a) {
+  a.prepared.resize(static_cast<std::size_t>(2 * a.p.size()));
+  const auto spare = [&](long nth) {
+    return sn::view(a.prepared.data() + nth * a.p.size(), {a.p.groups, a.p.rows, a.p.cols});
+  };
+  sn::finish_linear_attention_backward(a.x, a.other, a.columns, a.other, a.y, spare(0), spare(1),
+                                       sn::linear_rule::plus_eps, 1e-6);
+}
+
+table<float> of_linear_attention() {
+  return {
+      KERNEL("elu_plus_one_backward", sn::elu_plus_one_backward(a.x, a.other, a.y)),
+      KERNEL("exp_features_backward",
+             sn::exp_features_backward(a.x, a.other, a.y, {{}, 2, 1e-6, 0.125})),
+      KERNEL("cosformer_features_backward",
+             sn::cosformer_features_backward(narrow_x(a), a.other, a.first(a.p.cols / 2), 0,
+                                             a.p.rows)),
+      KERNEL("nalaformer_query_features_backward",
+             sn::nalaformer_query_features_backward(narrow_x(a), a.other, a.first(a.p.cols / 2))),
+      KERNEL("nalaformer_key_features_backward",
+             sn::nalaformer_key_features_backward(narrow_x(a), a.other, a.first(a.p.cols / 2))),
+      KERNEL("inline_weights_backward", sn::inline_weights_backward(a.x, a.other, a.y)),
+      KERNEL("mala_weights_backward", sn::mala_weights_backward(a.x, a.other, a.y, 1e-6)),
+      KERNEL("finish_linear_attention_backward", finish_backward(a)),
+  };
+}
+
+#else
+
+table<float> of_linear_attention() { return {}; }
+
+#endif
+
 }  // namespace
 
 runner with_training_kernel(const std::string& kernel, const problem& p) {
@@ -279,6 +321,7 @@ runner with_training_kernel(const std::string& kernel, const problem& p) {
   all.merge(of_variants());
   all.merge(of_norm_variants());
   all.merge(of_variant_losses());
+  all.merge(of_linear_attention());
   return p.type == storage::f32 ? look_up(all, kernel, p) : nullptr;
 }
 
