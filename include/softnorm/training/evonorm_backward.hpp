@@ -9,7 +9,6 @@ SOFTNORM_BEGIN_DETAIL
 
 // The terms of dv and of dweight. A channel's own term is v.
 struct evonorm_s0_products {
-  static constexpr loop_form form = loop_form::compact;
   template <class V, class Terms>
   SOFTNORM_INLINE pair<V> operator()(const V& x, const V& dy, const Terms& by) const {
     const V gate = logistic(x * by[gradient_term::own]);
@@ -20,7 +19,6 @@ struct evonorm_s0_products {
 
 // The numerator is not centred, so dx has no level.
 struct evonorm_s0_rule {
-  static constexpr loop_form form = loop_form::compact;
   template <class V, class Terms>
   SOFTNORM_INLINE V operator()(const V& x, const V& dy, const Terms& by) const {
     using term = gradient_term;
@@ -34,7 +32,7 @@ template <class V>
 struct evonorm_b0_parts {
   V divisor;
   V quotient;
-  decltype(divisor < divisor) follows_x;
+  decltype(divisor < quotient) follows_x;
 
   template <class Terms>
   SOFTNORM_INLINE evonorm_b0_parts(const V& x, const Terms& by) {
@@ -49,7 +47,6 @@ struct evonorm_b0_parts {
 
 // The terms of dbias and of dweight.
 struct evonorm_b0_outer_products {
-  static constexpr loop_form form = loop_form::compact;
   template <class V, class Terms>
   SOFTNORM_INLINE pair<V> operator()(const V& x, const V& dy, const Terms& by) const {
     return {dy, dy * evonorm_b0_parts<V>(x, by).quotient};
@@ -58,7 +55,6 @@ struct evonorm_b0_outer_products {
 
 // The terms of dv and of the tilt.
 struct evonorm_b0_inner_products {
-  static constexpr loop_form form = loop_form::compact;
   template <class V, class Terms>
   SOFTNORM_INLINE pair<V> operator()(const V& x, const V& dy, const Terms& by) const {
     const evonorm_b0_parts<V> y(x, by);

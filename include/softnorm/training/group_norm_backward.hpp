@@ -91,7 +91,6 @@ class plain_group_gradient_call : group_gradient_call<T> {
 
 // `gradient_products` of what passes the SiLU. A channel's own term is its bias.
 struct products_past_silu {
-  static constexpr loop_form form = loop_form::compact;
   template <class V, class Terms>
   SOFTNORM_INLINE pair<V> operator()(const V& x, const V& dy, const Terms& by) const {
     const V h = standardized(x, by);
@@ -102,7 +101,6 @@ struct products_past_silu {
 };
 
 struct rule_past_silu {
-  static constexpr loop_form form = loop_form::compact;
   template <class V, class Terms>
   SOFTNORM_INLINE V operator()(const V& x, const V& dy, const Terms& by) const {
     return standardized_channel_rule{}(x, products_past_silu{}(x, dy, by).first, by);

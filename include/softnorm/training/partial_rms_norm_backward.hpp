@@ -11,16 +11,15 @@ template <class T>
 struct leading_columns {
   index count;
 
-  SOFTNORM_INLINE mask<T> from(index at) const { return vec<T>::first(count - at); }
-
   template <class Step>
   friend SOFTNORM_INLINE auto load(const leading_columns& own, Step step) {
-    constexpr index lanes = vec<T>::size;
+    const vec<T> left = static_cast<T>(own.count - step.at);
+    const vec<T> ramp = vec<T>::ramp();
     if constexpr (std::is_same_v<Step, four_registers>) {
-      return four_of(own.from(step.at), own.from(step.at + lanes), own.from(step.at + 2 * lanes),
-                     own.from(step.at + 3 * lanes));
+      constexpr auto lanes = static_cast<T>(vec<T>::size);
+      return four_of(ramp, ramp + lanes, ramp + 2 * lanes, ramp + 3 * lanes) < left;
     } else {
-      return own.from(step.at);
+      return ramp < left;
     }
   }
 };
