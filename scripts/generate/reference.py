@@ -118,6 +118,16 @@ def call_of(function: Function) -> str:
     return f"{function.name}({', '.join(parameter.name for parameter in function.parameters)})"
 
 
+def is_excused_from_gradient(library: Library, function: Function) -> bool:
+    """A backward pass and a loss give gradients themselves, and one tag serves all overloads."""
+    overloads = (f for f in library.functions if f.name == function.name)
+    return (
+        function.name.endswith("_backward")
+        or function.parameters[-1].type == "loss_options"
+        or any("gradient" in f.comment.tags for f in overloads)
+    )
+
+
 def gradient_of(library: Library, function: Function) -> str:
     """The paragraph that says which call gives the gradient. It links each `name()` of the tag."""
     pages = {f.name: page_of(f) for f in library.functions}
@@ -132,9 +142,10 @@ def gradient_of(library: Library, function: Function) -> str:
 
     own_pass = f"{function.name}_backward"
     text = function.comment.tags.get("gradient", f"`{own_pass}`." if own_pass in pages else "")
-    if not text:
+    if not text and is_excused_from_gradient(library, function):
         return ""
-    linked = re.sub(r"`(?:(\w+)\(\)|(\w+_backward))`", link, prose(text))
+    text = needed(text, function, f"@gradient, and there is no {own_pass}")
+    linked = re.sub(r"`(?:(\w+)\(\)|(\w+_backward))`", link, text)
     return f"\n**Gradient.** {linked}\n"
 
 
