@@ -10,6 +10,15 @@ using namespace test;
 
 namespace {
 
+struct call_arguments {
+  sn::view<float> x, y;
+  sn::operand_view operand, keep;
+  sn::row_value value;
+  sn::executor workers;
+};
+
+using kernel_call = void (*)(call_arguments&);
+
 // `samples` x `heads` groups, with an operand and a value for each head.
 template <class Operand>
 struct folded_batch {
@@ -26,9 +35,7 @@ struct folded_batch {
     return all;
   }
 
-  // call(x, y, operand, keep, value, threads)
-  template <class Call>
-  void check(const Call& call) {
+  void check(kernel_call call) {
     const std::vector<Operand> table = converted(ramp(size_of(heads), 2));
     floats numbers = ramp(static_cast<std::size_t>(heads));
     for (float& number : numbers) number += 1.5F;
@@ -40,21 +47,27 @@ struct folded_batch {
     const auto of = [&](auto& values, int64_t count) {
       return sn::view(values.data(), {count, rows, cols});
     };
-    floats want(x.size());
-    call(of(x, groups), of(want, groups), of(tables, groups), of(all_flags, groups),
-         sn::per_group(all_numbers), sn::executor());
+    floats want(x.size(), 42);
+    call_arguments written_out{
+        of(x, groups),         of(want, groups),           of(tables, groups),
+        of(all_flags, groups), sn::per_group(all_numbers), {}};
+    call(written_out);
     for (const sn::executor& workers : {sn::executor(), threads(3)}) {
       floats got(x.size(), 42);
-      call(of(x, groups), of(got, groups), sn::repeating(of(table, heads)),
-           sn::repeating(of(flags, heads)), sn::repeating(numbers), workers);
+      call_arguments repeating{of(x, groups),
+                               of(got, groups),
+                               sn::repeating(of(table, heads)),
+                               sn::repeating(of(flags, heads)),
+                               sn::repeating(numbers),
+                               workers};
+      call(repeating);
       CHECK(std::memcmp(got.data(), want.data(), got.size() * sizeof(float)) == 0);
     }
   }
 };
 
 // With one row in a group, a tile runs through the groups and past the last head.
-template <class Call>
-void check_repeating(const Call& call) {
+void check_repeating(kernel_call call) {
   const int64_t shapes[][4] = {{2, 3, 1, 5},  {7, 3, 1, 40},  {3, 20, 2, 9},    {40, 1, 1, 3},
                                {1, 4, 3, 17}, {3, 2, 19, 70}, {3, 2, 1, 17000}, {300, 5, 1, 33}};
   for (const auto& [samples, heads, rows, cols] : shapes) {
@@ -63,29 +76,41 @@ void check_repeating(const Call& call) {
   }
 }
 
-#define CHECK_REPEATING(...)                                                                       \
-  check_repeating([](sn::view<float> x, sn::view<float> y,                                         \
-                     [[maybe_unused]] sn::operand_view operand,                                    \
-                     [[maybe_unused]] sn::operand_view keep, [[maybe_unused]] sn::row_value value, \
-                     const sn::executor& workers) { __VA_ARGS__; })
-
 }  // namespace
 
 TEST_CASE("repeating values and operands go round the groups of a row kernel") {
-  CHECK_REPEATING(sn::softmax(x, y, {value, 0, operand, value, keep, {}, value, {}, workers}));
-  CHECK_REPEATING(sn::softmax(x, y, {1, 0, operand, 1, {}, sn::causal(), {}, {}, workers}));
-  CHECK_REPEATING(sn::layer_norm(x, y, 1e-5, {operand, 0, operand, {}, {}, workers}));
+  check_repeating([](call_arguments& a) {
+    sn::softmax(a.x, a.y, {a.value, 0, a.operand, a.value, a.keep, {}, a.value, {}, a.workers});
+  });
+  check_repeating([](call_arguments& a) {
+    sn::softmax(a.x, a.y, {1, 0, a.operand, 1, {}, sn::causal(), {}, {}, a.workers});
+  });
+  check_repeating([](call_arguments& a) {
+    sn::layer_norm(a.x, a.y, 1e-5, {a.operand, 0, a.operand, {}, {}, a.workers});
+  });
+  check_repeating([](call_arguments& a) {
+    sn::finish_linear_attention(a.x, a.x, a.operand, a.y, sn::linear_rule::in_line, 0,
+                                {a.value, a.operand, a.workers});
+  });
+  check_repeating([](call_arguments& a) {
+    floats work(static_cast<std::size_t>(a.x.rows + a.x.cols));
+    sn::sinkhorn(a.x, a.y, work, 3, {a.value, 0, a.operand, 1, a.keep, {}, {}, {}, a.workers});
+  });
+  check_repeating([](call_arguments& a) {
+    a.y.cols = 2;
+    sn::route(a.x, a.y, {}, {sn::router_score::sigmoid, a.operand, 1, 1, true, a.value, a.workers});
+  });
 }
 
 TEST_CASE("repeating values and operands go round the heads of attention") {
-  CHECK_REPEATING({
+  check_repeating([](call_arguments& a) {
     constexpr int64_t d = 3;
-    const floats cache = ramp(static_cast<std::size_t>(x.cols * d));
-    const auto kv = sn::rows(cache.data(), x.cols, d);
-    std::fill_n(y.data, x.groups * x.group_stride, 0.0F);
-    x.cols = y.cols = d;
-    sn::attention(x, kv, kv, y, sn::weighting::ssmax(value),
-                  {value, 0, operand, value, keep, {}, value, {}, value, {}, {}, workers});
+    const floats cache = ramp(static_cast<std::size_t>(a.x.cols * d));
+    const auto kv = sn::rows(cache.data(), a.x.cols, d);
+    a.x.cols = a.y.cols = d;
+    sn::attention(
+        a.x, kv, kv, a.y, sn::weighting::ssmax(a.value),
+        {a.value, 0, a.operand, a.value, a.keep, {}, a.value, {}, a.value, {}, {}, a.workers});
   });
 }
 

@@ -2,7 +2,7 @@
 #include "../specs/filters.hpp"
 #include "../support/fit.hpp"
 #include "../support/refusals.hpp"
-#include "../support/scenario.hpp"
+#include "../support/suite.hpp"
 #include "../support/threads.hpp"
 
 using namespace test;
@@ -58,17 +58,17 @@ floats arbitrary_logits(chooser& choose, std::size_t count) {
 }  // namespace
 
 TEST_CASE("any chain of filters gives its definition's probabilities, and draws from them") {
-  int judged = 0;
-  constexpr int trials = 240;
-  for (int trial = 0; trial < trials; ++trial) {
+  int declined = 0;
+  constexpr int64_t trials = 240;
+  for (int64_t trial = 0; trial < trials; trial += stride()) {
     INFO(trial);
     chooser choose(static_cast<std::uint64_t>(trial));
     const std::size_t sizes[] = {1, 2, 7, 40, 300, 1500};
     const floats x = arbitrary_logits(choose, trial % 13 == 0 ? 20000 : sizes[trial % 6]);
     const filter_settings settings = arbitrary_filters(choose);
     const filtered_row want(reals(x.begin(), x.end()), settings, f32);
+    declined += want.too_close ? 1 : 0;
     if (want.too_close) continue;
-    ++judged;
     sn::sampling_options o = settings.options();
     const floats y = probs(x, o);
     CHECK_CLOSE(y, want.probabilities, 8, 0);
@@ -84,7 +84,7 @@ TEST_CASE("any chain of filters gives its definition's probabilities, and draws 
       CHECK(std::abs(logprob - std::log(own)) < 2e-5);
     }
   }
-  CHECK(judged > trials * 9 / 10);
+  CHECK(declined < trials / 10);
 }
 
 TEST_CASE("typical sampling may drop the likeliest token, and each engine has its way with ties") {

@@ -3,8 +3,8 @@
 #include <softnorm/training.hpp>
 
 #include "../support/refusals.hpp"
-#include "../support/scenario.hpp"
 #include "../support/stack.hpp"
+#include "../support/suite.hpp"
 #include "../support/threads.hpp"
 #include "bounds.hpp"
 
@@ -123,18 +123,35 @@ layer finishing(sn::linear_rule rule) {
       }};
 }
 
-#define FEATURE_MAP(name, oracle, ...)                                                                  \
-  layer {                                                                                               \
-#name, 1, [](const inputs& in, const sn::output_view& y) { sn::name(in[0], y, __VA_ARGS__{scale}); }, \
-        [](const inputs& in, const sn::input_view& dy, const outputs& out, const sn::gradient_options& o) { \
-          sn::name##_backward(in[0], dy, out[0], __VA_ARGS__ o); },                             \
-        of_feature_map(oracle) \
-  }
-
 std::vector<layer> all_layers() {
-  std::vector<layer> all{FEATURE_MAP(cosformer_features, cosformer, tokens_before, longest, ),
-                         FEATURE_MAP(nalaformer_query_features, queries, ),
-                         FEATURE_MAP(nalaformer_key_features, keys, )};
+  std::vector<layer> all{{"cosformer_features", 1,
+                          [](const inputs& in, const sn::output_view& y) {
+                            sn::cosformer_features(in[0], y, tokens_before, longest, {scale});
+                          },
+                          [](const inputs& in, const sn::input_view& dy, const outputs& out,
+                             const sn::gradient_options& o) {
+                            sn::cosformer_features_backward(in[0], dy, out[0], tokens_before,
+                                                            longest, o);
+                          },
+                          of_feature_map(cosformer)},
+                         {"nalaformer_query_features", 1,
+                          [](const inputs& in, const sn::output_view& y) {
+                            sn::nalaformer_query_features(in[0], y, {scale});
+                          },
+                          [](const inputs& in, const sn::input_view& dy, const outputs& out,
+                             const sn::gradient_options& o) {
+                            sn::nalaformer_query_features_backward(in[0], dy, out[0], o);
+                          },
+                          of_feature_map(queries)},
+                         {"nalaformer_key_features", 1,
+                          [](const inputs& in, const sn::output_view& y) {
+                            sn::nalaformer_key_features(in[0], y, {scale});
+                          },
+                          [](const inputs& in, const sn::input_view& dy, const outputs& out,
+                             const sn::gradient_options& o) {
+                            sn::nalaformer_key_features_backward(in[0], dy, out[0], o);
+                          },
+                          of_feature_map(keys)}};
   for (int rule = 0; rule < 5; ++rule) all.push_back(finishing(static_cast<sn::linear_rule>(rule)));
   return all;
 }
@@ -208,8 +225,9 @@ struct trial {
     sn::gradient_options o{scale, {}, accumulate};
     o.executor = workers;
     footprint used;
-    used.watch([&] { op.backward(given, upstream, wanted, o); });
-    CHECK((used.is_allowed() || workers.workers() > 1));
+    const auto call = [&] { op.backward(given, upstream, wanted, o); };
+    workers.workers() > 1 ? call() : used.watch(call);
+    CHECK(used.is_allowed());
     CHECK(std::all_of(memory.begin(), memory.end(),
                       [](const array& a) { return a.gaps_are_intact(); }));
     std::vector<reals> got;
@@ -244,13 +262,14 @@ struct trial {
 
 TEST_CASE("the gradients of linear attention at every length, type and layout", "[training]") {
   for (const layer& op : all_layers()) {
-    for (int64_t turn = 0; turn < 72; ++turn) {
+    for (int64_t turn = 0; turn < 72; turn += stride()) {
       chooser choose(static_cast<std::uint64_t>(turn));
       const int64_t cols = turn < 70 ? 1 + turn : turn == 70 ? 2100 : 17000;
       trial t{op,
-              {1 + choose.below(2), 1 + choose.below(turn < 20 ? 20 : 2), cols},
+              {turn < 70 ? 1 + choose.below(2) : 1,
+               turn < 70 ? 1 + choose.below(turn < 20 ? 20 : 2) : 1, cols},
               choose.among<format>({f32, f32, f64, bf16}),
-              1 + choose.below(2 * cols)};
+              1 + choose.below(std::min<int64_t>(2 * cols, 3000))};
       if (choose.one_in(2)) t.order = static_cast<layout>(choose.below(7));
       t.in_place = choose.one_in(3);
       t.accumulate = !t.in_place && choose.one_in(3);

@@ -39,7 +39,7 @@ class sampling_filters {
   // 0 or less is off. transformers raises it to `min_keep`, and llama.cpp does not.
   template <class T>
   SOFTNORM_INLINE wide<T> top_k(const score_tile<T>& z) const {
-    const wide<T> k = z.values_of(o.top_k);
+    wide<T> k = z.values_of(o.top_k);
     if (!has_further || o.temperature_last) return k;
     return select(k > 0.0, at_least(k, z.values_of(o.min_keep)), k);
   }
@@ -68,7 +68,7 @@ class survivors {
   row_set by_chance = 0;  // the rows that XTC cuts only with some probability
 
   survivors(score_tile<T>& z, const sampling_filters& filters)
-      : max(z.centre()),
+      : max{z.centre()},
         kept(z),
         greedy((z.values_of(filters.o.temperature) <= 0.0).bits()),
         z_(z),
