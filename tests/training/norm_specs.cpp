@@ -13,8 +13,16 @@ constexpr double least_squares = 4;
 constexpr double stored_variance = 1.5;
 
 real sign_of(tracked a) { return a.value > 0 ? 1 : a.value < 0 ? -1 : 0; }
-tracked silu(tracked a) { return a * sigmoid(a); }
-tracked silu_slope(tracked a) { return sigmoid(a) + silu(a) * (1 - sigmoid(a)); }
+
+// As in the forward passes, a sigmoid below the smallest normal float may count as 0.
+tracked gate(tracked a) {
+  const tracked exact = sigmoid(a);
+  const real lost = exact.value < f32.least_normal() ? exact.value / f32.epsilon() : 0;
+  return {exact.value, exact.size - exact.value + lost};
+}
+
+tracked silu(tracked a) { return a * gate(a); }
+tracked silu_slope(tracked a) { return gate(a) + silu(a) * (1 - gate(a)); }
 
 int64_t measured_of(int64_t cols) { return (cols + 2) / 3; }
 
@@ -162,12 +170,12 @@ expected evonorm_s0(const row& r) {
   const deviation s(r);
   expected want;
   want.h =
-      each_of(r.count(), [&](size_t i) { return r.z[i] * sigmoid(r.extra[i] * r.z[i]) / s.root; });
+      each_of(r.count(), [&](size_t i) { return r.z[i] * gate(r.extra[i] * r.z[i]) / s.root; });
   const tracked tilt = dot(r.dy, want.h) / r.n();
   for (size_t i = 0; i < r.count(); ++i) {
     const tracked inner = r.extra[i] * r.z[i];
     want.dz.push_back((r.dy[i] * silu_slope(inner) - s.slopes[i] * tilt) / s.root);
-    want.dv.push_back(r.dy[i] * want.h[i] * r.z[i] * (1 - sigmoid(inner)));
+    want.dv.push_back(r.dy[i] * want.h[i] * r.z[i] * (1 - gate(inner)));
   }
   return want;
 }

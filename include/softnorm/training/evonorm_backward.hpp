@@ -132,7 +132,9 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param groups A whole number, at least 1, that divides the number of channels.
 /// @param v The forward pass's slope. One value for each channel, or one for all.
 /// @also dv
-/// @special A constant group at eps = 0 has the gradient 0.
+/// @special As in the forward pass, a sigmoid below the smallest normal number is 0. A constant
+/// group
+///   at eps = 0 has the gradient 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void evonorm_s0_backward(const Array& x, const input_view& dy, const output_view& dx,

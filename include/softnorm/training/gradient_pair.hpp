@@ -37,15 +37,21 @@ SOFTNORM_NOINLINE void write_pair_by_panels(tile<T>& shape, const tile_memory& f
                                             const tile_memory& second, bool accumulate,
                                             pair_maker<T> make) {
   constexpr index room = 2 * block_size<T>;
-  const index width = room / shape.height() & -vec<T>::size;
+  // Up to nine arrays may need a block each, so rows that lie side by side come so few at a time
+  // that none is larger than the usual one.
+  const index most = shape.across ? block_size<T> / block_driver<T>::across_pitch : vec<T>::size;
+  const index width = room / at_most(most, shape.height()) & -vec<T>::size;
   buffer<T, room> panels[2];
-  for (index begin = 0; begin < shape.width; begin += width) {
-    const window<T> w = shape.part(0, shape.height(), {begin, at_most(begin + width, shape.width)});
-    const source<T> made[] = {{shape, memory_at(panels[0].values, width, 0, begin)},
-                              {shape, memory_at(panels[1].values, width, 0, begin)}};
-    make(w, made[0], made[1]);
-    put_gradient(w, first, made[0], accumulate);
-    put_gradient(w, second, made[1], accumulate);
+  for (index row = 0; row < shape.height(); row += most) {
+    for (index col = 0; col < shape.width; col += width) {
+      const window<T> w = shape.part(row, at_most(row + most, shape.height()),
+                                     {col, at_most(col + width, shape.width)});
+      const source<T> made[] = {{shape, memory_at(panels[0].values, width, row, col)},
+                                {shape, memory_at(panels[1].values, width, row, col)}};
+      make(w, made[0], made[1]);
+      put_gradient(w, first, made[0], accumulate);
+      put_gradient(w, second, made[1], accumulate);
+    }
   }
 }
 
