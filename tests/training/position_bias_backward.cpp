@@ -63,6 +63,21 @@ TEST_CASE("by_distance_backward sums along the diagonals", "[training]") {
   }
 }
 
+TEST_CASE("by_distance_backward sums over the groups that share a head", "[training]") {
+  const floats dy{1, 2, 4, 8, 16, 32, 64, 128};  // two samples of two heads, a query and two keys
+  const auto folded = sn::view(dy.data(), {4, 1, 2});
+  floats table(6, 42);
+  for (const auto heads : {sn::view(table.data(), {1, 2, 3}), sn::view(table.data(), {2, 1, 3})}) {
+    sn::by_distance_backward(folded, sn::repeating(heads), 1, {false, threads(3)});
+    CHECK(table == floats{17, 34, 0, 68, 136, 0});
+    sn::by_distance_backward(sn::view(dy.data(), {0, 1, 2}), sn::repeating(heads), 1);
+    CHECK(table == floats(6));
+  }
+  floats shared{1, 1, 1};
+  sn::by_distance_backward(folded, shared, 0, {true});
+  CHECK(shared == floats{1, 86, 171});
+}
+
 TEST_CASE("KERPLE's gradients at every length, type and layout", "[training]") {
   chooser choose(2);
   for (int64_t turn = 0; turn <= 80; ++turn) {
@@ -140,6 +155,8 @@ TEST_CASE_METHOD(fixture, "the gradients of position biases refuse misuse", "[tr
           sn::by_distance_backward(in, sn::row(y.data(), 5), 0));
   REFUSES("dtable has 2 heads, but dy has 1",
           sn::by_distance_backward(odd, sn::rows(y.data(), 2, 5), 0));
+  REFUSES("dtable repeats 2 entries, which does not divide the 1 groups of dy",
+          sn::by_distance_backward(odd, sn::repeating(sn::rows(y.data(), 2, 5)), 0));
   REFUSES("2 reach + 1 columns", sn::kerple_log_backward(in, few, other, 1, 1));
   REFUSES("rate must be", sn::kerple_log_backward(odd, few, other, 1, -1));
   REFUSES("exponent must be", sn::kerple_power_backward(odd, few, other, 1, 3));

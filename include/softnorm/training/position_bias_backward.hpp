@@ -21,14 +21,13 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
-// For the columns `cols` of a head's table, the sums of dy along the diagonals that read them. The
-// first query's first key reads the column `first`.
+// Adds one group of dy to the sums of a table's columns `cols`, along the diagonals that read them.
+// The first query's first key reads the column `first`.
 template <class T>
-panel_sums<T> diagonal_sums(const tensor& dy, index head, index first, interval cols) {
-  panel_sums<T> sums(cols);
+void add_diagonals(panel_sums<T>& sums, const tensor& dy, index group, index first, interval cols) {
   const interval queries{at_least<index>(first + 1 - cols.end, 0),
                          at_most(dy.cols > 0 ? first + dy.cols - cols.begin : 0, dy.rows)};
-  for_each_panel_tile<T>(head, queries, cols, cols.end, [&](tile<T>& shape) {
+  for_each_panel_tile<T>(group, queries, cols, cols.end, [&](tile<T>& shape) {
     fill_rows(shape.scratch, shape, shape.active, T{0});
     shape.each_row([&](index row) {
       const index start = first - shape.at(row).row;
@@ -38,7 +37,6 @@ panel_sums<T> diagonal_sums(const tensor& dy, index head, index first, interval 
     });
     sums.add(shape);
   });
-  return sums;
 }
 
 struct by_distance_backward_kernel {
@@ -49,10 +47,11 @@ struct by_distance_backward_kernel {
                   const table_gradient_options& o) {
     checked_call call(name, "dy", dy);
     call.uses("dtable", dtable, true);
-    const distance_layout bias = lay_out_distances(name, dtable, dy.rows, dy.cols, offset);
-    if (bias.shape.group != dy.groups) {
-      fail(name, "dtable has %lld heads, but dy has %lld", printable(bias.shape.group),
-           printable(dy.groups));
+    const index heads = lay_out_distances(name, dtable, dy.rows, dy.cols, offset).shape.group;
+    if (dtable.repeats) {
+      call.expect_period("dtable", heads);
+    } else if (heads != 1 && heads != dy.groups) {
+      fail(name, "dtable has %lld heads, but dy has %lld", printable(heads), printable(dy.groups));
     }
     const index first = is_empty(dy) ? 0 : dtable.cols / 2 - offset;
     const index panels = divide_up(dtable.cols, panel_width<T>);
@@ -60,11 +59,15 @@ struct by_distance_backward_kernel {
       for (; item < end; ++item) {
         const index head = item / panels;
         const index begin = item % panels * panel_width<T>;
-        diagonal_sums<T>(dy, head, first, {begin, at_most(begin + panel_width<T>, dtable.cols)})
-            .write(line_of(dtable, place_of(head, dtable.rows)), o.accumulate);
+        const interval cols{begin, at_most(begin + panel_width<T>, dtable.cols)};
+        panel_sums<T> sums(cols);
+        for (index group = head; group < dy.groups; group += heads)
+          add_diagonals(sums, dy, group, first, cols);
+        sums.write(line_of(dtable, place_of(head, dtable.rows)), o.accumulate);
       }
     };
-    share_whole_items(o.executor, dy.groups * panels, dy.rows * panel_width<T>, sum_panels);
+    const index rows_of_head = call.row_count() / at_least<index>(heads, 1);
+    share_whole_items(o.executor, heads * panels, rows_of_head * panel_width<T>, sum_panels);
   }
 };
 
@@ -164,7 +167,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param dy The gradient of the loss by the bias, heads x queries x keys. That is the gradient by
 ///   the scores, dz, times `bias_scale`.
 /// @param dtable Receives the gradient by the table, of its shape: heads x (2 reach + 1), with the
-///   heads as its rows or as its groups.
+///   heads as its rows or as its groups. A table of one head, or a `repeating` one, gets the sum
+///   over the groups of dy that share a head.
 /// @param offset The first query's position. Where the forward call had none, it is keys - queries.
 /// @special A column that nothing reads gets 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
