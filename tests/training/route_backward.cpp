@@ -158,3 +158,11 @@ TEST_CASE_METHOD(fixture, "route_backward refuses misuse", "[training]") {
   REFUSES("dy is 1 x 3 x 4", sn::route_backward(in, one_each, experts(3), in, out));
   REFUSES("overlaps", sn::route_backward(in, one_each, experts(3), sn::row(y.data(), 3), out));
 }
+
+TEST_CASE("route_backward adds up the slots that name one expert", "[training]") {
+  const floats x(3);
+  floats dx(3);
+  sn::route_backward(x, floats{0.5, 0.5, 0.5}, std::vector<int>{1, 0, 1}, floats{4, 8, 16}, dx,
+                     {sn::router_score::sigmoid, false});
+  CHECK(dx == floats{2, 5, 0});
+}

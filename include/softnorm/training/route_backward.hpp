@@ -52,16 +52,15 @@ class routed_slots {
     return {sum_of(weights), mean_under(weights, source<T>(slots, dy_))};
   }
 
-  // Rows with weight (dy - mean) at each chosen expert, and `elsewhere` at the others.
+  // Rows of `start`, to which each slot adds weight (dy - mean) at its expert.
   template <class T>
-  auto scattered(tile<T>& rows, vec<T> mean, vec<T> elsewhere) const {
-    return generate(
-        rows, [this, &rows, mean, elsewhere](const window<T>& w, const tile_memory& to) {
-          for (index row = w.first_row; row < w.last_row; ++row) {
-            fill_line(to.row(row).from(w.cols[row].begin), w.cols[row].size(), elsewhere.lane(row));
-            scatter(rows.at(row), mean.lane(row), w.cols[row], to.row_as<T>(row));
-          }
-        });
+  auto scattered(tile<T>& rows, vec<T> mean, vec<T> start) const {
+    return generate(rows, [this, &rows, mean, start](const window<T>& w, const tile_memory& to) {
+      for (index row = w.first_row; row < w.last_row; ++row) {
+        fill_line(to.row(row).from(w.cols[row].begin), w.cols[row].size(), start.lane(row));
+        scatter(rows.at(row), mean.lane(row), w.cols[row], to.row_as<T>(row));
+      }
+    });
   }
 
  private:
@@ -83,7 +82,7 @@ class routed_slots {
       const T weight = weights.get_as<T>(slot);
       // An infinite weight is the root of an infinite logit, which has no slope.
       if (col < cols.begin || col >= cols.end || weight == 0 || !is_finite(weight)) continue;
-      store_unaligned(to + col, weight * (dy.get_as<T>(slot) - mean));
+      store_unaligned(to + col, load_unaligned<T>(to + col) + weight * (dy.get_as<T>(slot) - mean));
     }
   }
 
@@ -154,9 +153,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param x The logits, groups x rows x experts.
 /// @param weights The weights that the forward pass wrote, groups x rows x k. For k = 1 it may be
 ///   one row of them all.
-/// @param indices The experts that it wrote, of that shape. Each is a column of x, at most once in
-/// a
-///   row, or -1.
+/// @param indices The experts that it wrote, of that shape. Each is a column of x, or -1.
 /// @param dy The gradient of the loss by the weights, of their shape.
 /// @param dx Receives the gradient by the logits, of x's shape. It may be x.
 /// @special A slot that is left over has no effect, whatever dy holds there. A logit of -inf gets
