@@ -56,17 +56,23 @@ class loss_call : loss_scores, public score_call<T> {
                                     : integers_in(0, x.cols, "), or ignore_index");
     compensated_sum<double> weights{0, 0};
     may_have_padding_ = is_shard || options_.keep.present();
-    for (index number = 0; number < this->row_count(); ++number) {
-      const place at = place_of(number, x.rows);
-      const double target = line_of(targets_, at).get(0);
-      if (is_ignored(target)) continue;
-      this->expect("targets", target, classes, "row", number);
-      kept_ += 1;
-      const auto column = static_cast<index>(target);
-      add_exactly(weights.high, weights.low, weight_of(column));
-      may_have_padding_ = may_have_padding_ || line_of(x, at).get_as<T>(column) == -infinity<T>;
+    const bool is_weighted = options_.class_weight.present();
+    index kept = 0;
+    for (index group = 0; group < x.groups && x.rows > 0; ++group) {
+      const line listed = column_of(targets_, {group, 0}, 0);
+      for (index row = 0; row < x.rows; ++row) {
+        const double target = target_in(listed, row);
+        if (is_ignored(target)) continue;
+        this->expect("targets", target, classes, "row", group * x.rows + row);
+        ++kept;
+        const auto column = static_cast<index>(target);
+        if (is_weighted) add_exactly(weights.high, weights.low, weight_of(column));
+        if (!may_have_padding_ && line_of(x, {group, row}).get_as<T>(column) == -infinity<T>)
+          may_have_padding_ = true;
+      }
     }
-    divisor_ = value_of_sum(weights);
+    kept_ = static_cast<double>(kept);
+    divisor_ = is_weighted ? value_of_sum(weights) : kept_;
   }
 
   double weight_of(index column) const {
@@ -113,8 +119,9 @@ class loss_call : loss_scores, public score_call<T> {
           wide<T> penalty = 0.0;
           if (shape.active != 0) {
             const wide<T> found = loss(t);
-            shape.each_row(
-                [&](index row) { own.set(row, found[row]), penalty.set(row, t.penalty[row]); });
+            const wide_mask<T> is_found = wide<T>(indicator(lanes_of<T>(shape.active))) > 0.0;
+            own = select(is_found, found, own);
+            penalty = select(is_found, t.penalty, penalty);
           }
           report(losses_, shape, ((own + penalty) * weight + 0.0).rounded());
           total.add(
@@ -153,6 +160,12 @@ class loss_call : loss_scores, public score_call<T> {
       fail(this->kernel(), "%s is %s, which no loss takes", name, name_of(array.type));
   }
 
+  // The two usual types take no call, which shows on short rows.
+  static SOFTNORM_INLINE double target_in(const line& targets, index position) {
+    const bool is_usual = targets.type == element::i32 || targets.type == element::i64;
+    return is_usual ? static_cast<double>(targets.column(position)) : targets.get(position);
+  }
+
   bool is_ignored(double target) const {
     return target == static_cast<double>(options_.ignore_index);
   }
@@ -164,7 +177,7 @@ class loss_call : loss_scores, public score_call<T> {
   void find_targets(loss_tile<T>& t) const {
     row_set ignored = 0;
     t.shape.each_row([&](index row) {
-      const double target = line_of(targets_, t.shape.at(row)).get(0);
+      const double target = target_in(line_of(targets_, t.shape.at(row)), 0);
       const double column = target - static_cast<double>(options_.first_class);
       if (is_ignored(target)) {
         ignored |= row_bit(row);

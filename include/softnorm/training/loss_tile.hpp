@@ -122,7 +122,7 @@ class loss_tile {
     const wide<T> dx = dz * z.values_of(options_.scale) * slope;
     shape.each_row([&](index row) {
       if (at[row] >= 0 && scores.lane(row) > -infinity<T>)
-        shape.y.row(row).set(at[row], dx[row] + 0.0);
+        shape.y.row(row).template set_as<T>(at[row], dx[row] + 0.0);
     });
   }
 
