@@ -62,6 +62,15 @@ TEST_CASE_METHOD(problem, "a margin loss skips an ignored row", "[training][reci
   CHECK(cosface(x, {-100, -100}, dx) == 0);
 }
 
+TEST_CASE_METHOD(problem, "a margin loss shows an overflowed cosine, and does not throw",
+                 "[training][recipes]") {
+  for (const double overflowed : {std::nan(""), HUGE_VAL}) {
+    cosines[2] = overflowed;
+    CHECK(std::isnan(cosface(x, targets, dx)));
+    CHECK(std::isnan(arcface(x, targets, dx)));
+  }
+}
+
 TEST_CASE_METHOD(problem, "WCDAS", "[training][recipes]") {
   numbers w{0, -1, 1};
   numbers dw(3);
@@ -107,6 +116,32 @@ TEST_CASE_METHOD(problem, "MadaCos gives the median row's target the probability
   CHECK_THROWS_AS(madacos_setting_of(x, {2, -100}, 0.02), std::out_of_range);
 }
 
+TEST_CASE_METHOD(problem, "MadaCos at a median of 1, and in a batch with a NaN",
+                 "[training][recipes]") {
+  cosines[2] = cosines[3] = 1;
+  const double of_median = madacos(sn::row(x.data + 3, 3), {0},
+                                   madacos_setting_of(x, targets, 0.02), sn::row(dx.data, 3));
+  CHECK(std::abs(of_median + std::log(0.02)) < 1e-7);
+
+  cosines[2] = std::nan("");
+  CHECK(std::isnan(madacos(x, targets, madacos_setting_of(x, targets, 0.02), dx)));
+}
+
+TEST_CASE_METHOD(problem, "MCMI and masked softmax skip an ignored row", "[training][recipes]") {
+  numbers means{0, -1, -2, -3, 0, -1};
+  const auto first = [](matrix m) { return matrix(sn::row(m.data, 3)); };
+  const matrix log_means = sn::rows(means.data(), 2, 3);
+  const double alone = mcmi(first(x), {2}, first(log_means), 0.25, first(dx));
+  check([&] { return mcmi(x, {2, -100}, log_means, 0.25, dx); }, alone);
+  check(
+      [&] {
+        return masked_softmax(x, {2, -100}, {1, 0, 1}, 0, dx);
+      },
+      std::log(std::exp(0.3L) + 1 + std::exp(0.5L)) - 0.5L);
+  for (const int outside : {1, 3})
+    CHECK_THROWS_AS(masked_softmax(x, {2, outside}, {1, 0, 1}, 0, dx), std::out_of_range);
+}
+
 TEST_CASE("Partial FC keeps the targets, and draws the other classes evenly",
           "[training][recipes]") {
   sn::rng rng(3);
@@ -149,7 +184,7 @@ TEST_CASE("a soft token", "[training][recipes]") {
 }
 
 TEST_CASE("Delta-L's weights", "[training][recipes]") {
-  CHECK_CLOSE(delta_l({16, 81}, 0.75), {54.0L / 35, 16.0L / 35});
+  CHECK_CLOSE(delta_l({16, 81}, 100, 0.75), {0.27L / 35, 0.08L / 35});
 }
 
 TEST_CASE("recipes on the lengths of gradients", "[training][recipes]") {
