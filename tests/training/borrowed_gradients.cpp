@@ -69,8 +69,9 @@ TEST_CASE_METHOD(borrowing, "add_at scatters the gradient of the k best", "[trai
   const auto gate =
       output_of(k, [&](auto in, auto out) { sn::top_k_gate(in, out, columns, {scale}); });
   doubles y = gate();
-  sn::softmax_backward(matrix(y), matrix(dbest), matrix(y), {scale});
+  sn::softmax_backward(matrix(y), matrix(dbest), matrix(y));
   dx = scattered(y);
+  for (double& dz : dx) dz *= scale;
   CHECK_SLOPES(dx, x, dbest, gate);
 
   y = output_of(width, [&](auto in, auto out) { sn::softmax(in, out, {scale}); })();
@@ -101,7 +102,7 @@ TEST_CASE_METHOD(borrowing, "route_backward serves top_k_gate and softmax_top_k"
   }
 }
 
-TEST_CASE_METHOD(borrowing, "cross_entropy gives the gradient of log_softmax_at", "[training]") {
+TEST_CASE_METHOD(borrowing, "both ways to the gradient of log_softmax_at", "[training]") {
   const std::vector<int> targets{6, 0, 3};
   const doubles minus_dy{-0.5, 2, -1};
   doubles dx(x.size());
@@ -112,5 +113,16 @@ TEST_CASE_METHOD(borrowing, "cross_entropy gives the gradient of log_softmax_at"
   sn::cross_entropy(matrix(x), targets, o);
   CHECK_SLOPES(dx, x, {0.5, -2, 1}, output_of(1, [&](auto in, auto out) {
                  sn::log_softmax_at(in, targets, out, {scale});
+               }));
+
+  sn::score_options with_sink{scale};
+  with_sink.sink = 0.5;
+  doubles y = output_of(width, [&](auto in, auto out) { sn::log_softmax(in, out, with_sink); })();
+  doubles upstream{0.5, -2, 1};
+  dx = doubles(x.size());
+  sn::add_at(matrix(dx), sn::rows(targets.data(), height, 1), matrix(upstream));
+  sn::log_softmax_backward(matrix(y), matrix(dx), matrix(dx), {scale});
+  CHECK_SLOPES(dx, x, upstream, output_of(1, [&](auto in, auto out) {
+                 sn::log_softmax_at(in, targets, out, with_sink);
                }));
 }

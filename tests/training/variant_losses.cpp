@@ -73,6 +73,7 @@ TEMPLATE_TEST_CASE("soft_top_k_loss across a gap in which every tail underflows"
   }
   const T most = std::numeric_limits<T>::max();
   CHECK_CLOSE(of_last({most / 2, -most}, 1), {0.75L * most, 0.5, -0.5});
+  CHECK(of_last({most, most, -most}, 1).front() == std::numeric_limits<T>::infinity());
   CHECK_CLOSE(of_last({0, 5000}, 1), {0, 0, 0});
   // Where the k-th score ties with the next, the gap below them is not the threshold's.
   CHECK_CLOSE(of_last({5000, 5000, 0}, 1), {5000, 0.5, 0.5, -1});

@@ -51,10 +51,9 @@ SOFTNORM_BEGIN_PUBLIC
 /// @error Within 4 ULP before the bias. In `float`, a variance + eps between 0 and 1e-75 may count
 ///   as larger than it is.
 /// @gradient With the statistics frozen, three calls give it. Call `batch_norm()` without the
-/// weight
-///   and the bias. Give its result to `affine_backward()` as x, with the weight, `dweight` and
-///   `dbias` as columns of channels x 1. Then call `batch_norm()` on that dx, with a mean of 0 and
-///   no weight or bias. (`batch_norm_backward()` is for a batch's own statistics.)
+///   weight and the bias. Give its result to `affine_backward()` as x, with the weight, `dweight`
+///   and `dbias` as columns of channels x 1. Then call `batch_norm()` on that dx, with a mean of 0
+///   and no weight or bias. (`batch_norm_backward()` is for a batch's own statistics.)
 template <class Array>
 void batch_norm(const Array& x, const output_view& y, const input_view& mean,
                 const input_view& variance, any_real eps, const norm_options& o = {}) {

@@ -68,7 +68,9 @@ void logsumexp(const Array& x, const output_view& out, const score_options& o = 
 /// @also sink, logsumexp
 /// @special An excluded target gives -inf, and so does -1, which is the token of a failed draw.
 /// @error Within 8 ULP, near 0 too, and 1 ULP for a half type.
-/// @gradient `cross_entropy()` with `reduction::sum` and a `row_weight` of -dy.
+/// @gradient `add_at()` scatters dy into zeros, and `log_softmax_backward()` takes that with the
+///   whole row's `log_softmax`. Without a bias, a range or a sink, `cross_entropy()` does it in one
+///   call, with `reduction::sum`, an `ignore_index` of -1 and a `row_weight` of -dy.
 template <class Array>
 void log_softmax_at(const Array& x, const input_view& targets, const output_view& out,
                     const score_options& o = {}) {

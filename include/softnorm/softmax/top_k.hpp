@@ -171,8 +171,8 @@ void softmax_top_k(const Array& x, const output_view& probs, const output_view& 
 /// @special Slots past the live scores get 0 and the index -1. A live NaN makes every index -1, and
 ///   gives NaN to each slot that a live score would have filled.
 /// @error Within 8 ULP.
-/// @gradient `softmax_backward()` on the k weights, whose result `add_at()` scatters into zeros.
-///   Without score options, `route_backward()` does both.
+/// @gradient `softmax_backward()` without options on the k weights, whose result `add_at()`
+///   scatters into zeros, which gives dz. Without score options, `route_backward()` does both.
 template <class Array>
 void top_k_gate(const Array& x, const output_view& weights, const output_view& indices,
                 const score_options& o = {}) {

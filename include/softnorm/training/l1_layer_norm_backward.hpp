@@ -64,8 +64,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @use Training without squares in the norms
 /// @param constant The forward pass's constant, above 0.
 /// @special The sign is 0 where x equals its mean, as that is rounded. A constant row at eps = 0
-/// has
-///   the gradient 0.
+///   has the gradient 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void l1_layer_norm_backward(const Array& x, const input_view& dy, const output_view& dx,

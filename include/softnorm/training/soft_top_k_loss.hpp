@@ -114,7 +114,8 @@ SOFTNORM_BEGIN_PUBLIC
 ///   negative. It has x's shape, and a dimension of size 1 broadcasts.
 /// @param k A whole number, at least 1. Its authors take 5.
 /// @special A row without a live positive is padding. If k is at least the number of live classes,
-///   the loss and the gradient are 0. They are right where y itself underflows.
+///   the loss and the gradient are 0. They are right where y itself underflows. A positive that is
+///   further below the threshold than the largest finite value makes the loss +inf.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 double soft_top_k_loss(const Array& x, const operand_view& positives, const row_value& k,
