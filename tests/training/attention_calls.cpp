@@ -1,6 +1,7 @@
 // Attention's backward pass as a user calls it: against central differences of the forward pass,
 // in place, and with wrong arguments.
 #include <softnorm/training.hpp>
+#include <utility>
 
 #include "../support/refusals.hpp"
 #include "../support/scenario.hpp"
