@@ -38,22 +38,24 @@ class group_gradient_call : public channel_gradient_call<T> {
 
   SOFTNORM_NOINLINE void run(const group_run<T>& how, describer describe) const {
     if (how.write == nullptr && !is_given(how.totals[0]) && !is_given(how.totals[1])) return;
-    run_panels(how, 0, [&](const channel_panel<T>& panel) { run_panel(panel, how, describe); });
+    run_panels(how, false, [&](const channel_panel<T>& panel) { run_panel(panel, how, describe); });
   }
 
  protected:
   using term = gradient_term;
   static constexpr index lanes = vec<T>::size;
 
-  // With fewer positions than `few`, a panel is one group of several samples.
-  SOFTNORM_NOINLINE void run_panels(const group_run<T>& how, index few,
+  // With `joins_samples`, a panel of short channels is one group of several samples. Otherwise a
+  // panel has one sample, and only channels of one position become columns.
+  SOFTNORM_NOINLINE void run_panels(const group_run<T>& how, bool joins_samples,
                                     function_ref<void(const channel_panel<T>&)> work) const {
     if (groups_ == 0) return;
     const tensor& x = this->x();
     const index size = x.rows / groups_;
+    const index few = joins_samples ? few_summed_positions<T> : 2;
     // A lone row is summed as a row, so that its bits do not depend on where the next one lies.
     const channel_arrays arrays(x, this->dx_, this->dy_, size > 1 ? few : 0);
-    const bool is_short = arrays.row == matrix_row::sample;
+    const bool is_short = joins_samples && arrays.row == matrix_row::sample;
     index channels = is_short ? size : panel_width<T>;
     if (arrays.row == matrix_row::channel)
       channels = at_most(channels, tile_size<T> / at_least<index>(x.cols, 1));

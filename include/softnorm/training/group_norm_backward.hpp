@@ -19,7 +19,7 @@ class plain_group_gradient_call : group_gradient_call<T> {
     const auto no_terms = [](index /*first*/, index /*count*/, const row_terms<T, 4>& /*h*/) {
       return row_terms<T, 3>{{T{0}, T{0}, T{0}}};
     };
-    this->run_panels(how, few_summed_positions<T>, [&](const channel_panel<T>& panel) {
+    this->run_panels(how, true, [&](const channel_panel<T>& panel) {
       panel.arrays.row == matrix_row::sample ? write_short(panel)
                                              : this->run_panel(panel, how, no_terms);
     });
