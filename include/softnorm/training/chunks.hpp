@@ -40,20 +40,26 @@ SOFTNORM_INLINE wide<T> value_of_sum(const compensated_sum<wide<T>>& sum) {
 // The sum of one number for each row.
 class row_total {
  public:
+  explicit row_total(const row_chunks& chunks) : count_(chunks.count) {
+    for (index nth = 0; nth < count_; ++nth) chunks_[nth] = {0, 0};
+  }
+
   template <class T>
   void add(index chunk, const tile<T>& shape, const wide<T>& values) {
+    SOFTNORM_ASSERT(chunk < count_);
     for (index row = 0; row < shape.height(); ++row)
       add_exactly(chunks_[chunk].high, chunks_[chunk].low, values[row]);
   }
 
   double result() const {
     compensated_sum<double> all{0, 0};
-    for (const compensated_sum<double>& chunk : chunks_) all = all + chunk;
+    for (index nth = 0; nth < count_; ++nth) all = all + chunks_[nth];
     return value_of_sum(all);
   }
 
  private:
-  compensated_sum<double> chunks_[row_chunks::most] = {};
+  index count_;
+  compensated_sum<double> chunks_[row_chunks::most];
 };
 
 inline void refuse_team(const checked_call& call, const executor& threads) {

@@ -101,45 +101,44 @@ class loss_call : loss_scores, public score_call<T> {
     const double share = share_among(divisor_);
     const double penalty_share = share_among(kept_);
     const bool is_weighted = !equals(options_.row_weight, 1);
-    row_total total;
-    for_each_tile_in<T>(
-        row_chunks(this->x(), 1), plan, options_.executor, true, [&](tile<T>& shape, index chunk) {
-          loss_tile<T> t(shape, this->recipe());
-          const wide<T> weight = t.z.values_of(options_.row_weight);
-          t.share = weight * share;
-          t.penalty_share = weight * penalty_share;
-          if (targets_.present()) find_targets(t);
-          if (is_weighted) t.settle(shape.rows_where(weight == 0.0), 0);
-          if (may_have_padding_) t.settle(padding(t), 0);
-          if (is_cross_entropy_) t.sum_terms_early();
-          t.load();
-          if (targets_.present() && !is_cross_entropy_)
-            t.settle(is_excluded(t.target).bits(), infinity<double>);
-          wide<T> own = t.settled;
-          wide<T> penalty = 0.0;
-          if (shape.active != 0) {
-            const wide<T> found = loss(t);
-            const wide_mask<T> is_found = wide<T>(indicator(lanes_of<T>(shape.active))) > 0.0;
-            own = select(is_found, found, own);
-            penalty = select(is_found, t.penalty, penalty);
-          }
-          report(losses_, shape, ((own + penalty) * weight + 0.0).rounded());
-          total.add(
-              chunk, shape,
-              select(own == infinity<double>, share == 0 ? 0.0 : own * weight, own * t.share) +
-                  penalty * t.penalty_share);
-        });
+    const row_chunks chunks(this->x(), 1);
+    row_total total(chunks);
+    for_each_tile_in<T>(chunks, plan, options_.executor, true, [&](tile<T>& shape, index chunk) {
+      loss_tile<T> t(shape, this->recipe());
+      const wide<T> weight = t.z.values_of(options_.row_weight);
+      t.share = weight * share;
+      t.penalty_share = weight * penalty_share;
+      if (targets_.present()) find_targets(t);
+      if (is_weighted) t.settle(shape.rows_where(weight == 0.0), 0);
+      if (may_have_padding_) t.settle(padding(t), 0);
+      if (is_cross_entropy_) t.sum_terms_early();
+      t.load();
+      if (targets_.present() && !is_cross_entropy_)
+        t.settle(is_excluded(t.target).bits(), infinity<double>);
+      wide<T> own = t.settled;
+      wide<T> penalty = 0.0;
+      if (shape.active != 0) {
+        const wide<T> found = loss(t);
+        const wide_mask<T> is_found = wide<T>(indicator(lanes_of<T>(shape.active))) > 0.0;
+        own = select(is_found, found, own);
+        penalty = select(is_found, t.penalty, penalty);
+      }
+      report(losses_, shape, ((own + penalty) * weight + 0.0).rounded());
+      total.add(chunk, shape,
+                select(own == infinity<double>, share == 0 ? 0.0 : own * weight, own * t.share) +
+                    penalty * t.penalty_share);
+    });
     return total.result();
   }
 
   // The gradient is written already divided, perhaps over x, so a mean's divisor must come first.
   SOFTNORM_NOINLINE void count_rows(padding_finder<T> padding) {
-    row_total rows;
-    row_total weights;
-    row_total padded;
+    const row_chunks chunks(this->x(), 1);
+    row_total rows(chunks);
+    row_total weights(chunks);
+    row_total padded(chunks);
     for_each_tile_in<T>(
-        row_chunks(this->x(), 1), {this->x()}, options_.executor, true,
-        [&](tile<T>& shape, index chunk) {
+        chunks, {this->x()}, options_.executor, true, [&](tile<T>& shape, index chunk) {
           loss_tile<T> t(shape, this->recipe());
           if (targets_.present()) find_targets(t);
           const row_set empty = padding(t);

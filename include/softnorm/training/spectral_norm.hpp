@@ -119,7 +119,8 @@ struct spectral_norm_backward_kernel {
     const auto u_of = [&](const tile<T>& shape) {
       return shape.by_row([&](index row) { return line_of(column, shape.at(row)).get(0); });
     };
-    pair<row_total> totals;
+    const row_chunks chunks(w, 1);
+    pair<row_total> totals{row_total(chunks), row_total(chunks)};
     for_each_dot_product<T>(w, 1, v, o.executor,
                             [&](const tile<T>& shape, index chunk, const wide<T>& products) {
                               totals.first.add(chunk, shape, products * u_of(shape));
