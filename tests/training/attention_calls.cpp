@@ -204,6 +204,27 @@ TEST_CASE("dq may be q, out or dout, and the gradients may lie side by side",
   }
 }
 
+TEST_CASE("a lone key keeps all the weight under a saved logsumexp, however its score was rounded",
+          "[attention][training]") {
+  // These terms add up to 3 in turn, and to 6 if the first meets the third.
+  const floats q{1e8F, 3, -1e8F, 3}, k(4, 1), v{2}, dout{0.25F};
+  for (const int64_t queries : {1, 24, 25}) {
+    const auto size = static_cast<std::size_t>(queries);
+    floats out(size), logsumexp(size), dq(4 * size), dk(4), dv(1);
+    const auto for_each_query = [&](const floats& row) {
+      return sn::view(row.data(), {1, queries, static_cast<int64_t>(row.size())}, {0, 0, 1});
+    };
+    const auto outs = sn::rows(out.data(), queries, 1);
+    sn::attention_options o;
+    o.logsumexp = logsumexp;
+    sn::attention(for_each_query(q), k, v, outs, o);
+    sn::attention_backward(for_each_query(q), k, v, outs, for_each_query(dout),
+                           sn::rows(dq.data(), queries, 4), dk, dv, o);
+    INFO(queries << " queries");
+    CHECK_CLOSE(dv, reals{0.25L * static_cast<real>(queries)}, 4);
+  }
+}
+
 TEST_CASE("keys that no head reads get a gradient of 0", "[attention][training]") {
   const floats values = ramp(8);
   floats dk(8, 42), dv(8, 42);
@@ -248,6 +269,10 @@ TEST_CASE_METHOD(fixture, "attention_backward refuses what has no gradient, and 
   REFUSES("dout is 1 x 2 x 2", sn::attention_backward(q, kv, kv, q, kv, dq, dk, dv));
   REFUSES("dq is 1 x 2 x 2", sn::attention_backward(q, kv, kv, q, q, dk, dk, dv));
   REFUSES("dv is 1 x 1 x 2", sn::attention_backward(q, kv, kv, q, q, dq, dk, spare));
+  REFUSES("dout cannot be repeating",
+          sn::attention_backward(q, kv, kv, q, sn::repeating(q), dq, dk, dv));
+  REFUSES("dk cannot be repeating",
+          sn::attention_backward(q, kv, kv, q, q, dq, sn::repeating(dk), dv));
   REFUSES("overlaps dk", sn::attention_backward(q, kv, kv, q, q, dq, dk, dk));
   REFUSES("overlaps k", sn::attention_backward(q, dk, kv, q, q, dq, dk, dv));
   REFUSES("logsumexp is 1 x 1 x 3", o.logsumexp = few; with(softmax));

@@ -71,11 +71,9 @@ TEST_CASE("each weighting's gradient is its row kernel's between the products",
 TEST_CASE("attention_backward with many panels, many blocks, many heads or wide heads",
           "[attention][training]") {
   chooser choose(1);
-  const std::pair<dimensions, lengths> shapes[] = {{{4, 1, 3, 2}, {450, 20}},
-                                                   {{1, 1, 2, 3}, {7, 4500}},
-                                                   {{1, 1, 2, 2}, {300, 300}},
-                                                   {{200, 1, 3, 3}, {2, 9}},
-                                                   {{2, 1, 576, 512}, {4, 70}}};
+  const std::pair<dimensions, lengths> shapes[] = {
+      {{4, 1, 3, 2}, {450, 20}},  {{1, 1, 2, 3}, {7, 4500}}, {{1, 1, 1, 1}, {25, 4200}},
+      {{1, 1, 2, 2}, {300, 300}}, {{200, 1, 3, 3}, {2, 9}},  {{2, 1, 576, 512}, {4, 70}}};
   for (const auto& [size, tokens] : shapes) {
     for (const method* used : {&softmax(), &method_named("stablemax_backward")}) {
       problem p = plain_problem(size, {tokens}, f32, choose, true);
@@ -232,6 +230,22 @@ TEST_CASE("attention_backward's work does not grow as queries x keys, and never 
       }
     }
   }
+}
+
+TEST_CASE("attention_backward's work for a learned bias also serves a single query",
+          "[attention][training]") {
+  constexpr int64_t heads = 128, keys = 500;
+  std::vector<float> bias(heads * 2 * keys), dbias(bias.size());
+  const float one = 0;
+  const auto size_for = [&](int64_t queries) {
+    sn::attention_options o;
+    o.bias = sn::view(bias.data(), {heads, queries, keys});
+    o.dbias = sn::view(dbias.data(), {heads, queries, keys});
+    const auto cache = sn::view(&one, {heads, keys, 8}, {0, 0, 0});
+    return sn::attention_backward_work_size(sn::view(&one, {heads, queries, 8}, {0, 0, 0}), cache,
+                                            cache, sn::weighting::softmax(), o);
+  };
+  CHECK(size_for(1) <= size_for(2));
 }
 
 TEST_CASE("attention_backward stays within its work, and then uses no heap",

@@ -63,6 +63,33 @@ class cache_reader {
     upcoming_.lines_a_tile = lines_a_tile_;
   }
 
+  // A block as the right factor of `add_values`.
+  SOFTNORM_INLINE row_table for_sums(index head, interval keys) {
+    return part_.cuts->packs ? copied_rows(head, keys) : rows(head, keys);
+  }
+
+  // A block as the right factor of `dot`. If it is packed, that is into `to`, whose rows are at
+  // `to_rows`.
+  SOFTNORM_INLINE row_table for_dots(index head, interval keys, matrix<T> to,
+                                     const char* const* to_rows) {
+    return part_.cuts->packs ? transposed(head, keys, to, to_rows) : rows(head, keys);
+  }
+
+  // Writes the scaled dot product of each row of a strip with each of `keys`, which are whole
+  // registers. The strip's rows have zeros up to the end of their last register.
+  SOFTNORM_INLINE void dot(matrix<T> strip, index height, const T* scales, const row_table& block,
+                           interval keys, matrix<T> to) const {
+    const bool packs = part_.cuts->packs;
+    const index depth = packs ? array_.cols : round_up(array_.cols, lanes);
+    const strip_product<T> product{strip, block, depth, to, product_use::scaled_copy, scales};
+    if (packs) {
+      multiply(product, height, keys);
+    } else {
+      multiply_by_rows(product, height, keys);
+    }
+  }
+
+ private:
   // The rows of a block's keys, numbered from its start. They are read in place if they can be.
   // The last register of keys is filled with rows that are safe to read.
   row_table rows(index head, interval keys) {
@@ -104,7 +131,6 @@ class cache_reader {
     return {to_rows, element_of<T>, 0, &upcoming_};
   }
 
- private:
   index block_of(interval keys) const { return keys.begin / part_.cuts->block * part_.cuts->block; }
 
   row_table in_place(index head, interval keys) {

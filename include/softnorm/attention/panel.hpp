@@ -160,9 +160,7 @@ class panel {
   }
 
   const row_table& values() {
-    if (v_.rows == nullptr)
-      v_ = part.cuts->packs ? values_.copied_rows(key_head_, block_)
-                            : values_.rows(key_head_, block_);
+    if (v_.rows == nullptr) v_ = values_.for_sums(key_head_, block_);
     return v_;
   }
 
@@ -196,20 +194,10 @@ class panel {
   }
 
   SOFTNORM_INLINE void multiply_keys(interval strip, interval keys, matrix<T> z) {
-    const bool packs = part.cuts->packs;
     if (k_.rows == nullptr)
-      k_ = packs
-               ? keys_.transposed(key_head_, block_, memory.transposed_keys, memory.transposed_rows)
-               : keys_.rows(key_head_, block_);
-    const index depth = packs ? call.q.cols : round_up(call.q.cols, lanes);
-    const strip_product<T> product{
-        memory.queries.from(strip.begin), k_, depth, z, product_use::scaled_copy,
-        memory.scales + strip.begin};
-    if (packs) {
-      multiply(product, strip.size(), keys);
-    } else {
-      multiply_by_rows(product, strip.size(), keys);
-    }
+      k_ = keys_.for_dots(key_head_, block_, memory.transposed_keys, memory.transposed_rows);
+    keys_.dot(memory.queries.from(strip.begin), strip.size(), memory.scales + strip.begin, k_, keys,
+              z);
   }
 
   // The steps that follow the scale. A live score that overflows downwards stays live.

@@ -149,7 +149,7 @@ class piece_plan {
   grid grid_of(const sequence& of, bool by_segments) const {
     const index group = call_.group;
     const index queries = of.queries.size();
-    const key_cuts& cuts = group * queries <= most_in_place_rows ? in_place_cuts : packed_;
+    const key_cuts& cuts = cuts_for(group * queries, packed_);
     const index heads = divide_up(group, divide_up(group, height_));
     const index most = height_ / heads;
     const index even = divide_up(queries, divide_up(at_least<index>(queries, 1), most));

@@ -33,6 +33,12 @@ inline constexpr index most_terms = 128;
 // eighth longer, for its sums across the lanes.
 inline constexpr index most_in_place_rows = 24;
 
+// For a key head that so many `rows` of q read. The backward pass chooses as the forward pass did,
+// so its scores have the bits that a saved logsumexp was made of.
+inline const key_cuts& cuts_for(index rows, const key_cuts& packed) {
+  return rows <= most_in_place_rows ? in_place_cuts : packed;
+}
+
 // A *panel* is the queries that pass over the keys together, and so share the cost of packing. They
 // and their sums should take half of a small L2 cache.
 inline constexpr index panel_bytes = index{256} << 10U;

@@ -323,7 +323,8 @@ SOFTNORM_API softnorm_status softnorm_gumbel_activation_backward(
 
 /// The backward pass of `attention` with a softmax, given the options that it had. It makes the
 /// weights w again, a block at a time: dv = w^T dout, dz = w (dout v^T - dout.out), and dq and dk
-/// follow from dz. It is faster if `logsumexp` holds what the forward pass wrote there.
+/// follow from dz. It is faster if `logsumexp` holds what the forward pass wrote there, unless that
+/// is in a half type, which is too coarse to be used.
 SOFTNORM_API softnorm_status softnorm_attention_backward(softnorm_array q, softnorm_array k,
                                                          softnorm_array v, softnorm_array out,
                                                          softnorm_array dout, softnorm_array dq,

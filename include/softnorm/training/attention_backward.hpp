@@ -43,7 +43,8 @@ SOFTNORM_BEGIN_PUBLIC
 
 /// The backward pass of `attention` with a softmax, given the options that it had. It makes the
 /// weights w again, a block at a time: dv = w^T dout, dz = w (dout v^T - dout.out), and dq and dk
-/// follow from dz. It is faster if `logsumexp` holds what the forward pass wrote there.
+/// follow from dz. It is faster if `logsumexp` holds what the forward pass wrote there, unless that
+/// is in a half type, which is too coarse to be used.
 /// @use Training a transformer, in memory that does not grow as queries x keys
 /// @param k The keys, key heads x keys x d. They may not be an 8-bit view, nor lie in pages.
 /// @param v The values, key heads x keys x dv, likewise.
@@ -54,8 +55,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param dv Receives the gradient by v, of its shape.
 /// @refuses dparameter, dsecond_parameter
 /// @special A query with nothing live, and a key that no query sees, get zeros. They have no
-/// effect,
-///   whatever the arrays hold for them. The call refuses a `team_member`.
+///   effect, whatever q, k, v and dout hold for them. The call refuses a `team_member`.
 /// @error docs/numerics.md has the bound.
 template <class Array>
 void attention_backward(const Array& q, const input_view& k, const input_view& v,

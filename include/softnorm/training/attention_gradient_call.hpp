@@ -59,6 +59,7 @@ class attention_gradient_call : public attention_call<T>, public attention_gradi
   void check_arrays() {
     const input& queries = this->q;
     const auto reads_result = [&](const char* name, const tensor& array) {
+      this->refuse_repeating(name, array);
       this->expect_shape(name, array, queries.groups, queries.rows, this->v.cols);
       this->uses(name, array, false);
     };
@@ -66,6 +67,7 @@ class attention_gradient_call : public attention_call<T>, public attention_gradi
                                     const tensor& gradient) {
       if (is_quantized(array.type))
         fail(this->kernel(), "%s is an 8-bit view, which has no gradient", name);
+      this->refuse_repeating(its_name, gradient);
       this->expect_shape(its_name, gradient, array.groups, array.rows, array.cols);
       this->uses(its_name, gradient, true);
     };

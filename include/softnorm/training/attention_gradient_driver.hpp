@@ -13,10 +13,10 @@ class key_head_panels {
   const sequence of;
   const index key_head;
 
-  key_head_panels(const sequence& own, index head, index group, const key_cuts& cuts)
+  key_head_panels(const sequence& own, index head, index group, const key_cuts& packed)
       : of(own),
         key_head(head),
-        cuts_(cuts),
+        cuts_(cuts_for(group * own.queries.size(), packed)),
         group_(group),
         head_parts_(divide_up(group, gradient_panel_height)),
         heads_(at_least<index>(divide_up(group, at_least<index>(head_parts_, 1)), 1)) {}
@@ -171,12 +171,11 @@ class attention_gradient_driver {
   }
 
   SOFTNORM_NOINLINE void write_keys(const key_head_panels& panels, const long_sums<T>& sums) const {
-    for (index key = 0; key < panels.of.keys; ++key) {
-      const place at{panels.key_head, panels.of.first_key + key};
-      T* own = sums.finish(key);
-      write_sums(own, T{1}, call_.dk, at, call_.o.accumulate);
-      write_sums(own + sizes_.depth, T{1}, call_.dv, at, call_.o.accumulate);
-    }
+    const index keys = panels.of.keys;
+    const place first{panels.key_head, panels.of.first_key};
+    const matrix<T> all = sums.finish(keys);
+    write_sums(all, keys, call_.dk, first, call_.o.accumulate);
+    write_sums(all.from(0, sizes_.depth), keys, call_.dv, first, call_.o.accumulate);
   }
 
   // A packed batch need not start at the first row of k, or end at its last.

@@ -16,12 +16,13 @@ class gradient_panel {
                  const piece& part, const gradient_memory<T>& memory)
       : call_(call),
         sizes_(sizes),
+        cuts_(*part.cuts),
         memory_(memory),
         panel_(call, part, memory),
         keys_(call.k, call.sequences, part, memory.key_rows, panel_.tiles_of(2 * sizes.depth)),
-        values_(call.v, call.sequences, part, memory.values, panel_.tiles_of(sizes.packed.block)),
+        values_(call.v, call.sequences, part, memory.values, panel_.tiles_of(cuts_.block)),
         idle_(prefetcher_of(nullptr, 0, 0, memory.idle_runs)),
-        dq_(memory.dq_sums, panel_.height, sizes.depth, part.of.keys / sizes.packed.block + 1) {}
+        dq_(memory.dq_sums, panel_.height, sizes.depth, part.of.keys / cuts_.block + 1) {}
 
   // Its keys are those whose sums the panel may change.
   panel_extent extent() const { return {rounded_out(panel_.span, lanes), panel_.height}; }
@@ -29,7 +30,7 @@ class gradient_panel {
   // Writes its rows of dq, and adds one term to the sums of dk and dv.
   SOFTNORM_NOINLINE void run(matrix<T> key_sums) {
     load_rows();
-    const auto each_block = [&](auto visit) { each_cut(panel_.span, sizes_.packed.block, visit); };
+    const auto each_block = [&](auto visit) { each_cut(panel_.span, cuts_.block, visit); };
     if (sizes_.streams) softmax_gradient<T>::prepare(call_, panel_, memory_);
     each_block([&](interval block) {
       score(block);
@@ -44,13 +45,9 @@ class gradient_panel {
 
  private:
   // The first key of a block, and its first column in the matrices of what is held.
-  index start_of(interval block) const {
-    return block.begin / sizes_.packed.block * sizes_.packed.block;
-  }
+  index start_of(interval block) const { return block.begin / cuts_.block * cuts_.block; }
   index held_at(interval block) const { return sizes_.holds_rows ? start_of(block) : 0; }
-  interval* live_in(interval block) const {
-    return memory_.live[held_at(block) / sizes_.packed.block];
-  }
+  interval* live_in(interval block) const { return memory_.live[held_at(block) / cuts_.block]; }
   index key_head() const { return panel_.part.key_heads.begin; }
 
   void enter(cache_reader<T>& reader, interval block) const {
@@ -58,14 +55,17 @@ class gradient_panel {
     reader.enter(block);
   }
 
+  // A row as long as q's. Adding 0 keeps a negative scale from making -0 of a gradient of 0.
+  SOFTNORM_INLINE void scale_row(const T* from, T scale, T* to) const {
+    for (index col = 0; col < sizes_.depth; col += lanes)
+      fma(vec<T>::load(from + col), scale, T{0}).store(to + col);
+  }
+
   void load_rows() const {
     panel_.load_queries();
     for (index nth = 0; nth < panel_.height; ++nth) {
       read_padded(line_of(call_.dout, memory_.rows[nth].at), call_.v.cols, memory_.douts[nth]);
-      for (index col = 0; col < sizes_.depth; col += lanes) {
-        (vec<T>::load(memory_.queries[nth] + col) * memory_.scales[nth])
-            .store(memory_.scaled_queries[nth] + col);
-      }
+      scale_row(memory_.queries[nth], memory_.scales[nth], memory_.scaled_queries[nth]);
     }
     memory_.douts.list(panel_.height);
     memory_.scaled_queries.list(panel_.height);
@@ -86,11 +86,9 @@ class gradient_panel {
       const interval own = rounded_out(panel_.score(strip, z, &capped), lanes);
       if (own.size() > 0) {
         if (v.rows == nullptr)
-          v = values_.transposed(key_head(), block, memory_.transposed_values,
-                                 memory_.transposed_values.addresses);
-        multiply<T>({memory_.douts.from(strip.begin), v, call_.v.cols, dweights,
-                     product_use::scaled_copy, ones},
-                    strip.size(), own);
+          v = values_.for_dots(key_head(), block, memory_.transposed_values,
+                               memory_.transposed_values.addresses);
+        values_.dot(memory_.douts.from(strip.begin), strip.size(), ones, v, own, dweights);
       }
       if (sizes_.streams) {
         softmax_gradient<T>::differentiate(memory_.softmax_rows + strip.begin, strip.size(), own, z,
@@ -116,8 +114,8 @@ class gradient_panel {
     const matrix<T> dproducts =
         sizes_.has_cap ? through_cap(col, any_live) : memory_.dweights.from(0, col);
     enter(keys_, block);
-    const row_table k = keys_.copied_rows(key_head(), block);
-    each_strip(panel_.height, sizes_.packed, [&](interval strip) {
+    const row_table k = keys_.for_sums(key_head(), block);
+    each_strip(panel_.height, cuts_, [&](interval strip) {
       add_values(dproducts.from(strip.begin), strip.size(), k, live[strip.begin], {0, sizes_.depth},
                  dq_.recent.from(strip.begin));
     });
@@ -164,22 +162,25 @@ class gradient_panel {
   }
 
   void write_dq() const {
+    const matrix<T> all = dq_.finish(panel_.height);
     for (index nth = 0; nth < panel_.height; ++nth) {
-      T* sums = dq_.finish(nth);
+      T* sums = all[nth];
       if (call_.dvalues[learned_scale].is_wanted()) {
         memory_.shares[learned_scale][nth] =
             sum_of_products(sums, memory_.queries[nth], sizes_.depth);
       }
-      write_sums(sums, memory_.scales[nth], call_.dq, memory_.rows[nth].at, call_.o.accumulate);
+      scale_row(sums, memory_.scales[nth], sums);
+      write_sums(all.from(nth), 1, call_.dq, memory_.rows[nth].at, call_.o.accumulate);
     }
   }
 
   const attention_gradient_call<T>& call_;
   const gradient_sizes<T>& sizes_;
+  const key_cuts& cuts_;
   const gradient_memory<T>& memory_;
   panel<T> panel_;
-  cache_reader<T> keys_;    // by rows, where the panel has them transposed
-  cache_reader<T> values_;  // transposed
+  cache_reader<T> keys_;  // for dq, where the panel has its own for the scores
+  cache_reader<T> values_;
   prefetcher idle_;
   long_sums<T> dq_;
 };

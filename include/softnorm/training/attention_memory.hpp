@@ -25,7 +25,7 @@ struct gradient_sizes : attention_sizes<T> {
   bool holds_rows;  // a panel's scores are kept for all its keys, and not only for one block
   bool has_cap;
   bool streams;
-  index lost_count;
+  index bias_room;
 
   explicit gradient_sizes(const attention_call<T>& call)
       : attention_sizes<T>(call, false),
@@ -33,7 +33,7 @@ struct gradient_sizes : attention_sizes<T> {
         holds_rows(!call.streams() || call.o.dbias.present()),
         has_cap(call.o.softcap != 0),
         streams(call.streams()),
-        lost_count(bias_gradient<T>(call.o.dbias).lost_count()) {
+        bias_room(bias_gradient<T>::room_for(call.o.dbias)) {
     this->height = at_most(this->rows, gradient_panel_height);
   }
 
@@ -103,7 +103,7 @@ struct gradient_memory : worker_memory<T> {
         dweights(by_keys(memory, sizes, true)),
         capped(by_keys(memory, sizes, sizes.has_cap)),
         scores(by_keys(memory, sizes, !sizes.streams)),
-        live(memory.take_matrix<interval>(divide_up(sizes.held_keys(), sizes.packed.block),
+        live(memory.take_matrix<interval>(divide_up(sizes.held_keys(), in_place_cuts.block),
                                           sizes.height)) {}
 
  private:
@@ -123,7 +123,7 @@ struct gradient_workspace {
       : workers(memory, sizes, sizes.workers),
         shared_key_sums(sizes.workers > 1 ? sizes.key_sums_in(memory) : matrix<T>{}),
         shares(memory.take_matrix<T>(learned_count, sizes.rows)),
-        lost_of_bias(memory.take<T>(sizes.lost_count)) {}
+        lost_of_bias(memory.take<T>(sizes.bias_room)) {}
 
   static std::size_t bytes_for(const checked_call& call, const gradient_sizes<T>& sizes) {
     arena memory;

@@ -84,8 +84,9 @@ class bias_gradient {
   bool is_wanted() const { return out_.present() && !is_empty(out_); }
   index groups() const { return out_.groups; }
 
-  // How many values `start` needs room for.
-  index lost_count() const { return elements_.rows == 1 ? elements_.groups * elements_.cols : 0; }
+  // How many values `start` needs room for. A bias with a row for each query needs none, but the
+  // same work must serve it with one query, and that row is shared.
+  static index room_for(const tensor& out) { return out.groups * (out.rows + out.cols); }
 
   void start(T* room, bool accumulate) {
     lost_ = room;
@@ -111,6 +112,8 @@ class bias_gradient {
   }
 
  private:
+  index lost_count() const { return elements_.rows == 1 ? elements_.groups * elements_.cols : 0; }
+
   SOFTNORM_NOINLINE SOFTNORM_FLATTEN void add_run(place at, interval cols, row_pointer<T> terms,
                                                   T factor) const {
     T sums[most_terms];

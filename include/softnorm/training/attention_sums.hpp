@@ -15,6 +15,13 @@ SOFTNORM_INLINE void carry(vec<T>& high, vec<T>& low) {
   low = zero_where(either_nan(lost, lost), lost);  // what an infinite sum lost is NaN
 }
 
+// to += from, for the registers that hold `cols` values.
+template <class T>
+SOFTNORM_INLINE void add_registers(const T* from, index cols, T* to) {
+  for (index col = 0; col < cols; col += vec<T>::size)
+    (vec<T>::load(to + col) + vec<T>::load(from + col)).store(to + col);
+}
+
 template <class T>
 SOFTNORM_NOINLINE void clear_rows(matrix<T> all, interval rows) {
   fill_array(all[rows.begin], rows.size() * all.pitch, T{0});
@@ -48,23 +55,20 @@ class long_sums {
   // Adds the `rows` of a term that another thread made.
   SOFTNORM_NOINLINE void add_term(matrix<T> term, interval rows, interval own) {
     const interval both = overlap(rows, own);
-    for (index row = both.begin; row < both.end; ++row) add_row(term[row], recent[row]);
+    for (index row = both.begin; row < both.end; ++row)
+      add_registers(term[row], cols_, recent[row]);
     count_term(rows, own);
   }
 
-  // Call once for a row, after the last term.
-  T* finish(index row) const {
-    if (carries_) add_row(earlier_[row], recent[row]);
-    return recent[row];
+  // Call once, after the last term. The sums are the first `height` rows of the result.
+  matrix<T> finish(index height) const {
+    for (index row = 0; row < height && carries_; ++row)
+      add_registers(earlier_[row], cols_, recent[row]);
+    return recent;
   }
 
  private:
   static constexpr index terms_in_turn = 16;
-
-  SOFTNORM_INLINE void add_row(const T* from, T* to) const {
-    for (index col = 0; col < cols_; col += vec<T>::size)
-      (vec<T>::load(to + col) + vec<T>::load(from + col)).store(to + col);
-  }
 
   SOFTNORM_NOINLINE void carry_rows(interval rows) const {
     for (index row = rows.begin; row < rows.end; ++row) {
@@ -85,22 +89,31 @@ class long_sums {
   interval uncarried_{0, 0};
 };
 
-// Writes `factor` times a row of sums, which fills whole registers and is overwritten, to a row of
-// a gradient.
+// Adds `cols` values to a row of sums, which fills whole registers.
 template <class T>
-SOFTNORM_NOINLINE void write_sums(T* sums, T factor, const tensor& gradient, place at,
-                                  bool accumulate) {
-  const line to = line_of(gradient, at);
-  each_cut({0, gradient.cols}, most_terms, [&](interval some) {
-    T before[most_terms];
-    T* own = sums + some.begin;
-    if (accumulate) read_padded(to.from(some.begin), some.size(), before);
-    for (index col = 0; col < some.size(); col += vec<T>::size) {
-      const vec<T> earlier = accumulate ? vec<T>::load(before + col) : T{0};
-      fma(vec<T>::load(own + col), factor, earlier).store(own + col);
-    }
-    write_line(own, some.size(), to.from(some.begin));
+SOFTNORM_NOINLINE void add_line(const line& from, index cols, T* sums) {
+  each_cut({0, cols}, most_terms, [&](interval some) SOFTNORM_LAMBDA {
+    T values[most_terms];
+    read_padded(from.from(some.begin), some.size(), values);
+    add_registers(values, some.size(), sums + some.begin);
   });
+}
+
+// Writes `count` rows of sums, which fill whole registers and may be overwritten, to the rows of a
+// gradient from `first` on.
+template <class T>
+SOFTNORM_NOINLINE void write_sums(matrix<T> sums, index count, const tensor& gradient, place first,
+                                  bool accumulate) {
+  const index cols = gradient.cols;
+  for (index row = 0; row < count; ++row) {
+    const line to = line_of(gradient, {first.group, first.row + row});
+    if (accumulate) add_line(to, cols, sums[row]);
+    if (T* values = to.as_array<T>(cols); values != nullptr && cols % vec<T>::size == 0) {
+      copy_registers(sums[row], {0, cols}, values);
+    } else {
+      write_line(sums[row], cols, to);
+    }
+  }
 }
 
 // The sum of a b over `cols`, which are whole registers. Where a is 0, b may hold anything.
