@@ -25,6 +25,11 @@ void backwards(void* /*pool*/, int64_t count, softnorm_task task, const void* co
 
 }  // namespace
 
+bool is_summed_by_head(const std::string& name) {
+  return is_among(name, "dweight dbias dsink dalpha ds db dshift dscale dgain dtop doffset") ||
+         is_among(name, "dparameter dsecond_parameter");
+}
+
 // Makes each argument from its type and its name.
 class arguments {
  public:
@@ -33,7 +38,9 @@ class arguments {
   std::set<std::string> options;
   std::vector<std::string> absent;  // the arrays among the parameters
 
-  arguments(const kernel& called, chooser& choose, const emptiness& empty)
+  std::string making;  // the name of the parameter or option
+
+  arguments(const kernel& called, chooser& choose, const emptiness& empty, folding fold)
       : chosen(called),
         real_type(choose.among<softnorm_dtype>(
             {SOFTNORM_F32, SOFTNORM_F32, SOFTNORM_F64, SOFTNORM_F64, SOFTNORM_BF16})),
@@ -42,7 +49,12 @@ class arguments {
         rows_(choose.among<int64_t>({1, 1, 2, 4, 18})),
         cols_(choose.among<int64_t>({3, 5, 5, 32, 67})),
         best_(1 + choose.below(3)),
-        zero_strides_(empty.zero_strides) {
+        zero_strides_(empty.zero_strides),
+        fold_(fold) {
+    if (is_folded()) {
+      groups_ = folded_samples * folded_heads;
+      rows_ = choose.among<int64_t>({1, 1, 2, 3});
+    }
     if (empty.dimension == &shape::groups) groups_ = 0;
     if (empty.dimension == &shape::rows) rows_ = 0;
     if (empty.dimension == &shape::cols) cols_ = 0;
@@ -68,6 +80,7 @@ class arguments {
   }
 
   void make(const std::string& name, softnorm_value& value) {
+    if (is_folded()) return make_for_each_head(name, value);
     double number = 0;
     make(name, number);
     value = softnorm_number(number);
@@ -85,7 +98,7 @@ class arguments {
   }
 
   void make(const std::string& /*name*/, softnorm_executor& threads) {
-    threads = choose_.one_in(4)
+    threads = !is_folded() && choose_.one_in(4)
                   ? softnorm_team_member(choose_.below(3), 2)
                   : softnorm_pool(choose_.below(4), is_wild() ? nullptr : &backwards, nullptr);
   }
@@ -145,6 +158,7 @@ class arguments {
 
   void make(const std::string& name, softnorm_array& array) {
     const auto [size, type] = usual_for(name);
+    if (is_folded() && is_of_each_head(name)) return make_for_each_head(name, size, type, array);
     array = is_wild() ? wild(size, type)
                       : filled(size, type, name == "codes" || name == "draws" ? 0.25 : 1);
     if (chosen.parameters[0] == name && real_type != SOFTNORM_F64 && choose_.one_in(8))
@@ -167,11 +181,13 @@ class arguments {
 #undef TRAINING_KERNEL
 
   std::deque<std::vector<char>> memory;
+  std::vector<std::string> owners;  // of each piece of `memory`
 
  private:
   static constexpr int64_t most_rows = 36;
 
-  bool is_wild() { return choose_.one_in(40); }
+  bool is_folded() const { return fold_ != folding::none; }
+  bool is_wild() { return !is_folded() && choose_.one_in(40); }
   softnorm_dtype any_type() { return static_cast<softnorm_dtype>(choose_.below(17)); }
   softnorm_dtype compute_type() const {
     return real_type == SOFTNORM_F64 ? real_type : softnorm_dtype{SOFTNORM_F32};
@@ -182,7 +198,48 @@ class arguments {
       array.group_stride = array.row_stride = array.col_stride = 0;
   }
 
-  void* room(std::size_t bytes) { return memory.emplace_back(bytes).data(); }
+  void* room(std::size_t bytes) {
+    owners.push_back(making);
+    return memory.emplace_back(bytes).data();
+  }
+
+  bool is_of_each_head(const std::string& name) const {
+    const auto in = [&](const char* part) { return chosen.name.find(part) != std::string::npos; };
+    if (name == "logsumexp") return in("inverted");
+    if (name == "indices" || name == "values") return in("add_at");
+    return is_summed_by_head(name) ||
+           is_among(name, "weight bias keep class_weight positives selection_bias alpha offsets") ||
+           is_among(name, "active history key_sum mean_value");
+  }
+
+  void make_for_each_head(const std::string& name, softnorm_value& value) {
+    auto* each = static_cast<double*>(room(static_cast<std::size_t>(groups_) * sizeof(double)));
+    for (int64_t head = 0; head < folded_heads; ++head) make(name, each[head]);
+    const bool repeats = fold_ == folding::repeating;
+    for (int64_t group = folded_heads; group < groups_; ++group)
+      each[group] = repeats ? std::nan("") : each[group - folded_heads];
+    value = repeats ? softnorm_repeating(each, SOFTNORM_F64, folded_heads)
+                    : softnorm_per_group(each, SOFTNORM_F64, groups_);
+  }
+
+  // Other values follow the entries that repeat, so a kernel that reads on gets a wrong result.
+  void make_for_each_head(const std::string& name, shape size, softnorm_dtype type,
+                          softnorm_array& array) {
+    const bool is_sum = is_summed_by_head(name);
+    const bool is_weight = is_among(name, "weight bias dweight dbias");
+    if (is_weight && chosen.parameters[0] != "q") size = {1, 1, cols_};
+    array = filled({groups_, size.rows, size.cols}, type, is_sum ? 0 : 1);
+    if (fold_ == folding::repeating) {
+      array.groups = folded_heads;
+      if (is_sum && !is_weight && size.cols == 1)
+        array = softnorm_row(array.data, type, folded_heads);
+      array = softnorm_repeating_array(array);
+      return;
+    }
+    std::vector<char>& bytes = memory.back();
+    const std::size_t period = bytes.size() / folded_samples;
+    for (std::size_t i = period; i < bytes.size(); ++i) bytes[i] = bytes[i - period];
+  }
 
   template <class Field>
   void maybe(const std::string& parameter, const std::string& name, Field& field) {
@@ -190,8 +247,10 @@ class arguments {
         parameter != "o" || std::count(chosen.accepted.begin(), chosen.accepted.end(), name) != 0;
     const bool is_needed = is_accepted && ((name == "work" && chosen.parameters[0] != "q") ||
                                            (parameter != "o" && name != "top"));
+    if (is_folded() && !is_accepted) return;
     if (is_needed ? choose_.one_in(8) : !choose_.one_in(is_accepted ? 3 : 30)) return;
     const Field before = field;
+    making = name;
     make(name, field);
     if (parameter == "o" && differ(field, before)) options.insert(name);
   }
@@ -271,8 +330,9 @@ class arguments {
     };
     const bool is_rough = is_wild();
     const auto number = [&] {
-      return is_rough ? choose_.among<double>({0, -1, 3e38, HUGE_VAL, -HUGE_VAL, std::nan("")})
-                      : level;
+      return is_rough      ? choose_.among<double>({0, -1, 3e38, HUGE_VAL, -HUGE_VAL, std::nan("")})
+             : is_folded() ? level * static_cast<double>(1 + choose_.below(64)) / 64
+                           : level;
     };
     const auto half = [&] { return sn::bf16(static_cast<float>(number())).bits; };
     const auto flag = [&] { return choose_.below(2); };
@@ -325,6 +385,7 @@ class arguments {
   chooser& choose_;
   int64_t groups_, rows_, cols_, best_;
   bool zero_strides_;
+  folding fold_;
 };
 
 namespace {
@@ -343,6 +404,7 @@ softnorm_status call_with(softnorm_status (*function)(Parameters...), arguments&
   std::size_t nth = 0;
   const auto make = [&](auto& value) {
     const std::string& name = from.chosen.parameters[nth++];
+    from.making = name;
     from.make(name, value);
     if (is_absent(value)) from.absent.push_back(name);
   };
@@ -369,8 +431,8 @@ const std::vector<kernel>& all_kernels() {
   return kernels;
 }
 
-outcome call_somehow(const kernel& chosen, chooser& choose, const emptiness& empty) {
-  arguments made(chosen, choose, empty);
+outcome call_somehow(const kernel& chosen, chooser& choose, const emptiness& empty, folding fold) {
+  arguments made(chosen, choose, empty, fold);
   const softnorm_status status = chosen.call(made);
   outcome result{status == SOFTNORM_OK, made.real_type == SOFTNORM_F64, made.options, ""};
   const std::string message = softnorm_last_error();
@@ -379,6 +441,9 @@ outcome call_somehow(const kernel& chosen, chooser& choose, const emptiness& emp
       result.fault = "unclear: " + message;
     if (made.memory != memory_before) result.fault = "something was written before: " + message;
     return result;
+  }
+  for (std::size_t nth = 0; nth < made.memory.size() && fold != folding::none; ++nth) {
+    if (made.memory[nth] != memory_before[nth]) result.written[made.owners[nth]] = made.memory[nth];
   }
   for (const std::string& name : made.absent) {
     // Indices come third where they go with values.

@@ -91,7 +91,7 @@ row_value value(const char* kernel, const char* name, const softnorm_value& valu
   if (value.kind == SOFTNORM_NUMBER && value.data == nullptr) return value.number;
   if (value.kind == SOFTNORM_ABSENT && value.number == 0 && value.data == nullptr) return {};
   if (value.kind < SOFTNORM_PER_ROW || value.kind > SOFTNORM_REPEATING || value.number != 0)
-    fail_to_match(kernel, name, "softnorm_number, softnorm_per_row or softnorm_per_group");
+    fail_to_match(kernel, name, "softnorm_number, softnorm_per_row or their like");
   const tensor values(value.data, element_named(kernel, name, value.type),
                       view<char>(nullptr, {1, 1, value.count}, {0, 0, value.stride}));
   if (value.kind == SOFTNORM_REPEATING) return repeating(values);
