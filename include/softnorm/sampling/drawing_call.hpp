@@ -52,16 +52,33 @@ class drawing_call : public score_call<T> {
     };
     this->for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
       if (z.shape.width >= shortlisted_row) draw_from_shortlists(z, uniform, record);
-      const row_set left = z.shape.active;
-      if (left == 0) return;
-      const distribution<T> rows(z, filters_);
-      for (index row = 0; row < z.shape.height(); ++row) {
-        if (has_row(left, row)) record(z.shape.at(row), rows.invert(row, uniform(z.shape.at(row))));
-      }
+      if (z.shape.active != 0) draw_from_rows(z, uniform, record);
     });
   }
 
  private:
+  // These two are out of line, so that no distribution is on the stack while a shortlist is taken,
+  // which is the deepest of the samplers' calls.
+  SOFTNORM_NOINLINE void draw_from_rows(score_tile<T>& z, uniforms uniform, recorder record) const {
+    const row_set left = z.shape.active;
+    const distribution<T> rows(z, filters_);
+    for (index row = 0; row < z.shape.height(); ++row) {
+      if (has_row(left, row)) record(z.shape.at(row), rows.invert(row, uniform(z.shape.at(row))));
+    }
+  }
+
+  SOFTNORM_NOINLINE draw draw_from(shortlist<T>& best, place at, double uniform) const {
+    tile<T> few(1, best.size);
+    few.first = at;
+    few.x = memory_at(best.scores, 0);
+    const score_options none;
+    const score_recipe<T> as_they_are{this->x(), none, false, false};
+    score_tile<T> scores(few, as_they_are);
+    draw drawn = distribution<T>(scores, filters_).invert(0, uniform);
+    drawn.column = best.cols[drawn.column];
+    return drawn;
+  }
+
   // It drops the rows that it has drawn from.
   SOFTNORM_NOINLINE void draw_from_shortlists(score_tile<T>& z, uniforms uniform,
                                               recorder record) const {
@@ -72,15 +89,8 @@ class drawing_call : public score_call<T> {
     z.shape.each_row(suits.bits(), [&](index row) {
       shortlist<T> best;
       if (!best.take(z, row, static_cast<index>(k[row]))) return;
-      tile<T> few(1, best.size);
-      few.first = z.shape.at(row);
-      few.x = memory_at(best.scores, 0);
-      const score_options none;
-      const score_recipe<T> as_they_are{this->x(), none, false, false};
-      score_tile<T> scores(few, as_they_are);
-      draw drawn = distribution<T>(scores, filters_).invert(0, uniform(few.first));
-      drawn.column = best.cols[drawn.column];
-      record(few.first, drawn);
+      const place at = z.shape.at(row);
+      record(at, draw_from(best, at, uniform(at)));
       z.shape.drop(row_bit(row));
     });
   }
