@@ -43,7 +43,7 @@ class filtered_row {
         least_(compute.least_normal() * compute.epsilon()),
         top_(largest_of(z)) {
     for (const std::size_t position : ranking(z)) {
-      if (z[position] > -inf) list_.push_back({position, distance(z[position], top_)});
+      if (z[position] > -inf) list_.push_back({position, z[position], distance(z[position], top_)});
     }
     if (o_.temperature <= 0 && !o_.temperature_last) list_.resize(1);
     if (o_.top_n_sigma > 0 && top_ < inf)
@@ -66,7 +66,8 @@ class filtered_row {
  private:
   struct token {
     std::size_t position;
-    real z;
+    real score;
+    real z;  // less the largest score, so those of different scores may round together
   };
 
   real seen_factor() const {
@@ -126,7 +127,7 @@ class filtered_row {
 
   void keep_from(real least) {
     std::size_t count = std::max({count_reaching(least), o_.min_keep, std::size_t{1}});
-    while (count < list_.size() && list_[count].z == list_[count - 1].z) ++count;
+    while (count < list_.size() && list_[count].score == list_[count - 1].score) ++count;
     keep(count);
   }
 
@@ -164,7 +165,7 @@ class filtered_row {
     for (std::size_t rank = 0; rank < p.size(); ++rank) {
       const std::size_t i = order[rank];
       const bool ties =
-          o_.temperature_last ? list_[i].z == list_[last].z : surprise[i] == surprise[last];
+          o_.temperature_last ? list_[i].score == list_[last].score : surprise[i] == surprise[last];
       const bool is_needed =
           rank < count && (count <= o_.min_keep || mass - p[i] < o_.typical_p - 2 * doubt_);
       const real slack = doubt_ * (mean - nearness[last] / 2) + 4 * least_;
@@ -181,7 +182,7 @@ class filtered_row {
     const std::size_t count = count_reaching(o_.xtc_threshold);
     if (count < 2 || list_.size() - count + 1 < o_.min_keep) return;
     std::size_t spared = count - 1;
-    while (spared > 0 && list_[spared - 1].z == list_[spared].z) --spared;
+    while (spared > 0 && list_[spared - 1].score == list_[spared].score) --spared;
     list_[count - 1] = list_[spared];
     list_.erase(list_.begin(), list_.begin() + static_cast<long>(count - 1));
   }

@@ -251,6 +251,10 @@ std::vector<spec> sampling_specs() {
       probs("sampling_probs typical_p", {{0.9, 0, 0, 1, 0, false, false, 0.7137}}),
       probs("sampling_probs further filters",
             {{1.3, 0, 200, 0.9937, 0, false, false, 0.9137, 0.0023, 0.0071, 0.3, 0.0537, 3}}),
+      probs("sampling_probs typical_p temperature_last", {{0.9, 0, 0, 1, 0, true, false, 0.7137}}),
+      // With a min_keep, it would cut among scores whose distances from a huge max round together.
+      draws_at_codes("sample_rows typical_p temperature_last",
+                     {{0.9, 0, 40, 0.9437, 0.05, true, false, 0.7137, 0, 0, 0.3, 0.0537}}),
       draws_at_codes("sample_rows further filters",
                      {{0.7, 0, 0, 0.8137, 0.002, true, false, 1, 0, 0, 0.6, 0.0337, 2}}),
       {"penalize", family::norm, edits | by_position,
