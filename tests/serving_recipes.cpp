@@ -231,6 +231,20 @@ TEST_CASE("DRY penalizes each token by the longest repeat that it would extend")
   CHECK(penalized(std::vector<int>(500, 1), {}) == floats{0, -1e30F, 0, 0, 0, 0});
 }
 
+TEST_CASE("DRY is off at a multiplier of 0 or a base below 1, however long the repeat") {
+  const std::vector<int> loop(1400, 1);
+  floats logits(2);
+  serving::dry(one_row(logits), loop, {}, 0);
+  serving::dry(one_row(logits), {1, 1, 1}, {}, 0.8, 0.5);
+  CHECK(logits == floats(2));
+}
+
+TEST_CASE("DRY spares a token that follows no other, even at an allowed length of 0") {
+  floats logits(2);
+  serving::dry(one_row(logits), {0, 1}, {}, 0.5, 2, 0);
+  CHECK(logits == floats{0, -0.5});
+}
+
 TEST_CASE("Mirostat draws within its bound, and brings the surprise to its target") {
   floats logits(500);
   for (std::size_t i = 0; i < 500; ++i) logits[i] = -std::log(static_cast<float>(i + 1));
