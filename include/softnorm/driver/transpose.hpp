@@ -16,7 +16,6 @@ struct square {  // NOLINT(bugprone-reserved-identifier)
   vec<T> lines[side];
 
   SOFTNORM_INLINE T* first() { return reinterpret_cast<T*>(lines); }
-  SOFTNORM_INLINE tile_memory memory() { return memory_at(first(), side); }
 
   template <index Run = side / 2>
   SOFTNORM_INLINE void transpose() {
@@ -28,8 +27,8 @@ struct square {  // NOLINT(bugprone-reserved-identifier)
   }
 };
 
-// Copies a square whose lines are so many bytes apart; `to` may be `from`. In a function of its own
-// the square stays in registers, which saves a quarter of a norm along the channels.
+// Copies a square whose lines are so many bytes apart. In a function of its own the square stays in
+// registers, which saves a quarter of a norm along the channels.
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void copy_transposed(const T* from, index from_apart, T* to,
                                                         index to_apart) {

@@ -37,6 +37,9 @@ struct gradient_term {
 };
 
 template <class T>
+using channel_gradient_terms = row_terms<T, gradient_term::count>;
+
+template <class T>
 using gradient_table = term_table<T, gradient_term::count>;
 
 // dy and dy h.
@@ -46,6 +49,27 @@ struct gradient_products {
     return {dy, dy * standardized(x, by)};
   }
 };
+
+// Where a channel is a row: adds up over the samples what `of_rows` gives for each tile.
+template <class T>
+SOFTNORM_NOINLINE void sum_channel_rows(
+    const channel_panel<T>& panel, interval part, const gradient_table<T>& table,
+    channel_sums<T>& sums,
+    pair<wide<T>> (*of_rows)(const source<T>& x, const source<T>& dy,
+                             const channel_gradient_terms<T>&)) {
+  for (index at = 0; at < part.size(); at += vec<T>::size) {
+    tile<T> shape(at_most(vec<T>::size, part.size() - at), panel.arrays.x.cols);
+    const channel_gradient_terms<T> terms = table.at(at);
+    pair<running_lanes<T>> total;
+    for (index sample = panel.samples.begin; sample < panel.samples.end; ++sample) {
+      shape.first = {sample, part.begin + at};
+      const pair<wide<T>> own = of_rows({shape, panel.arrays.x}, {shape, panel.arrays.dy}, terms);
+      total.first.add(own.first);
+      total.second.add(own.second);
+    }
+    sums.set(at, {total.first.value(), total.second.value()});
+  }
+}
 
 // Each channel's sums of the two products. The terms that follow from those are not used.
 template <class T, class Products = gradient_products>
@@ -61,19 +85,11 @@ SOFTNORM_NOINLINE void sum_gradient(const channel_panel<T>& panel, interval part
           };
         });
   }
-  for (index at = 0; at < part.size(); at += vec<T>::size) {
-    tile<T> shape(at_most(vec<T>::size, part.size() - at), panel.arrays.x.cols);
-    const row_terms<T, gradient_term::count> terms = table.at(at);
-    pair<running_lanes<T>> total;
-    for (index sample = panel.samples.begin; sample < panel.samples.end; ++sample) {
-      shape.first = {sample, part.begin + at};
-      const pair<wide<T>> own = fold<both<sum<T>>>(Products{}, source<T>(shape, panel.arrays.x),
-                                                   source<T>(shape, panel.arrays.dy), terms);
-      total.first.add(own.first);
-      total.second.add(own.second);
-    }
-    sums.set(at, {total.first.value(), total.second.value()});
-  }
+  sum_channel_rows<T>(
+      panel, part, table, sums,
+      [](const source<T>& x, const source<T>& dy, const channel_gradient_terms<T>& by) {
+        return fold<both<sum<T>>>(Products{}, x, dy, by);
+      });
 }
 
 // dx. A sum with +0 leaves no -0.

@@ -73,7 +73,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param x The sublayer's output, groups x rows x cols.
 /// @param residual The sublayer's input, of x's shape.
 /// @param dresidual Receives the gradient by the residual, of x's shape. It may be dy or
-/// `residual`.
+///   `residual`.
 /// @param alpha The forward pass's alpha, of either sign.
 /// @special s may lie beyond the compute type's range. A constant row of s at eps = 0 has the
 ///   gradients 0.

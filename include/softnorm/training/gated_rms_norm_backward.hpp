@@ -118,9 +118,8 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param order The forward pass's order.
 /// @also bias
 /// @special x silu(gate) may lie beyond the compute type's range. A gate of -inf has the gradient
-/// 0.
-///   If all that a row normalizes is 0, and eps is too, its gradients are 0, but for what the bias
-///   adds to dgate.
+///   0. If all that a row normalizes is 0, and eps is too, its gradients are 0, but for what the
+///   bias adds to dgate.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void gated_rms_norm_backward(const Array& x, const input_view& gate, const input_view& dy,
