@@ -78,9 +78,10 @@ def of_rows(weights: tuple[int, int, int]) -> Iterator[Case]:
 def of_channels(last: bool) -> Iterator[Case]:
     x = torch.randn(GROUPS, COLS, ROWS).mT if last else torch.randn(SHAPE)
     by = [x.requires_grad_(), *leaves(*[(ROWS, 1)] * 3)]
-    _, weight, bias, v = by
-    ours = dx, dweight, dbias, dv = list(map(torch.empty_like, by))
-    dy, variance = torch.randn_like(x), torch.rand(ROWS, 1) + 0.5
+    by.append((torch.rand(ROWS, 1) + 0.5).requires_grad_())
+    _, weight, bias, v, variance = by
+    ours = dx, dweight, dbias, dv, dvariance = list(map(torch.empty_like, by))
+    dy = torch.randn_like(x)
     o = {"weight": weight, "dweight": dweight, "dbias": dbias}
 
     def case(name: str, y: Tensor, count: int = 4) -> Case:
@@ -94,9 +95,9 @@ def of_channels(last: bool) -> Iterator[Case]:
     yield case("group_norm_silu", silu(group_norm(x, 2, eps=EPS) * weight + bias), 3)
     backward("evonorm_s0", x, dy, dx, 2, v, EPS, dv=dv, **o)
     yield case("evonorm_s0", x * (v * x).sigmoid() / deviation(2) * weight + bias)
-    backward("evonorm_b0", x, dy, dx, variance, v, EPS, dv=dv, **o)
+    backward("evonorm_b0", x, dy, dx, variance, v, EPS, dv=dv, dvariance=dvariance, **o)
     divisor = (variance + EPS).sqrt().maximum(v * x + deviation(ROWS))
-    yield case("evonorm_b0", x / divisor * weight + bias)
+    yield case("evonorm_b0", x / divisor * weight + bias, 5)
 
 
 def of_every_shape() -> Iterator[Case]:

@@ -309,7 +309,7 @@ class arguments {
       return {each_row, compute_type()};
     if (is_among(name, "dscale dparameter dsecond_parameter")) return {each_row, compute_type()};
     if (name == "logsumexp") return {one_of({each_row, one_row}), compute_type()};
-    if (is_among(name, "u dv variance running_mean running_variance"))
+    if (is_among(name, "u dv variance dvariance running_mean running_variance"))
       return {channels, compute_type()};
     if (is_among(name, "mean inv_std"))
       return {one_of({each_row, channels, same, {groups_, 1, 1}}), compute_type()};

@@ -140,6 +140,28 @@ TEST_CASE_METHOD(short_row, "the norms' gradients at their kinks and infinities"
   CHECK(floats(dx.begin(), dx.end() - 1) == floats{0.5, 1, 1.5, 2});
 }
 
+TEST_CASE("the gradient of EvoNorm-B0's variance", "[training]") {
+  // Each channel's own root is 2. So x + 2 is the divisor where x is 2, and elsewhere it is 2 in
+  // the first channel and 1 in the second.
+  const floats x{-2, 2, -2, 2, -2, 2, -2, 2};
+  floats dy{1, 2, 3, 4, 5, 6, 7, 8};
+  const floats weight{3, -1};
+  floats dvariance{10, 20};
+  std::vector<double> work(sn::work_size(sn::rows(x.data(), 2, 4)));
+  sn::norm_gradient_options o{weight, 0, {}, {}, work, true};
+  o.dvariance = dvariance;
+  floats dx(8);
+  const auto call = [&](floats& to) {
+    sn::evonorm_b0_backward(sn::rows(x.data(), 2, 4), sn::rows(dy.data(), 2, 4),
+                            sn::rows(to.data(), 2, 4), floats{4, 1}, floats{1}, 0, o);
+  };
+  call(dx);
+  CHECK(dvariance == floats{11.5, 8});
+  o.accumulate = false;
+  call(dy);
+  CHECK(dvariance == floats{1.5, -12});
+}
+
 TEST_CASE("the calls that give a frozen batch_norm's gradients", "[training]") {
   using doubles = std::vector<double>;
   const floats values = ramp(24, 3);
@@ -196,6 +218,10 @@ TEST_CASE_METHOD(fixture, "misused backward passes of the norms' variants", "[tr
   o.dv = few;
   REFUSES("work must be given", sn::evonorm_s0_backward(in, in, out, 1, one, 0, o));
   REFUSES("dv has no meaning", sn::group_norm_silu_backward(in, in, out, 1, 0, o));
+  o = {};
+  o.dvariance = few;
+  REFUSES("work must be given", sn::evonorm_b0_backward(in, in, out, one, one, 0, o));
+  REFUSES("dvariance has no meaning", sn::evonorm_s0_backward(in, in, out, 1, one, 0, o));
   o = {};
   o.bias = one;
   REFUSES("bias has no meaning", sn::selu_backward(in, in, out, o));

@@ -1,7 +1,7 @@
 // The listing of docs/training-recipes.md. recipe_formulas.cpp has more of its losses.
 #include <training-recipes.hpp>
 
-#include "../support/checks.hpp"
+#include "slopes.hpp"
 
 using namespace test;
 using namespace training_recipes;
@@ -221,4 +221,40 @@ TEST_CASE("GIM's rules", "[training][recipes]") {
   CHECK_CLOSE(dz, {-0.75, 0.75});
   gim_norm_backward({2, 3}, sn::rows(dy.data(), 2, 1), sn::rows(dz.data(), 2, 1));
   CHECK_CLOSE(dz, {2, 15});
+}
+
+TEST_CASE("EvoNorm-B0 trains through the batch's variance", "[training][recipes]") {
+  chooser choose{1};
+  numbers x = normal_doubles(30, choose);
+  numbers dy = normal_doubles(30, choose);
+  const numbers weight{1.5, -0.5, 2};
+  for (const bool is_last : {false, true}) {
+    const auto view = [=](numbers& all) {
+      return is_last ? sn::channels_last(all.data(), 2, 3, 5)
+                     : sn::channels_first(all.data(), 2, 3, 5);
+    };
+    evonorm_b0_layer layer{{1, -0.5, 0.25}, numbers(3, 1)};
+    const auto forward = [&] {
+      numbers y(30);
+      layer.forward(view(x), view(y), {weight});
+      return y;
+    };
+    forward();
+    real sum = 0;
+    real squares = 0;
+    for (std::size_t i = 0; i < 10; ++i) {
+      const real value = x[is_last ? 3 * i : i / 5 * 15 + i % 5];
+      sum += value;
+      squares += value * value;
+    }
+    CHECK(std::abs(layer.variance[0] - (squares - sum * sum / 10) / 10) < 1e-14);
+
+    numbers dx(30);
+    numbers dv(3);
+    sn::norm_gradient_options o{weight};
+    o.dv = dv;
+    layer.backward(view(x), view(dy), view(dx), o);
+    CHECK_SLOPES(dx, x, dy, forward);
+    CHECK_SLOPES(dv, layer.v, dy, forward);
+  }
 }

@@ -118,6 +118,20 @@ class channel_gradient_call : public gradient_call<T> {
     return weights_of(t.shape().first.row, t.shape().height());
   }
 
+  // Writes dbias alone, which needs no statistics. Call it before dx is written, which may be dy.
+  SOFTNORM_NOINLINE void write_dbias() const {
+    if (!is_given(dbias)) return;
+    for_each_batch_panel<T>(
+        this->x(), {}, this->dy_, options_.executor, [&](batch_panel<T>& panel) {
+          gradient_table<T> zeros{};
+          channel_sums<T> sums;
+          sum_gradient(panel, panel.channels, zeros, sums);
+          panel.each_tile([&](channel_tile<T>& t) {
+            t.put(dbias, sums.get(0, t.number() * vec<T>::size), options_.accumulate);
+          });
+        });
+  }
+
   // Over the whole batch, h is normalizing(t)(x). rule(t, s, the means of dy and of dy h) gives dx,
   // and may change the second, which is then dweight's. Neither is called for an empty batch.
   SOFTNORM_NOINLINE void run_on_batch(

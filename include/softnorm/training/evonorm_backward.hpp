@@ -27,9 +27,10 @@ struct evonorm_s0_rule {
   }
 };
 
-// A channel's own terms are v, the root of the stored variance, and that of the sample's.
+// A channel's own terms are v, the root of the given variance, and that of the sample's.
 template <class V>
 struct evonorm_b0_parts {
+  V least;
   V divisor;
   V quotient;
   decltype(divisor < quotient) follows_x;
@@ -38,7 +39,7 @@ struct evonorm_b0_parts {
   SOFTNORM_INLINE evonorm_b0_parts(const V& x, const Terms& by) {
     constexpr int own = gradient_term::own;
     // Past a row's end all the terms are 0, and so must the quotient be.
-    const V least = at_least(by[own + 1], smallest_normal<scalar_of<V>>);
+    least = at_least(by[own + 1], smallest_normal<scalar_of<V>>);
     divisor = at_least(fma(x, by[own], by[own + 2]), least);
     quotient = evonorm_b0_quotient(x, divisor, by[own], by[own + 2]);
     follows_x = divisor > least;
@@ -50,6 +51,19 @@ struct evonorm_b0_outer_products {
   template <class V, class Terms>
   SOFTNORM_INLINE pair<V> operator()(const V& x, const V& dy, const Terms& by) const {
     return {dy, dy * evonorm_b0_parts<V>(x, by).quotient};
+  }
+};
+
+// The terms of dvariance. There is no second sum.
+struct evonorm_b0_variance_products {
+  static constexpr loop_form form = loop_form::compact;
+  template <class V, class Terms>
+  SOFTNORM_INLINE pair<V> operator()(const V& x, const V& dy, const Terms& by) const {
+    using T = scalar_of<V>;
+    const evonorm_b0_parts<V> y(x, by);
+    const V inverse = T{1} / y.least;
+    const V t = dy * by[gradient_term::gain];
+    return {t * zero_where(y.follows_x, x * inverse) * inverse * (inverse * T{-0.5}), T{0}};
   }
 };
 
@@ -86,7 +100,7 @@ struct evonorm_s0_backward_kernel {
     const auto describe = [&](index first, index count, const row_terms<T, 4>& /*h*/) {
       return row_terms<T, 3>{{lanes_from<T>(slopes, first, count), T{0}, T{0}}};
     };
-    call.run({&sum_gradient<T>, nullptr, {call.dbias, {}}}, describe);
+    call.write_dbias();
     call.run({&sum_gradient<T, evonorm_s0_products>,
               &write_channel_gradient<T, evonorm_s0_rule>,
               {call.dv, call.dweight}},
@@ -101,7 +115,7 @@ struct evonorm_b0_backward_kernel {
   static void run(const input& x, const input& dy, const output& dx, const input& variance,
                   const input& v, number eps, const norm_gradient_options& o) {
     const auto groups = static_cast<double>(at_least<index>(x.rows, 1));
-    group_gradient_call<T> call(name, x, dy, dx, groups, eps, o, takes_dv);
+    group_gradient_call<T> call(name, x, dy, dx, groups, eps, o, takes_dv | takes_dvariance);
     const line variances = expect_variances<T>(call, variance, eps);
     const line slopes = per_channel(call, "v", v);
     const auto describe = [&](index first, index count, const row_terms<T, 4>& h) {
@@ -111,6 +125,8 @@ struct evonorm_b0_backward_kernel {
                               zero_where(h[2] == T{0}, at_most(root.rounded(), largest<T>))}};
     };
     call.run({&sum_gradient<T, evonorm_b0_outer_products>, nullptr, {call.dbias, call.dweight}},
+             describe);
+    call.run({&sum_gradient<T, evonorm_b0_variance_products>, nullptr, {call.dvariance, {}}},
              describe);
     call.run({&sum_gradient<T, evonorm_b0_inner_products>,
               &write_channel_gradient<T, evonorm_b0_rule>,
@@ -133,8 +149,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param v The forward pass's slope. One value for each channel, or one for all.
 /// @also dv
 /// @special As in the forward pass, a sigmoid below the smallest normal number is 0. A constant
-/// group
-///   at eps = 0 has the gradient 0.
+///   group at eps = 0 has the gradient 0.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>
 void evonorm_s0_backward(const Array& x, const input_view& dy, const output_view& dx,
@@ -143,16 +158,18 @@ void evonorm_s0_backward(const Array& x, const input_view& dy, const output_view
   detail::kernel_for<detail::evonorm_s0_backward_kernel>(x)(x, dy, dx, groups, v, eps, o);
 }
 
-/// The backward pass of `evonorm_b0`, whose stored variance counts as a constant. Let D be the
-/// divisor, r = sqrt(s + eps), and c be 1 where D is v x + r and 0 elsewhere. Then dx = t (1 - c v
-/// x / D) / D - h mean(c t x / D^2), with the mean taken over each channel in each sample. h is the
-/// result of `instance_norm`, and t is dy times its channel's weight.
-/// @use Fine-tuning with EvoNorm-B0
+/// The backward pass of `evonorm_b0`. Let D be the divisor, r = sqrt(s + eps), and c be 1 where D
+/// is v x + r and 0 elsewhere. Then dx = t (1 - c v x / D) / D - h mean(c t x / D^2), with the mean
+/// taken over each channel in each sample. h is the result of `instance_norm`, and t is dy times
+/// its channel's weight. In dx the variance counts as a constant. The option `dvariance` receives
+/// each channel's sum of (c - 1) t x / (2 D^3), with which a recipe in docs/training-recipes.md
+/// trains through the batch's own variance, as the paper does.
+/// @use Training with EvoNorm-B0
 /// @param x The forward pass's input: samples x channels x positions, from `channels_first` or
 ///   `channels_last`.
 /// @param variance The forward pass's variance. One value for each channel, or one for all.
 /// @param v The forward pass's slope. One value for each channel, or one for all.
-/// @also dv
+/// @also dv, dvariance
 /// @special Where the two divisors are equal, c is 0. So is h in a constant channel.
 /// @error Within 8 epsilon x the result's size, as docs/training.md defines it.
 template <class Array>

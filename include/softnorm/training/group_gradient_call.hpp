@@ -22,6 +22,7 @@ class group_gradient_call : public channel_gradient_call<T> {
   using describer = function_ref<row_terms<T, 3>(index first, index count, const row_terms<T, 4>&)>;
 
   line dv{};
+  line dvariance{};
 
   SOFTNORM_NOINLINE group_gradient_call(const char* name, const tensor& x, const tensor& dy,
                                         const tensor& dx, double group_count, double eps,
@@ -31,7 +32,9 @@ class group_gradient_call : public channel_gradient_call<T> {
         eps_(eps),
         threads_(o.executor) {
     dv = channel_line(*this, "dv", o.dv, true);
-    if (!o.dweight.present() && !o.dbias.present() && !o.dv.present()) return;
+    dvariance = channel_line(*this, "dvariance", o.dvariance, true);
+    if (!o.dweight.present() && !o.dbias.present() && !o.dv.present() && !o.dvariance.present())
+      return;
     refuse_team(*this, o.executor);
     work_ = expect_work(*this, o.work);
   }
@@ -125,7 +128,7 @@ class group_gradient_call : public channel_gradient_call<T> {
                                            gradient_table<T>& table) const {
     for (index at = 0; at < part.size(); at += lanes) {
       const index count = at_most(lanes, part.size() - at);
-      const row_terms<T, term::count> all = table.at(at);
+      const channel_gradient_terms<T> all = table.at(at);
       const row_terms<T, 3> own =
           describe(part.begin + at, count, {{all[0], all[1], all[2], all[3]}});
       for (int nth = 0; nth < 3; ++nth) own[nth].store(table.of[term::own + nth] + at);

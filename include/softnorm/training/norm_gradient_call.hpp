@@ -121,7 +121,8 @@ enum rare_option : std::uint8_t {
   takes_dalpha = 1,
   takes_dshift = 2,
   takes_bias = 4,
-  takes_dv = 8
+  takes_dv = 8,
+  takes_dvariance = 16
 };
 
 // The checks that the backward passes of all norms share, whatever the shape of their weights.
@@ -134,6 +135,7 @@ SOFTNORM_NOINLINE void check_norm_gradient_options(const checked_call& call,
   call.refuse("dshift", o.dshift.present() && (rare & takes_dshift) == 0);
   call.refuse("bias", o.bias.present() && (rare & takes_bias) == 0);
   call.refuse("dv", o.dv.present() && (rare & takes_dv) == 0);
+  call.refuse("dvariance", o.dvariance.present() && (rare & takes_dvariance) == 0);
 }
 
 // The same for a kernel that has no weight.

@@ -106,6 +106,8 @@ struct norm_gradient_options {
   operand_view bias{};
   /// Receives the gradient of an EvoNorm's v: a value for each channel. It needs `work`.
   output_view dv{};
+  /// Receives the gradient of EvoNorm-B0's variance: a value for each channel. It needs `work`.
+  output_view dvariance{};
 };
 
 /// How a loss turns the losses of its rows into the number that it returns.
