@@ -167,6 +167,8 @@ typedef struct softnorm_norm_gradient_options {
   softnorm_array bias;
   /// Receives the gradient of an EvoNorm's v: a value for each channel. It needs `work`.
   softnorm_array dv;
+  /// Receives the gradient of EvoNorm-B0's variance: a value for each channel. It needs `work`.
+  softnorm_array dvariance;
 } softnorm_norm_gradient_options;
 
 SOFTNORM_API void softnorm_norm_gradient_init(softnorm_norm_gradient_options* o, size_t size);
@@ -461,10 +463,12 @@ SOFTNORM_API softnorm_status softnorm_evonorm_s0_backward(softnorm_array x, soft
                                                           softnorm_array v, double eps,
                                                           const softnorm_norm_gradient_options* o);
 
-/// The backward pass of `evonorm_b0`, whose stored variance counts as a constant. Let D be the
-/// divisor, r = sqrt(s + eps), and c be 1 where D is v x + r and 0 elsewhere. Then dx = t (1 - c v
-/// x / D) / D - h mean(c t x / D^2), with the mean taken over each channel in each sample. h is the
-/// result of `instance_norm`, and t is dy times its channel's weight.
+/// The backward pass of `evonorm_b0`. Let D be the divisor, r = sqrt(s + eps), and c be 1 where D
+/// is v x + r and 0 elsewhere. Then dx = t (1 - c v x / D) / D - h mean(c t x / D^2), with the mean
+/// taken over each channel in each sample. h is the result of `instance_norm`, and t is dy times
+/// its channel's weight. In dx the variance counts as a constant. The option `dvariance` receives
+/// each channel's sum of (c - 1) t x / (2 D^3), with which a recipe in docs/training-recipes.md
+/// trains through the batch's own variance, as the paper does.
 SOFTNORM_API softnorm_status softnorm_evonorm_b0_backward(softnorm_array x, softnorm_array dy,
                                                           softnorm_array dx,
                                                           softnorm_array variance, softnorm_array v,

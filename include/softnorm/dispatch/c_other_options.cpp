@@ -260,13 +260,23 @@ sn::gradient_options c::options(const char* name, const softnorm_gradient_option
           c::array(name, "doffset", o.doffset)};
 }
 
-SOFTNORM_EXPECT_LAST(softnorm_norm_gradient_options, dv);
+SOFTNORM_EXPECT_LAST(softnorm_norm_gradient_options, dvariance);
 
 void softnorm_norm_gradient_init(softnorm_norm_gradient_options* o, size_t size) {
   const sn::norm_gradient_options usual;
-  const softnorm_norm_gradient_options defaults{
-      size, {}, usual.weight_offset, {}, {}, {}, static_cast<int32_t>(usual.accumulate), {}, {}, {},
-      {},   {}};
+  const softnorm_norm_gradient_options defaults{size,
+                                                {},
+                                                usual.weight_offset,
+                                                {},
+                                                {},
+                                                {},
+                                                static_cast<int32_t>(usual.accumulate),
+                                                {},
+                                                {},
+                                                {},
+                                                {},
+                                                {},
+                                                {}};
   c::copy_defaults(&defaults, sizeof defaults, o, size);
 }
 
@@ -286,7 +296,8 @@ sn::norm_gradient_options c::options(const char* name,
           c::array(name, "dshift", o.dshift),
           c::threads(name, "executor", o.executor),
           c::operand(name, "bias", o.bias),
-          c::array(name, "dv", o.dv)};
+          c::array(name, "dv", o.dv),
+          c::array(name, "dvariance", o.dvariance)};
 }
 
 SOFTNORM_EXPECT_LAST(softnorm_loss_options, row_weight);

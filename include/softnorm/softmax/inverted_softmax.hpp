@@ -158,7 +158,7 @@ SOFTNORM_BEGIN_PUBLIC
 /// @param queries The bank. It needs `logsumexp`, and may not have `active`.
 /// @special A score that overflows counts as the largest finite one.
 /// @error Within 4 + 2 (|beta z| + |logsumexp|) ULP.
-/// @gradient None: it is a method for inference, which its paper does not train through.
+/// @gradient None: it rescores a trained model's similarities.
 template <class Array>
 void inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                       const score_options& o = {}) {
@@ -173,7 +173,7 @@ void inverted_softmax(const Array& x, const output_view& y, const bank& queries,
 /// @special A live NaN makes all the row's live outputs NaN. A score that overflows counts as the
 ///   largest finite one.
 /// @error Within 4 + 2 (|beta z| + |logsumexp|) ULP, and exact in a row that gets z.
-/// @gradient None: it is a method for inference, which its paper does not train through.
+/// @gradient None: it rescores a trained model's similarities.
 template <class Array>
 void dynamic_inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                               const score_options& o = {}) {
@@ -190,7 +190,7 @@ void dynamic_inverted_softmax(const Array& x, const output_view& y, const bank& 
 /// @special If either bank has an active set, a live NaN makes all the row's live outputs NaN. A
 ///   score that overflows counts as the largest finite one.
 /// @error Within 4 + 2 s ULP, where s is the sum of |beta z| + |logsumexp| over both banks.
-/// @gradient None: it is a method for inference, which its paper does not train through.
+/// @gradient None: it rescores a trained model's similarities.
 template <class Array>
 void dual_inverted_softmax(const Array& x, const output_view& y, const bank& queries,
                            const bank& gallery, const score_options& o = {}) {
