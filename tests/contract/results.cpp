@@ -145,7 +145,7 @@ TEST_CASE("two special values, in one block and far apart", "[contract]") {
 TEST_CASE("many rows along another axis", "[contract]") {
   for_each_operator([](const spec& op, const auto& check) {
     std::uint64_t seed = 0;
-    // Panels that are full and not, and that stay on the stack and do not.
+    // Stripes that are full and not, and that stay on the stack and do not.
     for (const shape size :
          {shape{2, 18, 5}, shape{1, 262, 7}, shape{1, 70, 67}, shape{1, 20, 270}}) {
       for (const format type : {f32, f64}) {

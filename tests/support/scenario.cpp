@@ -251,7 +251,7 @@ scenario arbitrary(const spec& op, chooser& choose, int64_t most_cols) {
   s.sum_layout = any_layout(choose);
   const int64_t limits[] = {9, 20, 70, 300, most_cols};
   s.size.cols = choose.below(choose.among(limits) + 1) + (op.is(needs_column) ? 1 : 0);
-  // On another axis, 128 rows of floats fill a panel.
+  // On another axis, 128 rows of floats fill a stripe.
   const bool across = s.x_layout == layout::across;
   s.size.rows = choose.below(s.size.cols > 300                      ? (across ? 12 : 4)
                              : s.size.cols < 71 && across           ? 200

@@ -109,8 +109,8 @@ class channel_sums {
   // Segments of the rows are added in order, whichever threads ran them.
   SOFTNORM_NOINLINE void sum_segments(const channel_block<T>& block, const executor* split,
                                       bool has_dy, adder add) {
-    const segments cut(block.rows(), most_panel_segments, segment_rows);
-    channel_sums parts[most_panel_segments];
+    const segments cut(block.rows(), most_stripe_segments, segment_rows);
+    channel_sums parts[most_stripe_segments];
     each_task(split, cut.count,
               [&](index nth) { parts[nth].sum_rows(block, cut[nth], has_dy, add); });
     for (int which = 0; which < 2; ++which) {
@@ -157,11 +157,11 @@ class channel_sums {
     }
   }
 
-  static constexpr index segment_rows = task_elements / panel_width<T>;
+  static constexpr index segment_rows = task_elements / stripe_width<T>;
 
   // A register may start at any entry. Floats add up in doubles that need no low parts.
-  double high_[2][panel_width<T> + lanes];
-  double low_[2][is_float<T> ? 1 : panel_width<T> + lanes];
+  double high_[2][stripe_width<T> + lanes];
+  double low_[2][is_float<T> ? 1 : stripe_width<T> + lanes];
 };
 
 SOFTNORM_END

@@ -33,7 +33,7 @@ SOFTNORM_INLINE void spread_lanes(const vec<T>& lanes, index count, index run, T
 }
 
 // Terms in memory, for up to `Width` columns, channels or groups.
-template <class T, int Count, index Width = panel_width<T>>
+template <class T, int Count, index Width = stripe_width<T>>
 struct term_table {
   static constexpr index width = Width;
   alignas(64) T of[Count][Width + vec<T>::size];

@@ -50,12 +50,12 @@ struct unchanged_columns {
   SOFTNORM_INLINE identity operator()(index /*r*/) const { return {}; }
 };
 
-// The partial results of up to `panel_width` columns, which tile after tile adds to.
+// The partial results of up to `stripe_width` columns, which tile after tile adds to.
 template <class Reducer, class T>
 class column_results {
  public:
   explicit column_results(interval cols) : cols_(cols) {
-    SOFTNORM_ASSERT(cols.size() <= panel_width<T>);
+    SOFTNORM_ASSERT(cols.size() <= stripe_width<T>);
     for (index r = 0; r < registers(); ++r) partials_[r] = Reducer::empty();
   }
 
@@ -79,16 +79,16 @@ class column_results {
 
  private:
   interval cols_;
-  typename Reducer::partial partials_[panel_width<T> / vec<T>::size];
+  typename Reducer::partial partials_[stripe_width<T> / vec<T>::size];
 };
 
 // Calls work(tile) for the rows `rows` of one group, a full tile at a time, narrowed to `cols`. Its
 // scratch has room for all those columns.
 template <class T>
-SOFTNORM_NOINLINE void for_each_panel_tile(index group, interval rows, interval cols, index width,
-                                           function_ref<void(tile<T>&)> work) {
-  SOFTNORM_ASSERT(cols.size() <= panel_width<T>);
-  buffer<T, panel_width<T> * vec<T>::size> scratch;
+SOFTNORM_NOINLINE void for_each_stripe_tile(index group, interval rows, interval cols, index width,
+                                            function_ref<void(tile<T>&)> work) {
+  SOFTNORM_ASSERT(cols.size() <= stripe_width<T>);
+  buffer<T, stripe_width<T> * vec<T>::size> scratch;
   tile<T> shape(1, width);
   shape.scratch = memory_at(scratch.values, round_up(cols.size(), vec<T>::size), 0, cols.begin);
   for (index row = rows.begin; row < rows.end; row += vec<T>::size) {

@@ -87,10 +87,10 @@ class sinkhorn_matrix {
     return shape.by_row([&](index row) { return row_log(shape.at(row)); });
   }
 
-  void for_each_panel(function_ref<void(interval)> work) const {
+  void for_each_stripe(function_ref<void(interval)> work) const {
     const executor& threads = call_.options().executor;
     const auto width = clamp(round_up(divide_up(x_.cols, threads.workers()), vec<T>::size),
-                             vec<T>::size, panel_width<T>);
+                             vec<T>::size, stripe_width<T>);
     parallel_for(threads, divide_up(x_.cols, width), width * x_.rows,
                  [&](index first, index last, const executor* /*split*/) {
                    for (; first < last; ++first)
@@ -98,10 +98,10 @@ class sinkhorn_matrix {
                  });
   }
 
-  // Calls work(z) for each tile of a panel. Its scratch has `outside` beyond each row's range.
-  void for_each_tile_of_panel(interval cols, T outside,
-                              function_ref<void(const source<T>&)> work) const {
-    for_each_panel_tile<T>(group_, {0, x_.rows}, cols, x_.cols, [&](tile<T>& shape) {
+  // Calls work(z) for each tile of a stripe. Its scratch has `outside` beyond each row's range.
+  void for_each_tile_of_stripe(interval cols, T outside,
+                               function_ref<void(const source<T>&)> work) const {
+    for_each_stripe_tile<T>(group_, {0, x_.rows}, cols, x_.cols, [&](tile<T>& shape) {
       if (is_given(call_.options().range)) {
         fill_rows(shape.scratch, shape, shape.active, outside);
         shape.narrow([&](index row) {
@@ -154,7 +154,7 @@ class sinkhorn_matrix {
   SOFTNORM_COLD void mark_columns() {
     const line logs = line_of(col_logs_, {});
     col_tags_.use_marks(logs, x_.cols);
-    for_each_panel([&](interval cols) {
+    for_each_stripe([&](interval cols) {
       const auto maxima = column_maxima(cols);
       for (index at = 0; at < cols.size(); ++at) {
         if (maxima[at / vec<T>::size].lane(at % vec<T>::size) == -infinity<T>)
@@ -201,7 +201,7 @@ class sinkhorn_matrix {
   template <class Reducer, class Make>
   column_results<Reducer, T> fold_columns(interval cols, const Make& make) const {
     column_results<Reducer, T> found(cols);
-    for_each_tile_of_panel(cols, -infinity<T>, [&](const source<T>& scores) {
+    for_each_tile_of_stripe(cols, -infinity<T>, [&](const source<T>& scores) {
       const tile<T>& shape = scores.shape;
       with_untagged(scores, [&](const source<T>& z) {
         derive(add_if_live{}, z, row_logs_of(shape).rounded()).read(shape, shape.scratch);
@@ -216,14 +216,14 @@ class sinkhorn_matrix {
   }
 
   void normalize_columns() const {
-    for_each_panel([&](interval cols) { normalize_panel(cols); });
+    for_each_stripe([&](interval cols) { normalize_stripe(cols); });
   }
 
-  SOFTNORM_NOINLINE void normalize_panel(interval cols) const {
+  SOFTNORM_NOINLINE void normalize_stripe(interval cols) const {
     const auto maxima = column_maxima(cols);
     const auto exp_in = [&](index r) { return shifted_exp<T>(maxima[r]); };
     const auto sums = fold_columns<column_sum<T>>(cols, exp_in);
-    T logs[panel_width<T>];
+    T logs[stripe_width<T>];
     for (index r = 0; r < sums.registers(); ++r) {
       exp_sum<T> whole(maxima[r], -infinity<T>);
       whole.sum = sums[r].high + sums[r].low;

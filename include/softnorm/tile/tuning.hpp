@@ -86,10 +86,10 @@ inline constexpr index repeat_entries = 4096;
 
 // A reduction down columns takes 512 bytes of each row at a time, so that its sums stay in 4 KiB.
 template <class T>
-inline constexpr index panel_width = 512 / sizeof(T);
+inline constexpr index stripe_width = 512 / sizeof(T);
 
 // It is cut into at most this many segments, whose sums wait in 2 KiB of the stack each.
-inline constexpr index most_panel_segments = 8;
+inline constexpr index most_stripe_segments = 8;
 
 // The backward pass of a norm widens its sums down the columns once a tile. Tiles this many times
 // the usual size save it a sixth, though they outgrow the L1 cache.
@@ -109,9 +109,9 @@ inline constexpr index few_measured_positions = 16;
 inline constexpr index few_lone_positions = 8;
 inline constexpr index sharing_samples = 4;
 
-// The same in training, where a panel should have four channels to sum.
+// The same in training, where a stripe should have four channels to sum.
 template <class T>
-inline constexpr index few_summed_positions = panel_width<T> / 4;
+inline constexpr index few_summed_positions = stripe_width<T> / 4;
 
 // Short rows of a channel norm are joined into no fewer long ones than this, which repay the copies
 // of their terms.

@@ -3,8 +3,8 @@
 
 #include <softnorm/attention/weighting.hpp>
 #include <softnorm/softmax/position_bias.hpp>
-#include <softnorm/training/attention_derivatives.hpp>
-#include <softnorm/training/attention_gradient_driver.hpp>
+#include <softnorm/training/attention/derivatives.hpp>
+#include <softnorm/training/attention/gradient_driver.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -19,11 +19,11 @@ inline tensor by_positions(tensor array) {
   return array;
 }
 
-// Calls work(panel) for panels of all the samples, even if there are none.
+// Calls work(stripe) for stripes of all the samples, even if there are none.
 template <class T>
-SOFTNORM_NOINLINE void for_each_batch_panel(const tensor& x, const tensor& y, const tensor& dy,
-                                            const executor& threads,
-                                            function_ref<void(batch_panel<T>&)> work) {
+SOFTNORM_NOINLINE void for_each_batch_stripe(const tensor& x, const tensor& y, const tensor& dy,
+                                             const executor& threads,
+                                             function_ref<void(batch_stripe<T>&)> work) {
   tensor all[] = {by_positions(x), by_positions(y), by_positions(dy)};
   if (all[0].groups == 0) {
     all[0].groups = 1;
@@ -32,17 +32,17 @@ SOFTNORM_NOINLINE void for_each_batch_panel(const tensor& x, const tensor& y, co
   const index samples = all[0].groups;
   // A lone row is summed as a row, so that its bits do not depend on where the next one lies.
   const channel_arrays arrays(all[0], all[1], all[2], samples > 1 ? few_summed_positions<T> : 0);
-  index width = panel_width<T> / arrays.repeat();
+  index width = stripe_width<T> / arrays.repeat();
   if (arrays.row == matrix_row::channel) {
     const index cached = tile_size<T> / at_least<index>(values_per_channel(x), 1) & -vec<T>::size;
     const index share = x.rows / at_least<index>(threads.workers(), 1);
     width = clamp<index>(share, 1, clamp(cached, vec<T>::size, width));
   }
-  for_each_panel<T>(arrays, {samples, width, 1, arrays.row != matrix_row::channel}, threads,
-                    [&](const channel_panel<T>& channels) {
-                      batch_panel<T> panel(channels);
-                      work(panel);
-                    });
+  for_each_stripe<T>(arrays, {samples, width, 1, arrays.row != matrix_row::channel}, threads,
+                     [&](const channel_stripe<T>& channels) {
+                       batch_stripe<T> stripe(channels);
+                       work(stripe);
+                     });
 }
 
 template <class T>
@@ -59,21 +59,21 @@ class batch_call : public checked_call {
   }
 
   void for_each_tile(function_ref<void(channel_tile<T>&)> work) const {
-    for_each_batch_panel<T>(x(), {}, {}, options_.executor,
-                            [&](batch_panel<T>& panel) { panel.each_tile(work); });
+    for_each_batch_stripe<T>(x(), {}, {}, options_.executor,
+                             [&](batch_stripe<T>& stripe) { stripe.each_tile(work); });
   }
 
   // y = normalizing(t)(x) weight + bias, for each tile t.
   SOFTNORM_NOINLINE void write(function_ref<standardizer<T>(channel_tile<T>&)> normalizing) const {
-    for_each_batch_panel<T>(x(), y_, {}, options_.executor, [&](batch_panel<T>& panel) {
+    for_each_batch_stripe<T>(x(), y_, {}, options_.executor, [&](batch_stripe<T>& stripe) {
       term_table<T, 6> table;
-      panel.each_tile([&](channel_tile<T>& t) {
+      stripe.each_tile([&](channel_tile<T>& t) {
         t.put_terms(table, 0, terms_of(normalizing(t)));
         const wide<T> weight = t.values_in(weight_, 1) + options_.weight_offset.value;
         t.put_terms(table, 4,
                     row_terms<T, 2>{{weight.rounded(), t.values_in(bias_, -0.0).rounded()}});
       });
-      write_normalized(panel, table);
+      write_normalized(stripe, table);
     });
   }
 
@@ -121,12 +121,12 @@ class channel_gradient_call : public gradient_call<T> {
   // Writes dbias alone, which needs no statistics. Call it before dx is written, which may be dy.
   SOFTNORM_NOINLINE void write_dbias() const {
     if (!is_given(dbias)) return;
-    for_each_batch_panel<T>(
-        this->x(), {}, this->dy_, options_.executor, [&](batch_panel<T>& panel) {
+    for_each_batch_stripe<T>(
+        this->x(), {}, this->dy_, options_.executor, [&](batch_stripe<T>& stripe) {
           gradient_table<T> zeros{};
           channel_sums<T> sums;
-          sum_gradient(panel, panel.channels, zeros, sums);
-          panel.each_tile([&](channel_tile<T>& t) {
+          sum_gradient(stripe, stripe.channels, zeros, sums);
+          stripe.each_tile([&](channel_tile<T>& t) {
             t.put(dbias, sums.get(0, t.number() * vec<T>::size), options_.accumulate);
           });
         });
@@ -139,22 +139,22 @@ class channel_gradient_call : public gradient_call<T> {
       function_ref<channel_rule<T>(channel_tile<T>&, const standardizer<T>&, pair<wide<T>>&)> rule)
       const {
     const bool adds = options_.accumulate;
-    const auto on_panel = [&](batch_panel<T>& panel) {
-      const double count = panel.count();
+    const auto on_stripe = [&](batch_stripe<T>& stripe) {
+      const double count = stripe.count();
       if (count == 0) {
-        return panel.each_tile([&](channel_tile<T>& t) {
+        return stripe.each_tile([&](channel_tile<T>& t) {
           t.put(dweight, 0.0, adds);
           t.put(dbias, 0.0, adds);
         });
       }
       gradient_table<T> table;
-      standardizer<T> found[channel_panel<T>::most_registers];
-      panel.each_tile([&](channel_tile<T>& t) {
+      standardizer<T> found[channel_stripe<T>::most_registers];
+      stripe.each_tile([&](channel_tile<T>& t) {
         t.put_terms(table, 0, terms_of(found[t.number()] = normalizing(t)));
       });
       channel_sums<T> sums;
-      sum_gradient(panel, panel.channels, table, sums);
-      panel.each_tile([&](channel_tile<T>& t) {
+      sum_gradient(stripe, stripe.channels, table, sums);
+      stripe.each_tile([&](channel_tile<T>& t) {
         const index at = t.number() * vec<T>::size;
         pair<wide<T>> means{sums.get(0, at) / count, sums.get(1, at) / count};
         const channel_rule<T> own = rule(t, found[t.number()], means);
@@ -164,9 +164,9 @@ class channel_gradient_call : public gradient_call<T> {
         t.put(dweight, means.second * count, adds);
         t.put(dbias, sums.get(0, at), adds);
       });
-      write_channel_gradient(panel, panel.channels, table, adds);
+      write_channel_gradient(stripe, stripe.channels, table, adds);
     };
-    for_each_batch_panel<T>(this->x(), this->dx_, this->dy_, options_.executor, on_panel);
+    for_each_batch_stripe<T>(this->x(), this->dx_, this->dy_, options_.executor, on_stripe);
   }
 
  private:

@@ -1,4 +1,4 @@
-// The passes of the channel norms in training, over a part of a panel whose terms are in a table.
+// The passes of the channel norms in training, over a part of a stripe whose terms are in a table.
 #pragma once
 
 #include <softnorm/norm/channel_call.hpp>
@@ -7,13 +7,13 @@ SOFTNORM_BEGIN_DETAIL
 
 // Calls pass(block, tile, f, terms), with a lane of the terms for each row or for each column.
 template <class T, class Table, class Function, class Pass>
-SOFTNORM_INLINE void write_with_table(const channel_panel<T>& panel, interval part, Table& table,
+SOFTNORM_INLINE void write_with_table(const channel_stripe<T>& stripe, interval part, Table& table,
                                       const Function& f, const Pass& pass) {
-  if (panel.count() == 0) return;
-  const channel_block<T> block(panel.arrays, panel.samples, part, table.width);
+  if (stripe.count() == 0) return;
+  const channel_block<T> block(stripe.arrays, stripe.samples, part, table.width);
   table.copy(block.columns, block.copies);
-  block.share_tiles(panel.split, [&](tile<T>& shape) {
-    if (panel.arrays.row == matrix_row::channel)
+  block.share_tiles(stripe.split, [&](tile<T>& shape) {
+    if (stripe.arrays.row == matrix_row::channel)
       return pass(block, shape, f, table.at(shape.first.row));
     pass(block, shape, compact(f), typename Table::by_column{table});
   });
@@ -21,9 +21,9 @@ SOFTNORM_INLINE void write_with_table(const channel_panel<T>& panel, interval pa
 
 // The terms are those of a standardizer, the weight and the bias.
 template <class T>
-SOFTNORM_NOINLINE void write_normalized(const channel_panel<T>& panel, term_table<T, 6>& table) {
+SOFTNORM_NOINLINE void write_normalized(const channel_stripe<T>& stripe, term_table<T, 6>& table) {
   write_with_table(
-      panel, panel.channels, table,
+      stripe, stripe.channels, table,
       [](vec<T> v, const channel_terms<T>& by) { return fma(standardized(v, by), by[4], by[5]); },
       [](const channel_block<T>& block, tile<T>& shape, const auto& f, const auto& terms) {
         map(shape.memory_of(block.y), f, source<T>(shape, block.x), terms);
@@ -53,17 +53,17 @@ struct gradient_products {
 // Where a channel is a row: adds up over the samples what `of_rows` gives for each tile.
 template <class T>
 SOFTNORM_NOINLINE void sum_channel_rows(
-    const channel_panel<T>& panel, interval part, const gradient_table<T>& table,
+    const channel_stripe<T>& stripe, interval part, const gradient_table<T>& table,
     channel_sums<T>& sums,
     pair<wide<T>> (*of_rows)(const source<T>& x, const source<T>& dy,
                              const channel_gradient_terms<T>&)) {
   for (index at = 0; at < part.size(); at += vec<T>::size) {
-    tile<T> shape(at_most(vec<T>::size, part.size() - at), panel.arrays.x.cols);
+    tile<T> shape(at_most(vec<T>::size, part.size() - at), stripe.arrays.x.cols);
     const channel_gradient_terms<T> terms = table.at(at);
     pair<running_lanes<T>> total;
-    for (index sample = panel.samples.begin; sample < panel.samples.end; ++sample) {
+    for (index sample = stripe.samples.begin; sample < stripe.samples.end; ++sample) {
       shape.first = {sample, part.begin + at};
-      const pair<wide<T>> own = of_rows({shape, panel.arrays.x}, {shape, panel.arrays.dy}, terms);
+      const pair<wide<T>> own = of_rows({shape, stripe.arrays.x}, {shape, stripe.arrays.dy}, terms);
       total.first.add(own.first);
       total.second.add(own.second);
     }
@@ -73,20 +73,20 @@ SOFTNORM_NOINLINE void sum_channel_rows(
 
 // Each channel's sums of the two products. The terms that follow from those are not used.
 template <class T, class Products = gradient_products>
-SOFTNORM_NOINLINE void sum_gradient(const channel_panel<T>& panel, interval part,
+SOFTNORM_NOINLINE void sum_gradient(const channel_stripe<T>& stripe, interval part,
                                     gradient_table<T>& table, channel_sums<T>& sums) {
-  if (panel.arrays.row != matrix_row::channel) {
-    const channel_block<T> block(panel.arrays, panel.samples, part, table.width);
+  if (stripe.arrays.row != matrix_row::channel) {
+    const channel_block<T> block(stripe.arrays, stripe.samples, part, table.width);
     table.copy(block.columns, block.copies);
     return sums.template take<both<column_sum<T>>, true>(
-        block, panel.arrays.repeat(), panel.split, [&](auto step) {
+        block, stripe.arrays.repeat(), stripe.split, [&](auto step) {
           return [by = table.load_from(0, step)](index /*row*/, vec<T> v, vec<T> g) {
             return Products{}(v, g, by);
           };
         });
   }
   sum_channel_rows<T>(
-      panel, part, table, sums,
+      stripe, part, table, sums,
       [](const source<T>& x, const source<T>& dy, const channel_gradient_terms<T>& by) {
         return fold<both<sum<T>>>(Products{}, x, dy, by);
       });
@@ -126,9 +126,9 @@ SOFTNORM_INLINE void map_gradient(const channel_block<T>& block, tile<T>& shape,
 }
 
 template <class T, class Rule = standardized_channel_rule>
-SOFTNORM_NOINLINE void write_channel_gradient(const channel_panel<T>& panel, interval part,
+SOFTNORM_NOINLINE void write_channel_gradient(const channel_stripe<T>& stripe, interval part,
                                               gradient_table<T>& table, bool accumulate) {
-  write_with_table(panel, part, table, channel_gradient<Rule>{},
+  write_with_table(stripe, part, table, channel_gradient<Rule>{},
                    [=](const channel_block<T>& block, tile<T>& shape, const auto& f,
                        const auto& terms) { map_gradient(block, shape, accumulate, f, terms); });
 }

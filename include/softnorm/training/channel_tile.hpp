@@ -11,9 +11,9 @@ class channel_tile;
 
 // All its channels are measured together, when the first of its tiles asks.
 template <class T>
-class batch_panel : public channel_panel<T> {
+class batch_stripe : public channel_stripe<T> {
  public:
-  explicit batch_panel(const channel_panel<T>& panel) : channel_panel<T>(panel) {}
+  explicit batch_stripe(const channel_stripe<T>& stripe) : channel_stripe<T>(stripe) {}
 
   SOFTNORM_NOINLINE void each_tile(function_ref<void(channel_tile<T>&)> work) {
     for (index r = 0; r < this->registers(); ++r) {
@@ -29,19 +29,19 @@ class batch_panel : public channel_panel<T> {
   }
 
  private:
-  moments<T> found_[channel_panel<T>::most_registers];
+  moments<T> found_[channel_stripe<T>::most_registers];
   bool is_measured_ = false;
 };
 
 template <class T>
 class channel_tile {
  public:
-  channel_tile(batch_panel<T>& panel, index number)
-      : shape_(panel.tile_of(number)), panel_(panel), number_(number) {}
+  channel_tile(batch_stripe<T>& stripe, index number)
+      : shape_(stripe.tile_of(number)), stripe_(stripe), number_(number) {}
 
   const tile<T>& shape() const { return shape_; }
-  index number() const { return number_; }  // in its panel
-  double count() const { return panel_.count(); }
+  index number() const { return number_; }  // in its stripe
+  double count() const { return stripe_.count(); }
 
   // value(a channel's number, its lane) in each lane. It is called once for each, in order.
   SOFTNORM_NOINLINE wide<T> by_channel(function_ref<double(index, index)> value) const {
@@ -65,10 +65,10 @@ class channel_tile {
       write_or_add(array, shape_.first.row + row, values[row], accumulate);
   }
 
-  // Into the panel's table, from its term `first` on. The tiles must come in order.
+  // Into the stripe's table, from its term `first` on. The tiles must come in order.
   template <class Table, int Count>
   void put_terms(Table& table, int first, const row_terms<T, Count>& terms) const {
-    const index repeat = panel_.arrays.repeat();
+    const index repeat = stripe_.arrays.repeat();
     for (int nth = 0; nth < Count; ++nth) {
       spread_lanes(terms.of[nth], shape_.height(), repeat,
                    table.of[first + nth] + number_ * vec<T>::size * repeat);
@@ -76,11 +76,11 @@ class channel_tile {
   }
 
   // All tiles of a call give the same eps.
-  const moments<T>& measure(double eps) { return panel_.moments_in(number_, eps); }
+  const moments<T>& measure(double eps) { return stripe_.moments_in(number_, eps); }
 
  private:
   tile<T> shape_;
-  batch_panel<T>& panel_;
+  batch_stripe<T>& stripe_;
   index number_;
 };
 

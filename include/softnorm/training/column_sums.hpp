@@ -65,7 +65,7 @@ class column_sums {
   void add(index chunk, const source<T>& values, const row_terms<T, 2>& by,
            const source<T>& dy) const {
     const tile<T>& shape = dy.shape;
-    if ((values.needs | dy.needs) != as_is) return add_by_panels(chunk, values, by, dy);
+    if ((values.needs | dy.needs) != as_is) return add_by_stripes(chunk, values, by, dy);
     add_rows(chunk, values, by, dy, shape.height(), shape.span);
   }
 
@@ -156,20 +156,20 @@ class column_sums {
     });
   }
 
-  SOFTNORM_NOINLINE void add_by_panels(index chunk, const source<T>& h, const row_terms<T, 2>& by,
-                                       const source<T>& dy) const {
+  SOFTNORM_NOINLINE void add_by_stripes(index chunk, const source<T>& h, const row_terms<T, 2>& by,
+                                        const source<T>& dy) const {
     const tile<T>& shape = dy.shape;
     constexpr index room = 2 * block_size<T>;
     const index width = room / shape.height() & -vec<T>::size;
-    buffer<T, room> panels[2];
+    buffer<T, room> stripes[2];
     for (index begin = 0; begin < shape.width; begin += width) {
       const interval cols{begin, at_most(begin + width, shape.width)};
-      const auto in_memory = [&](const source<T>& values, T* panel) -> tile_memory {
+      const auto in_memory = [&](const source<T>& values, T* stripe) -> tile_memory {
         if (values.is_plain()) return values;
-        values.read(shape.part(0, shape.height(), cols), memory_at(panel, width, 0, begin));
-        return memory_at(panel, width, 0, begin);
+        values.read(shape.part(0, shape.height(), cols), memory_at(stripe, width, 0, begin));
+        return memory_at(stripe, width, 0, begin);
       };
-      add_rows(chunk, in_memory(h, panels[0].values), by, in_memory(dy, panels[1].values),
+      add_rows(chunk, in_memory(h, stripes[0].values), by, in_memory(dy, stripes[1].values),
                shape.height(), cols);
     }
   }

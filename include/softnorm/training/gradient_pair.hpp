@@ -33,21 +33,21 @@ template <class T>
 using pair_maker = function_ref<void(const window<T>&, const tile_memory&, const source<T>&)>;
 
 template <class T>
-SOFTNORM_NOINLINE void write_pair_by_panels(tile<T>& shape, const tile_memory& first,
-                                            const tile_memory& second, bool accumulate,
-                                            pair_maker<T> make) {
+SOFTNORM_NOINLINE void write_pair_by_stripes(tile<T>& shape, const tile_memory& first,
+                                             const tile_memory& second, bool accumulate,
+                                             pair_maker<T> make) {
   constexpr index room = 2 * block_size<T>;
   // Up to nine arrays may need a block each, so rows that lie side by side come so few at a time
   // that none is larger than the usual one.
   const index most = shape.across ? block_size<T> / block_driver<T>::across_pitch : vec<T>::size;
   const index width = room / at_most(most, shape.height()) & -vec<T>::size;
-  buffer<T, room> panels[2];
+  buffer<T, room> stripes[2];
   for (index row = 0; row < shape.height(); row += most) {
     for (index col = 0; col < shape.width; col += width) {
       const window<T> w = shape.part(row, at_most(row + most, shape.height()),
                                      {col, at_most(col + width, shape.width)});
-      const source<T> made[] = {{shape, memory_at(panels[0].values, width, row, col)},
-                                {shape, memory_at(panels[1].values, width, row, col)}};
+      const source<T> made[] = {{shape, memory_at(stripes[0].values, width, row, col)},
+                                {shape, memory_at(stripes[1].values, width, row, col)}};
       make(w, made[0], made[1]);
       put_gradient(w, first, made[0], accumulate);
       put_gradient(w, second, made[1], accumulate);
@@ -63,7 +63,7 @@ SOFTNORM_INLINE void write_gradient_pair(const tile_memory& dx, const tensor& se
   const storing_second<Function> both_of{{}, f};
   const source<T> other(first.shape, second);
   if (!accumulate && other.is_plain()) return map(dx.cached(), both_of, other, first, more...);
-  write_pair_by_panels<T>(
+  write_pair_by_stripes<T>(
       first.shape, dx.cached(), other, accumulate,
       [&](const window<T>& w, const tile_memory& to, const source<T>& to_second) {
         map_window(w, to, both_of, to_second, first, more...);

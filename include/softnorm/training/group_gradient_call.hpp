@@ -9,9 +9,9 @@ SOFTNORM_BEGIN_DETAIL
 // are the level and the tilt of dx.
 template <class T>
 struct group_run {
-  void (*sum)(const channel_panel<T>&, interval, gradient_table<T>&, channel_sums<T>&);
+  void (*sum)(const channel_stripe<T>&, interval, gradient_table<T>&, channel_sums<T>&);
   // Null if the run is only for its sums. It must then come before the one that writes dx.
-  void (*write)(const channel_panel<T>&, interval, gradient_table<T>&, bool accumulate);
+  void (*write)(const channel_stripe<T>&, interval, gradient_table<T>&, bool accumulate);
   line totals[2];  // receive the sums over all the samples, if they are given
 };
 
@@ -41,17 +41,18 @@ class group_gradient_call : public channel_gradient_call<T> {
 
   SOFTNORM_NOINLINE void run(const group_run<T>& how, describer describe) const {
     if (how.write == nullptr && !is_given(how.totals[0]) && !is_given(how.totals[1])) return;
-    run_panels(how, false, [&](const channel_panel<T>& panel) { run_panel(panel, how, describe); });
+    run_stripes(how, false,
+                [&](const channel_stripe<T>& stripe) { run_stripe(stripe, how, describe); });
   }
 
  protected:
   using term = gradient_term;
   static constexpr index lanes = vec<T>::size;
 
-  // With `joins_samples`, a panel of short channels is one group of several samples. Otherwise a
-  // panel has one sample, and only channels of one position become columns.
-  SOFTNORM_NOINLINE void run_panels(const group_run<T>& how, bool joins_samples,
-                                    function_ref<void(const channel_panel<T>&)> work) const {
+  // With `joins_samples`, a stripe of short channels is one group of several samples. Otherwise a
+  // stripe has one sample, and only channels of one position become columns.
+  SOFTNORM_NOINLINE void run_stripes(const group_run<T>& how, bool joins_samples,
+                                     function_ref<void(const channel_stripe<T>&)> work) const {
     if (groups_ == 0) return;
     const tensor& x = this->x();
     const index size = x.rows / groups_;
@@ -59,52 +60,52 @@ class group_gradient_call : public channel_gradient_call<T> {
     // A lone row is summed as a row, so that its bits do not depend on where the next one lies.
     const channel_arrays arrays(x, this->dx_, this->dy_, size > 1 ? few : 0);
     const bool is_short = joins_samples && arrays.row == matrix_row::sample;
-    index channels = is_short ? size : panel_width<T>;
+    index channels = is_short ? size : stripe_width<T>;
     if (arrays.row == matrix_row::channel)
       channels = at_most(channels, tile_size<T> / at_least<index>(x.cols, 1));
-    const panel_size most{is_short ? lanes : 1, at_least<index>(channels / size, 1), size,
-                          arrays.row == matrix_row::position};
-    for_each_panel<T>(arrays, most, threads_, work);
+    const stripe_size most{is_short ? lanes : 1, at_least<index>(channels / size, 1), size,
+                           arrays.row == matrix_row::position};
+    for_each_stripe<T>(arrays, most, threads_, work);
     for (int which = 0; which < 2; ++which)
       add_up(which, divide_up(x.groups, most.samples), how.totals[which]);
   }
 
-  // For a panel of one sample. A group's sums come from those of its channels.
-  SOFTNORM_NOINLINE void run_panel(const channel_panel<T>& panel, const group_run<T>& how,
-                                   describer describe) const {
+  // For a stripe of one sample. A group's sums come from those of its channels.
+  SOFTNORM_NOINLINE void run_stripe(const channel_stripe<T>& stripe, const group_run<T>& how,
+                                    describer describe) const {
     term_table<T, term::factor> by_group;
-    measure(panel, by_group);
+    measure(stripe, by_group);
     gradient_table<T> table;
     const auto spread_terms = [&](interval part, int first, int last) {
-      for (; first < last; ++first) panel.spread_groups(by_group.of[first], part, table.of[first]);
+      for (; first < last; ++first) stripe.spread_groups(by_group.of[first], part, table.of[first]);
     };
     channel_sums<T> sums;
-    panel.sum_groups(sums, [&](interval part) {
+    stripe.sum_groups(sums, [&](interval part) {
       spread_terms(part, 0, term::level);
       add_channel_terms(part, describe, table);
-      how.sum(panel, part, table, sums);
-      keep(panel.samples.begin, part, sums);
+      how.sum(stripe, part, table, sums);
+      keep(stripe.samples.begin, part, sums);
       for (index at = 0; at < part.size(); at += lanes) {
         const wide<T> weight = vec<T>::load(table.of[term::gain] + at);
         sums.set(at, {sums.get(0, at) * weight, sums.get(1, at) * weight});
       }
     });
     if (how.write == nullptr) return;
-    for (index at = 0; at < panel.groups; at += lanes) {
+    for (index at = 0; at < stripe.groups; at += lanes) {
       for (int which = 0; which < 2; ++which) {
-        const wide<T> mean = sums.get(which, at) / at_least(panel.count(), 1.0);
+        const wide<T> mean = sums.get(which, at) / at_least(stripe.count(), 1.0);
         (-mean.rounded()).store(by_group.of[term::level + which] + at);
       }
     }
-    panel.each_part(table.width, [&](interval part) {
-      if (part.size() < panel.channels.size()) {  // or the table still has these
+    stripe.each_part(table.width, [&](interval part) {
+      if (part.size() < stripe.channels.size()) {  // or the table still has these
         spread_terms(part, 0, term::level);
         add_channel_terms(part, describe, table);
       }
       spread_terms(part, term::level, term::factor);
-      panel.spread_groups(by_group.of[2], part, table.of[term::factor]);
-      panel.spread_groups(by_group.of[0], part, table.of[term::scale]);
-      how.write(panel, part, table, this->accumulate_);
+      stripe.spread_groups(by_group.of[2], part, table.of[term::factor]);
+      stripe.spread_groups(by_group.of[0], part, table.of[term::scale]);
+      how.write(stripe, part, table, this->accumulate_);
     });
   }
 
@@ -136,11 +137,11 @@ class group_gradient_call : public channel_gradient_call<T> {
     }
   }
 
-  SOFTNORM_NOINLINE void measure(const channel_panel<T>& panel,
+  SOFTNORM_NOINLINE void measure(const channel_stripe<T>& stripe,
                                  term_table<T, term::factor>& by_group) const {
-    moments<T> found[channel_panel<T>::most_registers];
-    panel.measure(eps_, found);
-    for (index r = 0; r < panel.registers(); ++r) {
+    moments<T> found[channel_stripe<T>::most_registers];
+    stripe.measure(eps_, found);
+    for (index r = 0; r < stripe.registers(); ++r) {
       // A constant group is divided by the root of eps, which a scale could take out of range.
       if (!found[r].about.is_identity) found[r].unscale(found[r].variance == 0.0);
       const row_terms<T, 4> own = standardizing_terms(found[r], eps_);
@@ -151,9 +152,9 @@ class group_gradient_call : public channel_gradient_call<T> {
   // Adds up one of the kept sums over `runs` runs of samples, in order.
   SOFTNORM_NOINLINE void add_up(index which, index runs, const line& to) const {
     using doubles = typename vec<T>::doubles;
-    for (index begin = 0; begin < this->x().rows && is_given(to); begin += panel_width<T>) {
-      const auto count = at_most(panel_width<T>, this->x().rows - begin);
-      compensated_sum<doubles> all[panel_width<T> / doubles::size];
+    for (index begin = 0; begin < this->x().rows && is_given(to); begin += stripe_width<T>) {
+      const auto count = at_most(stripe_width<T>, this->x().rows - begin);
+      compensated_sum<doubles> all[stripe_width<T> / doubles::size];
       for (compensated_sum<doubles>& total : all) total = {0.0, 0.0};
       for (index nth = 0; nth < runs; ++nth) {
         const row_pointer<double> row(kept(nth, which) + begin);

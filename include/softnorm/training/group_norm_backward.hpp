@@ -19,9 +19,9 @@ class plain_group_gradient_call : group_gradient_call<T> {
     const auto no_terms = [](index /*first*/, index /*count*/, const row_terms<T, 4>& /*h*/) {
       return row_terms<T, 3>{{T{0}, T{0}, T{0}}};
     };
-    this->run_panels(how, true, [&](const channel_panel<T>& panel) {
-      panel.arrays.row == matrix_row::sample ? write_short(panel)
-                                             : this->run_panel(panel, how, no_terms);
+    this->run_stripes(how, true, [&](const channel_stripe<T>& stripe) {
+      stripe.arrays.row == matrix_row::sample ? write_short(stripe)
+                                              : this->run_stripe(stripe, how, no_terms);
     });
   }
 
@@ -37,19 +37,19 @@ class plain_group_gradient_call : group_gradient_call<T> {
   }
 
   // For one group of short channels. Each sample is a row, as in the backward pass of `layer_norm`.
-  SOFTNORM_NOINLINE void write_short(const channel_panel<T>& panel) const {
-    const index repeat = panel.arrays.repeat();
-    tile<T> rows = panel.tile_of(0);
+  SOFTNORM_NOINLINE void write_short(const channel_stripe<T>& stripe) const {
+    const index repeat = stripe.arrays.repeat();
+    tile<T> rows = stripe.tile_of(0);
     rows.step = {1, 0};
-    rows.open(panel.samples.size());
+    rows.open(stripe.samples.size());
     const row_terms<T, 4> h = standardizing_terms(
-        groups_as_rows<T>(this->x(), panel.group_size).measure_at(rows, this->eps_), this->eps_);
+        groups_as_rows<T>(this->x(), stripe.group_size).measure_at(rows, this->eps_), this->eps_);
     term_table<T, 1> table;
     using visitor = function_ref<void(interval, const channel_block<T>&, const source<T>&)>;
     const auto each_block = [&](visitor visit) {
-      panel.each_part(table.width, [&](interval part) {
-        const channel_block<T> block(panel.arrays, panel.samples, part, 0);
-        tile<T> shape(panel.samples.size(), block.columns);
+      stripe.each_part(table.width, [&](interval part) {
+        const channel_block<T> block(stripe.arrays, stripe.samples, part, 0);
+        tile<T> shape(stripe.samples.size(), block.columns);
         block.prefetch_next(shape);
         take_weights(part, repeat, table.of[0]);
         visit(part, block, source<T>(shape, memory_at(table.of[0], 0)));
@@ -58,14 +58,14 @@ class plain_group_gradient_call : group_gradient_call<T> {
     pair<running_lanes<T>> total;
     const auto write_block = [&](interval /*part*/, const channel_block<T>& block,
                                  const source<T>& weight) {
-      const auto count = static_cast<double>(panel.group_size * repeat);
+      const auto count = static_cast<double>(stripe.group_size * repeat);
       const row_terms<T, gradient_term::own> terms{
           {h[0], h[1], h[2], h[3], -mean_of<T>(total.first.value(), count).rounded(),
            -mean_of<T>(total.second.value(), count).rounded(), h[2], h[0], T{1}}};
       map_gradient(block, weight.shape, this->accumulate_, compact(channel_gradient<>{}), terms,
                    weight);
     };
-    const bool is_one_part = panel.group_size * repeat <= table.width;
+    const bool is_one_part = stripe.group_size * repeat <= table.width;
     each_block([&](interval part, const channel_block<T>& block, const source<T>& weight) {
       const auto weighted = [](vec<T> w, vec<T> v, vec<T> g, const row_terms<T, 4>& by) {
         return gradient_products{}(v, g * w, by);
@@ -81,7 +81,7 @@ class plain_group_gradient_call : group_gradient_call<T> {
             return gradient_products{}(v, g, h.for_row(row));
           };
         });
-        this->keep(panel.samples.begin / lanes, part, sums);
+        this->keep(stripe.samples.begin / lanes, part, sums);
       }
       if (is_one_part) write_block(part, block, weight);
     });

@@ -22,13 +22,13 @@ class features {
   wide<T>& operator[](index r) { return lanes_[r]; }
 
   SOFTNORM_NOINLINE void read(const line& from) {
-    T values[panel_width<T>] = {};
+    T values[stripe_width<T>] = {};
     read_line(from.from(cols_.begin), cols_.size(), values);
     for (index r = 0; r < registers(); ++r) lanes_[r] = vec<T>::load(values + r * vec<T>::size);
   }
 
   SOFTNORM_NOINLINE void write(const line& to, bool accumulate = false) const {
-    T values[panel_width<T>] = {};
+    T values[stripe_width<T>] = {};
     if (accumulate) read_line(to.from(cols_.begin), cols_.size(), values);
     for (index r = 0; r < registers(); ++r) {
       T* const at = values + r * vec<T>::size;
@@ -39,7 +39,7 @@ class features {
 
  private:
   interval cols_;
-  wide<T> lanes_[panel_width<T> / vec<T>::size];
+  wide<T> lanes_[stripe_width<T> / vec<T>::size];
 };
 
 // A feature of zero bits has seen nothing, and starts with a variance of 1.
@@ -60,7 +60,7 @@ template <class T>
 void for_each_run_of_features(const tensor& x, const executor& threads,
                               function_ref<void(interval)> work) {
   if (x.groups * x.rows == 0) return;
-  constexpr index width = panel_width<T>;
+  constexpr index width = stripe_width<T>;
   share_whole_items(threads, divide_up(x.cols, width), x.groups * x.rows * width,
                     [&](index first, index last) {
                       for (; first < last; ++first)

@@ -4,8 +4,8 @@
 
 #include <softnorm/call/bind.hpp>
 #include <softnorm/softmax/position_bias.hpp>
-#include <softnorm/training/panel_sums.hpp>
 #include <softnorm/training/row_gradient.hpp>
+#include <softnorm/training/stripe_sums.hpp>
 
 SOFTNORM_BEGIN_SHARED
 
@@ -24,10 +24,11 @@ SOFTNORM_BEGIN_DETAIL
 // Adds one group of dy to the sums of a table's columns `cols`, along the diagonals that read them.
 // The first query's first key reads the column `first`.
 template <class T>
-void add_diagonals(panel_sums<T>& sums, const tensor& dy, index group, index first, interval cols) {
+void add_diagonals(stripe_sums<T>& sums, const tensor& dy, index group, index first,
+                   interval cols) {
   const interval queries{at_least<index>(first + 1 - cols.end, 0),
                          at_most(dy.cols > 0 ? first + dy.cols - cols.begin : 0, dy.rows)};
-  for_each_panel_tile<T>(group, queries, cols, cols.end, [&](tile<T>& shape) {
+  for_each_stripe_tile<T>(group, queries, cols, cols.end, [&](tile<T>& shape) {
     fill_rows(shape.scratch, shape, shape.active, T{0});
     shape.each_row([&](index row) {
       const index start = first - shape.at(row).row;
@@ -54,20 +55,20 @@ struct by_distance_backward_kernel {
       fail(name, "dtable has %lld heads, but dy has %lld", printable(heads), printable(dy.groups));
     }
     const index first = is_empty(dy) ? 0 : dtable.cols / 2 - offset;
-    const index panels = divide_up(dtable.cols, panel_width<T>);
-    const auto sum_panels = [&](index item, index end) {
+    const index stripes = divide_up(dtable.cols, stripe_width<T>);
+    const auto sum_stripes = [&](index item, index end) {
       for (; item < end; ++item) {
-        const index head = item / panels;
-        const index begin = item % panels * panel_width<T>;
-        const interval cols{begin, at_most(begin + panel_width<T>, dtable.cols)};
-        panel_sums<T> sums(cols);
+        const index head = item / stripes;
+        const index begin = item % stripes * stripe_width<T>;
+        const interval cols{begin, at_most(begin + stripe_width<T>, dtable.cols)};
+        stripe_sums<T> sums(cols);
         for (index group = head; group < dy.groups; group += heads)
           add_diagonals(sums, dy, group, first, cols);
         sums.write(line_of(dtable, place_of(head, dtable.rows)), o.accumulate);
       }
     };
     const index rows_of_head = call.row_count() / at_least<index>(heads, 1);
-    share_whole_items(o.executor, heads * panels, rows_of_head * panel_width<T>, sum_panels);
+    share_whole_items(o.executor, heads * stripes, rows_of_head * stripe_width<T>, sum_stripes);
   }
 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <softnorm/softmax/sinkhorn.hpp>
-#include <softnorm/training/panel_sums.hpp>
 #include <softnorm/training/score_gradient_call.hpp>
+#include <softnorm/training/stripe_sums.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -112,9 +112,9 @@ class sinkhorn_gradient {
   }
 
   void sum_columns(interval steps, const line& sums) const {
-    matrix_.for_each_panel([&](interval cols) {
-      panel_sums<T> found(cols);
-      matrix_.for_each_tile_of_panel(cols, 0, [&](const source<T>& z) {
+    matrix_.for_each_stripe([&](interval cols) {
+      stripe_sums<T> found(cols);
+      matrix_.for_each_tile_of_stripe(cols, 0, [&](const source<T>& z) {
         sum_of_terms(z, steps).read(z.shape, z.shape.scratch);
         found.add(z.shape);
       });

@@ -1,4 +1,4 @@
-// The sums down the columns of one panel, as a gradient.
+// The sums down the columns of one stripe, as a gradient.
 #pragma once
 
 #include <softnorm/pass/columns.hpp>
@@ -7,16 +7,16 @@
 SOFTNORM_BEGIN_DETAIL
 
 template <class T>
-class panel_sums {
+class stripe_sums {
  public:
-  explicit panel_sums(interval cols) : cols_(cols), sums_(cols) {}
+  explicit stripe_sums(interval cols) : cols_(cols), sums_(cols) {}
 
   // Adds the rows in the tile's scratch.
   void add(const tile<T>& shape) { sums_.add(shape.scratch, shape.height(), unchanged_columns{}); }
 
-  // To the panel's own columns of `all`.
+  // To the stripe's own columns of `all`.
   SOFTNORM_NOINLINE void write(const line& all, bool accumulate) const {
-    T values[panel_width<T>] = {};
+    T values[stripe_width<T>] = {};
     if (accumulate) read_line(all.from(cols_.begin), cols_.size(), values);
     for (index r = 0; r < sums_.registers(); ++r) {
       T* const own = values + r * vec<T>::size;

@@ -3,7 +3,7 @@
 
 #include <softnorm/softmax/sigmoid.hpp>
 #include <softnorm/training/activation_backward.hpp>
-#include <softnorm/training/attention_derivative.hpp>
+#include <softnorm/training/attention/derivative.hpp>
 #include <softnorm/training/entmax_backward.hpp>
 #include <softnorm/training/normalized_attention_backward.hpp>
 #include <softnorm/training/pointwise_backward.hpp>

@@ -2,7 +2,7 @@
 // gradient by the weights, and the others make dq, dk and dv.
 #pragma once
 
-#include <softnorm/training/attention_weights.hpp>
+#include <softnorm/training/attention/weights.hpp>
 #include <softnorm/training/gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -5,7 +5,7 @@
 
 #include <softnorm/attention/row_arguments.hpp>
 #include <softnorm/attention/totals.hpp>
-#include <softnorm/training/attention_memory.hpp>
+#include <softnorm/training/attention/memory.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -1,8 +1,8 @@
 // A call of attention's backward pass: checks the arguments that it has beside the forward pass's.
 #pragma once
 
-#include <softnorm/training/attention_derivative.hpp>
-#include <softnorm/training/attention_parameters.hpp>
+#include <softnorm/training/attention/derivative.hpp>
+#include <softnorm/training/attention/parameters.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -3,7 +3,7 @@
 // others idle, they each make one term and then add them in order. The bits are the same.
 #pragma once
 
-#include <softnorm/training/attention_gradient_panel.hpp>
+#include <softnorm/training/attention/gradient_panel.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

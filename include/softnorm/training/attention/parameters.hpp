@@ -1,7 +1,7 @@
 // The gradients of what attention learns beside q, k and v: its bias and its row values.
 #pragma once
 
-#include <softnorm/training/attention_sums.hpp>
+#include <softnorm/training/attention/sums.hpp>
 #include <softnorm/training/row_gradient.hpp>
 
 SOFTNORM_BEGIN_DETAIL

@@ -2,7 +2,7 @@
 // sequence, and by a few numbers with the queries.
 #pragma once
 
-#include <softnorm/training/attention_gradient_call.hpp>
+#include <softnorm/training/attention/gradient_call.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

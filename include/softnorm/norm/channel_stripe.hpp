@@ -6,11 +6,11 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// Whole groups of some samples, which share each pass over them. There are up to `panel_width`.
+// Whole groups of some samples, which share each pass over them. There are up to `stripe_width`.
 template <class T>
-struct channel_panel {
+struct channel_stripe {
   static constexpr index lanes = vec<T>::size;
-  static constexpr index most_registers = panel_width<T> / lanes;
+  static constexpr index most_registers = stripe_width<T> / lanes;
 
   const channel_arrays& arrays;
   interval samples;
@@ -31,7 +31,7 @@ struct channel_panel {
     return some;
   }
 
-  // Calls visit(channels) for runs of them that fit a table of this width. Only a panel of one
+  // Calls visit(channels) for runs of them that fit a table of this width. Only a stripe of one
   // group has more than one.
   template <class Visit>
   SOFTNORM_INLINE void each_part(index width, const Visit& visit) const {
@@ -51,7 +51,7 @@ struct channel_panel {
   SOFTNORM_NOINLINE void sum_groups(channel_sums<T>& sums,
                                     function_ref<void(interval)> take) const {
     pair<running_lanes<T>> all;
-    each_part(panel_width<T>, [&](interval part) {
+    each_part(stripe_width<T>, [&](interval part) {
       take(part);
       sums.add_runs(at_most(group_size, part.size()), groups);
       all.first.add(sums.get(0, 0));
@@ -106,18 +106,18 @@ struct channel_panel {
   }
 };
 
-struct panel_size {
+struct stripe_size {
   index samples;
   index groups;
   index group_size;
-  bool splits;  // if such panels are large and fewer than the workers, the threads share each
+  bool splits;  // if such stripes are large and fewer than the workers, the threads share each
 };
 
-// Calls work(panel) for panels of up to that size.
+// Calls work(stripe) for stripes of up to that size.
 template <class T>
-SOFTNORM_NOINLINE void for_each_panel(const channel_arrays& arrays, const panel_size& size,
-                                      const executor& threads,
-                                      function_ref<void(const channel_panel<T>&)> work) {
+SOFTNORM_NOINLINE void for_each_stripe(const channel_arrays& arrays, const stripe_size& size,
+                                       const executor& threads,
+                                       function_ref<void(const channel_stripe<T>&)> work) {
   const tensor& x = arrays.x;
   const index depth = size.samples;
   const index width = size.groups * size.group_size;
