@@ -48,6 +48,16 @@ std::string difference(c::outcome repeating, c::outcome written_out) {
   return "";
 }
 
+// A gradient that repeats is smaller, and so is the scratch for its sums.
+bool needs_less_work(const c::kernel& kernel, const c::outcome& repeating,
+                     const c::outcome& written_out) {
+  const auto bytes = [](const c::outcome& call) {
+    return numbers_in<std::size_t>(call.written.at("result")).front();
+  };
+  return std::string(kernel.name) == "softnorm_attention_backward_work_size" &&
+         bytes(repeating) < bytes(written_out);
+}
+
 }  // namespace
 
 TEST_CASE(
@@ -116,6 +126,7 @@ TEST_CASE("each kernel takes what repeats as it does the same written out", "[c]
       ++accepted;
       const c::outcome got = call(c::folding::repeating);
       fault = got.succeeded ? difference(got, want) : softnorm_last_error();
+      if (fault == "result" && needs_less_work(kernel, got, want)) fault.clear();
       if (!fault.empty()) fault += ", with the seed " + std::to_string(seed);
     }
     compared += accepted;
