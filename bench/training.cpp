@@ -256,7 +256,6 @@ table<float> of_norm_variants() {
       KERNEL("ada_in_backward", modulated(a, a.p.groups, a.p.rows, 1, true)),
       KERNEL("spade", modulated(a, a.p.groups, a.p.rows, a.p.cols, false)),
       KERNEL("spade_backward", modulated(a, a.p.groups, a.p.rows, a.p.cols, true)),
-      KERNEL("group_norm_silu", sn::group_norm_silu(a.x, a.y, 32, 1e-5, a.by_channel())),
       KERNEL("group_norm_silu_backward",
              sn::group_norm_silu_backward(a.x, a.other, a.y, 32, 1e-5, by_channel(a, false))),
       KERNEL("evonorm_s0_backward", sn::evonorm_s0_backward(a.x, a.other, a.y, a.p.rows, a.channels,
