@@ -10,7 +10,7 @@ class row_arguments {
  public:
   row_value first;  // the weighting's parameters
   row_value second;
-  score_options o;
+  score_options o{};  // the braces avoid a constructor, which the backends would share
 
   // Each row is given just its own live part, so its bits do not depend on the rest of the panel.
   SOFTNORM_NOINLINE row_arguments(const panel<T>& rows, matrix<T> z)
