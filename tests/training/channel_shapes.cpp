@@ -90,9 +90,9 @@ TEST_CASE("many small groups, forward and backward", "[training]") {
   for (const auto& [size, groups] : cases) {
     for (const bool last : {false, true}) {
       known_groups want(size, groups, last);
-      const auto view = [last, size = size](floats& all) {
-        return last ? sn::channels_last(all.data(), size.groups, size.rows, size.cols)
-                    : sn::channels_first(all.data(), size.groups, size.rows, size.cols);
+      const auto view = [last, dims = size](floats& all) {
+        return last ? sn::channels_last(all.data(), dims.groups, dims.rows, dims.cols)
+                    : sn::channels_first(all.data(), dims.groups, dims.rows, dims.cols);
       };
       floats y(want.x.size());
       floats dx(y.size());
