@@ -1,9 +1,14 @@
 cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/softnorm/version.h softnorm_version REGEX "^#define SOFTNORM_VERSION_[A-Z]+ [0-9]+$")
+list(TRANSFORM softnorm_version REPLACE ".* " "")
+list(JOIN softnorm_version . softnorm_version)
 project(
   softnorm
-  VERSION 0.2.0
+  VERSION ${softnorm_version}
   DESCRIPTION "Softmax variants and normalization kernels for CPU inference"
   LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/softnorm/version.h)
 
 option(SOFTNORM_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 option(SOFTNORM_INSTALL_DISPATCH "Build and install softnorm::dispatch too" ON)

@@ -29,8 +29,8 @@ class Softnorm(ConanFile):  # type: ignore[misc]
     generators = "CMakeDeps"
 
     def set_version(self) -> None:
-        project = Path(self.recipe_folder, "CMakeLists.txt").read_text()
-        self.version = re.findall(r"^  VERSION (\S+)", project, re.M)[0]
+        header = Path(self.recipe_folder, "include/softnorm/version.h").read_text()
+        self.version = ".".join(re.findall(r"^#define SOFTNORM_VERSION_\w+ (\d+)$", header, re.M))
 
     def requirements(self) -> None:
         self.requires("xsimd/[>=8.1 <15]", transitive_headers=True)

@@ -1,6 +1,8 @@
 // How the C interface's functions are declared.
 #pragma once
 
+#include <softnorm/version.h>
+
 // NOLINTBEGIN(modernize-deprecated-headers, bugprone-reserved-identifier)
 #ifndef __cplusplus
 // The rest of stddef.h has an attribute, which cffi cannot read.

@@ -28,6 +28,8 @@ SOFTNORM_HOST_PACKING
 #pragma pop_macro("max")
 #pragma pop_macro("min")
 
+#include <softnorm/version.h>
+
 #include <softnorm/core/exact_math.hpp>
 
 // clang-cl has GCC's attributes, builtins and asm, but poses as MSVC.
