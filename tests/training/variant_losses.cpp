@@ -40,6 +40,18 @@ TEMPLATE_TEST_CASE("stablemax_loss of a target that is certain or hopeless", "[t
               8, tiny);
   CHECK_CLOSE(of_first({-most, -most}), {std::log(2.0L), 0, 0}, 8, tiny);
   CHECK_CLOSE(of_first({-0x1p100, -0x1p100}), {std::log(2.0L), -0x1p-101L, 0x1p-101L});
+
+  // The weight is as large as the scores, and y is 1 / 2.
+  const T huge = std::ldexp(T{1}, std::numeric_limits<T>::max_exponent - 3);
+  const std::vector<T> x{-huge, -huge};
+  const std::vector<T> weight{huge};
+  std::vector<T> dx(2);
+  sn::loss_options o;
+  o.row_weight = sn::per_row(weight);
+  o.reduction = sn::reduction::sum;
+  o.dx = dx;
+  sn::stablemax_loss(x, integers{0}, o);
+  CHECK_CLOSE(dx, {-0.5L, 0.5L});
 }
 
 TEST_CASE("gumbel_loss at and beyond its clamps", "[training]") {
