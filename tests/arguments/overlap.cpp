@@ -78,6 +78,7 @@ TEST_CASE_METHOD(fixture, "y may not be a bank") {
   const sn::bank on_y{1, out, apart.active};
   const sn::bank active_on_y{1, in, sn::rows(reinterpret_cast<int*>(y.data()), 3, 4)};
   REFUSES("overlaps y", sn::inverted_softmax(in, out, {1, out, {}}));
+  REFUSES("give each its own memory", sn::inverted_softmax(in, out, {1, out, {}}));
   for (const sn::bank& bank : {on_y, active_on_y}) {
     REFUSES("overlaps y", sn::dynamic_inverted_softmax(in, out, bank));
     REFUSES("overlaps y", sn::dual_inverted_softmax(in, out, bank, apart));
@@ -135,6 +136,7 @@ TEST_CASE("views of unequal strides are refused if they share one element, howev
 
 TEST_CASE_METHOD(fixture, "overlap") {
   REFUSES("overlaps x", sn::softmax(sn::row(x.data(), 8), sn::row(x.data() + 1, 8)));
+  REFUSES("to work in place", sn::softmax(sn::row(x.data(), 8), sn::row(x.data() + 1, 8)));
   REFUSES("overlaps x", sn::softmax(sn::rows(x.data() + 1, 2, 3, 5), sn::rows(x.data(), 2, 3, 5)));
   REFUSES("overlaps x", sn::softmax(in, sn::along(x.data(), {4, 3}, 0)));
   REFUSES("overlaps x", sn::softmax(x, sn::row(reinterpret_cast<sn::bf16*>(x.data()), 12)));

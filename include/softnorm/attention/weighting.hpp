@@ -38,26 +38,25 @@ class owning_weighting;
 class weighting {
  public:
   SOFTNORM_WEIGHTING softmax() {
-    return detail::with_denominator(detail::form_named("softmax", detail::streams_as::softmax));
+    return detail::as_softmax(detail::form_named("softmax", detail::streams_as::softmax));
   }
   SOFTNORM_WEIGHTING sigmoid() {
     return detail::form_named("sigmoid", detail::streams_as::sigmoid);
   }
   SOFTNORM_WEIGHTING softmax_online() {
-    return detail::with_denominator(detail::form_of<detail::softmax_online_kernel, Own>());
+    return detail::as_softmax(detail::form_of<detail::softmax_online_kernel, Own>());
   }
   SOFTNORM_WEIGHTING softmax_three_pass() {
-    return detail::with_denominator(detail::form_of<detail::softmax_three_pass_kernel, Own>());
+    return detail::as_softmax(detail::form_of<detail::softmax_three_pass_kernel, Own>());
   }
   SOFTNORM_WEIGHTING softmax_three_pass_recompute() {
-    return detail::with_denominator(
-        detail::form_of<detail::softmax_three_pass_recompute_kernel, Own>());
+    return detail::as_softmax(detail::form_of<detail::softmax_three_pass_recompute_kernel, Own>());
   }
   SOFTNORM_WEIGHTING softmax_two_pass() {
-    return detail::with_denominator(detail::form_of<detail::softmax_two_pass_kernel, Own>());
+    return detail::as_softmax(detail::form_of<detail::softmax_two_pass_kernel, Own>());
   }
   SOFTNORM_WEIGHTING softmax_unified_max(const row_value& phi) {
-    return detail::with_denominator(detail::form_of<detail::softmax_unified_max_kernel, Own>(phi));
+    return detail::as_softmax(detail::form_of<detail::softmax_unified_max_kernel, Own>(phi));
   }
   SOFTNORM_WEIGHTING ssmax(const row_value& s) {
     return detail::with_denominator(detail::streamed_as(

@@ -42,6 +42,7 @@ struct weighting_form {
   alignas(double) unsigned char stored[128];  // the user's function, or its address
   streams_as stream;
   bool has_denominator;  // then it takes a sink, and has a logsumexp
+  bool is_softmax;       // by any algorithm, so that its derivative is streamed
 };
 
 }  // namespace detail
@@ -73,7 +74,7 @@ void weigh_in_place(const output& z, [[maybe_unused]] const row_value& first,
 }
 
 inline weighting_form form_named(const char* name, streams_as stream = streams_as::nothing) {
-  return {name, absent, absent, {}, {}, {}, stream, false};
+  return {name, absent, absent, {}, {}, {}, stream, false, false};
 }
 
 // `Dependent` keeps a file from compiling the operators of the weightings that it does not use.
@@ -95,6 +96,11 @@ inline weighting_form streamed_as(streams_as stream, weighting_form form) {
 inline weighting_form with_denominator(weighting_form form) {
   form.has_denominator = true;
   return form;
+}
+
+inline weighting_form as_softmax(weighting_form form) {
+  form.is_softmax = true;
+  return with_denominator(form);
 }
 
 template <class Function, class T>

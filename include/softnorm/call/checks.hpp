@@ -110,11 +110,13 @@ class checked_call {
     if (!array.present()) fail(kernel_, "%s is absent", name);
   }
 
-  // An output for the k best of each row: k is the width of the array.
+  // The k of an array for the k best of each row: its width, or 1 if it is one row for them all.
+  index best_count(const tensor& array) const {
+    return array.groups == 1 && array.rows == 1 && row_count() != 1 ? 1 : array.cols;
+  }
+
   tensor writes_best(const char* name, const tensor& array, contents kind) {
-    const bool one_each = array.groups == 1 && array.rows == 1 && row_count() != 1;
-    const index width = one_each ? 1 : array.cols;
-    return writes_each_row(name, array, width, kind);
+    return writes_each_row(name, array, best_count(array), kind);
   }
 
   // An array of any shape, whose size the kernel checks itself. As an input it is an operand.
@@ -358,24 +360,27 @@ class checked_call {
     }
   }
 
-  static SOFTNORM_INLINE bool replaces(const argument& added, const argument& earlier) {
+  static SOFTNORM_INLINE bool may_alias(const argument& added, const argument& earlier) {
     // A kernel may keep values in an output that replaced nothing when it was admitted.
-    const bool may_alias = may_replace(added.use, earlier.use) ||
-                           (added.use != role::operand && may_replace(earlier.use, added.use));
+    return may_replace(added.use, earlier.use) ||
+           (added.use != role::operand && may_replace(earlier.use, added.use));
+  }
+
+  static SOFTNORM_INLINE bool replaces(const argument& added, const argument& earlier) {
     const bool are_scales = added.use == role::scales || added.use == role::computed_scales;
-    return may_alias && same_layout(*added.array, *earlier.array) &&
+    return may_alias(added, earlier) && same_layout(*added.array, *earlier.array) &&
            (!are_scales || added.block == earlier.block);
   }
 
   SOFTNORM_COLD void refuse_collision(const argument& a, const argument& b) const {
     const tensor first = a.array != nullptr ? as_stored(*a.array) : array_of(*a.value);
     const tensor second = b.array != nullptr ? as_stored(*b.array) : array_of(*b.value);
-    if (collide(first, second)) {
-      fail(kernel_,
-           "%s at %p overlaps %s at %p; to work in place, give an output the address, element "
-           "size, shape and strides of x",
-           a.name, static_cast<void*>(first.data), b.name, static_cast<void*>(second.data));
-    }
+    if (!collide(first, second)) return;
+    fail(kernel_, "%s at %p overlaps %s at %p; %s", a.name, static_cast<void*>(first.data), b.name,
+         static_cast<void*>(second.data),
+         may_alias(a, b)
+             ? "to work in place, give both one address, element size, shape and strides"
+             : "give each its own memory");
   }
 
   SOFTNORM_COLD void expect_array(const char* name, const row_value& value, const domain& allowed) {

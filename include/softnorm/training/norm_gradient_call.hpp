@@ -150,7 +150,9 @@ void refuse_weights(const checked_call& call, const norm_gradient_options& o, un
 template <class T>
 class norm_gradient_call : public gradient_call<T> {
  public:
-  index tallness = 1;  // its `row_plan`'s, if it sums down the columns
+  // Its `row_plan`'s, if it sums down the columns. A tall tile outgrows the scratch, so a kernel
+  // that keeps computed rows there leaves this at 1.
+  index tallness = 1;
 
   SOFTNORM_NOINLINE norm_gradient_call(const char* name, const tensor& x, const tensor& dy,
                                        const tensor& dx, const norm_gradient_options& o,

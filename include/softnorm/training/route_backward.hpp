@@ -24,7 +24,7 @@ SOFTNORM_BEGIN_DETAIL
 class routed_slots {
  public:
   routed_slots(checked_call& call, const tensor& weights, const tensor& indices, const tensor& dy) {
-    const index k = weights.groups * weights.rows == 1 && call.row_count() != 1 ? 1 : weights.cols;
+    const index k = call.best_count(weights);
     const auto admit = [&](const char* name, const tensor& array, contents kind) {
       call.keeps(name, array, kind);
       return call.shaped(name, array, call.x().groups, call.x().rows, k);

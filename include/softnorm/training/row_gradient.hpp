@@ -10,6 +10,22 @@ inline void write_or_add(const line& to, index position, double value, bool accu
   to.set(position, accumulate ? to.get(position) + value : value);
 }
 
+// True if `out` has a sum for each head, or one of them all. It is then admitted, and `list` is it
+// as one row. `of` is the forward pass's value: if that goes by group, it tells the heads.
+SOFTNORM_NOINLINE inline bool admit_sums_of_heads(checked_call& call, const char* name,
+                                                  const tensor& out, const row_value& of,
+                                                  tensor& list) {
+  list = out;
+  const bool is_list = flatten(list);
+  if (out.repeats && !is_list) fail(call.kernel(), "%s must be evenly spaced in memory", name);
+  if (out.repeats) call.expect_period(name, list.cols);
+  const bool is_like_value = goes_by_group(of) && list.cols == of.detail_count;
+  const bool has_sums =
+      is_list && list.cols != call.row_count() && (out.repeats || is_like_value || list.cols == 1);
+  if (has_sums) call.uses(name, out, true);
+  return has_sums;
+}
+
 // Sums need the rows head by head, in `row_chunks`. A head that lies within a chunk is written when
 // it ends. A chunk's first and last heads may be its neighbours' too, so those wait for `finish`.
 class row_gradient {
@@ -17,21 +33,12 @@ class row_gradient {
   // A chunk keeps two sums if there are several heads.
   static constexpr index most_chunks_of_heads = row_chunks::most / 2;
 
-  // `of` is the forward pass's value. If that goes by group, `out` may have an entry for each of
-  // its own.
   SOFTNORM_NOINLINE row_gradient(checked_call& call, const char* name, const tensor& out,
                                  bool accumulate, const row_value& of = absent)
       : out_(out), accumulate_(accumulate) {
     if (!out.present()) return;
-    tensor list = out;
-    const bool is_list = flatten(list);
-    if (out.repeats && !is_list) fail(call.kernel(), "%s must be evenly spaced in memory", name);
-    if (out.repeats) call.expect_period(name, list.cols);
-    const bool is_like_value = goes_by_group(of) && list.cols == of.detail_count;
-    is_summed_ = is_list && list.cols != call.row_count() &&
-                 (out.repeats || is_like_value || list.cols == 1);
-    if (is_summed_) call.uses(name, out, true);
-    out_ = is_summed_ ? list : call.writes_each_row(name, out);
+    is_summed_ = admit_sums_of_heads(call, name, out, of, out_);
+    if (!is_summed_) out_ = call.writes_each_row(name, out);
   }
 
   bool is_wanted() const { return out_.present(); }

@@ -25,14 +25,9 @@ SOFTNORM_END_SHARED
 
 SOFTNORM_BEGIN_DETAIL
 
-// By any algorithm. Their one derivative is streamed, and needs no row kernel.
-inline bool is_softmax(const weighting_form& form) {
-  return std::strncmp(form.name, "softmax", sizeof "softmax" - 1) == 0;
-}
-
 // The weighting as the backward pass makes its weights again.
 inline weighting_form form_for_backward(weighting_form form, const row_derivative* derivative) {
-  form.stream = is_softmax(form) ? streams_as::softmax : streams_as::nothing;
+  form.stream = form.is_softmax ? streams_as::softmax : streams_as::nothing;
   if (derivative != nullptr && derivative->weigh != nullptr)
     form.weigh[0] = form.weigh[1] = derivative->weigh;
   return form;

@@ -16,20 +16,20 @@ class value_gradient {
                                    const row_value& value)
       : out_(out), rows_(call.row_count()) {
     if (!out.present()) return;
-    const bool is_list = flatten(out_);
-    const index count = out_.cols;
-    if (is_list && out.repeats) call.expect_period(name, count);
-    const bool is_like_value =
-        is_given(value) && !is_constant(value) && count == value.detail_count;
+    if (admit_sums_of_heads(call, name, out, value, out_)) {
+      run_ = call.x().rows;
+      return;
+    }
     call.uses(name, out, true);
-    if (!is_list) fail(call.kernel(), "%s must be evenly spaced in memory", name);
-    if (!is_like_value && !out.repeats && count != 1 && count != rows_) {
+    if (!flatten(out_)) fail(call.kernel(), "%s must be evenly spaced in memory", name);
+    const bool is_like_value =
+        is_given(value) && !is_constant(value) && out_.cols == value.detail_count;
+    if (!is_like_value && out_.cols != rows_) {
       fail(call.kernel(),
            "%s has %lld values, but must have one, one for each query of each head, or as many as "
            "what it is the gradient of",
-           name, printable(count));
+           name, printable(out_.cols));
     }
-    if (out.repeats || (is_like_value && goes_by_group(value))) run_ = call.x().rows;
   }
 
   bool is_wanted() const { return out_.present(); }
