@@ -9,8 +9,8 @@ endif()
 add_compile_options(-O1)
 
 file(GLOB specs CONFIGURE_DEPENDS specs/*.cpp)
-add_library(oracles STATIC support/array.cpp support/coded_calls.cpp support/codes.cpp support/judge.cpp support/run.cpp
-                           support/scenario.cpp attention/problem.cpp attention/stored.cpp c/any_call.cpp ${specs})
+add_library(oracles STATIC support/array.cpp support/coded_calls.cpp support/codes.cpp support/judge.cpp support/pages.cpp
+                           support/run.cpp support/scenario.cpp attention/problem.cpp attention/stored.cpp c/any_call.cpp ${specs})
 target_link_libraries(oracles PUBLIC softnorm::dispatch Threads::Threads)
 target_compile_options(oracles PRIVATE -ffp-contract=off)
 

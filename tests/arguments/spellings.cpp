@@ -1,8 +1,8 @@
 // The spellings of arrays, row values, ranges and packed flags.
-#include <sys/mman.h>
 #include <array>
 
 #include "../support/checks.hpp"
+#include "../support/pages.hpp"
 
 using namespace test;
 
@@ -104,10 +104,9 @@ TEST_CASE("row values of each length and type") {
 TEST_CASE("offsets beyond 32 bits", "[large]") {
   constexpr int64_t stride = int64_t{1} << 30U;
   constexpr std::size_t bytes = 4 * (4 * stride + 1024);
-  void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  REQUIRE(mapping != MAP_FAILED);
-  auto* data = static_cast<float*>(mapping);
+  char* mapping = reserve_pages(bytes);
+  for (int64_t row = 0; row < 5; ++row) open_pages(mapping + 4 * row * stride, page_size());
+  auto* data = reinterpret_cast<float*>(mapping);
   const auto apart = sn::rows(data, 5, 100, stride);
   const auto down = sn::view(data, {1, 100, 5}, {0, 1, stride});
   floats dense = ramp(500);
@@ -124,7 +123,7 @@ TEST_CASE("offsets beyond 32 bits", "[large]") {
   steps(packed, sn::along(dense.data(), {5, 100}, 0));
   for (int64_t row = 0; row < 5; ++row)
     CHECK(std::equal(data + row * stride, data + row * stride + 100, dense.begin() + 100 * row));
-  munmap(mapping, bytes);
+  release_pages(mapping, bytes);
 }
 
 TEST_CASE("packed flags from a pointer, an array or a container, and as a bank's active set") {

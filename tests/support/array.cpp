@@ -1,9 +1,8 @@
 #include "array.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <map>
+
+#include "pages.hpp"
 
 namespace test {
 namespace {
@@ -11,8 +10,6 @@ namespace {
 namespace sn = softnorm;
 
 constexpr char filler = 0x5A;
-
-std::size_t page() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
 
 // Mapping pages takes longer than most calls, so short runs of them are used again.
 std::vector<char*>& idle_pages(std::size_t bytes) {
@@ -27,10 +24,8 @@ char* take_pages(std::size_t bytes) {
     idle.pop_back();
     return pages;
   }
-  void* mapping = mmap(nullptr, bytes + 2 * page(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw std::runtime_error("mmap failed");
-  char* pages = static_cast<char*>(mapping) + page();
-  mprotect(pages, bytes, PROT_READ | PROT_WRITE);
+  char* pages = reserve_pages(bytes + 2 * page_size()) + page_size();
+  open_pages(pages, bytes);
   return pages;
 }
 
@@ -67,7 +62,7 @@ array::array(format type, shape size, layout order, int offset)
   const int64_t reach =
       (size.groups - 1) * step.groups + (size.rows - 1) * step.rows + (size.cols - 1) * step.cols;
   const int64_t span = size.size() == 0 ? 0 : (std::abs(reach) + 1) * type.bytes;
-  bytes_ = (static_cast<std::size_t>(span + std::max(offset, 0)) / page() + 1) * page();
+  bytes_ = (static_cast<std::size_t>(span + std::max(offset, 0)) / page_size() + 1) * page_size();
   pages_ = take_pages(bytes_);
   std::memset(pages_, filler, bytes_);
 
@@ -85,7 +80,7 @@ array::~array() {
   if (bytes_ <= std::size_t{1} << 18U) {
     idle_pages(bytes_).push_back(pages_);
   } else {
-    munmap(pages_ - page(), bytes_ + 2 * page());
+    release_pages(pages_ - page_size(), bytes_ + 2 * page_size());
   }
 }
 
