@@ -27,6 +27,27 @@ TEST_CASE("a loss scale saves a gradient that f16 would lose", "[training]") {
   CHECK(static_cast<float>(dx[1]) == f16.round(wanted));
 }
 
+TEMPLATE_TEST_CASE("a tiny weight scales the gradient exactly", "[training]", float, double) {
+  using T = TestType;
+  const std::vector<T> x{0, 1, -infinite, 2};
+  const std::vector<T> teacher{1, 0, -infinite, 1};
+  const auto gradient = [&](const auto& loss, T weight) {
+    std::vector<T> dx(4);
+    sn::loss_options o;
+    o.row_weight = weight;
+    o.dx = dx;
+    loss(o);
+    return reals(dx.begin(), dx.end());
+  };
+  const auto check = [&](const auto& loss) {
+    const T tiny = -std::numeric_limits<T>::min() * 1024;
+    CHECK(gradient(loss, tiny) == each(gradient(loss, 1), [&](real one) { return one * tiny; }));
+  };
+  check([&](const auto& o) { sn::cross_entropy(x, classes{0}, o); });
+  check([&](const auto& o) { sn::maxsup_loss(x, classes{0}, 0.125, o); });
+  check([&](const auto& o) { sn::nkd_loss(x, teacher, classes{0}, 1, 1, o); });
+}
+
 TEST_CASE("a negative weight turns an infinite loss, and leaves no -0", "[training]") {
   const floats x{-infinite, 0, 0, 0};
   floats dx(4, 42);

@@ -70,8 +70,7 @@ class panel {
         values_(call.v, call.sequences, part, memory.values,
                 tiles_of(part.cols.size()) * divide_up(part.cuts->block, most_terms)),
         masks_(call.o, part.cuts->block, memory.masks),
-        cap_(call.o.softcap == 0 ? 0
-                                 : at_least(static_cast<T>(call.o.softcap), smallest_normal<T>)) {
+        cap_(cap_in<T>(call.o.softcap)) {
     const attention_options& o = call.o;
     const index queries = part.of.queries.size();
     const auto usual_scale =

@@ -19,6 +19,12 @@ struct zero_if_excluded {
   }
 };
 
+// The option `softcap` as every pass uses it. 0 is off, so no other cap may round to that.
+template <class T>
+SOFTNORM_INLINE T cap_in(double softcap) {
+  return softcap == 0 ? 0 : at_least(static_cast<T>(softcap), smallest_normal<T>);
+}
+
 // cap tanh(z / cap). A ratio below 2^-60 is its own tanh, and may have underflowed.
 template <class V, class T>
 SOFTNORM_INLINE V soft_capped(const V& z, const V& ratio, T cap) {

@@ -64,7 +64,7 @@ class score_tile : public source<T> {
     const tile_memory bias = shape.memory_of(o.bias);
     if (SOFTNORM_UNLIKELY(shape.upcoming.rows != 0 && shape.threads == nullptr))
       shape.upcoming.add(shape.x, bias);
-    const T cap = is_capped() ? at_least(static_cast<T>(o.softcap), smallest_normal<T>) : 0;
+    const T cap = cap_in<T>(o.softcap);
     return {unscaled(),       {shape, bias},         {shape, o.keep},
             rounded(o.scale), rounded(o.bias_scale), cap};
   }

@@ -106,8 +106,10 @@ class loss_call : loss_scores, public score_call<T> {
     for_each_tile_in<T>(chunks, plan, options_.executor, true, [&](tile<T>& shape, index chunk) {
       loss_tile<T> t(shape, this->recipe());
       const wide<T> weight = t.z.values_of(options_.row_weight);
-      t.share = weight * share;
-      t.penalty_share = weight * penalty_share;
+      const wide_mask<T> is_tiny = abs(weight) < 0x1p-40;
+      t.late_weight = select(is_tiny, weight, 1);
+      t.share = select(is_tiny, 1, weight) * share;
+      t.penalty_share = select(is_tiny, 1, weight) * penalty_share;
       if (targets_.present()) find_targets(t);
       if (is_weighted) t.settle(shape.rows_where(weight == 0.0), 0);
       if (may_have_padding_) t.settle(padding(t), 0);
@@ -124,9 +126,10 @@ class loss_call : loss_scores, public score_call<T> {
         penalty = select(is_found, t.penalty, penalty);
       }
       report(losses_, shape, ((own + penalty) * weight + 0.0).rounded());
-      total.add(chunk, shape,
-                select(own == infinity<double>, share == 0 ? 0.0 : own * weight, own * t.share) +
-                    penalty * t.penalty_share);
+      total.add(
+          chunk, shape,
+          select(own == infinity<double>, share == 0 ? 0.0 : own * weight, own * (weight * share)) +
+              penalty * (weight * penalty_share));
     });
     return total.result();
   }

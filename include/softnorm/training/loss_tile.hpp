@@ -41,6 +41,10 @@ class loss_tile {
   vec<T> target = -infinity<T>;  // z there
   wide<T> share = 0.0;           // of each row's loss in the result
 
+  // A row's weight, if it is so tiny that a share of it would underflow when a loss divides that by
+  // its sums. It is then left out of the shares, and applied as dx is written.
+  wide<T> late_weight = 1.0;
+
   // A part of each row's loss that has a share of its own, as the z-loss has.
   wide<T> penalty = 0.0;
   wide<T> penalty_share = 0.0;
@@ -111,7 +115,7 @@ class loss_tile {
                                  const Arguments&... arguments) const {
     if (!wants_gradient()) return;
     with_cap_slope(scores, [&](const source<T>& slope) {
-      write_gradient(shape.y, false, slope, z.rounded(options_.scale), f, scores, arguments...);
+      write_gradient(shape.y, false, slope, last_factor().rounded(), f, scores, arguments...);
     });
   }
 
@@ -119,7 +123,7 @@ class loss_tile {
   SOFTNORM_NOINLINE void write_at(const index* at, vec<T> scores, const wide<T>& dz) const {
     if (!wants_gradient()) return;
     const wide<T> slope = z.is_capped() ? tanh_slope(scores / cap()) : T{1};
-    const wide<T> dx = dz * z.values_of(options_.scale) * slope;
+    const wide<T> dx = dz * last_factor() * slope;
     shape.each_row([&](index row) {
       if (at[row] >= 0 && scores.lane(row) > -infinity<T>)
         shape.y.row(row).template set_as<T>(at[row], dx[row] + 0.0);
@@ -135,7 +139,8 @@ class loss_tile {
   }
 
  private:
-  T cap() const { return at_least(static_cast<T>(options_.softcap), smallest_normal<T>); }
+  T cap() const { return cap_in<T>(options_.softcap); }
+  wide<T> last_factor() const { return z.values_of(options_.scale) * late_weight; }
 
   // From z, since x may be gone.
   SOFTNORM_NOINLINE void with_cap_slope(const source<T>& scores,

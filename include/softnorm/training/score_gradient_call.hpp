@@ -68,7 +68,7 @@ class score_gradient_tile {
       return tanh_slope(tanh(x * scale / cap));
     };
     const source<T> x(shape, x_);
-    const vec<T> cap = at_least(static_cast<T>(options_.softcap), smallest_normal<T>);
+    const vec<T> cap = cap_in<T>(options_.softcap);
     use(derive(compact(slope), x, values_of(options_.scale).rounded(), cap));
   }
 
