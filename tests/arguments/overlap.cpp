@@ -136,6 +136,7 @@ TEST_CASE("views of unequal strides are refused if they share one element, howev
 
 TEST_CASE_METHOD(fixture, "overlap") {
   REFUSES("overlaps x", sn::softmax(sn::row(x.data(), 8), sn::row(x.data() + 1, 8)));
+  REFUSES("give each its own memory", sn::rms_norm(in, out, 0, {sn::row(y.data(), 4)}));
   REFUSES("to work in place", sn::softmax(sn::row(x.data(), 8), sn::row(x.data() + 1, 8)));
   REFUSES("overlaps x", sn::softmax(sn::rows(x.data() + 1, 2, 3, 5), sn::rows(x.data(), 2, 3, 5)));
   REFUSES("overlaps x", sn::softmax(in, sn::along(x.data(), {4, 3}, 0)));

@@ -352,7 +352,7 @@ class checked_call {
     for (const argument* other = arguments_; other != &added; ++other) {
       if (!(is_written(added.use) || is_written(other->use)) || !added.bytes.meets(other->bytes))
         continue;
-      if (replaces(added, *other)) {
+      if (may_alias(added, *other) && same_layout(*added.array, *other->array)) {
         in_place_ = true;
       } else {
         refuse_collision(added, *other);
@@ -360,25 +360,23 @@ class checked_call {
     }
   }
 
+  // True if the two may be the same elements.
   static SOFTNORM_INLINE bool may_alias(const argument& added, const argument& earlier) {
     // A kernel may keep values in an output that replaced nothing when it was admitted.
-    return may_replace(added.use, earlier.use) ||
-           (added.use != role::operand && may_replace(earlier.use, added.use));
-  }
-
-  static SOFTNORM_INLINE bool replaces(const argument& added, const argument& earlier) {
+    const bool roles_allow = may_replace(added.use, earlier.use) ||
+                             (added.use != role::operand && may_replace(earlier.use, added.use));
     const bool are_scales = added.use == role::scales || added.use == role::computed_scales;
-    return may_alias(added, earlier) && same_layout(*added.array, *earlier.array) &&
-           (!are_scales || added.block == earlier.block);
+    return roles_allow && (!are_scales || added.block == earlier.block);
   }
 
   SOFTNORM_COLD void refuse_collision(const argument& a, const argument& b) const {
     const tensor first = a.array != nullptr ? as_stored(*a.array) : array_of(*a.value);
     const tensor second = b.array != nullptr ? as_stored(*b.array) : array_of(*b.value);
     if (!collide(first, second)) return;
+    const auto size = [](const tensor* array) { return array->groups * array->rows * array->cols; };
     fail(kernel_, "%s at %p overlaps %s at %p; %s", a.name, static_cast<void*>(first.data), b.name,
          static_cast<void*>(second.data),
-         may_alias(a, b)
+         may_alias(a, b) && size(a.array) == size(b.array)
              ? "to work in place, give both one address, element size, shape and strides"
              : "give each its own memory");
   }
