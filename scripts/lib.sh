@@ -27,6 +27,9 @@ has_licences() {
   done
 }
 
+# Prints the version as a C program sees it.
+header_version() { cc -E -P -I"$root/include" -include softnorm/softnorm.h - <<<SOFTNORM_VERSION_STRING | tail -n 1 | tr -d '" '; }
+
 # Installs those of the Debian packages that are absent; returns 1 where that cannot be done.
 try_packages() {
   local package missing=() as_root=(env)

@@ -2,6 +2,10 @@
 #include <softnorm/softnorm.hpp>
 #include <vector>
 
+#if SOFTNORM_VERSION < 300 || SOFTNORM_VERSION / 100 % 100 != SOFTNORM_VERSION_MINOR
+#error "the headers do not give their version as a number"
+#endif
+
 int main() {
   // The mask only comes out as 0 if the kernels were built with exact arithmetic.
   const std::vector<float> logits{2, 2, -FLT_MAX};
