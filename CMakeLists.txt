@@ -28,6 +28,9 @@ add_library(softnorm::softnorm ALIAS softnorm)
 target_include_directories(softnorm INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(softnorm INTERFACE cxx_std_17)
+# On Windows, GCC spills AVX registers with aligned moves to a stack that it does not align (its bug 54412).
+target_compile_options(softnorm INTERFACE
+                       $<$<AND:$<PLATFORM_ID:Windows>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-Wa,-muse-unaligned-vector-move>)
 # Only xsimd's headers: Debian's target also links xtl, which is neither needed nor a library.
 get_target_property(xsimd_includes xsimd INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(softnorm SYSTEM INTERFACE "$<BUILD_INTERFACE:${xsimd_includes}>")

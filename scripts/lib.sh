@@ -81,6 +81,13 @@ conda_env() {
   echo "$prefix"
 }
 
+# Prints a prefix with xsimd and Catch2 alone. Debian's copies lie among Linux's own headers, which a
+# compiler for another system must not see.
+cross_libraries() { conda_env cross xsimd=14.0 catch2=2.13; }
+
+# shellcheck disable=SC2034 # for the scripts that source this
+strict="-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror"
+
 # peer_python [PACKAGE...]: prints the Python that has PyTorch, transformers, entmax and those PyPI packages.
 # shellcheck disable=SC2120 # the packages are optional
 peer_python() {

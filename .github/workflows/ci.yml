@@ -19,6 +19,7 @@ jobs:
           - .ci/run
           - scripts/slow-checks each_header footprint bindings isolation hosts flags nvcc systems xsimd x86_32 avx512_slice packaging
           - scripts/slow-checks sanitizers conan vcpkg
+          - scripts/slow-checks windows macos
           - scripts/slow-checks neon clang14 clang19 newest
     steps:
       - run: apt-get update && apt-get install -y git ca-certificates curl bzip2 python3

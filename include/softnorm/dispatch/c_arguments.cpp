@@ -136,10 +136,11 @@ states_view states(const char* kernel, const char* name, const softnorm_states& 
 void copy_earlier(const char* kernel, const char* maker, const void* given, std::size_t size,
                   void* to, std::size_t known) {
   if (size > known || size <= sizeof size || size % sizeof size != 0) {
-    fail(kernel,
-         "struct_size is %zu, but must be %zu or that of an earlier release: start from %s(), and "
-         "link a library that is as new as the header",
-         size, known, maker);
+    fail(
+        kernel,
+        "struct_size is %lld, but must be %lld or that of an earlier release: start from %s(), and "
+        "link a library that is as new as the header",
+        printable(static_cast<index>(size)), printable(static_cast<index>(known)), maker);
   }
   std::memcpy(to, given, size);
 }
