@@ -24,6 +24,19 @@ void softmax(const T* x, T* y, long n, T factor = 1) {
   normalize(x, y, n, [=](T v) { return std::exp((v - top) * factor); });
 }
 
+// One query, on n keys and values of d elements each.
+template <class T>
+void attention(const T* q, const T* k, const T* v, T* out, long n, long d) {
+  std::vector<T> scores(static_cast<std::size_t>(n));
+  T* weights = scores.data();
+  for (long i = 0; i < n; ++i) weights[i] = std::inner_product(q, q + d, k + i * d, T{0});
+  softmax(weights, weights, n, 1 / std::sqrt(static_cast<T>(d)));
+  std::fill_n(out, d, T{0});
+  for (long i = 0; i < n; ++i) {
+    for (long j = 0; j < d; ++j) out[j] += weights[i] * v[i * d + j];
+  }
+}
+
 template <class T>
 T logsumexp(const T* x, long n) {
   const T top = *std::max_element(x, x + n);
