@@ -15,6 +15,14 @@ if(dnnl_FOUND)
   target_link_options(implementations PUBLIC LINKER:--allow-shlib-undefined)
 endif()
 
+find_package(OpenMP QUIET)
+if(OpenMP_CXX_FOUND)
+  target_sources(implementations PRIVATE attention.cpp)
+  # By flag and not by path, since conda-forge's oneDNN brings a libgomp that must come first.
+  target_compile_options(implementations PRIVATE "SHELL:${OpenMP_CXX_FLAGS}")
+  target_link_options(implementations PRIVATE "SHELL:${OpenMP_CXX_FLAGS}")
+endif()
+
 add_executable(kernels kernels.cpp cases.cpp)
 target_link_libraries(kernels PRIVATE implementations benchmark::benchmark)
 
@@ -22,18 +30,3 @@ add_executable(race race.cpp cases.cpp hand_loops.cpp quantized.cpp serving.cpp 
 target_link_libraries(race PRIVATE softnorm::dispatch ${CMAKE_DL_LIBS})
 target_compile_options(race PRIVATE -O2)
 set_source_files_properties(hand_loops.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")
-
-find_package(OpenMP QUIET)
-if(OpenMP_CXX_FOUND)
-  add_library(attention_calls SHARED attention.cpp)
-  target_link_libraries(attention_calls PRIVATE softnorm::dispatch OpenMP::OpenMP_CXX)
-
-  add_library(overheads_inline OBJECT overheads.cpp)
-  target_link_libraries(overheads_inline PRIVATE softnorm::softnorm)
-  add_executable(overheads overheads.cpp $<TARGET_OBJECTS:overheads_inline>)
-  target_link_libraries(overheads PRIVATE softnorm::dispatch OpenMP::OpenMP_CXX)
-  # The same flags on both sides, tuned as the dispatch library is.
-  foreach(side overheads overheads_inline)
-    target_compile_options(${side} PRIVATE -O2 -march=native -mtune=generic)
-  endforeach()
-endif()

@@ -1,9 +1,9 @@
-// The calls of sn::attention and its backward pass that attention.py times.
-#include <chrono>
+// The calls of sn::attention and its backward pass that compare.py times.
 #include <map>
 #include <softnorm/executors/openmp.hpp>
 #include <softnorm/training.hpp>
-#include <string>
+
+#include "problem.hpp"
 
 namespace sn = softnorm;
 
@@ -18,9 +18,7 @@ struct attention_problem {
   float* logsumexp;  // null if it is not saved
 };
 
-extern "C" const char* attention_backend() { return sn::backend(); }
-
-extern "C" double attention_seconds(const attention_problem* p, std::int64_t calls) {
+extern "C" bench::runner* bench_prepare_attention(const attention_problem* given) {
   static const std::map<std::string, sn::weighting> weightings{
       {"softmax", sn::weighting::softmax()},
       {"relu_attention", sn::weighting::relu_attention()},
@@ -31,31 +29,27 @@ extern "C" double attention_seconds(const attention_problem* p, std::int64_t cal
       {"sparsemax", sn::weighting::sparsemax()},
       {"stablemax", sn::weighting::stablemax()},
       {"softplus_attention", sn::weighting::softplus_attention(64)}};
-  const sn::weighting& weights = weightings.at(p->weighting);
-  const auto queries = [&](void* data) {
-    return sn::any_view(data, static_cast<sn::dtype>(p->query_type), {p->heads, p->queries, p->d});
-  };
-  const auto cache = [&](void* data) {
-    return sn::any_view(data, static_cast<sn::dtype>(p->cache_type), {p->key_heads, p->keys, p->d});
-  };
-  const std::int64_t starts[] = {0, p->queries};
-  sn::attention_options o;
-  if (p->is_causal != 0) o.range = sn::causal();
-  if (p->page_size != 0)
-    o.batch = sn::paged(starts, sn::row(&p->keys, 1), sn::row(p->table, p->keys / p->page_size),
-                        p->page_size);
-  if (p->threads > 1) o.executor = sn::openmp_executor(p->threads);
-  if (p->logsumexp != nullptr) o.logsumexp = sn::row(p->logsumexp, p->heads * p->queries);
+  return new bench::runner([p = *given, weights = weightings.at(given->weighting)] {
+    const auto queries = [&](void* data) {
+      return sn::any_view(data, static_cast<sn::dtype>(p.query_type), {p.heads, p.queries, p.d});
+    };
+    const auto cache = [&](void* data) {
+      return sn::any_view(data, static_cast<sn::dtype>(p.cache_type), {p.key_heads, p.keys, p.d});
+    };
+    const std::int64_t starts[] = {0, p.queries};
+    sn::attention_options o;
+    if (p.is_causal != 0) o.range = sn::causal();
+    if (p.page_size != 0)
+      o.batch = sn::paged(starts, sn::row(&p.keys, 1), sn::row(p.table, p.keys / p.page_size),
+                          p.page_size);
+    if (p.threads > 1) o.executor = sn::openmp_executor(p.threads);
+    if (p.logsumexp != nullptr) o.logsumexp = sn::row(p.logsumexp, p.heads * p.queries);
 
-  const auto start = std::chrono::steady_clock::now();
-  for (; calls > 0; --calls) {
-    if (p->forward != 0)
-      sn::attention(queries(p->q), cache(p->k), cache(p->v), queries(p->out), weights, o);
-    if (p->backward != 0) {
-      sn::attention_backward(queries(p->q), cache(p->k), cache(p->v), queries(p->out),
-                             queries(p->dout), queries(p->dq), cache(p->dk), cache(p->dv), weights,
-                             o);
+    if (p.forward != 0)
+      sn::attention(queries(p.q), cache(p.k), cache(p.v), queries(p.out), weights, o);
+    if (p.backward != 0) {
+      sn::attention_backward(queries(p.q), cache(p.k), cache(p.v), queries(p.out), queries(p.dout),
+                             queries(p.dq), cache(p.dk), cache(p.dv), weights, o);
     }
-  }
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  });
 }

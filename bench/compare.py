@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import scoreboard
+from attention_problem import Attention
 from comparisons import Case, all_cases
 from contestants import Field, Results
+from ggml_graph import Ggml
 from native import Library
 
 LIBRARY = Path(__file__).resolve().parent.parent / "build/bench/bench/libimplementations.so"
@@ -26,7 +28,7 @@ SETTINGS = {
     # NumPy's arrays would have huge pages, and those that a peer allocates would not.
     "NUMPY_MADVISE_HUGEPAGE": "0",
 }
-# For each value of SOFTNORM_BACKEND. ONNX Runtime and LiteRT have no such setting.
+# For each value of SOFTNORM_BACKEND. ggml, ONNX Runtime and LiteRT have no such setting.
 CAPS = {
     "avx2": {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"},
     "sse2": {"ONEDNN_MAX_CPU_ISA": "SSE41", "ATEN_CPU_CAPABILITY": "default"},
@@ -40,6 +42,24 @@ def restart_with_settings() -> None:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], wanted)
 
 
+def load_ggml(folder: str) -> Ggml:
+    try:
+        return Ggml(Path(folder))
+    except (OSError, AttributeError) as error:
+        wanted = "the folder of libggml-base.so and libggml-cpu.so, such as llama.cpp's build/bin"
+        raise argparse.ArgumentTypeError(f"give {wanted} ({error})") from error
+
+
+def with_rivals(case: Case, all_peers: bool, has_ggml: bool) -> Case:
+    """ggml runs wherever it can if it was given, and no goal needs it if it was not."""
+    goal = case.goal
+    if not goal:
+        return case
+    rivals = tuple(name for name in case.rivals if all_peers or name in (*goal.rivals, "ggml"))
+    judges = tuple(name for name in goal.rivals if has_ggml or name != "ggml")
+    return replace(case, rivals=rivals, goal=replace(goal, rivals=judges))
+
+
 def parse_arguments() -> tuple[argparse.Namespace, list[Case]]:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -48,6 +68,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Case]]:
     add("--goals", action="store_true", help="only the cases that have a goal")
     add("--all-peers", action="store_true", help="also the rivals that a case's goal does not name")
     add("--library", type=Path, default=LIBRARY, help="the libimplementations.so to time")
+    add("--ggml", type=load_ggml, metavar="FOLDER", help="time your own build of ggml too")
     add("--turns", type=int, help="exactly this many turns a case")
     add("--json", type=Path, help="write the results there too")
     arguments = parser.parse_args()
@@ -57,8 +78,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Case]]:
         parser.error(f"the pattern is no regular expression: {error}")
     if arguments.goals:
         cases = [case for case in cases if case.goal]
-    if not arguments.all_peers:
-        cases = [replace(case, rivals=case.goal.rivals) if case.goal else case for case in cases]
+    cases = [with_rivals(case, arguments.all_peers, bool(arguments.ggml)) for case in cases]
     if not cases:
         parser.error("no case has such a name; --list prints them")
     if arguments.turns is not None and arguments.turns < 1:
@@ -76,6 +96,10 @@ def record(case: Case, results: Results) -> dict[str, Any]:
         "kernel": p.kernel,
         "shape": p.shape,
         "type": p.type,
+        "name": p.name,
+        "title": p.title,
+        "size": p.size,
+        **({"operations": p.operations} if isinstance(p, Attention) else {}),
         "results": {
             name: {key: round(value, 4) for key, value in result.items()}
             for name, result in results.items()
@@ -89,7 +113,7 @@ def main() -> None:
     if arguments.list:
         print("\n".join(case.name for case in cases))
         return
-    field = Field(Library(arguments.library))
+    field = Field(Library(arguments.library), arguments.ggml)
     print(f"{field.library.backend}: {scoreboard.LEGEND}")
     measured = []
     for case in cases:

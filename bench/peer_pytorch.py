@@ -1,12 +1,13 @@
 """PyTorch, writing to a given output where it can, and the entmax package."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import entmax
 import numpy as np
 import torch
+from attention_problem import Attention
 from problems import MASKED, Problem, narrowed
 from timing import PythonCall
 
@@ -112,7 +113,6 @@ def training_call_of(p: Problem) -> Callable[[], Any] | None:
             aten._log_softmax_backward_data, x.log_softmax(-1)
         ),
         "sigmoid_backward": lambda: partial(aten.sigmoid_backward, dy, x.sigmoid(), grad_input=dx),
-        "sparsemax_backward": lambda: by_autograd(entmax.sparsemax, dy, x),
         "entmax_backward": lambda: by_autograd(entmax.entmax15, dy, x),
         "layer_norm_backward": layer_norm,
         "rms_norm_backward": lambda: by_autograd(
@@ -136,7 +136,7 @@ def training_call_of(p: Problem) -> Callable[[], Any] | None:
 def call_of(p: Problem) -> Callable[[], Any] | None:
     x, y = tensor(p.x), tensor(p.array("y", p.type))
     weight, bias = (tensor(narrowed(p.weights(name), p.type)) for name in ("weight", "bias"))
-    cols, k = p.shape[2], p.result_shape[2]
+    (_, rows, cols), k = p.shape, p.result_shape[2]
     softmax = torch._softmax
     if p.kernel in MASKED:
         mask = tensor(p.mask())
@@ -154,7 +154,7 @@ def call_of(p: Problem) -> Callable[[], Any] | None:
         "dyt/bare": lambda: torch.tanh(x, out=y),
         "layer_norm": lambda: torch.layer_norm(x, (cols,), weight, bias, 1e-5),
         "rms_norm": lambda: torch.rms_norm(x, (cols,), weight, 1e-5),
-        "softmax_top_k/5": lambda: softmax(x, -1, False, out=y).topk(k).values,
+        "group_norm": lambda: torch.group_norm(x, min(32, rows), weight[:rows], bias[:rows], 1e-5),
         "softmax_top_k/50": lambda: softmax(x, -1, False, out=y).topk(k).values,
         "top_k_gate/8": lambda: softmax(x.topk(k).values, -1, False),
         "gumbel_softmax": lambda: torch.nn.functional.gumbel_softmax(x),
@@ -165,3 +165,29 @@ def call_of(p: Problem) -> Callable[[], Any] | None:
 def prepare(p: Problem) -> PythonCall | None:
     call = call_of(p)
     return PythonCall(call, lambda: array(call())) if call else None
+
+
+def attention_forms(p: Attention) -> Iterator[PythonCall]:
+    """Each way that may be the fastest. With a backward pass, the result is dq."""
+    q, k, v = map(tensor, p.arrays)
+    dout = tensor(p.dout)
+    mask = tensor(p.visible()) if p.causal and p.queries != p.keys else None
+    settings = {"attn_mask": mask, "is_causal": p.causal and mask is None, "enable_gqa": True}
+
+    def call_on(queries: torch.Tensor, dtype: torch.dtype) -> PythonCall:
+        leaves = [each.detach().requires_grad_(p.backward) for each in (queries.to(dtype), k, v)]
+
+        def run() -> torch.Tensor:
+            with torch.set_grad_enabled(p.backward):
+                arrays = [each.to(dtype) for each in leaves]
+                out = torch.nn.functional.scaled_dot_product_attention(*arrays, **settings)
+                return torch.autograd.grad(out, leaves, dout.to(dtype))[0] if p.backward else out
+
+        return PythonCall(run, lambda: array(run()))
+
+    yield call_on(q, k.dtype)
+    if p.cache != "f32":
+        yield call_on(q, torch.float32)
+    if p.queries == 1 and p.heads != p.key_heads:
+        grouped = q.reshape(1, p.key_heads, -1, p.d)  # a group's heads as queries
+        yield from (call_on(grouped, dtype) for dtype in dict.fromkeys([k.dtype, torch.float32]))

@@ -30,6 +30,11 @@ bench::runner* bench_prepare(const char* implementation, const char* kernel,
   return run ? new bench::runner(std::move(run)) : nullptr;
 }
 
+// For a peer that Python loads, but must not call in a timed loop.
+bench::runner* bench_prepare_call(int (*function)(void*, void*), void* first, void* second) {
+  return new bench::runner([=] { function(first, second); });
+}
+
 void bench_release(const bench::runner* run) { delete run; }
 
 double bench_seconds(const bench::runner* run, long repeats) {

@@ -1,12 +1,12 @@
 """One piece of work, and the arrays that every implementation does it on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 TYPES = ["f32", "bf16", "f16", "f64", "u8"]  # in the order of problem.hpp's `storage`
-MASKED = ("softmax/causal", "softmax/f16_mask", "softmax/keep", "softmax/bias")
+MASKED = ("softmax/causal", "softmax/f16_mask", "softmax/bias")
 PAGE = 4096
 LOGIT_STEP, LOGIT_ZERO = 0.1, 128  # of a u8 input. A softmax's output has steps of 1 / 256
 
@@ -29,6 +29,14 @@ def widened(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float64)
 
 
+def aligned(values: np.ndarray, place: int = 0) -> np.ndarray:
+    """A dense copy that starts so many bytes into a page."""
+    memory = np.empty(values.nbytes + PAGE, np.uint8)
+    placed = memory[(place - memory.ctypes.data) % PAGE :][: values.nbytes].view(values.dtype)
+    placed.reshape(values.shape)[...] = values
+    return placed.reshape(values.shape)
+
+
 def values_of(name: str, count: int) -> np.ndarray:
     if name in ("y", "copy", "other"):  # these are written before they are read
         return np.zeros(count, np.float32)
@@ -45,11 +53,7 @@ def pool(name: str, kind: str, count: int) -> np.ndarray:
     """Arrays start at different places in a page, as a model's do, and not all at its start."""
     names = ["normal", "y", "other", "weight", "bias", "copy"]
     place = 1088 * (names.index(name) if name in names else 0) % PAGE
-    values = narrowed(values_of(name, count), kind)
-    memory = np.empty(values.nbytes + PAGE, np.uint8)
-    placed = memory[(place - memory.ctypes.data) % PAGE :][: values.nbytes].view(values.dtype)
-    placed[:] = values
-    return placed
+    return aligned(narrowed(values_of(name, count), kind), place)
 
 
 def first(count: int, name: str, kind: str = "f32") -> np.ndarray:
@@ -74,6 +78,16 @@ class Problem:
         parts = [self.kernel, "x".join(map(str, sizes)), self.type, self.data]
         parts += [flag for flag in ("misaligned", "in_place") if getattr(self, flag)]
         return "/".join(part for part in parts if part not in ("f32", "normal"))
+
+    @property
+    def title(self) -> str:
+        sizes = self.shape[1:] if self.shape[0] == 1 else self.shape
+        powers = {2**k: f"2^{k}" for k in range(20, 26)}
+        return f"`{self.kernel}` {' x '.join(powers.get(size, str(size)) for size in sizes)}"
+
+    @property
+    def tiny(self) -> "Problem":
+        return replace(self, shape=(1, 1, 1))
 
     @property
     def size(self) -> int:
@@ -105,11 +119,7 @@ class Problem:
         """What a kernel of MASKED adds to x / 8, as floats."""
         _, rows, cols = self.shape
         row, col = np.ogrid[:rows, :cols]
-        addend = self.array("addend", "f32")
         if self.kernel == "softmax/bias":
-            return addend
-        if self.kernel == "softmax/keep":
-            live = addend > -2
-        else:
-            live = col <= (row + cols - rows if self.kernel == "softmax/causal" else row % cols)
+            return self.array("addend", "f32")
+        live = col <= (row + cols - rows if self.kernel == "softmax/causal" else row % cols)
         return np.where(live, np.float32(0), np.float32(-np.inf))

@@ -1,80 +1,33 @@
-"""report.py RESULTS ROOT: stores a run, and writes ROOT's docs/performance.md, charts and headline."""
+"""report.py RESULTS ROOT: writes a run's figures into ROOT's README, docs/performance.md and charts.
+
+In a page, the paragraph or table right under `<!-- bench: NAME -->` is replaced.
+"""
 
 import re
 import sys
 from pathlib import Path
-from string import Template
 
 import charts
-import runs
 import tables
-from runs import Run, anchor_of, records, title_of
+from run import load, records
 
-TEMPLATES = Path(__file__).resolve().parent
-FORCED = """
-- This backend was forced. oneDNN and PyTorch were capped to match, but ONNX Runtime and LiteRT use all that the CPU has."""
-
-
-def fill(template: str, **values: str) -> str:
-    return Template((TEMPLATES / template).read_text()).substitute(values)
-
-
-def section(run: Run) -> str:
-    return fill(
-        "run.md.in",
-        title=title_of(run),
-        date=run["time"][:10],
-        cores=run["cores"],
-        tools=" and ".join(run["tools"]),
-        versions=", ".join(f"{name} {version}" for name, version in run["versions"].items()),
-        forced=FORCED if run["forced"] else "",
-        peers=tables.peers(records(run, "peers")),
-        layer_norm=tables.norm_grid(run, "layer_norm"),
-        rms_norm=tables.norm_grid(run, "rms_norm"),
-        calls=tables.calls(run),
-        halves=tables.halves(run),
-        eight_bits=tables.eight_bits(run),
-        training=tables.training(run),
-        options=tables.options(run),
-        lengths=tables.lengths(run),
-        catalogue=tables.catalogue(run),
-        costs=tables.costs(run),
-    )
-
-
-def page(stored: list[Run]) -> str:
-    index = [f"- [{title_of(run)}](#{anchor_of(run)})" for run in stored]
-    measured = {run["backend"] for run in stored}
-    if others := [name for key, name in runs.BACKENDS.items() if key not in measured]:
-        index.append(f"- Not measured: {', '.join(others)}.")
-    return fill(
-        "performance.md.in",
-        index="\n".join(index),
-        charted=title_of(stored[0]),
-        sections="\n".join(map(section, stored)).rstrip(),
-    )
-
-
-def with_headline(readme: str, run: Run) -> str:
-    text = fill(
-        "headline.md.in", title=title_of(run), table=tables.peers(tables.headline_cases(run))
-    )
-    heading = text.partition("\n")[0]
-    old = re.search(rf"^{heading}\n.*?(?=\n## )", readme, re.MULTILINE | re.DOTALL)
-    if not old:
-        raise SystemExit(f"error: README.md has no section '{heading}' with another after it")
-    return readme[: old.start()] + text + readme[old.end() :]
+BLOCK = re.compile(r"^(<!-- bench: (\w+) -->\n)(?:.+\n)*", re.MULTILINE)
 
 
 def main(results: Path, root: Path) -> None:
-    docs, readme = root / "docs", root / "README.md"
-    runs.store(results, docs / "measurements")
-    stored = runs.load(docs / "measurements")
-    (docs / "performance.md").write_text(page(stored))
-    readme.write_text(with_headline(readme.read_text(), stored[0]))
-    title = f"One thread, float, {title_of(stored[0])}"
-    charts.draw_headline(tables.headline_cases(stored[0]), title, docs / "headline.png")
-    charts.draw_lengths(records(stored[0], "lengths"), f"softmax. {title}", docs / "lengths.png")
+    run, docs = load(results), root / "docs"
+    blocks = tables.blocks(run)
+    pages = {path: path.read_text() for path in (root / "README.md", docs / "performance.md")}
+    marked = {name for text in pages.values() for _, name in BLOCK.findall(text)}
+    if odd := marked ^ set(blocks):
+        raise SystemExit(
+            f"error: the pages' marks and tables.py differ in {', '.join(sorted(odd))}"
+        )
+    for path, text in pages.items():
+        path.write_text(BLOCK.sub(lambda found: f"{found[1]}{blocks[found[2]]}\n", text))
+    title = f"One thread of {run['machine']}"
+    charts.draw_headline(tables.headline_cases(run), title, docs / "headline.png")
+    charts.draw_lengths(records(run, "lengths"), title, docs / "lengths.png")
     charts.draw_operators((results / "variants.txt").read_text(), docs / "operators.png")
 
 

@@ -3,7 +3,7 @@
 from comparisons import SOFTMAX_ULP, Case
 from contestants import Results
 
-LEGEND = "ns an element (worst ULP) | each rival's time over ours | the goal"
+LEGEND = "ns an element or score (worst ULP) | each rival's time over ours | the goal"
 
 
 def verdicts(case: Case, results: Results) -> list[tuple[bool, str]]:
@@ -31,11 +31,11 @@ def line(case: Case, results: Results) -> str:
     goals = "".join(
         f" | {text} {'ok' if met else 'SHORT'}" for met, text in verdicts(case, results)
     )
-    return f"{case.name:<44} {ours['ns']:6.3f} {error:<6} | {ratios}{goals}"
+    return f"{case.name:<52} {ours['ns']:6.3f} {error:<6} | {ratios}{goals}"
 
 
 def summary(measured: list[tuple[Case, Results]]) -> str:
     goals = [(case, *verdict) for case, results in measured for verdict in verdicts(case, results)]
-    short = [f"  {case.name:<44} {text}" for case, met, text in goals if not met]
+    short = [f"  {case.name:<52} {text}" for case, met, text in goals if not met]
     heading = f"{len(goals) - len(short)} of {len(goals)} goals are met."
     return "\n".join([f"{heading} Short:" if short else heading, *short])

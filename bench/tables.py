@@ -1,162 +1,142 @@
-"""The tables of one run, in Markdown."""
+"""The tables and figures of one run, in Markdown."""
 
-from comparisons import PEERS, RUNTIMES
-from runs import Record, Run, records, shape_text
+from collections.abc import Iterable
+from statistics import median
+
+from comparisons import PEERS, ROW_COUNTS
+from run import BACKENDS, Record, Run, records
 
 HEADLINE = [
-    ("softmax", [1, 1024, 64]),
-    ("softmax", [1, 32, 4096]),
-    ("softmax", [1, 1, 128256]),
-    ("layer_norm", [1, 128, 768]),
-    ("rms_norm", [1, 128, 768]),
+    "attention/32on8x1x4096x128/f16_cache",
+    "attention/12on12x1024x1024x64/causal",
+    "attention/12on12x32x32x64/causal",
+    "softmax/32x4096",
+    "rms_norm/128x768",
 ]
-COSTS = {
-    "softmax": "Seconds to compile a file that calls `softmax`, header-only",
-    "rms_norm": "The same for `rms_norm`",
-    "xsimd": "Of which xsimd's headers",
-    "dispatch": "The same file with dispatch",
-    "library": "Seconds to build the dispatch library on 2 cores",
-    "added": "Nanoseconds for `rms_norm` of 16 elements: dispatched, less header-only",
-    "threads": "Speed of 2 threads against 1, `gumbel_softmax` 256 x 4096",
-}
+HEADINGS = {"plain": "Plain loop", "float": "softnorm in `float`"}
 
 
-def table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in [header, *rows]]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def figure(value: float, loss: bool = False) -> str:
-    text = f"{value:.2f}" if value < 10 else f"{value:.0f}"
-    return f"**{text}**" if loss else text
+def figure(value: float) -> str:
+    """Two digits, since a third is within the noise."""
+    return f"{value:.{2 if value < 0.995 else 1 if value < 9.95 else 0}f}"
 
 
 def speed(ratio: float) -> str:
-    return figure(ratio, round(ratio, 2) < 1)
+    return f"**{figure(ratio)}**" if ratio < 0.995 else figure(ratio)
 
 
-def time(ratio: float) -> str:
-    return figure(1 / ratio, round(1 / ratio, 2) > 1)
+def span(texts: list[str]) -> str:
+    return " to ".join(dict.fromkeys([texts[0], texts[-1]]))
+
+
+def duration(case: Record) -> str:
+    ns = case["results"]["softnorm"]["ns"] * case["size"]
+    unit, size = ("ms", 1e6) if ns >= 1e6 else ("µs", 1e3) if ns >= 1e3 else ("ns", 1)
+    return f"{figure(ns / size)} {unit}"
 
 
 def ulp(result: dict[str, float]) -> str:
     if "error" not in result:
         return ""
-    return f" ({result['error']:.{1 if result['error'] < 10 else 0}f})"
+    error = result["error"]
+    return f" ({error:.1f})" if error < 9.95 else f" ({round(float(f'{error:.2g}')):,})"
 
 
-def cell(case: Record, rival: str, errors: bool = False) -> str:
-    result = case["results"].get(rival)
-    return speed(result["ratio"]) + (ulp(result) if errors else "") if result else "-"
+def beside_rivals(cases: list[Record], errors: bool = True) -> str:
+    """A rival that runs none of the cases has no column."""
+    rivals = [name for name in (*PEERS, *HEADINGS) if any(name in c["results"] for c in cases)]
 
+    def row(case: Record) -> list[str]:
+        results = case["results"]
+        cells = {name: speed(result["ratio"]) for name, result in results.items()}
+        cells["softnorm"] = duration(case)
+        if errors:
+            cells = {name: text + ulp(results[name]) for name, text in cells.items()}
+        title = case["title"] + (f", `{case['type']}`" if case["type"] != "f32" else "")
+        return [title, *(cells.get(name, "-") for name in ("softnorm", *rivals))]
 
-def name_of(case: Record) -> str:
-    return f"`{case['kernel']}` {shape_text(case['shape'])}"
-
-
-def beside_peers(case: Record) -> list[str]:
-    ours = case["results"]["softnorm"]
-    return [f"{ours['ns']:.2f} ns{ulp(ours)}", *(cell(case, peer, True) for peer in PEERS)]
-
-
-def peers(cases: list[Record]) -> str:
-    rows = [[name_of(case), *beside_peers(case)] for case in cases]
-    return table(["Kernel", "softnorm", *PEERS], rows)
+    header = ["Call", "softnorm", *(HEADINGS.get(name, name) for name in rivals)]
+    return table(header, map(row, cases))
 
 
 def headline_cases(run: Run) -> list[Record]:
-    return [case for case in records(run, "peers") if (case["kernel"], case["shape"]) in HEADLINE]
+    by_name = {case["name"]: case for case in records(run, "peers")}
+    return [by_name[name] for name in HEADLINE]
 
 
-def norm_grid(run: Run, kernel: str) -> str:
-    cells = {
-        tuple(case["shape"][1:]): cell(case, "oneDNN")
-        for case in records(run, "norms")
-        if case["kernel"] == kernel
-    }
-    counts, widths = (sorted(set(sizes)) for sizes in zip(*cells, strict=True))
-    rows = [[str(count), *(cells[count, width] for width in widths)] for count in counts]
-    return table([f"`{kernel}`", *map(str, widths)], rows)
-
-
-def calls(run: Run) -> str:
-    rivals = [*PEERS, "plain"]
-    cases = records(run, "calls")
-    rivals = [name for name in rivals if any(name in case["results"] for case in cases)]
-    rows = []
-    for case in cases:
-        groups, count, cols = case["shape"]
-        ns = case["results"]["softnorm"]["ns"] * groups * count * cols
-        took = f"{ns:.0f} ns" if ns < 1000 else f"{ns / 1000:.1f} µs"
-        rows.append([case["label"], name_of(case), took, *(cell(case, name) for name in rivals)])
-    return table(["Use", "Call", "softnorm", *rivals[:-1], "Plain loop"], rows)
-
-
-def halves(run: Run) -> str:
+def norms(run: Run) -> str:
+    ratios: dict[str, dict[int, list[float]]] = {}
+    for case in records(run, "norms"):
+        for name, result in list(case["results"].items())[1:]:
+            by_rows = ratios.setdefault(f"`{case['kernel']}`, {name}", {})
+            by_rows.setdefault(case["shape"][1], []).append(result["ratio"])
     rows = [
-        [name_of(case), f"`{case['type']}`", *beside_peers(case), cell(case, "float")]
-        for case in records(run, "halves")
+        [title, *(span([speed(ratio) for ratio in sorted(each)]) for each in by_rows.values())]
+        for title, by_rows in ratios.items()
     ]
-    return table(["Kernel", "Type", "softnorm", *PEERS, "softnorm in `float`"], rows)
-
-
-def eight_bits(run: Run) -> str:
-    def with_steps(text: str, result: dict[str, float] | None) -> str:
-        return f"{text} ({result['error']:.2f})" if result else text
-
-    rows = []
-    for case in records(run, "bytes"):
-        results = case["results"]
-        ours = with_steps(f"{results['softnorm']['ns']:.2f} ns", results["softnorm"])
-        theirs = (with_steps(cell(case, peer), results.get(peer)) for peer in RUNTIMES)
-        rows.append([name_of(case), ours, *theirs])
-    return table(["Kernel", "softnorm", *RUNTIMES], rows) if rows else "Not measured."
-
-
-def training(run: Run) -> str:
-    rows = [
-        [name_of(case), f"{case['results']['softnorm']['ns']:.2f} ns", cell(case, "PyTorch")]
-        for case in records(run, "training")
-    ]
-    return table(["Kernel", "softnorm", "PyTorch"], rows) if rows else "Not measured."
+    return table(["Rows", *map(str, ROW_COUNTS)], rows)
 
 
 def options(run: Run) -> str:
-    rows = []
+    times: dict[str, list[float]] = {}
     for case in records(run, "options"):
-        (other,) = (result for name, result in case["results"].items() if name != "softnorm")
-        rows.append([name_of(case), case["label"], time(other["ratio"])])
-    return table(["Call", "Comparison", "Time"], rows)
-
-
-def lengths(run: Run) -> str:
-    cells = {}
-    for case in records(run, "lengths"):
-        results = case["results"]
-        cells[case["shape"][2]] = speed(min(results[n]["ratio"] for n in PEERS if n in results))
-
-    def part(powers: range) -> str:
-        rows = [
-            ["2^k", *(cells[2**k] for k in powers)],
-            ["2^k + 1", *(cells.get(2**k + 1, "") for k in powers)],
-        ]
-        return table(["k", *map(str, powers)], rows)
-
-    return f"{part(range(13))}\n\n{part(range(13, 26))}"
+        _, other = case["results"].values()
+        times.setdefault(case["label"], []).append(1 / other["ratio"])
+    rows = [[label, span([figure(time) for time in sorted(each)])] for label, each in times.items()]
+    return table(["Comparison", "Time"], rows)
 
 
 def catalogue(run: Run) -> str:
-    rows = [
-        [
-            f"`{case['kernel']}`",
-            f"{case['results']['softnorm']['ns']:.2f} ns",
-            cell(case, "plain"),
-            figure(1 / case["results"]["memcpy"]["ratio"]),
-        ]
-        for case in records(run, "catalogue")
+    cases = [case["results"] for case in records(run, "catalogue")]
+    times = [results["softnorm"]["ns"] for results in cases]
+    ratios = sorted(results["plain"]["ratio"] for results in cases if "plain" in results)
+    return (
+        f"On 32 x 4096, {len(cases)} more calls take {figure(min(times))} to {figure(max(times))} ns an element. "
+        f"The {len(ratios)} that have a plain loop are {span([speed(ratio) for ratio in ratios])} times as fast as it, "
+        f"with a median of {figure(median(ratios))}."
+    )
+
+
+def setup(run: Run) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
+    *others, last = (name for key, name in BACKENDS.items() if key != run["backend"])
+    lines = [
+        f"- Measured on an {run['machine']}. **The current code is unmeasured on {', '.join(others)} and {last}.**",
+        f"- Built with {' and '.join(run['tools'])}.",
+        f"- Peers: {versions}.",
     ]
-    return table(["Kernel", "softnorm", "Plain loop", "Time in memcpys"], rows)
+    if run["forced"]:
+        lines.append(
+            "- This backend was forced. Of the peers, only oneDNN and PyTorch were capped to match."
+        )
+    return "\n".join(lines)
 
 
 def costs(run: Run) -> str:
-    rows = [[text, figure(run["costs"][key])] for key, text in COSTS.items() if key in run["costs"]]
-    return table(["Cost", "Measured"], rows)
+    return (
+        "Header-only, a file that calls `softmax` compiles in {softmax} seconds, and one that calls "
+        "`attention` in {attention}. With dispatch, the latter takes {dispatch}."
+    ).format(**run["costs"])
+
+
+def blocks(run: Run) -> dict[str, str]:
+    """By the names that mark them in the pages."""
+    return {
+        "machine": f"The table is from one thread of an {run['machine']}, in `float` unless marked.",
+        "headline": beside_rivals(headline_cases(run)),
+        "setup": setup(run),
+        **{
+            name: beside_rivals(records(run, name))
+            for name in ("peers", "halves", "bytes", "training")
+        },
+        "calls": beside_rivals(records(run, "calls"), errors=False),
+        "norms": norms(run),
+        "options": options(run),
+        "catalogue": catalogue(run),
+        "costs": costs(run),
+    }

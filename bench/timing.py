@@ -2,22 +2,31 @@
 
 import statistics
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
-from problems import Problem
-
 SAMPLE_SECONDS = 1e-3
+LONG_SECONDS = 0.02  # a call that takes this long hardly depends on what is in the cache
 CASE_SECONDS = 0.6  # past this, a case takes no more than its fewest turns
 FEWEST_TURNS, MOST_TURNS = 9, 41
+
+Timer = Callable[[int], float]  # the seconds for that many calls
 
 
 @dataclass
 class Contestant:
-    seconds: Callable[[int], float]  # for that many calls
+    seconds: Timer
     result: Callable[[], Any]  # makes one call, and returns what it wrote as a NumPy array
-    overhead: Callable[[int], float] = lambda calls: 0.0  # the part of `seconds` that is Python's
+    overhead: Timer = lambda calls: 0.0  # the part of `seconds` that is not the kernel's
+
+    @staticmethod
+    def writing(output: Any, seconds: Timer, overhead: Timer = lambda calls: 0.0) -> "Contestant":
+        def result() -> Any:
+            seconds(1)
+            return output
+
+        return Contestant(seconds, result, overhead)
 
 
 @dataclass
@@ -33,16 +42,24 @@ class PythonCall:
         return time.perf_counter() - start
 
 
-def from_python(prepare: Callable[[Problem], PythonCall | None], p: Problem) -> Contestant | None:
-    """The time of the same call on a single element counts as the cost of Python."""
-    call = prepare(p)
-    empty = call and prepare(replace(p, shape=(1, 1, 1)))
-    return Contestant(call.seconds, call.result, empty.seconds) if call and empty else None
+def fastest(forms: Iterable[Contestant]) -> Contestant | None:
+    """Of several ways to do the same work."""
+    entries = {str(nth): form for nth, form in enumerate(forms)}
+    if len(entries) < 2:
+        return entries.get("0")
+    times = race(entries, 1, 3)
+    return entries[min(times, key=lambda name: times[name]["ns"])]
+
+
+def from_python(calls: Iterable[PythonCall], tiny: Iterable[PythonCall]) -> Contestant | None:
+    """The time of the same call on a tiny problem counts as the cost of Python."""
+    pairs = zip(calls, tiny, strict=True)
+    return fastest(Contestant(call.seconds, call.result, empty.seconds) for call, empty in pairs)
 
 
 def calls_in_a_sample(contestant: Contestant) -> int:
     contestant.overhead(1)
-    if contestant.seconds(1) > 20 * SAMPLE_SECONDS:
+    if contestant.seconds(1) > LONG_SECONDS:
         return 1
     calls = 1
     while (seconds := contestant.seconds(calls)) < SAMPLE_SECONDS / 8:
@@ -61,8 +78,8 @@ def race(
         if not turns and turn >= FEWEST_TURNS and time.perf_counter() > deadline:
             break
         for name, entry in entries.items():
-            if size < 2**24:  # the one before has left its own code and arrays in the cache
-                entry.seconds(1)
+            if not times[name] or times[name][-1] * size < LONG_SECONDS * 1e9:
+                entry.seconds(1)  # the one before has left its own code and arrays in the cache
             seconds = entry.seconds(calls[name])
             entry.overhead(1)
             seconds -= entry.overhead(calls[name])
