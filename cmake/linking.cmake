@@ -5,7 +5,8 @@
 
 if(APPLE)
   set(softnorm_drop_unused LINKER:-dead_strip)
-  set(softnorm_export_c_alone LINKER:-exported_symbol,_softnorm_*)
+  file(CONFIGURE OUTPUT exports.list CONTENT "_softnorm_*\n")
+  set(softnorm_export_c_alone LINKER:-exported_symbols_list,${CMAKE_CURRENT_BINARY_DIR}/exports.list)
 elseif(NOT MSVC) # whose release builds drop what is unused, and which exports only what is marked
   set(softnorm_drop_unused LINKER:--gc-sections)
   file(CONFIGURE OUTPUT exports.map CONTENT "{ global: softnorm_*; local: *; };\n")
@@ -15,3 +16,6 @@ endif()
 set(softnorm_cxx_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER softnorm_cxx_runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
 list(REMOVE_DUPLICATES softnorm_cxx_runtime)
+if(APPLE AND NOT softnorm_cxx_runtime) # zig does not tell CMake what it links
+  set(softnorm_cxx_runtime c++)
+endif()
