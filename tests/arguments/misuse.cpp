@@ -13,7 +13,7 @@ TEST_CASE_METHOD(fixture, "shapes, types and pointers") {
   REFUSES("x has a negative size or overflows",
           sn::softmax(sn::row(x.data(), -1), sn::row(y.data(), -1)));
   REFUSES("overflows", sn::softmax(sn::row(x.data(), SIZE_MAX), y));
-  REFUSES("overflows", sn::softmax(sn::view(x.data(), {1L << 32, 1L << 32, 1}), out));
+  REFUSES("overflows", sn::softmax(sn::view(x.data(), {1LL << 32, 1LL << 32, 1}), out));
   REFUSES("overflows", sn::softmax(sn::rows(x.data(), 3, 4, INT64_MIN), out));
   REFUSES("bias is 1 x 1 x 3, but must be 1 x 1 x 4", scores.bias = few;
           sn::sigmoid(in, out, scores));
@@ -125,7 +125,7 @@ TEST_CASE_METHOD(fixture, "options that have no meaning") {
 TEST_CASE("empty views are fine") {
   float* null = nullptr;
   CHECK_NOTHROW(sn::softmax(sn::rows(null, 0, 5), sn::rows(null, 0, 5)));
-  CHECK_NOTHROW(sn::layer_norm(sn::rows(null, 1L << 40, 0), sn::rows(null, 1L << 40, 0), 0));
+  CHECK_NOTHROW(sn::layer_norm(sn::rows(null, 1LL << 40, 0), sn::rows(null, 1LL << 40, 0), 0));
   floats out(2);
   sn::logsumexp(sn::rows(null, 2, 0), out);
   CHECK_CLOSE(out, {-inf, -inf});
