@@ -32,7 +32,7 @@ SOFTNORM_INLINE void write_mode(fp_mode mode) {
   __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
 }
 
-#elif defined(__i386__)
+#elif defined(__i386__) || defined(__MINGW32__)
 
 // MXCSR, and above it the control word of the x87, on which the C library computes here.
 using fp_mode = std::uint32_t;

@@ -51,6 +51,16 @@ SOFTNORM_INLINE To bit_cast(const From& value) {
   return load_unaligned<To>(&value);
 }
 
+// MinGW's library rounds the product, and lets it overflow. A type of 113 bits holds it exactly.
+SOFTNORM_INLINE double scalar_fma(double a, double b, double c) {
+#if defined(__MINGW32__) && defined(__SIZEOF_FLOAT128__) && \
+    !(defined(__FMA__) && defined(__OPTIMIZE__))
+  return static_cast<double>(__extension__ static_cast<__float128>(a) * b + c);
+#else
+  return std::fma(a, b, c);
+#endif
+}
+
 template <class T>
 SOFTNORM_INLINE constexpr T at_most(T a, T b) {
   return b < a ? b : a;

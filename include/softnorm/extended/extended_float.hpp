@@ -36,7 +36,7 @@ inline extended_float quotient(double a, double b) {
     a = std::frexp(a, &above);
     b = std::frexp(b, &below);
   }
-  return {a / b, std::fma(-(a / b), b, a) / b, above - below};
+  return {a / b, scalar_fma(-(a / b), b, a) / b, above - below};
 }
 
 // The nearest exponent that a normal T has.

@@ -10,12 +10,12 @@ using double_pair = pair<double>;
 
 // a b + c, to about 2^-104 of the larger term.
 inline double_pair multiply_add(const double_pair& a, const double_pair& b, const double_pair& c) {
-  const double product = std::fma(a.first, b.first, 0.0);  // so that no compiler fuses it below
+  const double product = scalar_fma(a.first, b.first, 0.0);  // so that no compiler fuses it below
   const double sum = product + c.first;
   const double taken = sum - product;
   const double low = ((product - (sum - taken)) + (c.first - taken)) +
-                     (std::fma(a.first, b.first, -product) +
-                      std::fma(a.first, b.second, std::fma(a.second, b.first, c.second)));
+                     (scalar_fma(a.first, b.first, -product) +
+                      scalar_fma(a.first, b.second, scalar_fma(a.second, b.first, c.second)));
   const double high = sum + low;
   return {high, low - (high - sum)};
 }
@@ -28,7 +28,7 @@ inline double_pair log_count(double n, bool fully) {
   double_pair log_m{std::log(m), 0};
   if (fully) {
     const auto divide = [](double a, double b) {
-      return double_pair{a / b, std::fma(-(a / b), b, a) / b};
+      return double_pair{a / b, scalar_fma(-(a / b), b, a) / b};
     };
     // ln m = 2 (s + s^3 / 3 + ...), and s^2 < 2^-5.
     const double_pair s = divide(m - 1, m + 1);

@@ -40,7 +40,7 @@ inline double next_code(double code, const draw& drawn) {
   if (drawn.probability >= 1) return drawn.rest;
   const double width = 0x1p-50 / at_least(drawn.probability, 0x1p-51);
   const double noise = uniform_of(rng(bit_cast<std::int64_t>(code)), stream::code_digits) - 0.5;
-  const double moved = magnitude(std::fma(noise, width, drawn.rest));
+  const double moved = magnitude(scalar_fma(noise, width, drawn.rest));
   return at_most(at_most(moved, 2 - moved), uniform_draw.high);
 }
 

@@ -247,11 +247,11 @@ class survivors {
   // power of two, which saves the digits of a unit that would be subnormal.
   threshold<T> edge_within(index row, double count, double unit, double scale) const {
     const double top = double{max.lane(row)} * scale;
-    const double edge = std::fma(-count, unit, top) / scale;
+    const double edge = scalar_fma(-count, unit, top) / scale;
     if (!(edge > -double{largest<T>})) return {};
     const auto rounded = static_cast<T>(edge);
     const double distance = top - double{rounded} * scale;
-    const bool is_out_of_reach = is_finite(distance) && std::fma(-count, unit, distance) > 0;
+    const bool is_out_of_reach = is_finite(distance) && scalar_fma(-count, unit, distance) > 0;
     return {is_out_of_reach ? -next_below(-rounded) : rounded};
   }
 

@@ -58,8 +58,8 @@ struct penalize_kernel {
       const auto z = static_cast<double>(logits.get_as<T>(token));
       if (!is_finite(z)) return;
       const double scaled = z > 0 ? z / repetition : z * repetition;
-      logits.set_as<T>(token,
-                       is_finite(scaled) ? scaled - std::fma(count, frequency, presence) : scaled);
+      logits.set_as<T>(
+          token, is_finite(scaled) ? scaled - scalar_fma(count, frequency, presence) : scaled);
     });
   }
 };

@@ -23,7 +23,7 @@ inline double rescaling(double from, double to) {
   double lost = 0;
   add_exactly(from, lost, -to);
   const double factor = std::exp(from);
-  return is_finite(from) ? std::fma(factor, lost, factor) : factor;
+  return is_finite(from) ? scalar_fma(factor, lost, factor) : factor;
 }
 
 // A live score adds at least 1 to the sum. So a state whose sum is 0, as in zeroed memory, has seen

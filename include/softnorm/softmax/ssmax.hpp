@@ -17,7 +17,7 @@ extended_float ssmax_factor(double s, double n, double b) {
     s = std::ldexp(s, -exponent);
     b = std::ldexp(b, -exponent);
   }
-  const double plain = std::fma(s, std::log(n), b);
+  const double plain = scalar_fma(s, std::log(n), b);
   const double left = magnitude(plain / b);  // of b, after any cancellation
   if (is_float<T> && !(left < 0x1p-20)) return {plain, 0, exponent};
   const double_pair exact = multiply_add({s, 0}, log_count(n, left < 0.5), {b, 0});
