@@ -86,9 +86,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
   set(softnorm_avx512_flags /arch:AVX512)
 elseif(SOFTNORM_ON_X86)
   set(softnorm_oldest_flags -march=x86-64 -mfpmath=sse -mno-sse3 -mno-bmi -mno-bmi2 -mno-lzcnt -mno-movbe)
-  if(APPLE) # zig cannot read that name, and no Mac is older than this
-    list(TRANSFORM softnorm_oldest_flags REPLACE "=x86-64" "=core2")
-    list(APPEND softnorm_oldest_flags -mtune=generic)
+  if(CMAKE_CXX_COMPILER MATCHES "zig[^/]*$") # it poses as Clang, but has its own names for CPUs
+    list(TRANSFORM softnorm_oldest_flags REPLACE x86-64 x86_64)
   endif()
   set(softnorm_sse2_flags -mno-popcnt)
   set(softnorm_avx2_flags -mavx2 -mfma -mf16c)
