@@ -42,6 +42,13 @@ def restart_with_settings() -> None:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], wanted)
 
 
+def load_library(path: Path) -> Library:
+    try:
+        return Library(path)
+    except (OSError, AttributeError) as error:
+        raise SystemExit(f"error: --library needs a libimplementations.so ({error})") from error
+
+
 def load_ggml(folder: str) -> Ggml:
     try:
         return Ggml(Path(folder))
@@ -85,6 +92,8 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Case]]:
         parser.error("--turns must be at least 1")
     if not arguments.list and not arguments.library.is_file():
         parser.error(f"{arguments.library} does not exist; scripts/bench builds it")
+    if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
+        parser.error("--json needs the name of a file, in a folder that exists")
     return arguments, cases
 
 
@@ -113,7 +122,7 @@ def main() -> None:
     if arguments.list:
         print("\n".join(case.name for case in cases))
         return
-    field = Field(Library(arguments.library), arguments.ggml)
+    field = Field(load_library(arguments.library), arguments.ggml)
     print(f"{field.library.backend}: {scoreboard.LEGEND}")
     measured = []
     for case in cases:
