@@ -90,12 +90,17 @@ def prepare(p: Problem) -> PythonCall | None:
     return bound(graph_of(p, steps), {"x": p.x}, {"y": p.y}, p.y) if steps else None
 
 
+def shared(a: np.ndarray) -> np.ndarray:
+    """The others' own array if it will do, since a copy would be colder in the cache than theirs."""
+    return a if a.flags.c_contiguous and a.ctypes.data % 64 == 0 else aligned(a)
+
+
 def attention_call(
     p: Attention, operator: str, inputs: dict[str, Any], in_place: int = 0, **attributes: Any
 ) -> PythonCall:
     """An input of None is absent. `in_place` of them, after the first three, are outputs too."""
     make = onnx.helper
-    given = {name: aligned(a) for name, a in inputs.items() if a is not None}
+    given = {name: shared(a) for name, a in inputs.items() if a is not None}
     out = aligned(np.zeros_like(given["q"]))
     outputs = {"out": out} | {f"new_{name}": given[name] for name in list(inputs)[3 : 3 + in_place]}
 

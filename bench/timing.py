@@ -48,6 +48,8 @@ def fastest(forms: Iterable[Contestant]) -> Contestant | None:
     if len(entries) < 2:
         return entries.get("0")
     times = race(entries, 1, 3)
+    if min(each["ns"] for each in times.values()) < LONG_SECONDS * 1e9:
+        times = race(entries, 1, FEWEST_TURNS)  # three turns of a short call are too noisy
     return entries[min(times, key=lambda name: times[name]["ns"])]
 
 
