@@ -7,6 +7,8 @@
 
 namespace sn = softnorm;
 
+constexpr std::int64_t q8_0_cache = -1;  // any other type is a `sn::dtype`
+
 // Arrays are dense. With a page size, `table` says where in k and v each page lies.
 struct attention_problem {
   std::int64_t heads, key_heads, queries, keys, d;
@@ -45,8 +47,14 @@ extern "C" bench::runner* bench_prepare_attention(const attention_problem* given
     if (p.threads > 1) o.executor = sn::openmp_executor(p.threads);
     if (p.logsumexp != nullptr) o.logsumexp = sn::row(p.logsumexp, p.heads * p.queries);
 
-    if (p.forward != 0)
+    if (p.cache_type == q8_0_cache) {
+      const auto blocks = [&](const void* data) {
+        return sn::q8_0(data, {p.key_heads, p.keys, p.d});
+      };
+      sn::attention(queries(p.q), blocks(p.k), blocks(p.v), queries(p.out), weights, o);
+    } else if (p.forward != 0) {
       sn::attention(queries(p.q), cache(p.k), cache(p.v), queries(p.out), weights, o);
+    }
     if (p.backward != 0) {
       sn::attention_backward(queries(p.q), cache(p.k), cache(p.v), queries(p.out), queries(p.dout),
                              queries(p.dq), cache(p.dk), cache(p.dv), weights, o);

@@ -130,6 +130,7 @@ def calls() -> Iterator[Case]:
         rivals = (*(PEERS if p.size >= 2**14 else ["ggml", "oneDNN"]), "plain")
         return Case("calls", p, rivals, Goal(("PyTorch",), speed) if speed else None)
 
+    yield Case("calls", Attention(9, 3, 1, 128, 64, cache="f16"), ("ggml",))
     for kernel, cols in {"softmax": 64, "rms_norm": 128, "layer_norm": 768}.items():
         yield case(on(kernel, 1, cols))
     yield case(on("state.update", 1, 64))
@@ -187,6 +188,8 @@ def training() -> Iterator[Case]:
 
 
 def eight_bits() -> Iterator[Case]:
+    for attending in (decode(4096, "q8_0"), replace(prompt(1024), cache="q8_0")):
+        yield Case("bytes", attending, ("ggml",))
     p = on("softmax", 384, 197, "u8")
     yield Case("bytes", p, RUNTIMES, Goal(("ONNX Runtime",), 4))
     yield Case("bytes", replace(p, kernel="integer_softmax"), ())

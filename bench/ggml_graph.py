@@ -6,8 +6,9 @@ from ctypes import c_bool, c_byte, c_float, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
 import numpy as np
+from problems import Q8_0
 
-TYPES = {"float32": 0, "float16": 1, "uint16": 30}  # the last holds the bits of a bf16
+TYPES = {"float32": 0, "float16": 1, Q8_0.name: 8, "uint16": 30}  # the last holds a bf16's bits
 CONTEXT_BYTES = 2**20  # for a graph and the headers of its tensors
 SPARE_BYTES = 1024  # more than any version's plan or settings of a pool
 
@@ -60,6 +61,8 @@ class Graph:
 
     def input(self, array: np.ndarray) -> c_void_p:
         sizes = (c_int64 * array.ndim)(*array.shape[::-1])
+        if array.dtype == Q8_0:
+            sizes[0] *= 32  # ggml counts values, and not blocks
         kind = TYPES[array.dtype.name]
         return self.place(self.ggml.new("new_tensor", self.context, kind, array.ndim, sizes), array)
 

@@ -10,7 +10,7 @@ from attention_problem import Attention
 from problems import TYPES, Problem, aligned
 from timing import Contestant
 
-DTYPES = {"f32": 1, "f16": 3, "bf16": 4}  # as sn::dtype numbers them
+DTYPES = {"f32": 1, "f16": 3, "bf16": 4, "q8_0": -1}  # as attention.cpp takes them
 SIZES = "heads key_heads queries keys d query_type cache_type is_causal threads page_size"
 POINTERS = "q k v out table dout dq dk dv logsumexp"
 

@@ -69,6 +69,8 @@ def attention_forms(ggml: Ggml, p: Attention) -> Iterator[Form]:
         graph, out = Graph(ggml), aligned(np.zeros_like(queries.swapaxes(1, 2)))
         graph.add("flash_attn_ext", out, queries, k, v, masks[0], p.d**-0.5, 0.0, 0.0)
         yield graph, out.swapaxes(1, 2)
+        if p.cache == "q8_0":  # whose blocks cannot be transposed
+            continue
 
         graph, out = Graph(ggml), aligned(np.zeros_like(queries))
         scores = aligned(np.zeros((*queries.shape[:3], p.keys), np.float32))

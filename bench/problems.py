@@ -9,6 +9,7 @@ TYPES = ["f32", "bf16", "f16", "f64", "u8"]  # in the order of problem.hpp's `st
 MASKED = ("softmax/causal", "softmax/f16_mask", "softmax/bias")
 PAGE = 4096
 LOGIT_STEP, LOGIT_ZERO = 0.1, 128  # of a u8 input. A softmax's output has steps of 1 / 256
+Q8_0 = np.dtype([("scale", np.float16), ("codes", np.int8, 32)])  # one block
 
 
 def narrowed(values: np.ndarray, kind: str) -> np.ndarray:
@@ -18,10 +19,19 @@ def narrowed(values: np.ndarray, kind: str) -> np.ndarray:
         return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
     if kind == "u8":
         return np.clip(np.rint(values / LOGIT_STEP) + LOGIT_ZERO, 0, 255).astype(np.uint8)
+    if kind == "q8_0":
+        runs = values.reshape(*values.shape[:-1], -1, 32)
+        blocks = np.empty(runs.shape[:-1], Q8_0)
+        blocks["scale"] = scale = np.abs(runs).max(-1) / 127
+        blocks["codes"] = np.rint(runs / scale[..., None])
+        return blocks
     return values.astype(np.float16) if kind == "f16" else values
 
 
 def widened(values: np.ndarray) -> np.ndarray:
+    if values.dtype == Q8_0:
+        runs = values["scale"].astype(np.float64)[..., None] * values["codes"]
+        return runs.reshape(*values.shape[:-1], -1)
     if values.dtype == np.uint8:
         return (values.astype(np.float64) - LOGIT_ZERO) * np.float32(LOGIT_STEP)
     if values.dtype == np.uint16:
