@@ -87,14 +87,17 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
 elseif(SOFTNORM_ON_X86)
   set(softnorm_oldest_flags -march=x86-64 -mfpmath=sse -mno-sse3 -mno-bmi -mno-bmi2 -mno-lzcnt -mno-movbe)
   set(softnorm_sse2_flags -mno-popcnt)
-  # zig poses as Clang, but has its own names for CPUs, and its -mno-sse3 outlasts a later -mavx2.
+  set(softnorm_avx2_flags -mavx2 -mfma -mf16c)
+  set(softnorm_avx512_flags ${softnorm_avx2_flags} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl)
+  # zig poses as Clang, but has its own names for CPUs. Its -mno-sse3 outlasts a later -mavx2, which
+  # does not bring POPCNT.
   if(CMAKE_CXX_COMPILER MATCHES "zig[^/]*$")
     list(TRANSFORM softnorm_oldest_flags REPLACE x86-64 x86_64)
     list(REMOVE_ITEM softnorm_oldest_flags -mno-sse3)
     list(APPEND softnorm_sse2_flags -mno-sse3)
+    list(APPEND softnorm_avx2_flags -mpopcnt)
+    list(APPEND softnorm_avx512_flags -mpopcnt)
   endif()
-  set(softnorm_avx2_flags -mavx2 -mfma -mf16c)
-  set(softnorm_avx512_flags ${softnorm_avx2_flags} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl)
   foreach(level oldest sse2 avx2 avx512)
     if(MSVC) # clang-cl
       list(TRANSFORM softnorm_${level}_flags PREPEND "/clang:")

@@ -11,7 +11,7 @@ namespace {
 
 const method& softmax() { return all_methods()[0]; }
 
-const method& method_named(const std::string& name) {
+const method& method_named(const char* name) {
   return *std::find_if(all_methods().begin(), all_methods().end(),
                        [&](const method& each) { return each.name == name; });
 }
