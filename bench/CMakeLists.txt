@@ -20,7 +20,7 @@ if(OpenMP_CXX_FOUND)
   target_sources(implementations PRIVATE attention.cpp)
   # By flag and not by path, since conda-forge's oneDNN brings a libgomp that must come first.
   target_compile_options(implementations PRIVATE "SHELL:${OpenMP_CXX_FLAGS}")
-  target_link_options(implementations PRIVATE "SHELL:${OpenMP_CXX_FLAGS}")
+  target_link_options(implementations PUBLIC "SHELL:${OpenMP_CXX_FLAGS}")
 endif()
 
 add_executable(kernels kernels.cpp cases.cpp)
