@@ -125,6 +125,7 @@ table<float> for_one_shape() {
         KERNEL("batch_norm/channels_last", sn::batch_norm(a.last(a.x), a.last(a.y), a.channels,
                                                           a.channels, 1e-5, a.by_channel())),
         KERNEL("softmax/scale", sn::softmax(a.x, a.y, {head_scale})),
+        KERNEL("log_softmax/scale", sn::log_softmax(a.x, a.y, {head_scale})),
         KERNEL("softmax/causal_alone", sn::softmax(a.x, a.y, {1, 0, {}, 1, {}, sn::causal()})),
         KERNEL("softmax/f16_mask", sn::softmax(a.x, a.y, {0.125, 0, a.causal_mask()})),
         KERNEL("softmax/keep", sn::softmax(a.x, a.y, {0.125, 0, {}, 1, a.keep()})),

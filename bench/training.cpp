@@ -57,7 +57,9 @@ table<float> of_floats() {
                sn::layer_norm_backward(a.in_32_groups(a.x), a.in_32_groups(a.y),
                                        a.in_32_groups(a.y), 1e-5)),
         KERNEL("log_softmax_backward", sn::log_softmax_backward(a.x, a.other, a.y)),
+        KERNEL("sparsemax_backward", sn::sparsemax_backward(forward_of(a, 2), a.other, a.y)),
         KERNEL("entmax_backward", sn::entmax_backward(forward_of(a, 1.5), a.other, a.y, 1.5)),
+        KERNEL("ssmax_backward", sn::ssmax_backward(a.x, forward_of(a, 1), a.other, a.y, 0.43)),
         KERNEL("sigmoid_backward", sn::sigmoid_backward(forward_of(a, 1), a.other, a.y)),
         KERNEL("layer_norm_backward",
                sn::layer_norm_backward(a.x, a.other, a.y, 1e-5, with_sums(a, a.p.cols))),
@@ -73,6 +75,7 @@ table<float> of_floats() {
         KERNEL("cross_entropy", sn::cross_entropy(a.x, a.targets, with_gradient(a))),
         KERNEL("sparsemax_loss", sn::sparsemax_loss(a.x, a.targets, with_gradient(a))),
         KERNEL("distillation_loss", sn::distillation_loss(a.x, a.other, 0, with_gradient(a))),
+        KERNEL("siglip_loss", sn::siglip_loss(a.x, a.targets, -10, with_gradient(a))),
   };
 }
 
