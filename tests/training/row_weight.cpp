@@ -27,7 +27,8 @@ TEST_CASE("a loss scale saves a gradient that f16 would lose", "[training]") {
   CHECK(static_cast<float>(dx[1]) == f16.round(wanted));
 }
 
-TEMPLATE_TEST_CASE("a tiny weight scales the gradient exactly", "[training]", float, double) {
+TEMPLATE_TEST_CASE("a tiny or a huge weight scales the gradient exactly", "[training]", float,
+                   double) {
   using T = TestType;
   const std::vector<T> x{0, 1, -infinite, 2};
   const std::vector<T> teacher{1, 0, -infinite, 1};
@@ -41,11 +42,23 @@ TEMPLATE_TEST_CASE("a tiny weight scales the gradient exactly", "[training]", fl
   };
   const auto check = [&](const auto& loss) {
     const T tiny = -std::numeric_limits<T>::min() * 1024;
-    CHECK(gradient(loss, tiny) == each(gradient(loss, 1), [&](real one) { return one * tiny; }));
+    const T huge = std::ldexp(T{1}, std::numeric_limits<T>::max_exponent - 1);
+    for (const T weight : {tiny, huge, -huge}) {
+      CHECK(gradient(loss, weight) ==
+            each(gradient(loss, 1), [&](real one) { return one * weight; }));
+    }
   };
   check([&](const auto& o) { sn::cross_entropy(x, classes{0}, o); });
   check([&](const auto& o) { sn::maxsup_loss(x, classes{0}, 0.125, o); });
   check([&](const auto& o) { sn::nkd_loss(x, teacher, classes{0}, 1, 1, o); });
+  // Each of these has a factor above 1 on the way to a gradient below 1.
+  check([&](const auto& o) { sn::nkd_loss(x, teacher, classes{0}, 1.5, 4, o); });
+  check([&](const auto& o) { sn::psl_loss(x, classes{3}, sn::psl_activation::tanh, 0.2, o); });
+  check([&](sn::loss_options o) {
+    o.scale = 0.125;
+    o.z_loss = 2;
+    sn::cross_entropy(x, classes{0}, o);
+  });
 }
 
 TEST_CASE("a negative weight turns an infinite loss, and leaves no -0", "[training]") {

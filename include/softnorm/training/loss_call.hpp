@@ -106,10 +106,9 @@ class loss_call : loss_scores, public score_call<T> {
     for_each_tile_in<T>(chunks, plan, options_.executor, true, [&](tile<T>& shape, index chunk) {
       loss_tile<T> t(shape, this->recipe());
       const wide<T> weight = t.z.values_of(options_.row_weight);
-      const wide_mask<T> is_tiny = abs(weight) < 0x1p-40;
-      t.late_weight = select(is_tiny, weight, 1);
-      t.share = select(is_tiny, 1, weight) * share;
-      t.penalty_share = select(is_tiny, 1, weight) * penalty_share;
+      t.share = share;
+      t.penalty_share = penalty_share;
+      if (is_weighted) t.weigh(weight);
       if (targets_.present()) find_targets(t);
       if (is_weighted) t.settle(shape.rows_where(weight == 0.0), 0);
       if (may_have_padding_) t.settle(padding(t), 0);

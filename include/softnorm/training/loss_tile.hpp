@@ -40,11 +40,6 @@ class loss_tile {
   index columns[vec<T>::size];   // of the targets; -1 where there is none
   vec<T> target = -infinity<T>;  // z there
   wide<T> share = 0.0;           // of each row's loss in the result
-
-  // A row's weight, if it is so tiny that a share of it would underflow when a loss divides that by
-  // its sums. It is then left out of the shares, and applied as dx is written.
-  wide<T> late_weight = 1.0;
-
   // A part of each row's loss that has a share of its own, as the z-loss has.
   wide<T> penalty = 0.0;
   wide<T> penalty_share = 0.0;
@@ -54,6 +49,17 @@ class loss_tile {
   loss_tile(tile<T>& rows, const score_recipe<T>& recipe)
       : shape(rows), z(rows, recipe), options_(recipe.options) {
     for (index& column : columns) column = -1;
+  }
+
+  // A loss scales the shares by its sums and parameters, so an extreme weight there would leave the
+  // range where the gradient does not. A tiny one waits until dx is written, and so does all of a
+  // huge one but 2^40, which is enough to lift small terms.
+  SOFTNORM_NOINLINE void weigh(const wide<T>& weight) {
+    const wide_mask<T> is_tiny = abs(weight) < 0x1p-40;
+    late_weight_ = select(is_tiny, weight, at_least(abs(weight) * 0x1p-40, 1));
+    const wide<T> early = select(is_tiny, 1, weight / late_weight_);
+    share = share * early;
+    penalty_share = penalty_share * early;
   }
 
   // Their loss is `loss`, and their gradient 0.
@@ -140,7 +146,7 @@ class loss_tile {
 
  private:
   T cap() const { return cap_in<T>(options_.softcap); }
-  wide<T> last_factor() const { return z.values_of(options_.scale) * late_weight; }
+  wide<T> last_factor() const { return z.values_of(options_.scale) * late_weight_; }
 
   // From z, since x may be gone.
   SOFTNORM_NOINLINE void with_cap_slope(const source<T>& scores,
@@ -150,6 +156,7 @@ class loss_tile {
   }
 
   const score_options& options_;
+  wide<T> late_weight_ = 1.0;
   pair<wide<T>> terms_;
   bool has_terms_ = false;
 };

@@ -32,10 +32,7 @@ struct stablemax_loss_kernel {
       const wide<T> total = top + rest;
       const wide<T> own = term(t.target, unit);
       const wide<T> others = select(wide<T>(t.target) == t.max, rest, total - own);
-      // A total below 1 divides the unit, since a large weight over it would overflow.
-      const wide<T> fraction = select(total < 1.0, total, 1);
-      t.write_all(rule, t.z, at_most((wide<T>(unit) / fraction).rounded(), largest<T>),
-                  (t.share * (fraction / total)).rounded());
+      t.write_all(rule, t.z, unit, (t.share / total).rounded());
       t.write_at_targets(-(others / total) * t.share / (abs(wide<T>(t.target)) + 1.0));
 
       const wide<T> odds = others / own;
