@@ -53,7 +53,10 @@ TEMPLATE_TEST_CASE("a tiny or a huge weight scales the gradient exactly", "[trai
   check([&](const auto& o) { sn::nkd_loss(x, teacher, classes{0}, 1, 1, o); });
   // Each of these has a factor above 1 on the way to a gradient below 1.
   check([&](const auto& o) { sn::nkd_loss(x, teacher, classes{0}, 1.5, 4, o); });
-  check([&](const auto& o) { sn::psl_loss(x, classes{3}, sn::psl_activation::tanh, 0.2, o); });
+  check([&](sn::loss_options o) {
+    o.scale = 0.25;
+    sn::psl_loss(x, classes{3}, sn::psl_activation::tanh, 0.125, o);
+  });
   check([&](sn::loss_options o) {
     o.scale = 0.125;
     o.z_loss = 2;
