@@ -64,6 +64,32 @@ TEMPLATE_TEST_CASE("a tiny or a huge weight scales the gradient exactly", "[trai
   });
 }
 
+TEMPLATE_TEST_CASE("a huge weight beside a huge scale, a cap or a remote score", "[training]",
+                   float, double) {
+  using T = TestType;
+  const T huge = std::ldexp(T{1}, std::numeric_limits<T>::max_exponent - 1);
+  std::vector<T> dx(2);
+  sn::loss_options o;
+  o.row_weight = huge;
+  o.dx = dx;
+
+  // The weight lifts a gradient that would underflow without it.
+  const T remote = std::ldexp(T{1}, std::numeric_limits<T>::max_exponent * 3 / 4);
+  sn::stablemax_loss(std::vector<T>{0, -remote}, classes{0}, o);
+  CHECK_CLOSE(dx, {-real{huge} / remote, real{huge} / remote / remote});
+
+  o.scale = 0x1p100;
+  sn::cross_entropy(std::vector<T>{0, T(-75 * 0x1p-100)}, classes{0}, o);
+  const real wanted = huge * 0x1p100L * std::exp(-75.0L);
+  CHECK_CLOSE(dx, {-wanted, wanted});
+
+  // The cap's slope is 0 at both scores.
+  o.scale = 8;
+  o.softcap = 2;
+  sn::cross_entropy(std::vector<T>{-100, 100}, classes{0}, o);
+  CHECK(dx == std::vector<T>{0, 0});
+}
+
 TEST_CASE("a negative weight turns an infinite loss, and leaves no -0", "[training]") {
   const floats x{-infinite, 0, 0, 0};
   floats dx(4, 42);

@@ -8,7 +8,7 @@ SOFTNORM_BEGIN_DETAIL
 // A common factor that keeps the largest term, and so the sum, well within range.
 template <class T>
 SOFTNORM_INLINE vec<T> stablemax_unit(vec<T> max) {
-  return select(max < T{0}, at_most(T{1} - max, T(0x1p100)),
+  return select(max < T{0}, at_most(T{1} - max, T(is_float<T> ? 0x1p100 : 0x1p996)),
                 select(max > T(0x1p64), T(0x1p-64), vec<T>(1)));
 }
 

@@ -14,8 +14,8 @@ SOFTNORM_INLINE V tanh_slope(const V& value) {
   return fma(-value, value, scalar_of<V>{1});
 }
 
-// earlier + f scale slope, where `earlier` and `slope` may be absent. Where f is 0 so is the
-// product, whatever the slope.
+// earlier + f slope scale, where `earlier` and `slope` may be absent. The slope is at most 1, so it
+// goes first, lest f scale overflow. Where f is 0 so is the product, whatever the slope.
 template <class T, class Function>
 struct chained : stepwise {
   static constexpr loop_form form = at_most(loop_form_of<Function>, loop_form::unrolled);
@@ -25,9 +25,9 @@ struct chained : stepwise {
   SOFTNORM_INLINE auto operator()(Step step, const Row& earlier, const Row& slope, vec<T> scale,
                                   const Arguments&... arguments) const {
     const auto inner = apply(f, step, arguments...);
-    auto outer = fma(inner, scale, T{0});
+    auto outer = inner;
     if (SOFTNORM_UNLIKELY(slope.present())) outer = outer * slope.load(step);
-    outer = zero_where(inner == T{0}, outer);
+    outer = zero_where(inner == T{0}, fma(outer, scale, T{0}));
     return earlier.present() ? outer + earlier.load(step) : outer;
   }
 };

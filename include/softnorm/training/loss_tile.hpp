@@ -51,12 +51,16 @@ class loss_tile {
     for (index& column : columns) column = -1;
   }
 
-  // A loss scales the shares by its sums and parameters, so an extreme weight there would leave the
-  // range where the gradient does not. A tiny one waits until dx is written, and so does all of a
-  // huge one but 2^40, which is enough to lift small terms.
+  // A loss scales the shares by its sums and parameters, so an extreme weight in them could
+  // overflow or underflow where the gradient does not. A tiny weight is applied as dx is written. A
+  // huge one is split: the shares take as much as leaves them headroom, since that lifts small
+  // terms.
   SOFTNORM_NOINLINE void weigh(const wide<T>& weight) {
+    constexpr double most_in_shares = is_float<T> ? 0x1p88 : 0x1p768;
     const wide_mask<T> is_tiny = abs(weight) < 0x1p-40;
-    late_weight_ = select(is_tiny, weight, at_least(abs(weight) * 0x1p-40, 1));
+    const wide<T> most_beside_scale = double{largest<T>} / 2 / abs(z.values_of(options_.scale));
+    const wide<T> excess = at_most(abs(weight) / most_in_shares, most_beside_scale);
+    late_weight_ = select(is_tiny, weight, at_least(excess, 1));
     const wide<T> early = select(is_tiny, 1, weight / late_weight_);
     share = share * early;
     penalty_share = penalty_share * early;
@@ -129,7 +133,7 @@ class loss_tile {
   SOFTNORM_NOINLINE void write_at(const index* at, vec<T> scores, const wide<T>& dz) const {
     if (!wants_gradient()) return;
     const wide<T> slope = z.is_capped() ? tanh_slope(scores / cap()) : T{1};
-    const wide<T> dx = dz * last_factor() * slope;
+    const wide<T> dx = dz * slope * last_factor();
     shape.each_row([&](index row) {
       if (at[row] >= 0 && scores.lane(row) > -infinity<T>)
         shape.y.row(row).template set_as<T>(at[row], dx[row] + 0.0);
