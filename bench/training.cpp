@@ -85,6 +85,7 @@ table<float> of_floats() { return {}; }
 
 #endif
 
+// scripts/race also builds this file against 0.2.0, which lacks these.
 #if __has_include(<softnorm/training/route_backward.hpp>)
 
 #define OUTPUT_OF(...) output_of(a, [&](sn::view<float> y) { __VA_ARGS__; })
@@ -153,14 +154,6 @@ table<float> of_variants() {
   };
 }
 
-#else
-
-table<float> of_variants() { return {}; }
-
-#endif
-
-#if __has_include(<softnorm/training/soft_top_k_loss.hpp>)
-
 // One row of flags for all the rows, with three positives.
 sn::view<std::uint8_t> positives_of(arrays<float>& a) {
   a.flags.resize(static_cast<std::size_t>(a.p.cols));
@@ -185,14 +178,6 @@ table<float> of_variant_losses() {
       KERNEL("soft_top_k_loss/no_gradient", sn::soft_top_k_loss(a.x, positives_of(a), 5)),
   };
 }
-
-#else
-
-table<float> of_variant_losses() { return {}; }
-
-#endif
-
-#if __has_include(<softnorm/training/deep_norm_backward.hpp>)
 
 // The nth further array of x's shape, at a cache line.
 sn::view<float> spare(arrays<float>& a, long nth) {
@@ -265,14 +250,6 @@ table<float> of_norm_variants() {
   };
 }
 
-#else
-
-table<float> of_norm_variants() { return {}; }
-
-#endif
-
-#if __has_include(<softnorm/training/feature_maps_backward.hpp>)
-
 // The input of a feature map that doubles its width.
 sn::view<float> narrow_x(const arrays<float>& a) {
   sn::view<float> x = a.x;
@@ -309,6 +286,9 @@ table<float> of_linear_attention() {
 
 #else
 
+table<float> of_variants() { return {}; }
+table<float> of_variant_losses() { return {}; }
+table<float> of_norm_variants() { return {}; }
 table<float> of_linear_attention() { return {}; }
 
 #endif
