@@ -21,7 +21,7 @@ SOFTNORM_INLINE const tile_memory& memory_in(pass_arguments given, unsigned at) 
 template <class T>
 struct compiled_pass {
   // It goes on from the partial result of each row, and leaves a new one.
-  using loop = void (*)(const window<T>&, pass_arguments, void* partials);
+  using loop = void (*)(const patch<T>&, pass_arguments, void* partials);
 
   loop plain;
   loop converting;  // null if halves need a block
@@ -38,19 +38,19 @@ struct compiled_pass {
 };
 
 template <class T>
-SOFTNORM_INLINE void sum_output(const compiled_pass<T>& pass, const window<T>& w,
+SOFTNORM_INLINE void sum_output(const compiled_pass<T>& pass, const patch<T>& area,
                                 pass_arguments given, void* partials) {
   const void* const terms[] = {&unchanged, nullptr, given[output_at]};
-  pass.sum_after(w, terms, partials);
+  pass.sum_after(area, terms, partials);
 }
 
-// Runs a pass on a window in blocks: several short rows at a time, or a part of a long one.
+// Runs a pass on a patch in blocks: several short rows at a time, or a part of a long one.
 template <class T>
 class block_driver {
  public:
-  SOFTNORM_INLINE block_driver(const compiled_pass<T>& pass, bool across, const window<T>& w,
+  SOFTNORM_INLINE block_driver(const compiled_pass<T>& pass, bool across, const patch<T>& area,
                                pass_arguments given, void* partials)
-      : pass_(pass), window_(w), given_(given), partials_(partials), across_(across) {}
+      : pass_(pass), patch_(area), given_(given), partials_(partials), across_(across) {}
 
   // Takes a block of the stack for each array from `at` on that needs one, and then runs.
   SOFTNORM_NOINLINE void run(unsigned at = 0) {
@@ -81,7 +81,7 @@ class block_driver {
     stage* next;
   };
 
-  SOFTNORM_INLINE index height() const { return window_.last_row - window_.first_row; }
+  SOFTNORM_INLINE index height() const { return patch_.last_row - patch_.first_row; }
 
   SOFTNORM_INLINE index block_elements() const {
     return across_ && height() * across_pitch > block_size<T> ? across_block_size : block_size<T>;
@@ -100,7 +100,7 @@ class block_driver {
   SOFTNORM_INLINE void each_block() {
     constexpr index lanes = vec<T>::size;
 
-    const index size = window_.span.size();
+    const index size = patch_.span.size();
     index pitch = size;
     index rows = 1;
     if (stages_ != nullptr) {
@@ -111,15 +111,14 @@ class block_driver {
     } else if (pass_.sum_after != nullptr && size > tile_size<T>) {
       pitch = tile_size<T> / 2;  // so that the output is still in the L1 cache when it is added up
     } else if (!bypasses_cache_) {
-      return run_loops(window_);
+      return run_loops(patch_);
     }
-    for (index first = window_.first_row; first < window_.last_row; first += rows) {
-      const interval cols = rows == 1 ? window_.cols[first] : window_.span;
+    for (index first = patch_.first_row; first < patch_.last_row; first += rows) {
+      const interval cols = rows == 1 ? patch_.cols[first] : patch_.span;
       for (index begin = cols.begin, end = 0; begin < cols.end; begin = end) {
         end = at_most(begin + pitch, cols.end);
         if (bypasses_cache_) end = end_of_head(first, begin, end);
-        run_block(window_.part(first, at_most(first + rows, window_.last_row), {begin, end}),
-                  pitch);
+        run_block(patch_.part(first, at_most(first + rows, patch_.last_row), {begin, end}), pitch);
       }
     }
   }
@@ -127,8 +126,8 @@ class block_driver {
   // Blocks must count from a row's own first column, or its sums would depend on its neighbours.
   bool is_staggered() const {
     bool staggered = false;
-    for (index row = window_.first_row; row < window_.last_row && window_.ragged; ++row)
-      staggered |= window_.cols[row].begin != window_.span.begin;
+    for (index row = patch_.first_row; row < patch_.last_row && patch_.ragged; ++row)
+      staggered |= patch_.cols[row].begin != patch_.span.begin;
     return staggered;
   }
 
@@ -142,28 +141,28 @@ class block_driver {
     return head == 0 ? end : at_most(begin + head, end);
   }
 
-  SOFTNORM_NOINLINE void run_block(const window<T>& w, index pitch) {
+  SOFTNORM_NOINLINE void run_block(const patch<T>& area, index pitch) {
     const stage* output = nullptr;
     for (stage* each = stages_; each != nullptr; each = each->next) {
-      each->memory = memory_at(each->block, pitch, w.first_row, w.span.begin);
+      each->memory = memory_at(each->block, pitch, area.first_row, area.span.begin);
       if (each->at == output_at) {
         output = each;
       } else {
-        static_cast<const source<T>&>(memory_in(given_, each->at)).read(w, each->memory);
+        static_cast<const source<T>&>(memory_in(given_, each->at)).read(area, each->memory);
       }
     }
-    run_loops(w);
+    run_loops(area);
     if (output != nullptr && !is_quantized(memory_in(given_, output_at).type))
-      write_window(output->memory, w, memory_in(given_, output_at));
+      write_patch(output->memory, area, memory_in(given_, output_at));
   }
 
-  SOFTNORM_INLINE void run_loops(const window<T>& w) const {
-    (converts_ ? pass_.converting : pass_.plain)(w, reached_, partials_);
-    if (pass_.sum_after != nullptr) sum_output(pass_, w, reached_, partials_);
+  SOFTNORM_INLINE void run_loops(const patch<T>& area) const {
+    (converts_ ? pass_.converting : pass_.plain)(area, reached_, partials_);
+    if (pass_.sum_after != nullptr) sum_output(pass_, area, reached_, partials_);
   }
 
   const compiled_pass<T>& pass_;
-  const window<T>& window_;
+  const patch<T>& patch_;
   pass_arguments given_;
   void* partials_;
   bool across_;
@@ -175,9 +174,9 @@ class block_driver {
 };
 
 template <class T>
-SOFTNORM_NOINLINE void drive_window(const compiled_pass<T>& pass, const tile<T>& shape,
-                                    const window<T>& w, pass_arguments given, void* partials) {
-  block_driver<T>(pass, shape.across, w, given, partials).run();
+SOFTNORM_NOINLINE void drive_patch(const compiled_pass<T>& pass, const tile<T>& shape,
+                                   const patch<T>& area, pass_arguments given, void* partials) {
+  block_driver<T>(pass, shape.across, area, given, partials).run();
 }
 
 // A long tile is reduced segment by segment, and the segments are merged in order, whichever
@@ -194,9 +193,9 @@ SOFTNORM_COLD void drive_segments(const compiled_pass<T>& pass, const tile<T>& s
   for (index first = 0; first < cut.count; first += at_once) {
     for (index i = 0; i < at_once * height; ++i) partials[i] = Reducer::empty();
     each_task(shape.threads, at_once, [&](index nth) {
-      window<T> segment = shape.part(0, height, cut[first + nth]);
+      patch<T> segment = shape.part(0, height, cut[first + nth]);
       segment.upcoming.follow(memory_in(given, inputs_at));
-      drive_window(pass, shape, segment, given, partials + nth);
+      drive_patch(pass, shape, segment, given, partials + nth);
       if (shape.threads != nullptr) vec<T>::fence();
     });
     for (index i = 0; i < at_once * height; ++i)
@@ -213,14 +212,15 @@ SOFTNORM_NOINLINE void drive_into_codes(compiled_pass<T> pass, const tile<T>& sh
   pass.sum_after = nullptr;
   const index rows = shape.across ? block_size<T> / block_driver<T>::across_pitch : vec<T>::size;
   write_quantized<T>(memory_in(given, output_at), shape, shape.active,
-                     [&](const window<T>& w, const tile_memory& to) {
+                     [&](const patch<T>& area, const tile_memory& to) {
                        const void* into_room[most_pass_arguments];
                        for (unsigned at = 0; at < pass.count; ++at) into_room[at] = given[at];
                        into_room[output_at] = &to;
-                       for (index first = w.first_row; first < w.last_row; first += rows) {
-                         drive_window(pass, shape,
-                                      w.part(first, at_most(first + rows, w.last_row), w.span),
-                                      into_room, unused_partials);
+                       for (index first = area.first_row; first < area.last_row; first += rows) {
+                         drive_patch(
+                             pass, shape,
+                             area.part(first, at_most(first + rows, area.last_row), area.span),
+                             into_room, unused_partials);
                        }
                      });
 }

@@ -17,38 +17,39 @@ SOFTNORM_INLINE tile_part part_of(const tile_place& at, interval rows, interval 
 }
 
 template <class T>
-SOFTNORM_NOINLINE void read_wrapped(const tensor& array, const tile_place& at, const window<T>& w,
+SOFTNORM_NOINLINE void read_wrapped(const tensor& array, const tile_place& at, const patch<T>& area,
                                     const tile_memory& to) {
-  for (index row = w.first_row; row < w.last_row; ++row) {
-    const interval cols = w.cols[row];
+  for (index row = area.first_row; row < area.last_row; ++row) {
+    const interval cols = area.cols[row];
     read_line(line_of(array, at.at(row)).from(cols.begin), cols.size(),
               to.row_as<T>(row) + cols.begin);
   }
 }
 
-// `read_window` for an array of any kind, 8-bit views too.
+// `read_patch` for an array of any kind, 8-bit views too.
 template <class T>
-SOFTNORM_NOINLINE void read_tile(const tile_memory& from, const tile_place& at, const window<T>& w,
-                                 const tile_memory& to) {
+SOFTNORM_NOINLINE void read_tile(const tile_memory& from, const tile_place& at,
+                                 const patch<T>& area, const tile_memory& to) {
   if (from.type == element::wrapped)
-    return read_wrapped(*reinterpret_cast<const tensor*>(from.data), at, w, to);
-  if (!is_quantized(from.type)) return read_window(from, w, to);
+    return read_wrapped(*reinterpret_cast<const tensor*>(from.data), at, area, to);
+  if (!is_quantized(from.type)) return read_patch(from, area, to);
   if constexpr (is_float<T>) {
     const array_argument& view = view_in(from);
-    for (index first = w.first_row, last = 0; first < w.last_row; first = last) {
-      last = w.ragged ? first + 1 : w.last_row;
-      view.coded.decode(view, part_of(at, {first, last}, w.cols[first]),
-                        to.row_as<T>(first) + w.cols[first].begin, to.row_bytes / index{sizeof(T)});
+    for (index first = area.first_row, last = 0; first < area.last_row; first = last) {
+      last = area.ragged ? first + 1 : area.last_row;
+      view.coded.decode(view, part_of(at, {first, last}, area.cols[first]),
+                        to.row_as<T>(first) + area.cols[first].begin,
+                        to.row_bytes / index{sizeof(T)});
     }
   }
 }
 
-// Writes `rows` of an 8-bit view, whose values make(window, to) gives. A scale may depend on a
+// Writes `rows` of an 8-bit view, whose values make(patch, to) gives. A scale may depend on a
 // whole row, so this also writes what lies outside each row's columns.
 template <class T>
 SOFTNORM_NOINLINE void write_quantized(
     const tile_memory& y, const tile<T>& shape, row_set rows,
-    function_ref<void(const window<T>&, const tile_memory&)> make) {
+    function_ref<void(const patch<T>&, const tile_memory&)> make) {
   if constexpr (is_float<T>) {
     const auto make_part = [&](const tile_part& part, T* to) {
       const index pitch = part.end - part.begin;
@@ -77,10 +78,10 @@ SOFTNORM_NOINLINE void write_quantized(
 template <class T>
 SOFTNORM_NOINLINE void fill_rows(const tile_memory& y, const tile<T>& shape, row_set rows,
                                  T value) {
-  const auto fill = [&](const window<T>& w, const tile_memory& to) {
-    for (index row = w.first_row; row < w.last_row; ++row) {
+  const auto fill = [&](const patch<T>& area, const tile_memory& to) {
+    for (index row = area.first_row; row < area.last_row; ++row) {
       if (has_row(rows & shape.active, row))
-        fill_line(to.row(row).from(w.cols[row].begin), w.cols[row].size(), value);
+        fill_line(to.row(row).from(area.cols[row].begin), area.cols[row].size(), value);
     }
   };
   is_quantized(y.type) ? write_quantized<T>(y, shape, rows & shape.active, fill) : fill(shape, y);

@@ -17,9 +17,9 @@ class source : public tile_memory {
   SOFTNORM_INLINE source(tile<T>& rows, const tensor& array)
       : tile_memory(rows.memory_of(array)), shape(rows) {}
 
-  // Puts the window's values in `to`, whose rows are arrays of T.
-  void read(const window<T>& w, const tile_memory& to) const {
-    present() ? read_tile(*this, shape, w, to) : make_(*maker_, w, to);
+  // Puts the patch's values in `to`, whose rows are arrays of T.
+  void read(const patch<T>& area, const tile_memory& to) const {
+    present() ? read_tile(*this, shape, area, to) : make_(*maker_, area, to);
   }
 
   // Makes all the values once, so that later passes only read them. It does nothing if they are
@@ -43,7 +43,7 @@ class source : public tile_memory {
 
  protected:
   // A function pointer and not a virtual function, so that no vtable is shared between backends.
-  using maker = void (*)(const source&, const window<T>&, const tile_memory&);
+  using maker = void (*)(const source&, const patch<T>&, const tile_memory&);
 
   static SOFTNORM_INLINE tile_memory unmade() { return {nullptr, 0, 1, element::none, staged}; }
 
@@ -84,7 +84,7 @@ struct flag_source : source<T> {
   SOFTNORM_INLINE flag_source(tile<T>& rows, const tensor& array) : source<T>(rows, array) {}
 };
 
-// Rows that make(window, to) produces.
+// Rows that make(patch, to) produces.
 template <class T, class Make>
 class generated : public source<T> {
  public:
@@ -92,8 +92,8 @@ class generated : public source<T> {
   generated(const generated&) = delete;
 
  private:
-  static void run(const source<T>& self, const window<T>& w, const tile_memory& to) {
-    static_cast<const generated&>(self).make_(w, to);
+  static void run(const source<T>& self, const patch<T>& area, const tile_memory& to) {
+    static_cast<const generated&>(self).make_(area, to);
   }
 
   Make make_;
@@ -108,10 +108,10 @@ SOFTNORM_INLINE generated<T, Make> generate(tile<T>& shape, const Make& make) {
 template <class T>
 auto with_one_replaced(const source<T>& values, const index* columns, const vec<T>& replacement) {
   return generate(values.shape,
-                  [&values, columns, replacement](const window<T>& w, const tile_memory& to) {
-                    values.read(w, to);
-                    for (index row = w.first_row; row < w.last_row; ++row) {
-                      const interval cols = w.cols[row];
+                  [&values, columns, replacement](const patch<T>& area, const tile_memory& to) {
+                    values.read(area, to);
+                    for (index row = area.first_row; row < area.last_row; ++row) {
+                      const interval cols = area.cols[row];
                       if (cols.size() > 0 && columns[row] >= cols.begin && columns[row] < cols.end)
                         store_unaligned(to.row_as<T>(row) + columns[row], replacement.lane(row));
                     }
@@ -126,9 +126,10 @@ struct buffer {
   SOFTNORM_INLINE buffer() {}  // NOLINT(modernize-use-equals-default): that would zero it
 
   // As a tile's rows, or absent if they do not fit.
-  SOFTNORM_INLINE tile_memory for_rows(const window<T>& w) {
-    const index pitch = round_up(w.span.size(), vec<T>::size);
-    return pitch * w.last_row <= Size ? memory_at(values, pitch, 0, w.span.begin) : tile_memory{};
+  SOFTNORM_INLINE tile_memory for_rows(const patch<T>& area) {
+    const index pitch = round_up(area.span.size(), vec<T>::size);
+    return pitch * area.last_row <= Size ? memory_at(values, pitch, 0, area.span.begin)
+                                         : tile_memory{};
   }
 };
 

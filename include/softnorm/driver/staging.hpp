@@ -145,17 +145,18 @@ SOFTNORM_INLINE void fill_outside(const line& row, interval cols, index width, T
 }
 
 template <class T>
-SOFTNORM_INLINE bool is_full(const window<T>& w) {
-  return w.last_row - w.first_row == vec<T>::size && !w.ragged;
+SOFTNORM_INLINE bool is_full(const patch<T>& area) {
+  return area.last_row - area.first_row == vec<T>::size && !area.ragged;
 }
 
 // From an array of any kind to rows of T.
 template <class T>
-SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w,
-                                   const tile_memory& to) {
-  if (is_full(w) && lies_across<T>(from)) return read_across<T>(from, vec<T>::size, w.span, to);
-  for (index row = w.first_row; row < w.last_row; ++row) {
-    const interval cols = w.cols[row];
+SOFTNORM_NOINLINE void read_patch(const tile_memory& from, const patch<T>& area,
+                                  const tile_memory& to) {
+  if (is_full(area) && lies_across<T>(from))
+    return read_across<T>(from, vec<T>::size, area.span, to);
+  for (index row = area.first_row; row < area.last_row; ++row) {
+    const interval cols = area.cols[row];
     if (from.type == element::bits) {
       read_bits(from.row(row), cols, to.row_as<T>(row));
     } else {
@@ -166,11 +167,12 @@ SOFTNORM_NOINLINE void read_window(const tile_memory& from, const window<T>& w,
 
 // From a padded block to an array of any kind.
 template <class T>
-SOFTNORM_NOINLINE void write_window(const tile_memory& from, const window<T>& w,
-                                    const tile_memory& to) {
-  if (is_full(w) && lies_across<T>(to)) return write_across<T>(from, vec<T>::size, w.span, to);
-  for (index row = w.first_row; row < w.last_row; ++row) {
-    const interval cols = w.cols[row];
+SOFTNORM_NOINLINE void write_patch(const tile_memory& from, const patch<T>& area,
+                                   const tile_memory& to) {
+  if (is_full(area) && lies_across<T>(to))
+    return write_across<T>(from, vec<T>::size, area.span, to);
+  for (index row = area.first_row; row < area.last_row; ++row) {
+    const interval cols = area.cols[row];
     write_line(from.row_as<T>(row) + cols.begin, cols.size(), to.row(row).from(cols.begin));
   }
 }

@@ -62,9 +62,9 @@ SOFTNORM_COLD void each_pair(const source<T>& a, const source<T>& b, index row, 
 // The source of f(a, b) for a function on single values. It refers to all three.
 template <class T>
 auto derive_each(function_ref<T(T, T)> f, const source<T>& a, const source<T>& b) {
-  return generate(a.shape, [f, &a, &b](const window<T>& w, const tile_memory& to) {
-    for (index row = w.first_row; row < w.last_row; ++row) {
-      each_pair<T>(a, b, row, w.cols[row], [&](index col, T first, T second) {
+  return generate(a.shape, [f, &a, &b](const patch<T>& area, const tile_memory& to) {
+    for (index row = area.first_row; row < area.last_row; ++row) {
+      each_pair<T>(a, b, row, area.cols[row], [&](index col, T first, T second) {
         store_unaligned(to.row_as<T>(row) + col, f(first, second));
       });
     }

@@ -25,10 +25,10 @@ class deviations : public source<T> {
   }
 
  private:
-  static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
+  static void make(const source<T>& self, const patch<T>& area, const tile_memory& to) {
     const auto& d = static_cast<const deviations&>(self);
-    if (d.about_.is_identity) return d.x_.read(w, to);
-    map_window(w, to, times_plus, d.x_, d.about_.scale, -d.about_.pivot);
+    if (d.about_.is_identity) return d.x_.read(area, to);
+    map_patch(area, to, times_plus, d.x_, d.about_.scale, -d.about_.pivot);
   }
 
   const source<T>& x_;
@@ -195,12 +195,6 @@ struct moments {
     vec<T> shift = centred ? centring_shift(offset, factor) : T{-0.0};
     if (SOFTNORM_UNLIKELY(!about.is_identity)) return rescaled(factor, shift);
     return {about, at_most(factor.rounded(), largest<T>), shift};
-  }
-
-  SOFTNORM_INLINE moments for_row(index row) const {
-    return {{about.scale.lane(row), about.pivot.lane(row), about.is_identity},
-            offset[row],
-            variance[row]};
   }
 
  private:

@@ -35,8 +35,8 @@ class channel_sums {
   SOFTNORM_INLINE void take(const channel_block<T>& block, index repeat, const executor* split,
                             const Make& make) {
     const auto add = [&](channel_sums& sums, tile_memory x, tile_memory dy,
-                         const window<T>& w) SOFTNORM_FLATTEN {
-      run_loop<T, false>(w.span, [&, height = w.last_row](auto step) SOFTNORM_LAMBDA {
+                         const patch<T>& area) SOFTNORM_FLATTEN {
+      run_loop<T, false>(area.span, [&, height = area.last_row](auto step) SOFTNORM_LAMBDA {
         const auto f = make(step);
         Reducer reducer({sums.partial(0, step.at), sums.partial(1, step.at)});
         fold_down(reducer, height, [&](index row) SOFTNORM_LAMBDA {
@@ -77,7 +77,7 @@ class channel_sums {
  private:
   using doubles = typename vec<T>::doubles;
   using partial_sum = typename column_sum<T>::partial;
-  using adder = function_ref<void(channel_sums&, tile_memory, tile_memory, const window<T>&)>;
+  using adder = function_ref<void(channel_sums&, tile_memory, tile_memory, const patch<T>&)>;
   static constexpr index lanes = vec<T>::size;
 
   static SOFTNORM_INLINE wide<T> load(const double* from) {
@@ -146,14 +146,14 @@ class channel_sums {
     buffer<T, 2 * block_size<T>> room;
     const index width = (dy.present() ? 1 : 2) * block_size<T> / lanes;
     for (index begin = 0; begin < shape.span.end; begin += width) {
-      const window<T> w =
+      const patch<T> area =
           shape.part(0, shape.height(), {begin, at_most(begin + width, shape.span.end)});
       const auto in_memory = [&](const source<T>& values, T* block) -> tile_memory {
         if (values.is_plain()) return values;
-        values.read(w, memory_at(block, width, 0, begin));
+        values.read(area, memory_at(block, width, 0, begin));
         return memory_at(block, width, 0, begin);
       };
-      add(*this, in_memory(x, room.values), in_memory(dy, room.values + block_size<T>), w);
+      add(*this, in_memory(x, room.values), in_memory(dy, room.values + block_size<T>), area);
     }
   }
 

@@ -1,4 +1,4 @@
-// The one loop. It applies a function along a window's rows, and stores or reduces the results.
+// The one loop. It applies a function along a patch's rows, and stores or reduces the results.
 #pragma once
 
 #include <softnorm/driver/blocks.hpp>
@@ -124,11 +124,11 @@ class loop {
   static constexpr bool prefetches = !is_maximum<Reducer> && !is_count<Reducer> &&
                                      (Writes || !std::is_base_of_v<identity, Function>);
 
-  // On any window that the driver brings.
+  // On any patch that the driver brings.
   template <bool Converts>
-  static SOFTNORM_NOINLINE SOFTNORM_FLATTEN void run(const window<T>& w, pass_arguments given,
+  static SOFTNORM_NOINLINE SOFTNORM_FLATTEN void run(const patch<T>& area, pass_arguments given,
                                                      void* partials) {
-    unpack<Converts>(w, given, static_cast<partial*>(partials),
+    unpack<Converts>(area, given, static_cast<partial*>(partials),
                      std::index_sequence_for<Arguments...>{});
   }
 
@@ -136,8 +136,8 @@ class loop {
   static SOFTNORM_CALLS_BACK void run_inlined(const tile<T>& shape, partial* partials,
                                               const tile_memory& out, const Function& f,
                                               const Arguments&... arguments) {
-    over_window<joins_rows>(shape, 0, lookahead{}, partials, f, held_rows<row_pointer<T>>(out),
-                            hold<T, false>(arguments)...);
+    over_patch<joins_rows>(shape, 0, lookahead{}, partials, f, held_rows<row_pointer<T>>(out),
+                           hold<T, false>(arguments)...);
   }
 
  private:
@@ -146,24 +146,25 @@ class loop {
                                      !differs_by_row<Function> && (is_source<Arguments> && ...);
 
   template <bool Converts, std::size_t... Nth>
-  static SOFTNORM_IN_LOOP void unpack(const window<T>& w, pass_arguments given, partial* partials,
+  static SOFTNORM_IN_LOOP void unpack(const patch<T>& area, pass_arguments given, partial* partials,
                                       std::index_sequence<Nth...> /*each*/) {
-    over_window<joins_rows && !Converts>(
-        w, w.first_row, w.upcoming, partials, *static_cast<const Function*>(given[function_at]),
+    over_patch<joins_rows && !Converts>(
+        area, area.first_row, area.upcoming, partials,
+        *static_cast<const Function*>(given[function_at]),
         held_rows<pointer_for<T, Converts>>(Writes ? memory_in(given, output_at) : tile_memory{},
                                             true),
         hold<T, Converts>(*static_cast<const Arguments*>(given[inputs_at + Nth]))...);
   }
 
   template <bool Joins, class... Held>
-  static SOFTNORM_IN_LOOP void over_window(const window<T>& w, index first,
-                                           const lookahead& upcoming, partial* partials,
-                                           const Function& f, Held... held) {
+  static SOFTNORM_IN_LOOP void over_patch(const patch<T>& area, index first,
+                                          const lookahead& upcoming, partial* partials,
+                                          const Function& f, Held... held) {
     do {
-      const index last = w.ragged ? first + 1 : w.last_row;
-      over_rows<Joins>({first, last}, w.cols[first], upcoming, partials, f, held...);
+      const index last = area.ragged ? first + 1 : area.last_row;
+      over_rows<Joins>({first, last}, area.cols[first], upcoming, partials, f, held...);
       first = last;
-    } while (first < w.last_row);
+    } while (first < area.last_row);
   }
 
   // Rows with the same columns take each kind of step together, so a short row costs little more

@@ -43,13 +43,13 @@ SOFTNORM_INLINE wide<T> map_sum(const tile_memory& y, const Function& f, const s
       first.shape, y.cached(), f, first, more...);
 }
 
-// Puts f(arguments...) in `to` for a window of the tile.
+// Puts f(arguments...) in `to` for a patch of the tile.
 template <class T, class Function, class... More>
-SOFTNORM_INLINE void map_window(const window<T>& w, const tile_memory& to, const Function& f,
-                                const source<T>& first, const More&... more) {
+SOFTNORM_INLINE void map_patch(const patch<T>& area, const tile_memory& to, const Function& f,
+                               const source<T>& first, const More&... more) {
   no_reduction::partial none[vec<T>::size];
   pass_for<T, no_reduction, results::stored_and_reduced, Function, source<T>, More...>::run_on(
-      first.shape, w, none, to, f, first, more...);
+      first.shape, area, none, to, f, first, more...);
 }
 
 // How `derive` keeps an argument: a source by reference, and anything else as a copy.
@@ -62,8 +62,8 @@ struct kept_argument {
 template <class T, class Function, class... More>
 SOFTNORM_INLINE auto derive(const Function& f, const source<T>& first, const More&... more) {
   const auto bind = [&](const auto&... kept) SOFTNORM_LAMBDA {
-    return generate(first.shape, [=](const window<T>& w, const tile_memory& to) {
-      map_window(w, to, f, kept.value...);
+    return generate(first.shape, [=](const patch<T>& area, const tile_memory& to) {
+      map_patch(area, to, f, kept.value...);
     });
   };
   return bind(kept_argument<source<T>>{first}, kept_argument<More>{more}...);

@@ -40,13 +40,13 @@ class pass {
     }
   }
 
-  // On a window of it, for a source that is being made. `partials` goes on from what it holds.
-  static SOFTNORM_INLINE void run_on(const tile<T>& shape, const window<T>& w, void* partials,
+  // On a patch of it, for a source that is being made. `partials` goes on from what it holds.
+  static SOFTNORM_INLINE void run_on(const tile<T>& shape, const patch<T>& area, void* partials,
                                      const tile_memory& out, const Function& f,
                                      const Arguments&... arguments) {
     const void* const given[] = {&f, &out, &arguments...};
-    reaches(out, arguments...) ? loop_for(out, arguments...)(w, given, partials)
-                               : drive_window(compiled, shape, w, given, partials);
+    reaches(out, arguments...) ? loop_for(out, arguments...)(area, given, partials)
+                               : drive_patch(compiled, shape, area, given, partials);
   }
 
  private:

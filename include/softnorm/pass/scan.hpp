@@ -26,9 +26,10 @@ class single_row : public source<T> {
       : source<T>(own_, memory_at(values, 0)), own_(1, count), all_(*this), row_(0) {}
 
  private:
-  static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
+  static void make(const source<T>& self, const patch<T>& area, const tile_memory& to) {
     const auto& one = static_cast<const single_row&>(self);
-    one.all_.read(one.all_.shape.part(one.row_, one.row_ + 1, w.cols[0]), {to.data, 0, 1, to.type});
+    one.all_.read(one.all_.shape.part(one.row_, one.row_ + 1, area.cols[0]),
+                  {to.data, 0, 1, to.type});
   }
 
   tile<T> own_;

@@ -21,13 +21,13 @@ SOFTNORM_INLINE V gumbel_from(const V& word) {
 template <class T>
 SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
                                                           const row_steps& steps, stream from,
-                                                          const window<T>& w,
+                                                          const patch<T>& area,
                                                           const tile_memory& to) {
   random_words<T> block;
-  for (index row = w.first_row; row < w.last_row; ++row) {
+  for (index row = area.first_row; row < area.last_row; ++row) {
     const row_pointer<T> out(to, row);
-    for (index begin = w.cols[row].begin; begin < w.cols[row].end; begin += block_size<T>) {
-      const interval cols{begin, at_most(w.cols[row].end, begin + block_size<T>)};
+    for (index begin = area.cols[row].begin; begin < area.cols[row].end; begin += block_size<T>) {
+      const interval cols{begin, at_most(area.cols[row].end, begin + block_size<T>)};
       const std::int32_t* words =
           block.make(steps.at(shape.at(row)), from, begin - shape.cols[row].begin, cols.size());
       run_loop<T, false>(cols, [&](auto step) {
@@ -36,11 +36,11 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
     }
   }
   // Rows without gaps are one row, so that short ones also get four registers in step.
-  const index height = w.last_row - w.first_row;
-  const bool as_one = !w.ragged && to.row_bytes == w.span.size() * index{sizeof(T)};
-  for (index row = w.first_row; row < (as_one ? w.first_row + 1 : w.last_row); ++row) {
+  const index height = area.last_row - area.first_row;
+  const bool as_one = !area.ragged && to.row_bytes == area.span.size() * index{sizeof(T)};
+  for (index row = area.first_row; row < (as_one ? area.first_row + 1 : area.last_row); ++row) {
     const row_pointer<T> out(to, row);
-    const interval cols = w.cols[row];
+    const interval cols = area.cols[row];
     run_loop<T>({cols.begin, cols.begin + (as_one ? height : 1) * cols.size()},
                 [&](auto step) SOFTNORM_LAMBDA { out.store(step, gumbel_from(out.load(step))); });
   }
@@ -48,8 +48,8 @@ SOFTNORM_NOINLINE SOFTNORM_FLATTEN void make_gumbel_noise(const tile<T>& shape,
 
 template <class T>
 auto gumbel_noise_for(tile<T>& shape, const row_steps& steps, stream from = stream::draws) {
-  return generate(shape, [&shape, &steps, from](const window<T>& w, const tile_memory& to) {
-    make_gumbel_noise(shape, steps, from, w, to);
+  return generate(shape, [&shape, &steps, from](const patch<T>& area, const tile_memory& to) {
+    make_gumbel_noise(shape, steps, from, area, to);
   });
 }
 

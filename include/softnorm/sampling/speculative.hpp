@@ -78,8 +78,8 @@ class draft_tokens {
     tile<T>& row = p.shape;
     if (!is_empty(q_) && q_.cols >= row.width)
       return draw_from_excess(p, source<T>(row, q_), uniform);
-    const auto widened = generate(row, [&](const window<T>& w, const tile_memory& to) {
-      const interval cols = w.cols[0];
+    const auto widened = generate(row, [&](const patch<T>& area, const tile_memory& to) {
+      const interval cols = area.cols[0];
       T* const values = to.row_as<T>(0);
       fill_array(values + cols.begin, cols.size(), T{0});
       if (is_empty(q_)) {
@@ -87,7 +87,7 @@ class draft_tokens {
         if (certain >= static_cast<double>(cols.begin) && certain < static_cast<double>(cols.end))
           values[static_cast<index>(certain)] = 1;
       } else if (cols.begin < q_.cols) {
-        source<T>(row, q_).read(w.part(0, 1, {cols.begin, at_most(cols.end, q_.cols)}), to);
+        source<T>(row, q_).read(area.part(0, 1, {cols.begin, at_most(cols.end, q_.cols)}), to);
       }
     });
     return draw_from_excess<T>(p, widened, uniform);

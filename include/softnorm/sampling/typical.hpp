@@ -2,7 +2,7 @@
 // entropy. Those are the scores nearest their mean under p, so it keeps a band of scores.
 #pragma once
 
-#include <softnorm/select/threshold_search.hpp>
+#include <softnorm/select/threshold_by_count.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

@@ -140,7 +140,7 @@ class score_tile : public source<T> {
   // The score at a column of the row's range. A dropped row has -inf or NaN there.
   T value_in_any_row(index row, index col) const {
     if (has_row(shape.active, row)) return this->value(row, col);
-    window<T> one = shape.part(row, row + 1, {col, col + 1});
+    patch<T> one = shape.part(row, row + 1, {col, col + 1});
     one.cols[row] = one.span;
     T score[1];
     load_exact(one, memory_at(score, 0, 0, col), true);
@@ -153,8 +153,8 @@ class score_tile : public source<T> {
 
   // The scores, shrunk: they order those that saturate.
   auto shrunk_scores() const {
-    return generate(shape,
-                    [this](const window<T>& w, const tile_memory& to) { load_exact(w, to, true); });
+    return generate(
+        shape, [this](const patch<T>& area, const tile_memory& to) { load_exact(area, to, true); });
   }
 
   // Makes these rows again when they are next read, by the steps that are right for any score.
@@ -173,29 +173,29 @@ class score_tile : public source<T> {
   using maxima = partial_results<maximum<T>, T>;
   // Puts f(arguments...) in `to`, and its maxima in `found`.
   template <class Function, class... Arguments>
-  SOFTNORM_INLINE void load_by(const window<T>& w, const tile_memory& to, maxima& found,
+  SOFTNORM_INLINE void load_by(const patch<T>& area, const tile_memory& to, maxima& found,
                                const Function& f, const Arguments&... arguments) const {
     pass_for<T, maximum<T>, results::stored_and_reduced, Function, Arguments...>::run_on(
-        shape, w, found.rows, to, f, arguments...);
+        shape, area, found.rows, to, f, arguments...);
   }
 
-  static void make(const source<T>& self, const window<T>& w, const tile_memory& to) {
+  static void make(const source<T>& self, const patch<T>& area, const tile_memory& to) {
     const auto& scores = static_cast<const score_tile&>(self);
     const score_recipe<T>& recipe = scores.recipe_;
     if (recipe.options.keep.type == element::bits && !recipe.has_arithmetic &&
         scores.exact_rows_ == 0)
-      return scores.load_masked(w, to);
+      return scores.load_masked(area, to);
     maxima unused(vec<T>::size);
-    scores.load(w, to, unused);
+    scores.load(area, to, unused);
   }
 
   // A grammar's mask is all that a sampler usually has, and needs no pass of its own to unpack.
-  SOFTNORM_NOINLINE void load_masked(const window<T>& w, const tile_memory& to) const {
+  SOFTNORM_NOINLINE void load_masked(const patch<T>& area, const tile_memory& to) const {
     const tile_memory flags = shape.memory_of(recipe_.options.keep);
-    if (!shape.x.is_plain()) unscaled().read(w, to);
+    if (!shape.x.is_plain()) unscaled().read(area, to);
     const tile_memory& x = shape.x.is_plain() ? shape.x : to;
-    for (index row = w.first_row; row < w.last_row; ++row)
-      mask_by_bits(flags.row(row), w.cols[row], x.row_as<T>(row), to.row_as<T>(row));
+    for (index row = area.first_row; row < area.last_row; ++row)
+      mask_by_bits(flags.row(row), area.cols[row], x.row_as<T>(row), to.row_as<T>(row));
   }
 
   SOFTNORM_NOINLINE void load_all() {
@@ -209,51 +209,52 @@ class score_tile : public source<T> {
     learn_max(found.finish(shape.height()));
   }
 
-  // Puts a window's scores in `to`. Rows on which the quick steps may be wrong are done again.
-  SOFTNORM_NOINLINE void load(const window<T>& w, const tile_memory& to, maxima& found) const {
+  // Puts a patch's scores in `to`. Rows on which the quick steps may be wrong are done again.
+  SOFTNORM_NOINLINE void load(const patch<T>& area, const tile_memory& to, maxima& found) const {
     const score_inputs<T> in = inputs();
     const bool saturates = limit_ < infinity<T> && recipe_.has_arithmetic;
-    const row_set all = row_bit(w.last_row) - row_bit(w.first_row);
+    const row_set all = row_bit(area.last_row) - row_bit(area.first_row);
     row_set exact = all & (exact_rows_ | ~in.suit_quick_steps().bits());
     if (exact != all) {
       const bool caps_only = in.cap != 0 && !in.bias.present() && !in.keep.present();
-      if (in.cap != 0) load_capped(w, in, to, caps_only ? &found : nullptr);
+      if (in.cap != 0) load_capped(area, in, to, caps_only ? &found : nullptr);
       if (!caps_only) {
         const source<T> capped(shape, to);
         const source<T>& x = in.cap != 0 ? capped : in.x;
         const vec<T> scale = in.cap != 0 ? T{1} : in.scale;
         saturates || in.keep.present() || !x.is_plain() || !in.bias.is_plain()
-            ? load_by(w, to, found, score_steps<T, true>{{}, saturates}, x, in.bias, in.keep, scale,
-                      in.bias_scale)
-            : load_by(w, to, found, score_steps<T, false>{}, x, in.bias, in.keep, scale,
+            ? load_by(area, to, found, score_steps<T, true>{{}, saturates}, x, in.bias, in.keep,
+                      scale, in.bias_scale)
+            : load_by(area, to, found, score_steps<T, false>{}, x, in.bias, in.keep, scale,
                       in.bias_scale);
       }
-      for (index row = w.first_row; row < w.last_row && recipe_.has_arithmetic; ++row)
+      for (index row = area.first_row; row < area.last_row && recipe_.has_arithmetic; ++row)
         exact |= any(~(found.rows[row] <= limit_)) ? row_bit(row) : 0;
     }
-    if (SOFTNORM_UNLIKELY(exact != 0)) redo(w.only(exact), exact, to, found);
+    if (SOFTNORM_UNLIKELY(exact != 0)) redo(area.only(exact), exact, to, found);
   }
 
-  SOFTNORM_NOINLINE void load_capped(const window<T>& w, const score_inputs<T>& in,
+  SOFTNORM_NOINLINE void load_capped(const patch<T>& area, const score_inputs<T>& in,
                                      const tile_memory& to, maxima* found) const {
     maxima unused(vec<T>::size);
-    load_by(w, to, found != nullptr ? *found : unused, capped_score<T>{in.cap}, in.x, in.scale);
+    load_by(area, to, found != nullptr ? *found : unused, capped_score<T>{in.cap}, in.x, in.scale);
   }
 
-  SOFTNORM_COLD void redo(const window<T>& w, row_set rows, const tile_memory& to,
+  SOFTNORM_COLD void redo(const patch<T>& area, row_set rows, const tile_memory& to,
                           maxima& found) const {
-    load_exact(w, to, false);
-    for (index row = w.first_row; row < w.last_row; ++row) {
+    load_exact(area, to, false);
+    for (index row = area.first_row; row < area.last_row; ++row) {
       if (has_row(rows, row)) found.rows[row] = maximum<T>::empty();
     }
     pass<T, maximum<T>, results::reduced, identity, source<T>>::run_on(
-        shape, w, found.rows, {}, unchanged, source<T>(shape, to));
+        shape, area, found.rows, {}, unchanged, source<T>(shape, to));
   }
 
-  SOFTNORM_COLD void load_exact(const window<T>& w, const tile_memory& to, bool stay_shrunk) const {
+  SOFTNORM_COLD void load_exact(const patch<T>& area, const tile_memory& to,
+                                bool stay_shrunk) const {
     const score_inputs<T> in = inputs();
-    map_window(w, to, exact_score_steps<T>{{}, in.cap, limit_, stay_shrunk}, in.x, in.bias, in.keep,
-               in.scale * sign_, in.bias_scale * sign_, origin_);
+    map_patch(area, to, exact_score_steps<T>{{}, in.cap, limit_, stay_shrunk}, in.x, in.bias,
+              in.keep, in.scale * sign_, in.bias_scale * sign_, origin_);
   }
 
   SOFTNORM_COLD void centre_rows(row_set special) {

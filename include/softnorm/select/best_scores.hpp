@@ -92,11 +92,11 @@ class best_scores {
   SOFTNORM_NOINLINE void with_values(const Use& use) {
     buffer<T> room;
     shape_.scratch = room.for_rows(shape_);
-    auto values = generate(shape_, [this](const window<T>& w, const tile_memory& to) {
-      for (index row = w.first_row; row < w.last_row; ++row) {
+    auto values = generate(shape_, [this](const patch<T>& area, const tile_memory& to) {
+      for (index row = area.first_row; row < area.last_row; ++row) {
         const line columns = indices_.row(row);
         T* const best = to.row_as<T>(row);
-        for (index slot = w.cols[row].begin, end = w.cols[row].end; slot < end; ++slot)
+        for (index slot = area.cols[row].begin, end = area.cols[row].end; slot < end; ++slot)
           best[slot] = z_.value_in_any_row(row, columns.column(slot));
       }
     });

@@ -1,7 +1,7 @@
 // Group-limited routing: only the experts of a row's best groups may be chosen.
 #pragma once
 
-#include <softnorm/select/threshold_search.hpp>
+#include <softnorm/select/threshold_by_count.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 
@@ -92,16 +92,16 @@ SOFTNORM_INLINE void within_best_groups(const source<T>& experts, index row,
                                         const expert_groups& groups, const tile_memory& room,
                                         const Use& use) {
   tile<T> each_group(1, groups.count);
-  auto scores = generate(each_group, [&](const window<T>& w, const tile_memory& to) {
-    score_groups(experts, row, groups, w.cols[0], to.row_as<T>(0));
+  auto scores = generate(each_group, [&](const patch<T>& area, const tile_memory& to) {
+    score_groups(experts, row, groups, area.cols[0], to.row_as<T>(0));
   });
   buffer<T> few;
   scores.materialize(few.for_rows(each_group));
   const threshold<T> least = threshold_by_count<T>(scores, 0, static_cast<double>(groups.kept));
 
   tile<T> each_expert(1, groups.count * groups.size);
-  auto allowed = generate(each_expert, [&](const window<T>& w, const tile_memory& to) {
-    const interval cols = w.cols[0];
+  auto allowed = generate(each_expert, [&](const patch<T>& area, const tile_memory& to) {
+    const interval cols = area.cols[0];
     T* const values = to.row_as<T>(0);
     if (!experts.is_plain() || experts.template row_as<T>(row) != values)
       experts.read(experts.shape.part(row, row + 1, cols), {to.data, 0, 1, to.type});

@@ -1,7 +1,7 @@
 // The columns of a row's k largest values, in order, for any k and without allocating.
 #pragma once
 
-#include <softnorm/select/threshold_search.hpp>
+#include <softnorm/select/threshold_by_count.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

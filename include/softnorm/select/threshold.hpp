@@ -79,16 +79,16 @@ class thresholded : public source<T> {
     }
   }
 
-  SOFTNORM_FLATTEN static void make(const source<T>& self, const window<T>& w,
+  SOFTNORM_FLATTEN static void make(const source<T>& self, const patch<T>& area,
                                     const tile_memory& to) {
     const auto& kept = static_cast<const thresholded&>(self);
     const bool direct = kept.all_.is_plain();
-    if (!direct) kept.all_.read(w, to);
-    for (index row = w.first_row; row < w.last_row; ++row) {
+    if (!direct) kept.all_.read(area, to);
+    for (index row = area.first_row; row < area.last_row; ++row) {
       const row_pointer<T> in(direct ? static_cast<const tile_memory&>(kept.all_) : to, row);
       const row_pointer<T> out(to, row);
       const threshold<T> own = kept.thresholds_[row];
-      const interval cols = w.cols[row];
+      const interval cols = area.cols[row];
       const index ties_end = end_of_ties(own.last, cols);
       vec<T> bound = next_below(own.value);
       const interval parts[] = {{cols.begin, ties_end}, {ties_end, cols.end}};

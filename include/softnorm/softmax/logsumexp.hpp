@@ -30,7 +30,7 @@ struct log_softmax_at_kernel {
     call.expect_each("targets", columns, integers_in(-1, x.cols));
     const tensor results = call.writes_each_row("out", out);
     call.for_each_tile([&](score_tile<T>& z, const tile_memory& /*none*/) {
-      const window<T> live = z.shape.part(0, z.shape.height(), z.shape.span);
+      const patch<T> live = z.shape.part(0, z.shape.height(), z.shape.span);
       const log_sum<T> log_probability = log_sum_of(z);
       z.report_logsumexp([&] { return log_probability.logsumexp(); });
       vec<T> scores = -infinity<T>;

@@ -118,11 +118,11 @@ class sinkhorn_matrix {
   // Calls use(z), or use(what the tags leave of z).
   void with_untagged(const source<T>& z, function_ref<void(const source<T>&)> use) const {
     if (!row_tags_.are_used() && !col_tags_.are_used()) return use(z);
-    use(generate(z.shape, [&](const window<T>& w, const tile_memory& to) {
-      z.read(w, to);
-      for (index row = w.first_row; row < w.last_row; ++row) {
+    use(generate(z.shape, [&](const patch<T>& area, const tile_memory& to) {
+      z.read(area, to);
+      for (index row = area.first_row; row < area.last_row; ++row) {
         const T own = row_log(z.shape.at(row));
-        for (index col = w.cols[row].begin; col < w.cols[row].end; ++col) {
+        for (index col = area.cols[row].begin; col < area.cols[row].end; ++col) {
           T* const score = to.row_as<T>(row) + col;
           store_unaligned(score, untagged_score(load_unaligned<T>(score), row_tags_, own, col_tags_,
                                                 col_log(col)));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <softnorm/scores/score_call.hpp>
-#include <softnorm/select/threshold_search.hpp>
+#include <softnorm/select/threshold_by_count.hpp>
 
 SOFTNORM_BEGIN_DETAIL
 

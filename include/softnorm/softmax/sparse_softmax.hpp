@@ -1,7 +1,7 @@
 // Softmax over the k largest scores, as a full row.
 #pragma once
 
-#include <softnorm/select/threshold_search.hpp>
+#include <softnorm/select/threshold_by_count.hpp>
 #include <softnorm/softmax/three_pass.hpp>
 
 SOFTNORM_BEGIN_DETAIL

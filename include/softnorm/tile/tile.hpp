@@ -141,7 +141,7 @@ struct lookahead {
 
 // Some of a tile's rows, each with a run of its columns.
 template <class T>
-struct window {
+struct patch {
   index first_row;
   index last_row;  // one past it
   interval span;   // holds every row's columns
@@ -149,8 +149,8 @@ struct window {
   lookahead upcoming;
   interval cols[vec<T>::size];
 
-  SOFTNORM_NOINLINE window part(index first, index last, interval limit) const {
-    window result;
+  SOFTNORM_NOINLINE patch part(index first, index last, interval limit) const {
+    patch result;
     result.first_row = first;
     result.last_row = last;
     result.span = limit;
@@ -163,8 +163,8 @@ struct window {
     return result;
   }
 
-  window only(row_set rows) const {
-    window result = part(first_row, last_row, span);
+  patch only(row_set rows) const {
+    patch result = part(first_row, last_row, span);
     result.leave_out(~rows);
     return result;
   }
@@ -195,7 +195,7 @@ struct tile_place {
 };
 
 template <class T>
-struct tile : window<T>, tile_place {
+struct tile : patch<T>, tile_place {
   index width;            // of the call's arrays
   row_set active;         // the rows that have not been dropped
   bool across = false;    // its rows lie side by side in x, as along an axis that is not the last
@@ -303,7 +303,7 @@ struct tile : window<T>, tile_place {
     const row_set others = active & ~rows;
     if (others == active) return;
     if (others == 0) return work();
-    const window<T> before = this->part(0, height(), this->span);
+    const patch<T> before = this->part(0, height(), this->span);
     drop(others);
     work();
     active |= others;

@@ -6,12 +6,12 @@
 
 SOFTNORM_BEGIN_DETAIL
 
-// to = values in a window of the tile, or that much more with `accumulate`.
+// to = values in a patch of the tile, or that much more with `accumulate`.
 template <class T>
-SOFTNORM_NOINLINE void put_gradient(const window<T>& w, const tile_memory& to,
+SOFTNORM_NOINLINE void put_gradient(const patch<T>& area, const tile_memory& to,
                                     const source<T>& values, bool accumulate) {
-  accumulate ? map_window(w, to, plus, values, source<T>(values.shape, to))
-             : map_window(w, to, unchanged, values);
+  accumulate ? map_patch(area, to, plus, values, source<T>(values.shape, to))
+             : map_patch(area, to, unchanged, values);
 }
 
 // The first of the pair that f gives. It stores the second.
@@ -28,9 +28,9 @@ struct storing_second : stepwise {
   }
 };
 
-// make(window, first, second) fills two plain arrays.
+// make(patch, first, second) fills two plain arrays.
 template <class T>
-using pair_maker = function_ref<void(const window<T>&, const tile_memory&, const source<T>&)>;
+using pair_maker = function_ref<void(const patch<T>&, const tile_memory&, const source<T>&)>;
 
 template <class T>
 SOFTNORM_NOINLINE void write_pair_by_stripes(tile<T>& shape, const tile_memory& first,
@@ -44,13 +44,13 @@ SOFTNORM_NOINLINE void write_pair_by_stripes(tile<T>& shape, const tile_memory& 
   buffer<T, room> stripes[2];
   for (index row = 0; row < shape.height(); row += most) {
     for (index col = 0; col < shape.width; col += width) {
-      const window<T> w = shape.part(row, at_most(row + most, shape.height()),
-                                     {col, at_most(col + width, shape.width)});
+      const patch<T> area = shape.part(row, at_most(row + most, shape.height()),
+                                       {col, at_most(col + width, shape.width)});
       const source<T> made[] = {{shape, memory_at(stripes[0].values, width, row, col)},
                                 {shape, memory_at(stripes[1].values, width, row, col)}};
-      make(w, made[0], made[1]);
-      put_gradient(w, first, made[0], accumulate);
-      put_gradient(w, second, made[1], accumulate);
+      make(area, made[0], made[1]);
+      put_gradient(area, first, made[0], accumulate);
+      put_gradient(area, second, made[1], accumulate);
     }
   }
 }
@@ -65,8 +65,8 @@ SOFTNORM_INLINE void write_gradient_pair(const tile_memory& dx, const tensor& se
   if (!accumulate && other.is_plain()) return map(dx.cached(), both_of, other, first, more...);
   write_pair_by_stripes<T>(
       first.shape, dx.cached(), other, accumulate,
-      [&](const window<T>& w, const tile_memory& to, const source<T>& to_second) {
-        map_window(w, to, both_of, to_second, first, more...);
+      [&](const patch<T>& area, const tile_memory& to, const source<T>& to_second) {
+        map_patch(area, to, both_of, to_second, first, more...);
       });
 }
 

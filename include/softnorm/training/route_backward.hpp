@@ -55,10 +55,10 @@ class routed_slots {
   // Rows of `start`, to which each slot adds weight (dy - mean) at its expert.
   template <class T>
   auto scattered(tile<T>& rows, vec<T> mean, vec<T> start) const {
-    return generate(rows, [this, &rows, mean, start](const window<T>& w, const tile_memory& to) {
-      for (index row = w.first_row; row < w.last_row; ++row) {
-        fill_line(to.row(row).from(w.cols[row].begin), w.cols[row].size(), start.lane(row));
-        scatter(rows.at(row), mean.lane(row), w.cols[row], to.row_as<T>(row));
+    return generate(rows, [this, &rows, mean, start](const patch<T>& area, const tile_memory& to) {
+      for (index row = area.first_row; row < area.last_row; ++row) {
+        fill_line(to.row(row).from(area.cols[row].begin), area.cols[row].size(), start.lane(row));
+        scatter(rows.at(row), mean.lane(row), area.cols[row], to.row_as<T>(row));
       }
     });
   }

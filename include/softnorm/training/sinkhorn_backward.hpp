@@ -70,13 +70,13 @@ class sinkhorn_gradient {
 
   // The terms -P_s a_s of some steps. The step after the last stands for dy y.
   auto sum_of_terms(const source<T>& z, interval steps) const {
-    return generate(z.shape, [this, &z, steps](const window<T>& w, const tile_memory& to) {
+    return generate(z.shape, [this, &z, steps](const patch<T>& area, const tile_memory& to) {
       for (index step = steps.begin; step < steps.end; ++step)
-        add_term(z, step, w, step == steps.begin ? tile_memory{} : to, to);
+        add_term(z, step, area, step == steps.begin ? tile_memory{} : to, to);
     });
   }
 
-  SOFTNORM_NOINLINE void add_term(const source<T>& scores, index step, const window<T>& w,
+  SOFTNORM_NOINLINE void add_term(const source<T>& scores, index step, const patch<T>& area,
                                   const tile_memory& earlier, const tile_memory& to) const {
     tile<T>& shape = scores.shape;
     // A step leaves its lines with the sum 1 / their number, and y is cols times the last matrix.
@@ -96,9 +96,9 @@ class sinkhorn_gradient {
     const sinkhorn_matrix<T> then =
         matrix_.with_logs(logs_of(step - step % 2), logs_of(step - 1 + step % 2));
     then.with_untagged(scores, [&](const source<T>& z) {
-      map_window(w, to, sinkhorn_term<T>{}, z, source<T>(shape, then.col_logs()),
-                 source<T>(shape, by_element), source<T>(shape, earlier),
-                 then.row_logs_of(shape).rounded(), by_row);
+      map_patch(area, to, sinkhorn_term<T>{}, z, source<T>(shape, then.col_logs()),
+                source<T>(shape, by_element), source<T>(shape, earlier),
+                then.row_logs_of(shape).rounded(), by_row);
     });
   }
 
