@@ -6,7 +6,7 @@ list(JOIN softnorm_version . softnorm_version)
 project(
   softnorm
   VERSION ${softnorm_version}
-  DESCRIPTION "Softmax variants and normalization kernels for CPU inference"
+  DESCRIPTION "Attention, softmax variants and norms for the CPU"
   LANGUAGES CXX)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/softnorm/version.h)
 

@@ -14,7 +14,7 @@ from conan.tools.files import copy, rmdir
 
 class Softnorm(ConanFile):  # type: ignore[misc]
     name = "softnorm"
-    description = "Softmax variants and normalization kernels for the CPU"
+    description = "Attention, softmax variants and norms for the CPU"
     license = "MIT", "BSD-3-Clause"  # the library holds code from xsimd
     package_type = "static-library"
     settings = "os", "arch", "compiler", "build_type"
