@@ -60,6 +60,13 @@ void route_row_by_row(arrays<T>& a) {
   }
 }
 
+// The passes of gated_rms_norm as two calls, to set its time against.
+template <class T>
+void sigmoid_and_rms_norm(arrays<T>& a) {
+  sn::sigmoid(a.other, a.y);
+  sn::rms_norm(a.x, a.y, 1e-5, a.scaled());
+}
+
 template <class T>
 table<T> of_any_shape() {
   constexpr auto before = sn::gating::before_norm;
@@ -93,24 +100,23 @@ table<T> of_any_shape() {
 template <class T>
 table<T> for_one_shape() {
   return {
-    KERNEL("route/deepseek_v3", sn::route(a.x, a.first(8), a.best(8), deepseek_v3(a))),
-        KERNEL("route/row_by_row", route_row_by_row(a)),
-        KERNEL("sample/packed_top_k_and_p",
-               a.indices[0] = static_cast<int>(
-                   sn::sample(a.x, a.rng, {0, {}, packed_keep(a), 1, 0, 50, 0.95}))),
-        KERNEL("sample_rows/own_draws",
-               sn::sample_rows(a.x, a.best(1), a.codes, {0, {}, {}, 0.8, 0, 40, 0.95})),
-        KERNEL("penalize/short", sn::penalize(a.y, history(a, 64), {1.1, 0.1, 0.1})),
-        KERNEL("penalize/long", sn::penalize(a.y, history(a, 131072), {1.1, 0.1, 0.1})),
-        KERNEL("penalize/tenth", sn::penalize(a.y, scattered_history(a), {1.1, 0.1, 0.1})),
-        KERNEL("top_k/256", sn::top_k(a.x, a.first(256), a.best(256))),
-        KERNEL("top_k/257", sn::top_k(a.x, a.first(257), a.best(257))),
-        KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.other.data, 300))),
-        KERNEL("speculative_sample",
-               sn::speculative_sample(targets(a), sn::rows(a.other.data, a.p.rows - 1, a.p.cols),
-                                      sn::row(a.targets.data(), a.p.rows - 1), a.rng)),
-        KERNEL("sigmoid_and_rms_norm", sn::sigmoid(a.other, a.y);
-               sn::rms_norm(a.x, a.y, 1e-5, a.scaled())),
+      KERNEL("route/deepseek_v3", sn::route(a.x, a.first(8), a.best(8), deepseek_v3(a))),
+      KERNEL("route/row_by_row", route_row_by_row(a)),
+      KERNEL("sample/packed_top_k_and_p",
+             a.indices[0] =
+                 static_cast<int>(sn::sample(a.x, a.rng, {0, {}, packed_keep(a), 1, 0, 50, 0.95}))),
+      KERNEL("sample_rows/own_draws",
+             sn::sample_rows(a.x, a.best(1), a.codes, {0, {}, {}, 0.8, 0, 40, 0.95})),
+      KERNEL("penalize/short", sn::penalize(a.y, history(a, 64), {1.1, 0.1, 0.1})),
+      KERNEL("penalize/long", sn::penalize(a.y, history(a, 131072), {1.1, 0.1, 0.1})),
+      KERNEL("penalize/tenth", sn::penalize(a.y, scattered_history(a), {1.1, 0.1, 0.1})),
+      KERNEL("top_k/256", sn::top_k(a.x, a.first(256), a.best(256))),
+      KERNEL("top_k/257", sn::top_k(a.x, a.first(257), a.best(257))),
+      KERNEL("add_at", sn::add_at(a.y, history(a, 300), sn::row(a.other.data, 300))),
+      KERNEL("speculative_sample",
+             sn::speculative_sample(targets(a), sn::rows(a.other.data, a.p.rows - 1, a.p.cols),
+                                    sn::row(a.targets.data(), a.p.rows - 1), a.rng)),
+      KERNEL("sigmoid_and_rms_norm", sigmoid_and_rms_norm(a)),
   };
 }
 
