@@ -29,8 +29,9 @@ target_include_directories(softnorm INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(softnorm INTERFACE cxx_std_17)
 # On Windows, GCC spills AVX registers with aligned moves to a stack that it does not align (its bug 54412).
+set(softnorm_unaligned_spills -Wa,-muse-unaligned-vector-move)
 target_compile_options(softnorm INTERFACE
-                       $<$<AND:$<PLATFORM_ID:Windows>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:-Wa,-muse-unaligned-vector-move>)
+                       $<$<AND:$<PLATFORM_ID:Windows>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:${softnorm_unaligned_spills}>)
 # Only xsimd's headers: Debian's target also links xtl, which is neither needed nor a library.
 get_target_property(xsimd_includes xsimd INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(softnorm SYSTEM INTERFACE "$<BUILD_INTERFACE:${xsimd_includes}>")

@@ -72,6 +72,9 @@ class Softnorm(ConanFile):  # type: ignore[misc]
         headers = self.cpp_info.components["softnorm"]
         headers.requires = ["xsimd::xsimd"]
         headers.libdirs = []
+        if self.settings.os == "Windows" and self.settings.compiler == "gcc":
+            # There GCC spills AVX registers with aligned moves to a stack that it does not align.
+            headers.cxxflags = ["-Wa,-muse-unaligned-vector-move"]
         dispatch = self.cpp_info.components["dispatch"]
         dispatch.libs = ["softnorm_dispatch"]
         dispatch.defines = ["SOFTNORM_DISPATCH"]

@@ -27,6 +27,11 @@ file(RELATIVE_PATH softnorm_pc_to_include ${CMAKE_INSTALL_FULL_${softnorm_home}}
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 list(TRANSFORM softnorm_cxx_runtime PREPEND -l OUTPUT_VARIABLE softnorm_pc_runtime)
 list(JOIN softnorm_pc_runtime " " softnorm_pc_runtime)
+# pkg-config cannot ask which compiler will use it, so it gets the flags of the one that installs it.
+set(softnorm_pc_flags "")
+if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(softnorm_pc_flags ${softnorm_unaligned_spills})
+endif()
 foreach(target IN LISTS softnorm_installed)
   string(REPLACE "_" "-" module ${target})
   configure_file(cmake/${module}.pc.in ${module}.pc @ONLY)

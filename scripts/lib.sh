@@ -27,6 +27,10 @@ has_licences() {
   done
 }
 
+# has_unaligned_spills SOURCE FLAGS: the flags keep GCC's AVX code from faulting on Windows' stack.
+# No program can show that here, since Debian patches its MinGW to the same end.
+has_unaligned_spills() { [[ $2 == *-Wa,-muse-unaligned-vector-move* ]] || die "$1 lacks the flag for Windows' stack: $2"; }
+
 # Prints the version as a C program sees it.
 header_version() { cc -E -P -I"$root/include" -include softnorm/softnorm.h - <<<SOFTNORM_VERSION_STRING | tail -n 1 | tr -d '" '; }
 
