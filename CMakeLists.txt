@@ -32,6 +32,9 @@ target_compile_features(softnorm INTERFACE cxx_std_17)
 set(softnorm_unaligned_spills -Wa,-muse-unaligned-vector-move)
 target_compile_options(softnorm INTERFACE
                        $<$<AND:$<PLATFORM_ID:Windows>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:${softnorm_unaligned_spills}>)
+# With LTO the link assembles, and drops an assembler flag that any object lacks unless it has that flag itself.
+target_link_options(softnorm INTERFACE
+                    $<$<AND:$<PLATFORM_ID:Windows>,$<LINK_LANG_AND_ID:CXX,GNU>>:${softnorm_unaligned_spills}>)
 # Only xsimd's headers: Debian's target also links xtl, which is neither needed nor a library.
 get_target_property(xsimd_includes xsimd INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(softnorm SYSTEM INTERFACE "$<BUILD_INTERFACE:${xsimd_includes}>")

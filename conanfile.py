@@ -74,7 +74,9 @@ class Softnorm(ConanFile):  # type: ignore[misc]
         headers.libdirs = []
         if self.settings.os == "Windows" and self.settings.compiler == "gcc":
             # There GCC spills AVX registers with aligned moves to a stack that it does not align.
-            headers.cxxflags = ["-Wa,-muse-unaligned-vector-move"]
+            # With LTO it is the link that assembles.
+            unaligned_spills = ["-Wa,-muse-unaligned-vector-move"]
+            headers.cxxflags = headers.exelinkflags = headers.sharedlinkflags = unaligned_spills
         dispatch = self.cpp_info.components["dispatch"]
         dispatch.libs = ["softnorm_dispatch"]
         dispatch.defines = ["SOFTNORM_DISPATCH"]
