@@ -17,7 +17,7 @@ class Softnorm(ConanFile):  # type: ignore[misc]
     description = "Attention, softmax variants and norms for the CPU"
     license = "MIT", "BSD-3-Clause"  # the library holds code from xsimd
     package_type = "static-library"
-    settings = "os", "arch", "compiler", "build_type"
+    settings: Any = "os", "arch", "compiler", "build_type"
     options: Any = {
         "backends": ["ANY"],
         "kernels": ["ANY"],
