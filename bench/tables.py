@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from statistics import median
 
 from comparisons import PEERS, ROW_COUNTS
-from run import BACKENDS, Record, Run, records
+from run import Record, Run, records
 
 HEADLINE = [
     "attention/32on8x1x4096x128/f16_cache",
@@ -104,9 +104,8 @@ def catalogue(run: Run) -> str:
 
 def setup(run: Run) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
-    *others, last = (name for key, name in BACKENDS.items() if key != run["backend"])
     lines = [
-        f"- Measured on an {run['machine']}. **The current code is unmeasured on {', '.join(others)} and {last}.**",
+        f"- Measured on an {run['machine']}.",
         f"- Built with {' and '.join(run['tools'])}.",
         f"- Peers: {versions}.",
     ]
